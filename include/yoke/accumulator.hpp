@@ -1,0 +1,41 @@
+#pragma once
+
+#include <yoke/config.hpp>
+#include <yoke/view.hpp>
+
+#ifdef __CUDACC__
+#include <yoke/backend/cuda/atomic_add.cuh>
+#endif
+
+#include <cstddef>
+
+namespace yoke {
+
+/// A body's way to add to a buffer that other indices add to as well. Positions are those of the whole buffer.
+template <class T>
+class accumulator {
+ public:
+  /// For the library.
+  YOKE_HD explicit accumulator(view<T> sums) : sums_(sums) {}
+
+  YOKE_HD void add(std::size_t i, T value) const {
+#ifdef __CUDA_ARCH__
+    detail::atomic_add(&sums_[i], value);
+#else
+    sums_[i] = static_cast<T>(sums_[i] + value);
+#endif
+  }
+  YOKE_HD void add(std::size_t row, std::size_t column, T value) const { add(row * columns() + column, value); }
+
+  [[nodiscard]] YOKE_HD std::size_t rows() const { return sums_.rows(); }
+  [[nodiscard]] YOKE_HD std::size_t columns() const { return sums_.columns(); }
+
+  /// For chunks: partial sums of the declared rows, from first_row(), that no concurrent item touches. Add to them.
+  [[nodiscard]] YOKE_HD T* data() const { return sums_.data(); }
+  [[nodiscard]] YOKE_HD std::size_t first_row() const { return sums_.first_row(); }
+
+ private:
+  view<T> sums_;
+};
+
+}  // namespace yoke

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <yoke/backend/backend.hpp>
+#include <yoke/config.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace yoke::detail {
+
+enum class device_kind : std::uint8_t { host, emulated, cuda };
+
+/// How to open a device. Each executor opens its own, with its own memory.
+struct device_recipe {
+  device_kind kind = device_kind::host;
+  std::string name;
+  /// Throws yoke::error when the device turns out to be unusable.
+  std::function<std::unique_ptr<backend>(completion_sink&)> open;
+};
+
+struct gpu_census {
+  std::vector<device_recipe> usable;
+  std::vector<std::string> notes;  ///< Each GPU left out, or the lack of any, with the reason.
+};
+
+/// Set by any file of the program that includes the CUDA back end. Taking the census creates no context.
+YOKE_DETAIL_SHARED inline std::atomic<gpu_census (*)()> take_gpu_census{nullptr};
+
+inline gpu_census find_gpus() {
+  const auto take = take_gpu_census.load();
+  return take != nullptr ? take() : gpu_census{};
+}
+
+}  // namespace yoke::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <yoke/memory/device_memory.hpp>
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <string>
+
+namespace yoke::detail {
+
+/// All that the dispatcher is told about a device. The rest it learns from completions.
+struct device_traits {
+  std::string name;
+  /// The same for the same hardware in any process: a GPU's UUID. Saved profiles are keyed by it.
+  std::string identity;
+  /// Null when the device works in host memory.
+  std::shared_ptr<device_memory> memory;
+  /// The first guess at its speed, in CPU cores.
+  double speed_hint = 1;
+  /// How many streams may run items at once.
+  std::size_t max_lanes = 1;
+  /// Completions arrive late, so the next item must be queued before the last one ends.
+  bool queues_ahead = false;
+  /// A task's first item there pays for loading its code.
+  bool slow_first_item = false;
+  /// Under a display watchdog, the longest that an item may take.
+  double max_item_seconds = std::numeric_limits<double>::infinity();
+};
+
+}  // namespace yoke::detail

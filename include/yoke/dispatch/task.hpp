@@ -1,0 +1,114 @@
+#pragma once
+
+#include <yoke/dispatch/mapping.hpp>
+#include <yoke/error.hpp>
+#include <yoke/memory/binding.hpp>
+#include <yoke/memory/storage.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+struct CUstream_st;  // cudaStream_t points to this; naming it keeps CUDA's headers out of host programs.
+
+namespace yoke::detail {
+
+class cuda_lane;
+
+enum class access_mode : std::uint8_t {
+  read,
+  update,
+  overwrite,
+  accumulate,  ///< Adds to a device's partial sums, which a later task merges into the buffer.
+  value,       ///< A scalar, read on the host at the launch.
+};
+
+/// Adds `bytes` of elements at `from` to those at `to`, and zeroes `from`.
+using drain_function = void (*)(std::byte* to, std::byte* from, std::size_t bytes);
+
+struct access {
+  std::shared_ptr<storage> buffer;
+  access_mode mode = access_mode::read;
+  mapping map;
+  drain_function drain = nullptr;  ///< Of an accumulation.
+  bool keeps_old_sums = false;     ///< Of an accumulation.
+
+  [[nodiscard]] bool writes() const { return mode == access_mode::update || mode == access_mode::overwrite; }
+  [[nodiscard]] bool reads() const { return mode != access_mode::overwrite && mode != access_mode::accumulate; }
+};
+
+/// What a launcher needs to run one item, or on the host a part of one.
+struct launch {
+  range indices;
+  std::span<const binding> bindings;  ///< One for each access, in order.
+  std::size_t device = 0;
+  std::size_t lane = 0;
+
+  // On a GPU, whose ordinal is current.
+  CUstream_st* stream = nullptr;
+  int ordinal = 0;
+  cuda_lane* resources = nullptr;
+};
+
+using launcher = void (*)(const task&, const launch&);
+
+/// The accumulation whose partial sums a task merges.
+struct sum_source {
+  std::size_t task = 0;
+  std::size_t access = 0;
+};
+
+/// What the user has asked of a task's placement.
+struct task_limits {
+  std::size_t min_item = 1;
+  std::size_t alignment = 1;         ///< Items start on multiples of this.
+  std::vector<double> ratios;        ///< Pinned, one for each device; or empty.
+  std::vector<std::size_t> devices;  ///< The only ones allowed; or empty.
+};
+
+/// A task with its types erased.
+struct task {
+  std::string name;
+  std::size_t size = 1;     ///< Indices, or rows of a shape. 1 when unsplit.
+  std::size_t columns = 1;  ///< Of a shape.
+  std::vector<access> accesses;
+
+  bool split = false;
+  bool chunked = false;    ///< The body gets a whole range, with views that cover exactly its rows.
+  bool host_only = false;  ///< Runs in host memory, whatever the devices.
+  bool internal = false;   ///< Finishes the user's task before it: a reduction's root, or a merge.
+  std::size_t leaf = 1;    ///< Indices in a leaf of a reduction's tree. Items start on leaves.
+  std::optional<sum_source> merges;
+  task_limits limits;
+
+  std::shared_ptr<const void> body;
+  launcher on_host = nullptr;
+  launcher on_cuda = nullptr;
+  /// Loads the task's kernel on the current GPU and returns the cudaError_t. Null when the kernels are the user's.
+  int (*load_kernel)() = nullptr;
+
+  [[nodiscard]] range indices() const { return {0, size}; }
+
+  /// The window that some indices touch through one of the accesses.
+  [[nodiscard]] range window(const access& through, range part) const {
+    const std::size_t rows = through.buffer->rows();
+    const range result = through.map(part, rows);
+    if (through.map.kind == mapping::rule::custom && (result.begin > result.end || result.end > rows)) {
+      fail_task(name, "the mapper of " + describe(through) + " maps indices " + to_text(part) + " to rows " +
+                          to_text(result) + ", which are not in the buffer");
+    }
+    return through.buffer->row_bytes() == 0 ? range{} : result;
+  }
+
+  /// Buffers have no names, so messages give the position among the task's accesses.
+  [[nodiscard]] std::string describe(const access& which) const {
+    return "buffer " + std::to_string(&which - accesses.data() + 1) + " (" + std::to_string(which.buffer->rows()) +
+           " rows)";
+  }
+};
+
+}  // namespace yoke::detail

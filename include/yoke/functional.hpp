@@ -1,0 +1,55 @@
+#pragma once
+
+#include <yoke/config.hpp>
+
+#include <functional>
+
+namespace yoke {
+
+/// The larger of two values, for graph::reduce.
+struct maximum {
+  template <class T>
+  YOKE_HD constexpr T operator()(const T& a, const T& b) const {
+    return a < b ? b : a;
+  }
+};
+
+/// The smaller of two values, for graph::reduce.
+struct minimum {
+  template <class T>
+  YOKE_HD constexpr T operator()(const T& a, const T& b) const {
+    return b < a ? b : a;
+  }
+};
+
+namespace detail {
+
+/// An operation that a GPU can call. The standard's functors are host functions, so each has a stand-in.
+template <class Op>
+Op portable(Op op) {
+  return op;
+}
+
+#define YOKE_DETAIL_PORTABLE(name, symbol)                      \
+  struct portable_##name {                                      \
+    template <class T>                                          \
+    YOKE_HD T operator()(const T& a, const T& b) const {        \
+      return static_cast<T>(a symbol b);                        \
+    }                                                           \
+  };                                                            \
+  template <class T>                                            \
+  portable_##name portable(std::name<T> /*standard*/) {         \
+    return {};                                                  \
+  }
+
+YOKE_DETAIL_PORTABLE(plus, +)
+YOKE_DETAIL_PORTABLE(multiplies, *)
+YOKE_DETAIL_PORTABLE(bit_and, &)
+YOKE_DETAIL_PORTABLE(bit_or, |)
+YOKE_DETAIL_PORTABLE(bit_xor, ^)
+YOKE_DETAIL_PORTABLE(logical_and, &&)
+YOKE_DETAIL_PORTABLE(logical_or, ||)
+#undef YOKE_DETAIL_PORTABLE
+
+}  // namespace detail
+}  // namespace yoke

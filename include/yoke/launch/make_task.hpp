@@ -1,0 +1,141 @@
+#pragma once
+
+#include <yoke/access.hpp>
+#include <yoke/functional.hpp>
+#include <yoke/launch/chunk_calls.hpp>
+#include <yoke/launch/host_loops.hpp>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+// From the typed arguments of graph's functions to tasks with their types erased.
+namespace yoke::detail {
+
+template <class>
+inline constexpr bool is_access = false;
+template <class Binder>
+inline constexpr bool is_access<typed_access<Binder>> = true;
+
+/// Turns (accesses..., body) into make(body, accesses...), where the types of both can be deduced.
+template <class Make, class... Arguments>
+auto with_body_first(Make make, Arguments... arguments) {
+  constexpr std::size_t accesses = (std::size_t{is_access<Arguments>} + ... + 0);
+  static_assert(accesses + 1 == sizeof...(Arguments),
+                "a task takes its accesses, such as read(b) or update(b), and then one body");
+  std::tuple<Arguments&...> all(arguments...);
+  return [&]<std::size_t... Positions>(std::index_sequence<Positions...>) {
+    return make(std::move(std::get<accesses>(all)), std::move(std::get<Positions>(all))...);
+  }(std::make_index_sequence<accesses>{});
+}
+
+template <class Body, class... Binders>
+task with_parts(task job, Body body, typed_access<Binders>... accesses) {
+  job.body = std::make_shared<const Body>(std::move(body));
+  (job.accesses.push_back(std::move(accesses.erased)), ...);
+  return job;
+}
+
+inline task split_task(std::string name, shape size) {
+  task job;
+  job.name = std::move(name);
+  job.size = size.columns == 0 ? 0 : size.rows;
+  job.columns = size.columns;
+  job.split = true;
+  return job;
+}
+
+inline task unsplit_task(std::string name) {
+  task job;
+  job.name = std::move(name);
+  return job;
+}
+
+template <bool Grid, class Body, class... Binders>
+using index_call = std::conditional_t<Grid,
+                                      std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
+                                      std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>;
+
+template <bool Grid, class Body, class... Binders>
+constexpr void require_index_body() {
+  static_assert(requires { typename index_call<Grid, Body, Binders...>::type; },
+                "the body must be callable as const with an index (a row and a column, for a shape), then one argument "
+                "per access: view<const T> for read, view<T> for update and overwrite, accumulator<T> for accumulate");
+}
+
+template <class Compiler, bool Grid>
+struct make_for_each {
+  task job;
+
+  template <class Body, class... Binders>
+  task operator()(Body body, typed_access<Binders>... accesses) {
+    require_index_body<Grid, Body, Binders...>();
+    job.on_host = host_for_each<Grid, Body, Binders...>;
+    Compiler::template attach_for_each<Grid, Body, Binders...>(job);
+    return with_parts(std::move(job), std::move(body), std::move(accesses)...);
+  }
+};
+
+template <class From, class To>
+concept converts_without_narrowing = requires(From from) { std::array<To, 1>{{from}}; } && std::is_convertible_v<From, To>;
+
+/// Makes two tasks: one computes the leaves, the other joins them into `result`.
+template <class Compiler, bool Grid, class T, class Op>
+struct make_reduce {
+  task job;
+  T init;
+  Op op;
+  scalar<T> result;
+
+  template <class Body, class... Binders>
+  std::array<task, 2> operator()(Body body, typed_access<Binders>... accesses) {
+    require_index_body<Grid, Body, Binders...>();
+    static_assert(converts_without_narrowing<typename index_call<Grid, Body, Binders...>::type, T>,
+                  "the body's result would be narrowed to the type of init; write init in the result's type, as 0.0");
+    static_assert(std::is_invocable_r_v<T, const Op&, const T&, const T&>, "op must join two values of init's type");
+
+    job.leaf = leaf_size({job.size, job.columns});
+    job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
+    Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
+    const buffer<T> leaves(divide_up(job.size, job.leaf));
+    const auto leaves_of = [leaf = job.leaf](range part) { return range{part.begin / leaf, divide_up(part.end, leaf)}; };
+    task compute = with_parts(std::move(job), reduction_body<T, Op, Body>{init, std::move(op), std::move(body)},
+                              std::move(accesses)..., overwrite(leaves, leaves_of));
+
+    task join = unsplit_task(compute.name);
+    join.host_only = join.internal = true;
+    join.body = compute.body;
+    join.on_host = join_leaves<T, Op, Body>;
+    join.accesses = {update(leaves).erased, overwrite(result).erased};
+    return {std::move(compute), std::move(join)};
+  }
+};
+
+struct make_chunked {
+  task job;
+
+  template <class Body, class... Binders>
+  task operator()(Body body, typed_access<Binders>... accesses) {
+    attach_chunk_launchers<Body, Binders...>(job);
+    return with_parts(std::move(job), std::move(body), std::move(accesses)...);
+  }
+};
+
+struct make_host_task {
+  task job;
+
+  template <class Body, class... Binders>
+  task operator()(Body body, typed_access<Binders>... accesses) {
+    static_assert(std::is_invocable_v<const Body&, typename Binders::argument...>,
+                  "a host task's body must be callable as const with one argument per access");
+    job.host_only = job.chunked = true;
+    job.on_host = call_with_views<Body, Binders...>;
+    return with_parts(std::move(job), std::move(body), std::move(accesses)...);
+  }
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <yoke/dispatch/mapping.hpp>
+#include <yoke/range.hpp>
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+namespace yoke {
+namespace detail {
+
+template <mapping::rule Rule>
+struct stock_mapper {
+  std::size_t reach = 0;
+};
+
+using default_mapper = stock_mapper<mapping::rule::unstated>;
+using periodic_mapper = stock_mapper<mapping::rule::periodic>;
+using whole_mapper = stock_mapper<mapping::rule::whole>;
+
+template <mapping::rule Rule>
+mapping erase_mapper(stock_mapper<Rule> mapper) {
+  return {Rule, mapper.reach, {}};
+}
+
+template <class Mapper>
+mapping erase_mapper(Mapper mapper) {
+  static_assert(std::is_invocable_r_v<range, const Mapper&, range>,
+                "a mapper is halo(k), periodic(k), whole, or a callable from yoke::range to yoke::range");
+  return {mapping::rule::custom, 0, std::move(mapper)};
+}
+
+}  // namespace detail
+
+/// Index i touches rows i - k to i + k, as far as the buffer has them.
+constexpr detail::stock_mapper<detail::mapping::rule::halo> halo(std::size_t k) { return {k}; }
+
+/// Index i touches rows i - k to i + k, wrapping round the buffer's ends.
+constexpr detail::periodic_mapper periodic(std::size_t k) { return {k}; }
+
+/// Every index touches every row.
+inline constexpr detail::whole_mapper whole{};
+
+}  // namespace yoke

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <yoke/memory/host_block.hpp>
+
+#include <atomic>
+#include <cstddef>
+
+namespace yoke::detail {
+
+/// A device's own memory, under a budget. Buffers share ownership of it, so it outlives its executor, and any thread
+/// may release or download.
+class device_memory {
+ public:
+  explicit device_memory(std::size_t budget) : budget_(budget) {}
+  device_memory(const device_memory&) = delete;
+  device_memory& operator=(const device_memory&) = delete;
+  virtual ~device_memory() = default;
+
+  [[nodiscard]] std::size_t budget() const { return budget_; }
+  [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] std::size_t peak() const { return peak_; }
+  [[nodiscard]] std::size_t available() const { return budget_ - used_; }
+
+  /// Null when the budget or the device has no room. The block may be used at once, on any stream.
+  [[nodiscard]] std::byte* allocate(std::size_t bytes) {
+    std::byte* block = bytes <= available() ? do_allocate(bytes) : nullptr;
+    if (block == nullptr) return nullptr;
+    const std::size_t now_used = used_ += bytes;
+    if (now_used > peak_) peak_ = now_used;
+    return block;
+  }
+
+  /// No command that uses the block is in flight.
+  void release(std::byte* block, std::size_t bytes) noexcept {
+    do_release(block, bytes);
+    used_ -= bytes;
+  }
+
+  /// Copies to `to`, which lies in `host`, and waits. Called between epochs; throws yoke::error when it fails.
+  virtual void download(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes) = 0;
+
+  /// Whether a fault has made the contents untrustworthy, for good.
+  [[nodiscard]] virtual bool lost() const { return false; }
+
+ private:
+  virtual std::byte* do_allocate(std::size_t bytes) noexcept = 0;
+  virtual void do_release(std::byte* block, std::size_t bytes) noexcept = 0;
+
+  std::size_t budget_;
+  std::atomic<std::size_t> used_{0};
+  std::atomic<std::size_t> peak_{0};
+};
+
+}  // namespace yoke::detail

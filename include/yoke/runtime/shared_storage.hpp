@@ -1,0 +1,89 @@
+#pragma once
+
+#include <yoke/backend/body_scope.hpp>
+#include <yoke/error.hpp>
+#include <yoke/memory/storage.hpp>
+#include <yoke/runtime/turn.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+namespace yoke::detail {
+
+/// The storage behind every buffer and scalar: runs and the user's threads take turns on it.
+class shared_storage : public storage {
+ public:
+  enum class phase : std::uint8_t {
+    between_epochs,
+    constant,  ///< In an epoch that leaves the host's copy whole and unchanged.
+    changing,
+  };
+
+  using storage::storage;
+
+  static shared_storage& of(storage& base) { return static_cast<shared_storage&>(base); }
+
+  [[nodiscard]] turn& user() { return user_; }
+  [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
+  void enter(phase next) { phase_.store(next, std::memory_order_release); }
+
+  /// Waits for any run on another thread to end.
+  [[nodiscard]] std::unique_lock<turn> take_turn() {
+    if (body_owner != nullptr && in_epoch()) {
+      throw error("a body used a buffer or scalar of a running graph directly; declare an access and use its view");
+    }
+    return std::unique_lock(user_);
+  }
+
+  [[nodiscard]] std::byte* read_on_host() {
+    if (body_owner != nullptr && phase_ == phase::constant) return host().data;
+    const auto mine = take_turn();
+    fetch_to_host();
+    return host().data;
+  }
+
+  [[nodiscard]] std::byte* write_on_host() {
+    const auto mine = take_turn();
+    fetch_to_host();
+    mark_host_written();
+    return host().data;
+  }
+
+ private:
+  turn user_;
+  std::atomic<phase> phase_{phase::between_epochs};
+};
+
+inline std::size_t checked_bytes(shape size, std::size_t element_bytes) {
+  constexpr auto most = static_cast<std::size_t>(PTRDIFF_MAX);
+  const std::size_t most_elements = most / element_bytes;
+  if (size.rows > most || size.columns > most_elements ||
+      (size.columns != 0 && size.rows > most_elements / size.columns)) {
+    throw error("a buffer of " + std::to_string(size.rows) + " rows and " + std::to_string(size.columns) +
+                " columns overflows the address space");
+  }
+  return size.rows * size.columns * element_bytes;
+}
+
+inline std::shared_ptr<shared_storage> zeroed_storage(shape size, std::size_t element_bytes) {
+  return std::make_shared<shared_storage>(size, element_bytes, host_block::zeroed(checked_bytes(size, element_bytes)),
+                                          true);
+}
+
+/// The library's way into the public handles.
+struct handles {
+  template <class Handle>
+  static const auto& state(const Handle& handle) {
+    return handle.state_;
+  }
+
+  template <class Handle, class... Parts>
+  static Handle make(Parts&&... parts) {
+    return Handle(handles{}, std::forward<Parts>(parts)...);
+  }
+};
+
+}  // namespace yoke::detail

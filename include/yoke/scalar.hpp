@@ -1,0 +1,54 @@
+#pragma once
+
+#include <yoke/runtime/shared_storage.hpp>
+
+#include <cstring>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace yoke {
+
+/// One value that tasks can read and write. Like a buffer, it is a shared handle that cannot be assigned.
+/// A scalar<const T> can only be read.
+template <class T>
+class scalar {
+  static_assert(std::is_trivially_copyable_v<T>, "a scalar's type must be trivially copyable");
+  using value_type = std::remove_const_t<T>;
+
+ public:
+  explicit scalar(const value_type& value = {}) : state_(detail::zeroed_storage({1, 1}, sizeof(T))) { store(value); }
+
+  scalar(const scalar&) = default;
+  scalar& operator=(const scalar&) = delete;
+  ~scalar() = default;
+
+  [[nodiscard]] value_type get() const {
+    // Unless a body is asking, hold the turn through the copy: another thread may start a run.
+    const auto mine = detail::body_owner == nullptr ? state_->take_turn() : std::unique_lock<detail::turn>();
+    return *reinterpret_cast<const T*>(state_->read_on_host());
+  }
+
+  void set(const value_type& value) const
+    requires(!std::is_const_v<T>)
+  {
+    store(value);
+  }
+
+ private:
+  friend struct detail::handles;
+  scalar(detail::handles /*library*/, std::shared_ptr<detail::shared_storage> state) : state_(std::move(state)) {}
+
+  void store(const value_type& value) const {
+    const auto mine = state_->take_turn();
+    state_->mark_host_written();
+    std::memcpy(state_->host().data, &value, sizeof(T));
+  }
+
+  std::shared_ptr<detail::shared_storage> state_;
+};
+
+template <class T>
+scalar(T) -> scalar<T>;
+
+}  // namespace yoke

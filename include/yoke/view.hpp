@@ -1,0 +1,60 @@
+#pragma once
+
+#include <yoke/config.hpp>
+#include <yoke/memory/binding.hpp>
+
+#include <cstddef>
+#include <type_traits>
+
+namespace yoke {
+
+/// A body's way into a buffer. Positions are those of the whole buffer, whichever rows the device holds.
+template <class T>
+class view {
+ public:
+  view() = default;
+
+  /// For the library. `may_wrap` is a constant at each call, which lets the compiler drop the test in operator[].
+  YOKE_HD view(const detail::binding& bound, bool may_wrap)
+      : data_(reinterpret_cast<T*>(bound.data)),
+        window_(bound.window),
+        rows_(bound.rows),
+        columns_(bound.columns),
+        wrap_below_(may_wrap ? bound.window.begin * bound.columns : 0) {}
+
+  template <class Mutable>
+    requires(std::is_same_v<const Mutable, T> && !std::is_const_v<Mutable>)
+  YOKE_HD view(const view<Mutable>& other)  // NOLINT(google-explicit-constructor): as T* converts to const T*
+      : data_(other.data_),
+        window_(other.window_),
+        rows_(other.rows_),
+        columns_(other.columns_),
+        wrap_below_(other.wrap_below_) {}
+
+  YOKE_HD T& operator[](std::size_t i) const {
+    return data_[i - window_.begin * columns_ + (i < wrap_below_ ? rows_ * columns_ : 0)];
+  }
+  YOKE_HD T& operator()(std::size_t row, std::size_t column) const { return (*this)[row * columns_ + column]; }
+
+  /// The shape of the whole buffer.
+  [[nodiscard]] YOKE_HD std::size_t rows() const { return rows_; }
+  [[nodiscard]] YOKE_HD std::size_t columns() const { return columns_; }
+
+  /// For chunks and unsplit tasks: the declared rows, halos included, starting at first_row().
+  [[nodiscard]] YOKE_HD std::size_t first_row() const { return window_.begin; }
+  [[nodiscard]] YOKE_HD T* data() const { return data_; }
+  [[nodiscard]] YOKE_HD T* begin() const { return data_; }
+  [[nodiscard]] YOKE_HD T* end() const { return data_ + window_.size() * columns_; }
+
+ private:
+  template <class>
+  friend class view;
+
+  T* data_ = nullptr;
+  range window_;
+  std::size_t rows_ = 0;
+  std::size_t columns_ = 0;
+  std::size_t wrap_below_ = 0;  // Positions under this lie after the buffer's last row.
+};
+
+}  // namespace yoke

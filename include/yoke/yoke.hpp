@@ -1,0 +1,21 @@
+#pragma once
+
+#include <yoke/access.hpp>
+#include <yoke/accumulator.hpp>
+#include <yoke/buffer.hpp>
+#include <yoke/chunk.hpp>
+#include <yoke/device.hpp>
+#include <yoke/error.hpp>
+#include <yoke/executor.hpp>
+#include <yoke/functional.hpp>
+#include <yoke/graph.hpp>
+#include <yoke/mappers.hpp>
+#include <yoke/policy.hpp>
+#include <yoke/range.hpp>
+#include <yoke/report.hpp>
+#include <yoke/scalar.hpp>
+#include <yoke/view.hpp>
+
+#if defined(__CUDACC__) || defined(YOKE_WITH_CUDA)
+#include <yoke/backend/cuda/registrar.hpp>
+#endif
