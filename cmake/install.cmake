@@ -1,0 +1,18 @@
+# A relocatable package with one export file for each component, so that a user needs only what they ask for.
+
+include(CMakePackageConfigHelpers)
+set(yoke_package_dir "${CMAKE_INSTALL_DATADIR}/cmake/yoke")
+
+install(DIRECTORY include/yoke TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+foreach(target yoke yoke_cuda yoke_json)
+  install(TARGETS ${target} EXPORT ${target}-targets)
+  install(EXPORT ${target}-targets NAMESPACE yoke:: DESTINATION "${yoke_package_dir}")
+endforeach()
+
+configure_package_config_file(cmake/yoke-config.cmake.in yoke-config.cmake INSTALL_DESTINATION "${yoke_package_dir}"
+                              NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(yoke-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES "${PROJECT_BINARY_DIR}/yoke-config.cmake" "${PROJECT_BINARY_DIR}/yoke-config-version.cmake"
+        DESTINATION "${yoke_package_dir}")

@@ -1,0 +1,23 @@
+# Every example checks its own result, so each is a test too.
+function(yoke_add_example name source library)
+  add_executable(example-${name} ${source})
+  target_link_libraries(example-${name} PRIVATE ${library} yoke_warnings)
+  if(YOKE_BUILD_TESTS)
+    add_test(NAME example.${name} COMMAND example-${name})
+    set_tests_properties(example.${name} PROPERTIES LABELS example TIMEOUT 300)
+  endif()
+endfunction()
+
+yoke_add_example(axpy axpy.cpp yoke::yoke)
+yoke_add_example(heat heat.cpp yoke::yoke)
+yoke_add_example(kmeans kmeans.cpp yoke::yoke)
+
+if(YOKE_HAS_CUDA)
+  # The same text, compiled by nvcc, runs on the GPUs as well.
+  configure_file(axpy.cpp axpy.cu COPYONLY)
+  yoke_add_example(axpy-nvcc "${CMAKE_CURRENT_BINARY_DIR}/axpy.cu" yoke::cuda)
+  yoke_add_example(chunks chunks.cu yoke::cuda)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt")
+    add_subdirectory(cuda)
+  endif()
+endif()
