@@ -1,0 +1,81 @@
+#pragma once
+
+#include <yoke/backend/cuda/discovery.hpp>
+#include <yoke/backend/cuda/handles.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+namespace yoke::detail {
+
+/// Blocks from the driver: from a memory pool of the device's own, or from cudaMalloc where pools are unsupported.
+/// The application's default pool is left alone.
+class driver_heap {
+ public:
+  driver_heap(const gpu_facts& gpu, gpu_health& health) : health_(health) {
+    if (!gpu.has_pools) return;
+    stream_ = make_stream(health);
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = location_of(gpu.ordinal);
+    cudaMemPool_t pool = nullptr;
+    if (!health.succeeded(cudaMemPoolCreate(&pool, &properties))) return;
+    pool_.reset(pool);
+    // By default a pool hands its pages back at every synchronisation.
+    std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
+    health.check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), "setting up a memory pool");
+  }
+
+  /// Null when there is no room. Any stream may use the block at once.
+  [[nodiscard]] std::byte* allocate(std::size_t bytes) {
+    void* block = nullptr;
+    if (!pool_) return health_.succeeded(cudaMalloc(&block, bytes)) ? static_cast<std::byte*>(block) : nullptr;
+    if (!health_.succeeded(cudaMallocFromPoolAsync(&block, bytes, pool_.get(), stream_.get()))) return nullptr;
+    if (settle()) return static_cast<std::byte*>(block);
+    free_block(block);
+    return nullptr;
+  }
+
+  /// Nothing in flight uses the blocks.
+  void free(std::span<std::byte* const> blocks) {
+    for (std::byte* block : blocks) free_block(block);
+  }
+
+  /// Hands the pool's unused pages back, for other users of the GPU.
+  void trim() {
+    if (pool_ && settle()) health_.succeeded(cudaMemPoolTrimTo(pool_.get(), 0));
+  }
+
+  /// Pools ignore cudaDeviceEnablePeerAccess, and have set_peer_access() instead.
+  [[nodiscard]] bool pooled() const { return pool_ != nullptr; }
+
+  bool set_peer_access(int peer, bool allowed) {
+    const cudaMemAccessDesc access{location_of(peer),
+                                   allowed ? cudaMemAccessFlagsProtReadWrite : cudaMemAccessFlagsProtNone};
+    return health_.succeeded(cudaMemPoolSetAccess(pool_.get(), &access, 1));
+  }
+
+ private:
+  static cudaMemLocation location_of(int ordinal) {
+    cudaMemLocation location{};
+    location.type = cudaMemLocationTypeDevice;
+    location.id = ordinal;
+    return location;
+  }
+
+  /// The stream never holds work for the GPU, so this does not spin. An event could queue behind a kernel.
+  bool settle() { return health_.succeeded(cudaStreamSynchronize(stream_.get())); }
+
+  void free_block(void* block) {
+    // cudaFree also takes a pool's blocks, and needs no memory of its own to do so.
+    if (!pool_ || !health_.succeeded(cudaFreeAsync(block, stream_.get()))) health_.succeeded(cudaFree(block));
+  }
+
+  gpu_health& health_;
+  unique_stream stream_;
+  unique_pool pool_;
+};
+
+}  // namespace yoke::detail

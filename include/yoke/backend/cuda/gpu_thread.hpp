@@ -1,0 +1,85 @@
+#pragma once
+
+#include <yoke/backend/cuda/mailbox.hpp>
+#include <yoke/backend/cuda/status.hpp>
+#include <yoke/error.hpp>
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace yoke::detail {
+
+template <class Work>
+std::thread start_gpu_thread(Work work) {
+  try {
+    return std::thread(std::move(work));
+  } catch (const std::system_error& failure) {
+    throw error(std::string("cannot start a thread for a GPU: ") + failure.what());
+  }
+}
+
+/// Makes a GPU current on one of yoke's own threads.
+inline cudaError_t enter_gpu(int ordinal) {
+  if (const cudaError_t status = cudaSetDevice(ordinal); status != cudaSuccess) return status;
+  // Otherwise a graph capture anywhere in the application would ban this thread's calls, and be spoilt by them.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  return cudaThreadExchangeStreamCaptureMode(&mode);
+}
+
+/// Makes CUDA calls on behalf of other threads.
+///
+/// yoke never calls CUDA on a thread that it does not own, because the traces cannot be removed: a failure replaces the
+/// thread's pending error, and "restoring" a current device of 0 creates a context on a GPU that nobody asked for.
+class gpu_thread {
+ public:
+  gpu_thread() : thread_(start_gpu_thread([this] { serve(); })) {}
+  gpu_thread(const gpu_thread&) = delete;
+  gpu_thread& operator=(const gpu_thread&) = delete;
+  ~gpu_thread() {
+    requests_.close();
+    thread_.join();
+  }
+
+  /// Waits for `work`, and throws what it throws.
+  void call(const std::function<void()>& work) {
+    request mine{&work};
+    requests_.post(&mine);
+    std::unique_lock lock(mutex_);
+    answered_.wait(lock, [&] { return mine.done; });
+    if (mine.failure) std::rethrow_exception(mine.failure);
+  }
+
+ private:
+  struct request {
+    const std::function<void()>* work = nullptr;
+    std::exception_ptr failure = nullptr;
+    bool done = false;
+  };
+
+  void serve() {
+    while (const auto letter = requests_.take()) {
+      request& next = **letter;
+      try {
+        (*next.work)();
+      } catch (...) {
+        next.failure = std::current_exception();
+      }
+      const std::scoped_lock lock(mutex_);
+      next.done = true;
+      answered_.notify_all();
+    }
+  }
+
+  mailbox<request*> requests_;
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  std::thread thread_;
+};
+
+}  // namespace yoke::detail
