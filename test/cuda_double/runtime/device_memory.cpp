@@ -1,0 +1,165 @@
+// The runtime's calls that allocate device memory, directly or from pools.
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "world.hpp"
+
+using namespace cuda_double;
+
+namespace {
+
+void take_from_driver(world& w, int ordinal, std::size_t bytes) {
+  gpu& owner = w.gpu_at(ordinal);
+  if (bytes > owner.free_bytes()) throw refusal{cudaErrorMemoryAllocation};
+  owner.used_bytes += bytes;
+  w.stats_of(ordinal).peak_bytes = std::max(w.stats_of(ordinal).peak_bytes, owner.used_bytes);
+  ++w.stats.driver_allocations;
+}
+
+void* add_block(world& w, device_block block) {
+  const address start = w.gpu_at(block.gpu).addresses.map(block.bytes);
+  w.device_blocks.emplace(start, std::move(block));
+  return pointer_to(start);
+}
+
+device_block remove_block(world& w, void* start) {
+  auto removed = w.device_blocks.extract(address_of(start));
+  if (removed.empty()) w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not the start of a live allocation");
+  return std::move(removed.mapped());
+}
+
+void give_back(world& w, void* start, const device_block& block) {
+  gpu& owner = w.gpu_at(block.gpu);
+  owner.addresses.unmap(address_of(start));
+  (block.from ? block.from->used : owner.used_bytes) -= block.bytes;
+}
+
+void require_pools(world& w, int ordinal) {
+  if (!w.gpu_at(ordinal).spec.pools) throw refusal{cudaErrorNotSupported};
+}
+
+/// The allocation counts as a write, so any use that is not ordered after it is a race.
+void* allocate_on(world& w, const stream& on, const std::shared_ptr<pool>& from, std::size_t bytes) {
+  require_pools(w, from->gpu);
+  if (from->broken) w.refuse(rule::bad_argument, cudaErrorInvalidDevice, "the pool was granted to a GPU with no link");
+  if (bytes == 0) return nullptr;
+  if (bytes > from->reserved - from->used) {
+    take_from_driver(w, from->gpu, bytes - (from->reserved - from->used));
+    from->reserved = from->used + bytes;
+  }
+  from->used += bytes;
+  void* start = add_block(w, {bytes, from->gpu, from});
+  w.enqueue(on, {.name = "an allocation", .touches = {{address_of(start), bytes, touch_kind::write}}});
+  return start;
+}
+
+}  // namespace
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return call(__func__, call_kind::work, [&](world& w) {
+    const gpu& current = w.gpu_at(w.caller().device);
+    *free = current.free_bytes();
+    *total = current.spec.memory_bytes;
+  });
+}
+
+cudaError_t cudaMalloc(void** devPtr, size_t size) {
+  return call(__func__, call_kind::allocate, [&](world& w) {
+    take_from_driver(w, w.caller().device, size);
+    *devPtr = size == 0 ? nullptr : add_block(w, {size, w.caller().device});
+  });
+}
+
+cudaError_t cudaFree(void* devPtr) {
+  return call(__func__, call_kind::release, [&](world& w) {
+    if (devPtr == nullptr) return;
+    const device_block block = remove_block(w, devPtr);
+    w.require_idle(address_of(devPtr), block.bytes);  // It may synchronize, which is not to say that it does.
+    give_back(w, devPtr, block);
+  });
+}
+
+cudaError_t cudaMallocAsync(void** devPtr, size_t size, cudaStream_t hStream) {
+  return call(__func__, call_kind::allocate, [&](world& w) {
+    const stream& on = w.stream_at(hStream);
+    *devPtr = allocate_on(w, on, w.pools.at(w.gpu_at(on.gpu).default_pool), size);
+  });
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t memPool, cudaStream_t stream) {
+  return call(__func__, call_kind::allocate,
+              [&](world& w) { *ptr = allocate_on(w, w.stream_at(stream), w.lookup(w.pools, memPool), size); });
+}
+
+cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
+  return call(__func__, call_kind::release, [&](world& w) {
+    const stream& on = w.stream_at(hStream);
+    const device_block block = remove_block(w, devPtr);
+    if (w.sticky_error != cudaSuccess) return;
+    w.enqueue(on, {.name = "a free",
+                   .effect = [&w, devPtr, block] { give_back(w, devPtr, block); },
+                   .touches = {{address_of(devPtr), block.bytes, touch_kind::write}}});
+  });
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps) {
+  return call(__func__, call_kind::allocate, [&](world& w) {
+    if (poolProps->allocType != cudaMemAllocationTypePinned || poolProps->location.type != cudaMemLocationTypeDevice) {
+      w.refuse(rule::bad_argument, cudaErrorInvalidValue, "a pool is pinned, and on a device");
+    }
+    require_pools(w, poolProps->location.id);
+    *memPool = w.new_handle<cudaMemPool_t>();
+    w.pools.emplace(*memPool, std::make_shared<pool>(pool{.gpu = poolProps->location.id}));
+  });
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t memPool) {
+  return call(__func__, call_kind::release, [&](world& w) {
+    w.trim(*w.lookup(w.pools, memPool), 0);
+    w.pools.erase(memPool);
+  });
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep) {
+  return call(__func__, call_kind::work, [&](world& w) { w.trim(*w.lookup(w.pools, memPool), minBytesToKeep); });
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
+  return call(__func__, call_kind::work, [&](world& w) {
+    pool& target = *w.lookup(w.pools, memPool);
+    if (attr == cudaMemPoolAttrReleaseThreshold) target.release_threshold = *static_cast<const std::uint64_t*>(value);
+  });
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool, const cudaMemAccessDesc* descList, size_t count) {
+  return call(__func__, call_kind::work, [&](world& w) {
+    pool& target = *w.lookup(w.pools, memPool);
+    for (const cudaMemAccessDesc& grant : std::span(descList, count)) {
+      if (grant.location.id == target.gpu) continue;
+      if (grant.flags == cudaMemAccessFlagsProtNone) {
+        target.readers.erase(grant.location.id);
+      } else if (w.link(target.gpu, grant.location.id) == peer_link::none) {
+        target.broken = true;
+      } else {
+        target.readers.insert(grant.location.id);
+      }
+    }
+  });
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
+  return call(__func__, call_kind::query, [&](world& w) {
+    *attributes = {};
+    attributes->device = cudaInvalidDeviceId;
+    if (const auto block = block_holding(w.device_blocks, address_of(ptr)); block != w.device_blocks.end()) {
+      attributes->type = cudaMemoryTypeDevice;
+      attributes->device = block->second.gpu;
+      attributes->devicePointer = const_cast<void*>(ptr);
+    } else if (const auto pinned = block_holding(w.pinned_blocks, address_of(ptr)); pinned != w.pinned_blocks.end()) {
+      attributes->type = cudaMemoryTypeHost;
+      attributes->device = pinned->second.gpu;
+      attributes->hostPointer = const_cast<void*>(ptr);
+    }
+  });
+}

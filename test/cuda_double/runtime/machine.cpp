@@ -1,0 +1,91 @@
+#include "machine.hpp"
+
+#include <doctest/doctest.h>
+
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include "world.hpp"
+
+namespace cuda_double {
+
+machine::machine(machine_spec spec) {
+  const std::scoped_lock lock(runtime_mutex());
+  if (installed != nullptr) throw std::logic_error("one machine at a time");
+  world_ = std::make_unique<world>(std::move(spec));
+  installed = world_.get();
+  listen_for_twins();
+}
+
+machine::~machine() {
+  check_for_leaks();
+  const std::scoped_lock lock(runtime_mutex());
+  installed = nullptr;
+  constexpr std::size_t most_shown = 5;
+  for (std::size_t i = 0; i < std::min(world_->violations.size(), most_shown); ++i) {
+    FAIL_CHECK("cuda double, seed " << world_->spec.seed << ": " << world_->violations[i].detail);
+  }
+}
+
+statistics machine::stats() const {
+  const std::scoped_lock lock(runtime_mutex());
+  return world_->stats;
+}
+
+std::vector<violation> machine::take_violations() {
+  const std::scoped_lock lock(runtime_mutex());
+  return std::exchange(world_->violations, {});
+}
+
+void machine::check_for_leaks() {
+  const std::scoped_lock lock(runtime_mutex());
+  world& w = *world_;
+  w.current_call = "leak";
+  const auto count = [&](std::size_t alive, const char* what) {
+    if (alive > 0) w.report(rule::leak, std::to_string(alive) + " " + what);
+  };
+  count(std::exchange(w.streams, {}).size(), "streams");
+  count(std::exchange(w.events, {}).size(), "events");
+  count(std::exchange(w.green_contexts, {}).size(), "green contexts");
+  count(std::exchange(w.device_blocks, {}).size(), "device allocations");
+  count(std::exchange(w.pinned_blocks, {}).size(), "pinned blocks");
+  const auto created = [&](const auto& entry) { return entry.first != w.gpu_at(entry.second->gpu).default_pool; };
+  count(std::erase_if(w.pools, created), "pools");
+}
+
+void machine::fail_call(std::size_t skipped, fault kind) {
+  const std::scoped_lock lock(runtime_mutex());
+  world_->call_to_fail = world_->stats.calls + skipped;
+  world_->kind_of_fault = kind;
+  world_->failed_call.clear();
+}
+
+std::string machine::failed_call() const {
+  const std::scoped_lock lock(runtime_mutex());
+  return world_->failed_call;
+}
+
+void machine::fault_kernel(std::size_t skipped) {
+  const std::scoped_lock lock(runtime_mutex());
+  world_->kernels_until_fault = skipped;
+}
+
+void machine::occupy(int gpu, std::size_t bytes) {
+  const std::scoped_lock lock(runtime_mutex());
+  world_->gpus.at(static_cast<std::size_t>(gpu)).occupied_bytes = bytes;
+}
+
+void machine::hold(bool held) {
+  const std::scoped_lock lock(runtime_mutex());
+  world_->held = held;
+  world_->released.notify_all();
+}
+
+void machine::unload() {
+  const std::scoped_lock lock(runtime_mutex());
+  world_->unloading = true;
+}
+
+}  // namespace cuda_double

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <driver_types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+// What a test sees of the stand-in for libcudart. See docs/testing.md for the rules it enforces.
+namespace cuda_double {
+
+inline constexpr std::size_t most_gpus = 8;
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+/// Fills every fresh allocation.
+inline constexpr std::byte poison{0xCD};
+
+struct gpu_spec {
+  double speed = 1;  ///< Divides the times that events report. Nothing really takes longer.
+  std::size_t memory_bytes = 256 * mebibyte;
+  int serial = 0;  ///< Decides the UUID. 0: the GPU's position, counted from 1.
+  int multiprocessors = 16;
+  bool watchdog = false;
+  bool pools = true;
+  bool registers_host_memory = true;
+  bool has_kernel_image = true;
+};
+
+enum class peer_link : std::uint8_t { none, good, corrupting };
+
+struct machine_spec {
+  std::vector<gpu_spec> gpus{gpu_spec{}};
+  std::uint64_t seed = 0;  ///< Chooses among the orders that streams and events allow.
+  peer_link links = peer_link::good;
+  std::map<std::pair<int, int>, peer_link> odd_links{};  ///< By source and destination.
+  std::size_t pinnable_bytes = std::numeric_limits<std::size_t>::max();
+  double seconds_per_thread = 1e-8;  ///< What each thread of a grid adds to a kernel's time, at speed 1.
+  int driver_version = 13000;        ///< 0: no driver. Green contexts need 12050.
+};
+
+struct gpu_statistics {
+  bool has_context = false;
+  std::size_t peak_bytes = 0;
+  std::size_t kernels = 0;
+  double longest_kernel_seconds = 0;
+  std::map<unsigned, std::size_t> kernels_by_partition;  ///< Keyed by the green context's multiprocessors.
+};
+
+struct statistics {
+  std::vector<gpu_statistics> gpus;
+  std::size_t calls = 0;               ///< Those that can be made to fail.
+  std::size_t driver_allocations = 0;  ///< Of device or pinned memory; a pool counts only when it grows.
+  std::size_t peak_pinned_bytes = 0;
+  std::size_t pinned_copy_bytes = 0;
+  std::size_t pageable_copy_bytes = 0;
+  std::size_t direct_peer_bytes = 0;
+  std::size_t sleeping_threads = 0;  ///< In a wait for held work, now.
+};
+
+enum class rule : std::uint8_t {
+  wrong_device,
+  unrecorded_event,
+  foreign_pointer,
+  foreign_handle,
+  illegal_access,
+  straddling_copy,
+  race,
+  spinning_wait,
+  default_stream,
+  no_twin,
+  bad_argument,
+  leak,
+};
+
+struct violation {
+  rule broken;
+  std::string detail;
+};
+
+enum class fault : std::uint8_t {
+  plain,   ///< Only the call fails: as out of memory if it allocates.
+  sticky,  ///< Pending work is dropped, and every later call fails on every GPU.
+};
+
+/// While one lives, the CUDA runtime sees its GPUs; otherwise there is no driver. Its destructor fails the running
+/// test for every leak, and every violation not taken.
+class machine {
+ public:
+  explicit machine(machine_spec spec = {});
+  machine(const machine&) = delete;
+  machine& operator=(const machine&) = delete;
+  ~machine();
+
+  [[nodiscard]] statistics stats() const;
+  [[nodiscard]] std::vector<violation> take_violations();
+  /// Records a violation for each resource that is alive, and forgets the resource.
+  void check_for_leaks();
+
+  /// Fails the call that comes after `skipped` more.
+  void fail_call(std::size_t skipped, fault kind);
+  /// The name of the call that fail_call() hit; empty while none has.
+  [[nodiscard]] std::string failed_call() const;
+  /// The kernel that runs after `skipped` more raises cudaErrorIllegalAddress.
+  void fault_kernel(std::size_t skipped);
+  /// Another process holds this much of the GPU's memory.
+  void occupy(int gpu, std::size_t bytes);
+
+  /// While held no work runs, so waits really block.
+  void hold(bool held);
+  /// From now on every call gives cudaErrorCudartUnloading, as they do late in process exit.
+  void unload();
+
+ private:
+  std::unique_ptr<struct world> world_;
+};
+
+}  // namespace cuda_double

@@ -1,0 +1,75 @@
+// The runtime's calls that pin host memory.
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "world.hpp"
+
+using namespace cuda_double;
+
+namespace {
+
+constexpr std::align_val_t pinned_alignment{256};
+
+void require_room(const world& w, std::size_t bytes) {
+  if (bytes > w.spec.pinnable_bytes - w.pinned_bytes) throw refusal{cudaErrorMemoryAllocation};
+}
+
+void pin(world& w, const void* start, const pinned_block& block) {
+  w.pinned_blocks.emplace(address_of(start), block);
+  w.pinned_bytes += block.bytes;
+  w.stats.peak_pinned_bytes = std::max(w.stats.peak_pinned_bytes, w.pinned_bytes);
+  ++w.stats.driver_allocations;
+}
+
+std::size_t unpin(world& w, const void* start, bool registered) {
+  const auto found = w.pinned_blocks.find(address_of(start));
+  if (found == w.pinned_blocks.end() || found->second.registered != registered) {
+    w.refuse(rule::foreign_pointer, registered ? cudaErrorHostMemoryNotRegistered : cudaErrorInvalidValue,
+             "not the start of a block that was pinned this way");
+  }
+  const std::size_t bytes = found->second.bytes;
+  w.require_idle(found->first, bytes);
+  w.pinned_blocks.erase(found);
+  w.pinned_bytes -= bytes;
+  return bytes;
+}
+
+}  // namespace
+
+cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
+  return call(__func__, call_kind::allocate, [&](world& w) {
+    require_room(w, size);
+    *pHost = ::operator new(size, pinned_alignment);
+    std::memset(*pHost, std::to_integer<int>(poison), size);
+    pin(w, *pHost, {size, w.caller().device, (flags & cudaHostAllocPortable) != 0, false});
+  });
+}
+
+cudaError_t cudaFreeHost(void* ptr) {
+  return call(__func__, call_kind::release, [&](world& w) {
+    if (ptr == nullptr) return;
+    std::memset(ptr, std::to_integer<int>(poison), unpin(w, ptr, false));
+    asm volatile("" : : "r"(ptr) : "memory");  // Or the compiler drops a store to memory that is about to be freed.
+    ::operator delete(ptr, pinned_alignment);
+  });
+}
+
+cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned flags) {
+  return call(__func__, call_kind::allocate, [&](world& w) {
+    const address start = address_of(ptr);
+    if (size == 0 || start == 0 || gpu_of(start)) {
+      w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not a range of host memory");
+    }
+    if (!w.gpu_at(w.caller().device).spec.registers_host_memory || (flags & cudaHostRegisterReadOnly) != 0) {
+      throw refusal{cudaErrorNotSupported};
+    }
+    if (w.pins_any_of(start, size)) throw refusal{cudaErrorHostMemoryAlreadyRegistered};
+    require_room(w, size);
+    pin(w, ptr, {size, w.caller().device, (flags & cudaHostRegisterPortable) != 0, true});
+  });
+}
+
+cudaError_t cudaHostUnregister(void* ptr) {
+  return call(__func__, call_kind::release, [&](world& w) { unpin(w, ptr, true); });
+}

@@ -1,0 +1,168 @@
+#include "world.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace cuda_double {
+namespace {
+
+std::uint64_t worlds_made = 0;
+
+/// The error that a test has asked this call to give, if any.
+cudaError_t injected_error(world& w, call_kind kind) {
+  if (w.call_to_fail != w.stats.calls++) return cudaSuccess;
+  w.failed_call = w.current_call;
+  if (w.kind_of_fault == fault::plain) {
+    return kind == call_kind::allocate ? cudaErrorMemoryAllocation : cudaErrorInvalidValue;
+  }
+  w.fail_for_good(cudaErrorLaunchFailure);
+  return cudaErrorLaunchFailure;
+}
+
+cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const std::function<void(world&)>& body) {
+  const std::scoped_lock lock(runtime_mutex());
+  if (installed == nullptr || installed->spec.driver_version == 0) return cudaErrorInsufficientDriver;
+  world& w = *installed;
+  if (w.unloading) return cudaErrorCudartUnloading;
+
+  w.current_call = name;
+  cudaError_t result = w.gpus.empty() ? cudaErrorNoDevice : injected_error(w, kind);
+  if (kind != call_kind::query && w.sticky_error != cudaSuccess) result = w.sticky_error;
+  if (result == cudaSuccess || (kind == call_kind::release && !w.gpus.empty())) {
+    try {
+      if (from_runtime && kind != call_kind::query) w.bind_context(w.caller().device);
+      body(w);
+    } catch (const refusal& refused) {
+      result = refused.code;
+    }
+  }
+  if (from_runtime && result != cudaSuccess && result != cudaErrorNotReady) w.caller().last_error = result;
+  if (!w.held) w.work.drift();
+  return result;
+}
+
+}  // namespace
+
+world* installed = nullptr;
+
+std::mutex& runtime_mutex() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
+
+cudaError_t call(const char* name, call_kind kind, const std::function<void(world&)>& body) {
+  return attempt(name, kind, true, body);
+}
+
+cudaError_t driver_call(const char* name, call_kind kind, const std::function<void(world&)>& body) {
+  return attempt(name, kind, false, body);
+}
+
+world::world(machine_spec described) : spec(std::move(described)), id(++worlds_made), work(spec.seed) {
+  if (spec.gpus.size() > most_gpus) throw std::invalid_argument("a machine has at most 8 GPUs");
+  for (const gpu_spec& each : spec.gpus) {
+    const int ordinal = static_cast<int>(gpus.size());
+    gpu& added = gpus.emplace_back(each, ordinal);
+    if (each.serial == 0) added.spec.serial = ordinal + 1;
+    added.default_pool = new_handle<cudaMemPool_t>();
+    pools.emplace(added.default_pool, std::make_shared<pool>(pool{.gpu = ordinal}));
+  }
+  stats.gpus.resize(gpus.size());
+}
+
+thread_state& world::caller() const {
+  thread_local thread_state state;
+  if (state.world_id != id) state = {.world_id = id};
+  return state;
+}
+
+gpu& world::gpu_at(int ordinal) {
+  if (ordinal < 0 || std::cmp_greater_equal(ordinal, gpus.size())) throw refusal{cudaErrorInvalidDevice};
+  return gpus[static_cast<std::size_t>(ordinal)];
+}
+
+peer_link world::link(int from, int to) const {
+  const auto odd = spec.odd_links.find({from, to});
+  return odd != spec.odd_links.end() ? odd->second : spec.links;
+}
+
+void world::bind_context(int ordinal) {
+  caller().device = ordinal;
+  caller().bound = true;
+  stats_of(ordinal).has_context = true;
+}
+
+stream& world::stream_at(cudaStream_t handle) {
+  if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) {
+    refuse(rule::default_stream, cudaErrorInvalidResourceHandle, "the default stream belongs to the application");
+  }
+  return lookup(streams, handle);
+}
+
+const device_block& world::block_at(address begin, std::size_t bytes) {
+  const auto found = block_holding(device_blocks, begin);
+  if (found == device_blocks.end() || bytes > found->first + found->second.bytes - begin) {
+    refuse(rule::foreign_pointer, cudaErrorInvalidValue,
+           std::to_string(bytes) + " bytes do not lie in one live device allocation");
+  }
+  return found->second;
+}
+
+bool world::pins_any_of(address begin, std::size_t bytes) const {
+  const auto after = pinned_blocks.lower_bound(begin + bytes);
+  return after != pinned_blocks.begin() && std::prev(after)->first + std::prev(after)->second.bytes > begin;
+}
+
+void world::report(rule broken, const std::string& detail) {
+  violations.push_back({broken, std::string(current_call) + ": " + detail});
+}
+
+void world::refuse(rule broken, cudaError_t code, const std::string& detail) {
+  report(broken, detail);
+  throw refusal{code};
+}
+
+void world::require_idle(address begin, std::size_t bytes) {
+  if (const operation* user = work.user_of(begin, bytes)) {
+    report(rule::race, "the memory may still be in use by " + user->name);
+    fail_for_good(cudaErrorIllegalAddress);  // The work must not run now.
+  }
+}
+
+std::shared_ptr<const operation> world::enqueue(const stream& on, operation next) {
+  if (const operation* rival = work.racing_with(on.queue, next)) {
+    report(rule::race, "nothing orders " + next.name + " after " + rival->name + ", which uses the same bytes");
+  }
+  return work.enqueue(on.queue, std::move(next));
+}
+
+void world::run_until(const operation& target) {
+  const char* const name = current_call;
+  ++stats.sleeping_threads;
+  released.wait(runtime_mutex(), [&] { return !held || target.done || sticky_error != cudaSuccess; });
+  --stats.sleeping_threads;
+  current_call = name;
+  while (!target.done && work.step()) {
+  }
+  if (sticky_error != cudaSuccess) throw refusal{sticky_error};
+}
+
+void world::synchronize(const operation& target) {
+  run_until(target);
+  work.observe(target);
+  for (const auto& [handle, each] : pools) trim(*each, each->release_threshold);
+}
+
+void world::trim(pool& target, std::size_t bytes_to_keep) {
+  const std::size_t kept = std::max(target.used, std::min(target.reserved, bytes_to_keep));
+  gpu_at(target.gpu).used_bytes -= std::exchange(target.reserved, kept) - kept;
+}
+
+void world::fail_for_good(cudaError_t code) {
+  if (sticky_error == cudaSuccess) sticky_error = code;
+  work.abandon();
+  released.notify_all();
+}
+
+}  // namespace cuda_double

@@ -1,0 +1,196 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "address_space.hpp"
+#include "machine.hpp"
+#include "scheduler.hpp"
+
+// The state behind a machine, and the frame that every runtime call runs in.
+namespace cuda_double {
+
+inline constexpr int most_threads_per_block = 1024;
+inline constexpr int threads_per_multiprocessor = 1024;
+inline constexpr int shared_bytes_per_block = 48 << 10;
+
+struct pool {
+  int gpu = 0;
+  std::size_t used = 0;
+  std::size_t reserved = 0;
+  std::uint64_t release_threshold = 0;
+  std::set<int> readers{};  ///< Other GPUs that were granted access.
+  bool broken = false;      ///< By a grant that is impossible.
+};
+
+struct gpu {
+  gpu(const gpu_spec& described, int ordinal) : spec(described), addresses(ordinal) {}
+
+  [[nodiscard]] std::size_t free_bytes() const {
+    return spec.memory_bytes - std::min(spec.memory_bytes, used_bytes + occupied_bytes);
+  }
+
+  gpu_spec spec;
+  address_space addresses;
+  std::size_t used_bytes = 0;
+  std::size_t occupied_bytes = 0;
+  std::set<int> peers;  ///< Whose memory it may reach.
+  cudaMemPool_t default_pool = nullptr;
+  std::shared_ptr<engine> compute = std::make_shared<engine>();
+  std::shared_ptr<engine> copies_in = std::make_shared<engine>();
+  std::shared_ptr<engine> copies_out = std::make_shared<engine>();
+};
+
+struct green_context {
+  int gpu = 0;
+  unsigned multiprocessors = 0;
+  std::shared_ptr<engine> compute = std::make_shared<engine>();
+};
+
+struct stream {
+  int gpu = 0;
+  std::size_t queue = 0;
+  std::shared_ptr<green_context> partition{};
+};
+
+struct event {
+  int gpu = 0;
+  unsigned flags = 0;
+  std::shared_ptr<const operation> record{};
+  std::size_t fruitless_queries = 0;
+};
+
+struct device_block {
+  std::size_t bytes = 0;
+  int gpu = 0;
+  std::shared_ptr<pool> from{};
+};
+
+struct pinned_block {
+  std::size_t bytes = 0;
+  int gpu = 0;
+  bool portable = false;
+  bool registered = false;  ///< The memory is the caller's.
+};
+
+/// The block of an ordered map that holds `at`, or its end.
+template <class Blocks>
+auto block_holding(Blocks& blocks, address at) {
+  auto found = blocks.upper_bound(at);
+  if (found == blocks.begin()) return blocks.end();
+  --found;
+  return at - found->first < found->second.bytes ? found : blocks.end();
+}
+
+/// What the runtime keeps for each host thread.
+struct thread_state {
+  std::uint64_t world_id = 0;
+  int device = 0;
+  bool bound = false;  ///< The device's context is current.
+  cudaError_t last_error = cudaSuccess;
+  cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+};
+
+/// Thrown to end a call with an error.
+struct refusal {
+  cudaError_t code;
+};
+
+struct world {
+  explicit world(machine_spec described);
+
+  [[nodiscard]] thread_state& caller() const;
+  [[nodiscard]] gpu& gpu_at(int ordinal);
+  [[nodiscard]] gpu_statistics& stats_of(int ordinal) { return stats.gpus.at(static_cast<std::size_t>(ordinal)); }
+  [[nodiscard]] peer_link link(int from, int to) const;
+  void bind_context(int ordinal);
+
+  /// Handles are never reused, so one that outlives its object is always noticed.
+  template <class Handle>
+  [[nodiscard]] Handle new_handle() {
+    return static_cast<Handle>(pointer_to(last_handle += alignof(std::max_align_t)));
+  }
+  template <class Objects>
+  [[nodiscard]] auto& lookup(Objects& objects, typename Objects::key_type handle) {
+    const auto found = objects.find(handle);
+    if (found == objects.end()) refuse(rule::foreign_handle, cudaErrorInvalidResourceHandle, "no such handle");
+    return found->second;
+  }
+  [[nodiscard]] stream& stream_at(cudaStream_t handle);
+  /// The allocation that holds all of the bytes.
+  [[nodiscard]] const device_block& block_at(address begin, std::size_t bytes);
+  [[nodiscard]] bool pins_any_of(address begin, std::size_t bytes) const;
+
+  void report(rule broken, const std::string& detail);
+  [[noreturn]] void refuse(rule broken, cudaError_t code, const std::string& detail);
+  void require_idle(address begin, std::size_t bytes);
+
+  std::shared_ptr<const operation> enqueue(const stream& on, operation next);
+  /// Runs work, in any allowed order, until `target` has run.
+  void run_until(const operation& target);
+  /// The same, as a wait that the host may rely on.
+  void synchronize(const operation& target);
+  void trim(pool& target, std::size_t bytes_to_keep);
+  void fail_for_good(cudaError_t code);
+
+  machine_spec spec;
+  std::uint64_t id;
+  fault_trap trap;
+  std::deque<gpu> gpus;
+  scheduler work;
+  statistics stats;
+  std::vector<violation> violations;
+  const char* current_call = "";
+
+  address last_handle = 0;
+  std::map<cudaStream_t, stream> streams;
+  std::map<cudaEvent_t, event> events;
+  std::map<cudaMemPool_t, std::shared_ptr<pool>> pools;
+  std::map<void*, std::shared_ptr<green_context>> green_contexts;
+  std::map<void*, green_context> resource_descriptions;
+  std::map<address, device_block> device_blocks;
+  std::map<address, pinned_block> pinned_blocks;
+  std::size_t pinned_bytes = 0;
+
+  std::optional<std::size_t> call_to_fail;
+  fault kind_of_fault = fault::plain;
+  std::string failed_call;
+  std::optional<std::size_t> kernels_until_fault;
+  cudaError_t sticky_error = cudaSuccess;
+  bool held = false;
+  bool unloading = false;
+  std::condition_variable_any released;
+};
+
+/// Guards `installed` and all that it points to. Never destroyed, since global objects call CUDA as they go.
+std::mutex& runtime_mutex();
+extern world* installed;
+
+/// Makes yoke's launches tell the runtime about their twins.
+void listen_for_twins();
+
+enum class call_kind : std::uint8_t {
+  query,     ///< Needs no context, and outlives a sticky fault.
+  work,      ///< Creates the context of the current device.
+  allocate,  ///< Like work; a plain fault is a lack of memory.
+  release,   ///< Like work, but takes effect even when it fails: its caller can do no more.
+};
+
+/// Runs the body of a runtime call, with the faults and the last error that every call shares.
+cudaError_t call(const char* name, call_kind kind, const std::function<void(world&)>& body);
+/// The same for the driver's entry points, which neither set the last error nor create a context.
+cudaError_t driver_call(const char* name, call_kind kind, const std::function<void(world&)>& body);
+
+}  // namespace cuda_double
