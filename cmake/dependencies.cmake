@@ -46,7 +46,7 @@ macro(yoke_require_cli11)
 endmacro()
 
 macro(yoke_require_benchmark)
-  yoke_find_or_fetch(benchmark benchmark::benchmark MINIMUM 1.6 GITHUB google/benchmark TAG v1.9.1
+  yoke_find_or_fetch(benchmark benchmark::benchmark MINIMUM 1.7 GITHUB google/benchmark TAG v1.9.1
                      OPTIONS BENCHMARK_ENABLE_TESTING=OFF BENCHMARK_ENABLE_INSTALL=OFF BENCHMARK_ENABLE_WERROR=OFF)
 endmacro()
 

@@ -1,0 +1,27 @@
+# The target yoke_header_check compiles each header alone. It links the results, which finds a missing `inline` too.
+
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
+     "${PROJECT_SOURCE_DIR}/include/*.hpp" "${PROJECT_SOURCE_DIR}/include/*.cuh")
+
+set(host_sources)
+set(cuda_sources)
+foreach(header IN LISTS headers)
+  string(REGEX REPLACE "\\.hpp$" ".cpp" source "${PROJECT_BINARY_DIR}/header_check/${header}")
+  string(REGEX REPLACE "\\.cuh$" ".cu" source "${source}")
+  file(CONFIGURE OUTPUT "${source}" CONTENT "#include <${header}>\n")
+  if(header MATCHES "cuda|\\.cuh$")
+    list(APPEND cuda_sources "${source}")
+  else()
+    list(APPEND host_sources "${source}")
+  endif()
+endforeach()
+
+add_library(yoke_header_check MODULE EXCLUDE_FROM_ALL ${host_sources})
+target_link_libraries(yoke_header_check PRIVATE yoke::json yoke_warnings)
+
+# Apart, so that the other headers are shown to need no toolkit.
+if(YOKE_HAS_CUDA)
+  add_library(yoke_cuda_header_check MODULE EXCLUDE_FROM_ALL ${cuda_sources})
+  target_link_libraries(yoke_cuda_header_check PRIVATE yoke::cuda yoke_warnings)
+  add_dependencies(yoke_header_check yoke_cuda_header_check)
+endif()

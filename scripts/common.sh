@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Set-up shared by the scripts. Source it from the repository's root.
+#   YOKE_BUILD_ROOT   where builds go (default: build)
+#   YOKE_CMAKE_ARGS   more options for CMake, with blanks between them
+#   YOKE_JOBS         how many compilers or checks run at once (default: one for each core)
+
+# shellcheck disable=SC2034  # The scripts use it.
+build_root=${YOKE_BUILD_ROOT:-build}
+jobs=${YOKE_JOBS:-$(nproc)}
+
+say() { printf '== %s\n' "$*" >&2; }
+
+# Installs those of the Debian packages that are missing. PACKAGE:COMMAND is skipped when the command is on PATH.
+# Where it cannot install, it goes on: CMake fetches the libraries, and a missing tool names itself.
+install_packages() {
+  command -v apt-get >/dev/null || return 0
+  local wanted package missing=() as_root=()
+  for wanted in "$@"; do
+    package=${wanted%%:*}
+    if [[ $wanted == *:* ]] && command -v "${wanted#*:}" >/dev/null; then continue; fi
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null || ! sudo -v; then
+      say "Going on without these Debian packages, which only root can install: ${missing[*]}"
+      return 0
+    fi
+    as_root=(sudo)
+  fi
+  say "Installing missing Debian packages: ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  "${apt[@]}" update || say "Could not refresh the package lists"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null && return 0
+  # One package that this release lacks must not keep the others out.
+  for package in "${missing[@]}"; do
+    "${apt[@]}" install -y --no-install-recommends "$package" >/dev/null || say "Going on without $package"
+  done
+}
+
+install_build_packages() {
+  install_packages "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja git:git ccache:ccache pkgconf:pkg-config \
+    libtbb-dev doctest-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev zlib1g-dev "$@"
+}
+
+# Only this host's GPUs, or the quickest choice when it has none: a full spread takes several times as long to build.
+host_architectures() {
+  if [[ -n ${CUDAARCHS:-} ]]; then
+    echo "$CUDAARCHS"
+  elif [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; then
+    echo native
+  else
+    echo 75-virtual
+  fi
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+  local folder=$1 options=()
+  shift
+  read -ra options <<<"${YOKE_CMAKE_ARGS:-}"
+  if [[ ! -e $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then options+=(-G Ninja); fi
+  cmake -S . -B "$folder" --no-warn-unused-cli "$@" "${options[@]}"
+}
+
+# build FOLDER [TARGET...]
+build() {
+  local folder=$1
+  shift
+  cmake --build "$folder" --parallel "$jobs" --target "${@:-all}"
+}

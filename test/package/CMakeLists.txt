@@ -1,0 +1,47 @@
+# Each test builds the small project in consumer/ the way a user would, and runs it.
+
+set(prefix "${CMAKE_CURRENT_BINARY_DIR}/moved-prefix")
+set(consumer_options "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-Dyoke_ROOT=${prefix}")
+foreach(dependency TBB nlohmann_json)
+  if(${dependency}_DIR)
+    list(APPEND consumer_options "-D${dependency}_DIR=${${dependency}_DIR}")
+  endif()
+endforeach()
+
+function(yoke_add_consumer_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "REFUSAL" "OPTIONS;LABELS")
+  add_test(NAME package.${name}
+           COMMAND "${CMAKE_CTEST_COMMAND}"
+                   --build-and-test "${CMAKE_CURRENT_SOURCE_DIR}/consumer" "${CMAKE_CURRENT_BINARY_DIR}/${name}"
+                   --build-generator "${CMAKE_GENERATOR}" --build-makeprogram "${CMAKE_MAKE_PROGRAM}" --build-noclean
+                   --build-options ${consumer_options} ${test_OPTIONS}
+                   --test-command consumer)
+  set_tests_properties(package.${name} PROPERTIES LABELS "package;${test_LABELS}" FIXTURES_REQUIRED yoke_prefix)
+  if(test_REFUSAL)
+    string(REPLACE " " "[ \n]+" wrapped "${test_REFUSAL}") # CMake wraps its messages.
+    set_tests_properties(package.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${wrapped}")
+  endif()
+endfunction()
+
+add_test(NAME package.install COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DPREFIX=${prefix}"
+                                      "-DSOURCE=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/install_and_move.cmake")
+set_tests_properties(package.install PROPERTIES LABELS package FIXTURES_SETUP yoke_prefix)
+
+set(no_toolkit -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON)
+set(from_source "-DYOKE_SOURCE=${PROJECT_SOURCE_DIR}")
+
+yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json)
+yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source})
+yoke_add_consumer_test(no_toolkit OPTIONS ${no_toolkit} -DCOMPONENT=cuda REFUSAL "\"cuda\" needs the CUDA Toolkit")
+yoke_add_consumer_test(unknown_component OPTIONS -DCOMPONENT=opencl REFUSAL "\"opencl\" does not exist")
+
+if(YOKE_HAS_CUDA)
+  set(with_cuda -DCOMPONENT=cuda "-DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..")
+  set(with_nvcc ${with_cuda} "-DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER}" -DCMAKE_CUDA_ARCHITECTURES=75 -DNVCC=ON)
+  if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND with_nvcc "-DCMAKE_CUDA_HOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}")
+  endif()
+  yoke_add_consumer_test(find_nvcc OPTIONS ${with_nvcc} LABELS slow)
+  yoke_add_consumer_test(fetch_nvcc OPTIONS ${with_nvcc} ${from_source} LABELS slow)
+  yoke_add_consumer_test(find_cuda_host_compiler OPTIONS ${with_cuda} LABELS slow)
+endif()

@@ -1,0 +1,20 @@
+# Installs BUILD, moves the result to PREFIX, and checks that the package remembers no folder of this machine.
+
+set(first "${PREFIX}-before-the-move")
+file(REMOVE_RECURSE "${first}" "${PREFIX}")
+execute_process(COMMAND "${CMAKE_COMMAND}" --install "${BUILD}" --prefix "${first}" OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+file(RENAME "${first}" "${PREFIX}")
+
+file(GLOB_RECURSE package_files "${PREFIX}/yoke*.cmake")
+if(NOT package_files)
+  message(FATAL_ERROR "No CMake package was installed")
+endif()
+foreach(package_file IN LISTS package_files)
+  file(READ "${package_file}" text)
+  foreach(folder "${SOURCE}" "${BUILD}")
+    string(FIND "${text}" "${folder}/" position)
+    if(position GREATER_EQUAL 0)
+      message(FATAL_ERROR "${package_file} mentions ${folder}")
+    endif()
+  endforeach()
+endforeach()
