@@ -49,17 +49,11 @@ class command_stream {
   command_stream& operator=(const command_stream&) = delete;
   ~command_stream() { lane_.stream_values().clear(); }
 
-  /// Sleeps until the predecessors are on their own streams, and makes this one wait for them.
-  void follow_predecessors(flight& next) {
-    for (const auto& earlier : next.after) {
-      health_.check(earlier->order_before(stream_.get()), "waiting for an event");
-      next.tainted = next.tainted || earlier->failed();
-    }
-  }
-
-  /// If it throws, the stream has got none of the command's work, or the device is lost.
+  /// The predecessors are published. If it throws, the stream has got none of the command's work, or the device is
+  /// lost.
   void enqueue(flight& next) {
     next.events.create_missing(health_);
+    for (const auto& earlier : next.after) health_.check(earlier->order_before(stream_.get()), "waiting for an event");
     health_.check(cudaEventRecord(next.events.start.get(), stream_.get()), "recording an event");
     try {
       enqueue_work(next);

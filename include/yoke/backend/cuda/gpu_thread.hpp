@@ -48,6 +48,7 @@ class gpu_thread {
 
   /// Waits for `work`, and throws what it throws.
   void call(const std::function<void()>& work) {
+    if (std::this_thread::get_id() == thread_.get_id()) return work();  // A user's value may own a buffer.
     request mine{&work};
     requests_.post(&mine);
     std::unique_lock lock(mutex_);

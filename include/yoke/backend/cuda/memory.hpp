@@ -42,8 +42,10 @@ class cuda_memory final : public device_memory {
     });
     // The rest is for the cache's slack, scratch, libraries, and kernels that load late.
     constexpr std::size_t default_percent = 85;
-    const std::size_t budget = settings.options.memory_bytes.value_or(free_bytes / 100 * default_percent);
-    return std::make_shared<cuda_memory>(settings, std::min(budget, free_bytes), std::move(health), std::move(thread));
+    const std::size_t wanted = settings.options.memory_bytes.value_or(free_bytes / 100 * default_percent);
+    const auto budget =
+        static_cast<std::size_t>(static_cast<double>(std::min(wanted, free_bytes)) * settings.memory_share);
+    return std::make_shared<cuda_memory>(settings, budget, std::move(health), std::move(thread));
   }
 
   /// The GPU is current on `thread`.

@@ -2,6 +2,7 @@
 
 #include <yoke/backend/cuda/memory.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -52,8 +53,7 @@ class peer_grant {
 };
 
 /// No two words are equal and none is zero, so that lost, repeated and misplaced pieces all show.
-inline std::vector<std::byte> link_test_pattern() {
-  constexpr std::size_t words = std::size_t{1} << 17;
+inline std::vector<std::byte> link_test_pattern(std::size_t words) {
   constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
   std::vector<std::byte> pattern(words * sizeof(std::uint64_t));
   for (std::size_t i = 0; i < words; ++i) {
@@ -65,7 +65,11 @@ inline std::vector<std::byte> link_test_pattern() {
 
 /// Copies the way a peer command does. Throws yoke::error when a call fails.
 inline bool carries_data(cuda_memory& from, cuda_memory& to) {
-  const std::vector<std::byte> sent = link_test_pattern();
+  constexpr std::size_t fewest_words = 256;
+  constexpr std::size_t most_words = std::size_t{1} << 17;
+  // No copy between the two can be longer than the smaller budget.
+  const std::size_t words = std::min(from.budget(), to.budget()) / sizeof(std::uint64_t);
+  const std::vector<std::byte> sent = link_test_pattern(std::clamp(words, fewest_words, most_words));
   const std::size_t bytes = sent.size();
   const unique_block source = borrow_block(from, bytes);
   const unique_block target = borrow_block(to, bytes);

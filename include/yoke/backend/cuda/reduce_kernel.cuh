@@ -104,12 +104,11 @@ struct reduce_kernel {
     const std::size_t others = (mine.elements - 1 - mine.lane) >> layout.lane_bits;
     // The order of the joins is fixed, but the loads need not wait for them.
 #ifdef __CUDA_ARCH__
-#pragma unroll 4
+#pragma unroll(kernel_arguments<Binders...>::any_sums ? 1 : 8)
 #endif
     for (std::size_t i = 0; i < others; ++i) {
       walk.advance(at);
-      T next = value_at(at, shared);
-      folded = static_cast<T>(op(folded, next));
+      folded = static_cast<T>(op(folded, value_at(at, shared)));
     }
     return folded;
   }

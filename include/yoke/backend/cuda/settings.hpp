@@ -45,6 +45,7 @@ struct gpu_settings {
   gpu_facts gpu;
   cuda_options options;
   std::shared_ptr<sm_partition> partition;  ///< Null for a whole GPU.
+  double memory_share = 1;                  ///< The parts of a GPU divide its budget.
 };
 
 }  // namespace detail

@@ -62,7 +62,10 @@ class stream_crew {
     if (next.result.error || health_.lost()) return;
     command_stream& stream = stream_ ? *stream_ : open_stream();
     // Before the partition is reserved, since a predecessor's submitter may need it.
-    stream.follow_predecessors(next);
+    for (const auto& earlier : next.after) {
+      earlier->await_publication();
+      next.tainted = next.tainted || earlier->failed();
+    }
     // Besides being wasted, an item that read what a failed command left could fault, and lose every GPU.
     if (next.order->what == action::run && (next.tainted || sink_.cancelled())) {
       next.tainted = true;

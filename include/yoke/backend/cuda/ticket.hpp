@@ -30,10 +30,15 @@ class ticket {
     changed_.notify_all();
   }
 
-  /// Makes `stream` wait for the command. Sleeps until the command's own submitter has dealt with it.
-  [[nodiscard]] cudaError_t order_before(cudaStream_t stream) {
+  /// Sleeps until the command's own submitter has dealt with it.
+  void await_publication() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return closed_ || end_ != nullptr; });
+  }
+
+  /// Makes `stream` wait for the command. Only after await_publication().
+  [[nodiscard]] cudaError_t order_before(cudaStream_t stream) {
+    const std::scoped_lock lock(mutex_);
     return closed_ || stream == stream_ ? cudaSuccess : cudaStreamWaitEvent(stream, end_, 0);
   }
 

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <yoke/backend/cuda/green_context.hpp>
+#include <yoke/backend/cuda/registrar.hpp>
+#include <yoke/backend/cuda/set_up.hpp>
+#include <yoke/backend/cuda/settings.hpp>
+#include <yoke/backend/cuda/user_pointer.hpp>
+#include <yoke/yoke.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// Choosing and dividing GPUs, and meeting other CUDA code. It needs the toolkit's headers, but not nvcc.
+namespace yoke {
+
+/// The GPU with CUDA's number `ordinal`. Throws yoke::error, with the reason, when there is none or it is unusable.
+inline device cuda_device(int ordinal, const cuda_options& options = {}) {
+  if (options.memory_bytes == std::size_t{0}) throw error("cuda_device: memory_bytes must be positive");
+  if (!(options.max_item_seconds.value_or(1) > 0)) throw error("cuda_device: max_item_seconds must be positive");
+  detail::gpu_facts gpu;
+  detail::gpu_thread().call([&] {
+    const int count = detail::count_gpus();
+    if (ordinal < 0 || ordinal >= count) {
+      throw error("there is no gpu " + std::to_string(ordinal) + "; the last is gpu " + std::to_string(count - 1));
+    }
+    gpu = detail::inspect_gpu(ordinal);
+  });
+  return detail::handles::make<device>(detail::recipe_for({gpu, options, nullptr}));
+}
+
+/// One GPU as several devices, with these numbers of SMs. They divide its memory budget in the same proportions.
+/// Throws yoke::error where the toolkit, the driver or the GPU cannot do it.
+inline std::vector<device> partition(const device& gpu, const std::vector<unsigned>& sm_counts) {
+  const auto refusal = [&](const std::string& cause) { return error("cannot partition " + gpu.name() + ": " + cause); };
+  const auto* const opener = detail::handles::state(gpu).open.target<detail::gpu_opener>();
+  if (opener == nullptr || opener->settings.partition) throw refusal("it is not a whole GPU");
+  const detail::gpu_settings& entire = opener->settings;
+
+  std::size_t total = 0;
+  for (const unsigned sms : sm_counts) {
+    if (sms == 0) throw refusal("a part needs at least one SM");
+    total += sms;
+  }
+  if (total == 0) throw refusal("no parts were asked for");
+  if (total > entire.gpu.sm_count) {
+    throw refusal("it has " + std::to_string(entire.gpu.sm_count) + " SMs, not " + std::to_string(total));
+  }
+
+  detail::sm_partitions contexts;
+  try {
+    contexts = detail::make_partitions(entire.gpu.ordinal, sm_counts);
+  } catch (const error& cause) {
+    throw refusal(cause.what());
+  }
+
+  std::vector<device> parts;
+  for (std::size_t i = 0; i < sm_counts.size(); ++i) {
+    detail::gpu_settings part{entire.gpu, entire.options, contexts[i], sm_counts[i] / static_cast<double>(total)};
+    part.gpu.sm_count = sm_counts[i];
+    part.gpu.name += ", " + std::to_string(sm_counts[i]) + " SMs";
+    part.gpu.uuid += "/" + std::to_string(sm_counts[i]);
+    parts.push_back(detail::handles::make<device>(detail::recipe_for(part)));
+  }
+  return parts;
+}
+
+/// A T for each CUDA device of an executor, such as a table or a kernel's attribute (T may be void). The first chunk to
+/// ask runs the set-up, while that device's other streams wait; they may then use the value at the same time. It is
+/// destroyed with the executor at the latest, with its GPU current. Copies share the values: capture one in the body.
+template <class T>
+class per_device {
+ public:
+  explicit per_device(std::function<T(cuda_chunk)> make) : set_up_(std::move(make)) {}
+
+  std::add_lvalue_reference_t<T> operator()(const cuda_chunk& chunk) const {
+    return set_up_.value_in(detail::cuda_lane::of(chunk).device_values(), chunk, true);
+  }
+
+ private:
+  detail::set_up<T> set_up_;
+};
+
+template <class Make>
+per_device(Make) -> per_device<std::invoke_result_t<Make, cuda_chunk>>;
+
+/// Like per_device, with a T for each stream, such as a library handle. One thread uses it, and it goes before its
+/// stream does.
+template <class T>
+class per_stream {
+ public:
+  explicit per_stream(std::function<T(cuda_chunk)> make) : set_up_(std::move(make)) {}
+
+  std::add_lvalue_reference_t<T> operator()(const cuda_chunk& chunk) const {
+    return set_up_.value_in(detail::cuda_lane::of(chunk).stream_values(), chunk, false);
+  }
+
+ private:
+  detail::set_up<T> set_up_;
+};
+
+template <class Make>
+per_stream(Make) -> per_stream<std::invoke_result_t<Make, cuda_chunk>>;
+
+/// Adds a task that fills `target` from the caller's own GPU memory. The data must be ready when a run starts.
+template <class T>
+node copy_from_gpu(graph& tasks, const std::string& name, std::type_identity_t<std::span<const T>> source,
+                   const buffer<T>& target) {
+  detail::require_same_size(name, source.size(), target.rows() * target.columns());
+  const auto copy = [name, source](cuda_chunk chunk, view<T> rows) {
+    const auto part = source.subspan(chunk.begin() * rows.columns(), chunk.size() * rows.columns());
+    detail::copy_between_gpus(chunk, name, rows.data(), part.data(), part.size_bytes());
+  };
+  return tasks.for_chunks(name, source.empty() ? 0 : target.rows(), overwrite(target), copy);
+}
+
+/// Adds a task that copies `source` to the caller's own GPU memory. The data is there when the epoch ends.
+template <class T>
+node copy_to_gpu(graph& tasks, const std::string& name, const buffer<T>& source,
+                 std::span<std::remove_const_t<T>> target) {
+  detail::require_same_size(name, target.size(), source.rows() * source.columns());
+  const auto copy = [name, target](cuda_chunk chunk, view<const T> rows) {
+    const auto part = target.subspan(chunk.begin() * rows.columns(), chunk.size() * rows.columns());
+    detail::copy_between_gpus(chunk, name, part.data(), rows.data(), part.size_bytes());
+  };
+  return tasks.for_chunks(name, target.empty() ? 0 : source.rows(), read(source), copy);
+}
+
+}  // namespace yoke
