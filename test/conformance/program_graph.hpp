@@ -1,0 +1,164 @@
+#pragma once
+
+#include <yoke/yoke.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "chunk_bodies.hpp"
+#include "random_program.hpp"
+#include "serial_run.hpp"
+
+// A random program as a yoke graph. Mappers and modes are chosen at run time, so a few kernels serve every program.
+namespace conformance {
+
+struct digest_cell {
+  pattern reads;
+  word salt = 0;
+
+  YOKE_HD word operator()(std::size_t i, std::size_t column, word scalar, input source) const {
+    word sum = salt + i + scalar;
+    for (std::size_t k = 0; k < reads.count(i); ++k) sum = mix(sum + source(reads.row(i, k), column));
+    return sum;
+  }
+};
+
+struct write_cell {
+  digest_cell digest;
+  pattern writes;
+  bool keeps = false;
+
+  YOKE_HD void operator()(std::size_t i, std::size_t column, word scalar, input source, output target) const {
+    word& cell = target(writes.row(i, 0), column);
+    cell = (keeps ? cell : 0) + digest(i, column, scalar, source);
+  }
+};
+
+struct write_row {
+  write_cell cell;
+
+  YOKE_HD void operator()(std::size_t i, word scalar, input source, output target) const {
+    for (std::size_t column = 0; column < target.columns(); ++column) cell(i, column, scalar, source, target);
+  }
+};
+
+struct write_rows {
+  write_row row;
+  bool unsplit = false;
+
+  YOKE_HD void operator()(yoke::range indices, word scalar, input source, output target) const {
+    if (unsplit) indices = {0, target.rows()};
+    for (std::size_t i = indices.begin; i < indices.end; ++i) row(i, scalar, source, target);
+  }
+  void operator()(word scalar, input source, output target) const { (*this)({}, scalar, source, target); }
+};
+
+struct scatter_cell {
+  digest_cell digest;
+  pattern adds;
+
+  YOKE_HD void operator()(std::size_t i, std::size_t column, word scalar, input source,
+                          yoke::accumulator<word> sums) const {
+    const word value = digest(i, column, scalar, source);
+    for (std::size_t k = 0; k < adds.count(i); ++k) sums.add(adds.row(i, k), column, value);
+  }
+};
+
+/// Returns access(mapper) for any pattern but a periodic one, whose accesses have a type of their own.
+template <class Access>
+auto through(const pattern& rows, Access access) {
+  using mapper = std::function<yoke::range(yoke::range)>;
+  switch (rows.kind) {
+    case pattern::shape::reversed:
+      return access(mapper([last = rows.rows](yoke::range r) { return yoke::range{last - r.end, last - r.begin}; }));
+    case pattern::shape::packed:
+      return access(mapper([](yoke::range r) { return yoke::range{3 * r.begin / 4, 3 * r.end / 4}; }));
+    case pattern::shape::whole: return access(yoke::whole);
+    default: return access(yoke::halo(rows.kind == pattern::shape::halo ? rows.reach : 0));
+  }
+}
+
+class program_graph {
+ public:
+  explicit program_graph(const program& plan) : columns_(plan.columns) {
+    for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer) add_buffer(plan, buffer);
+    std::deque<yoke::node> nodes;
+    for (const step& next : plan.steps) {
+      nodes.push_back(add_task("step " + std::to_string(nodes.size()), next));
+      if (next.alignment > 1) nodes.back().align(next.alignment);
+      if (next.min_item > 1) nodes.back().min_item(next.min_item);
+      if (!next.ratios.empty()) nodes.back().pin(next.ratios);
+      if (next.after) nodes[*next.after].precede(nodes.back());
+    }
+  }
+
+ private:
+  std::size_t columns_;
+  std::deque<words> lent_;  // Before the buffers, so that it outlives them.
+
+ public:
+  std::deque<yoke::buffer<word>> buffers;
+  std::deque<yoke::scalar<word>> scalars;
+  yoke::graph graph;
+
+ private:
+  void add_buffer(const program& plan, std::size_t buffer) {
+    const buffer_plan& wanted = plan.buffers[buffer];
+    if (wanted.from == buffer_plan::origin::borrowed) {
+      buffers.push_back(yoke::borrow(lent_.emplace_back(first_contents(plan, buffer)), columns_));
+      return;
+    }
+    const auto& made = buffers.emplace_back(wanted.rows, columns_);
+    if (wanted.from == buffer_plan::origin::filled)
+      std::ranges::copy(first_contents(plan, buffer), made.write().begin());
+  }
+
+  yoke::node add_task(const std::string& name, const step& task) {
+    const auto& from = buffers[task.source];
+    const auto& to = buffers[task.target];
+    const auto reading = [&](auto mapper) { return yoke::read(from, mapper); };
+    const auto writing = [&](auto mapper) {
+      return task.keeps_target ? yoke::update(to, mapper) : yoke::overwrite(to, mapper);
+    };
+    const auto adding = [&](auto mapper) {
+      return task.keeps_target ? yoke::accumulate_into(to, mapper) : yoke::accumulate(to, mapper);
+    };
+    const auto scalar = task.scalar ? yoke::read(scalars[*task.scalar]) : yoke::read(graph.epoch());
+    const auto source = through(task.reads, reading);
+    const auto target = through(task.writes, writing);
+
+    const yoke::shape cells{task.size, columns_};
+    const digest_cell digest{task.reads, task.salt};
+    const write_cell cell{digest, task.writes, task.keeps_target};
+    const write_rows all_rows{{cell}, true};
+    switch (task.kind) {
+      case step_kind::for_each: return graph.for_each(name, task.size, scalar, source, target, write_row{cell});
+      case step_kind::for_each_cell:
+        if (task.reads.kind != pattern::shape::periodic)
+          return graph.for_each(name, cells, scalar, source, target, cell);
+        return graph.for_each(name, cells, scalar, reading(yoke::periodic(task.reads.reach)), target, cell);
+      case step_kind::for_chunks:
+        return graph.for_chunks(name, task.size, scalar, source, target, chunked<write_rows>{{{cell}, false}});
+      case step_kind::task:
+        return graph.task(name, scalar, source, writing(yoke::whole), chunked<write_rows>{all_rows});
+      case step_kind::host_task: return graph.host_task(name, scalar, source, writing(yoke::whole), all_rows);
+      case step_kind::accumulate: {
+        const scatter_cell scatter{digest, task.writes};
+        if (task.writes.kind != pattern::shape::periodic) {
+          return graph.for_each(name, cells, scalar, source, through(task.writes, adding), scatter);
+        }
+        return graph.for_each(name, cells, scalar, source, adding(yoke::periodic(task.writes.reach)), scatter);
+      }
+      case step_kind::reduce: break;
+    }
+    const auto total = graph.reduce(name, cells, task.salt, std::plus<>{}, scalar, source, digest);
+    scalars.push_back(total);
+    return total;
+  }
+};
+
+}  // namespace conformance

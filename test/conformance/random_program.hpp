@@ -1,0 +1,214 @@
+#pragma once
+
+#include <yoke/config.hpp>
+#include <yoke/range.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bodies.hpp"
+#include "platform.hpp"
+#include "random.hpp"
+
+// A seeded random program, as plain data: buffers, a graph, devices, and what the user does between runs.
+namespace conformance {
+
+/// Which rows of a buffer an index uses.
+struct pattern {
+  enum class shape : std::uint8_t {
+    same,
+    reversed,
+    halo,
+    periodic,
+    packed,  ///< As in a sparse matrix: three rows for every four indices, so some use none.
+    whole,
+  };
+
+  shape kind = shape::same;
+  std::size_t reach = 0;
+  std::size_t rows = 0;
+
+  [[nodiscard]] YOKE_HD std::size_t count(std::size_t i) const {
+    if (kind == shape::packed) return 3 * (i + 1) / 4 - 3 * i / 4;
+    return kind == shape::same || kind == shape::reversed ? 1 : 3;
+  }
+
+  /// The k-th of count(i) rows. Those of a halo are its two ends and its middle.
+  [[nodiscard]] YOKE_HD std::size_t row(std::size_t i, std::size_t k) const {
+    const std::size_t shifted = i + k * reach;
+    switch (kind) {
+      case shape::reversed: return rows - 1 - i;
+      case shape::halo: return shifted < reach ? 0 : (shifted - reach < rows ? shifted - reach : rows - 1);
+      case shape::periodic: return (shifted + reach * (rows - 1)) % rows;
+      case shape::packed: return 3 * i / 4;
+      case shape::whole: return mix(3 * i + k) % rows;
+      case shape::same: break;
+    }
+    return i;
+  }
+};
+
+enum class step_kind : std::uint8_t { for_each, for_each_cell, for_chunks, task, host_task, reduce, accumulate };
+
+/// One task. It reads a buffer and a scalar, and writes another buffer or, if it reduces, a new scalar.
+struct step {
+  step_kind kind = step_kind::for_each;
+  std::size_t size = 0;
+  std::size_t source = 0;
+  pattern reads;
+  std::size_t target = 0;
+  pattern writes;
+  bool keeps_target = false;          ///< update or accumulate_into, not overwrite or accumulate.
+  std::optional<std::size_t> scalar;  ///< Of an earlier reduction; otherwise the epoch.
+  std::optional<std::size_t> after;   ///< An earlier step that precedes it.
+  word salt = 0;
+
+  // These may change who computes what, but not the result.
+  std::vector<double> ratios;  ///< Pinned, unless empty.
+  std::size_t alignment = 1;
+  std::size_t min_item = 1;
+};
+
+enum class interlude : std::uint8_t { nothing, read, write, swap, new_executor };
+
+struct program_run {
+  std::size_t epochs = 1;
+  interlude then = interlude::nothing;
+  std::size_t buffer = 0;  ///< A grid; a swap takes the next one too.
+};
+
+struct buffer_plan {
+  enum class origin : std::uint8_t { zeroed, filled, borrowed };
+
+  std::size_t rows = 0;
+  origin from = origin::zeroed;
+};
+
+struct program {
+  static constexpr std::size_t tables = 2;  ///< Small buffers, listed after the grids, that fit on any device.
+
+  std::size_t columns = 1;
+  std::vector<buffer_plan> buffers;
+  std::vector<step> steps;
+  std::vector<program_run> runs;
+  std::vector<device_wish> devices;
+
+  [[nodiscard]] std::size_t grids() const { return buffers.size() - tables; }
+};
+
+class program_generator {
+ public:
+  explicit program_generator(std::uint64_t seed) : dice_(seed), tight_(dice_.one_in(2)) {}
+
+  [[nodiscard]] program generate() && {
+    choose_buffers();
+    for (std::size_t left = dice_.between(1, 8); left > 0; --left) made_.devices.push_back(choose_device());
+    for (std::size_t left = dice_.between(1, 7); left > 0; --left) made_.steps.push_back(choose_step());
+    for (std::size_t left = dice_.between(1, 3); left > 0; --left) {
+      made_.runs.push_back({dice_.between(1, 3), static_cast<interlude>(dice_.below(5)), any_grid()});
+    }
+    return std::move(made_);
+  }
+
+ private:
+  using shape = pattern::shape;
+  static constexpr std::size_t most_table_rows = 9;
+
+  void choose_buffers() {
+    made_.columns = dice_.pick<std::size_t>({1, 1, 3, 32});
+    const std::size_t most_rows = made_.columns > 3 ? 1200 : 5000;
+    const std::size_t rows = dice_.one_in(6) ? dice_.between(1, 12) : dice_.between(13, most_rows);
+    made_.buffers.assign(dice_.between(2, 4), {.rows = rows});
+    for (std::size_t i = 0; i < program::tables; ++i) made_.buffers.push_back({dice_.between(1, most_table_rows)});
+    for (buffer_plan& buffer : made_.buffers) buffer.from = static_cast<buffer_plan::origin>(dice_.below(3));
+  }
+
+  std::size_t any_grid() { return dice_.below(made_.grids()); }
+  std::size_t any_table() { return made_.grids() + dice_.below(program::tables); }
+
+  /// Another buffer of the same group, grids or tables.
+  std::size_t sibling(std::size_t buffer) {
+    const std::size_t grids = made_.grids();
+    return buffer < grids ? (buffer + dice_.between(1, grids - 1)) % grids : 2 * grids + 1 - buffer;
+  }
+
+  pattern pattern_for(std::size_t buffer, bool may_wrap) {
+    auto kind = dice_.pick({shape::same, shape::reversed, shape::halo, shape::halo, shape::periodic, shape::packed});
+    if (kind == shape::periodic && !may_wrap) kind = shape::halo;
+    if (buffer >= made_.grids() || (!tight_ && dice_.one_in(8))) kind = shape::whole;
+    return {kind, dice_.pick<std::size_t>({1, 1, 2, 7}), made_.buffers[buffer].rows};
+  }
+
+  step choose_step() {
+    step next{.kind = static_cast<step_kind>(dice_.below(7)), .keeps_target = dice_.one_in(2), .salt = dice_.next()};
+    const bool unsplit = next.kind == step_kind::task || next.kind == step_kind::host_task;
+    const bool needs_little = next.kind == step_kind::task && tight_;
+    next.target =
+        needs_little || ((unsplit || next.kind == step_kind::accumulate) && dice_.one_in(2)) ? any_table() : any_grid();
+    next.source = sibling(next.target);
+    if (!needs_little && dice_.one_in(4)) next.source = next.target < made_.grids() ? any_table() : any_grid();
+
+    const std::size_t rows = made_.buffers[unsplit ? next.target : 0].rows;
+    next.size = !unsplit && dice_.one_in(4) ? dice_.between(1, rows) : rows;
+    next.reads = pattern_for(next.source, next.kind == step_kind::for_each_cell);
+    if (unsplit) next.reads.kind = shape::whole;
+    next.writes = {dice_.one_in(5) ? shape::reversed : shape::same, 0, made_.buffers[next.target].rows};
+    if (next.kind == step_kind::accumulate) next.writes = pattern_for(next.target, true);
+
+    if (reductions_ > 0 && dice_.one_in(2)) next.scalar = dice_.below(reductions_);
+    if (!made_.steps.empty() && dice_.one_in(5)) next.after = dice_.below(made_.steps.size());
+    if (next.kind == step_kind::reduce) ++reductions_;
+    if (!unsplit) choose_limits(next);
+    return next;
+  }
+
+  /// Pinned ratios give neighbouring tasks different borders, which a balanced split would avoid.
+  void choose_limits(step& split) {
+    split.alignment = dice_.pick<std::size_t>({1, 1, 1, 4});
+    split.min_item = dice_.pick<std::size_t>({1, 1, 1, 5});
+    if (!dice_.one_in(3)) return;
+    while (split.ratios.size() < made_.devices.size()) split.ratios.push_back(dice_.pick({0.0, 1.0, 1.0, 5.0}));
+    split.ratios[dice_.below(split.ratios.size())] += 1;
+  }
+
+  /// A tight budget holds what any one index needs, and from little more to about one grid.
+  device_wish choose_device() {
+    device_wish wish{.slowdown = dice_.pick({1.0, 1.0, 1.5, 3.0, 8.0})};
+    if (tight_ && !dice_.one_in(5)) {
+      const std::size_t rows = 128 + made_.buffers[0].rows / dice_.pick<std::size_t>({1, 3, 10});
+      wish.memory_bytes = rows * made_.columns * sizeof(word);
+    }
+    return wish;
+  }
+
+  random dice_;
+  bool tight_;  // Devices have too little memory to hold the grids.
+  program made_;
+  std::size_t reductions_ = 0;
+};
+
+inline program random_program(std::uint64_t seed) { return program_generator(seed).generate(); }
+
+/// For a failure's message. Kinds are given by their numbers in the enumerations above.
+inline std::string describe(const program& plan) {
+  const auto text = [](auto number) { return std::to_string(static_cast<std::size_t>(number)); };
+  const auto use = [&](std::size_t buffer, const pattern& rows) {
+    return " buffer " + text(buffer) + " (" + text(rows.rows) + " rows, pattern " + text(rows.kind) + ", reach " +
+           text(rows.reach) + ")";
+  };
+  std::string lines = text(plan.columns) + " columns; budgets";
+  for (const device_wish& wish : plan.devices) lines += wish.memory_bytes ? " " + text(*wish.memory_bytes) : " none";
+  for (const step& each : plan.steps) {
+    lines += "\n  kind " + text(each.kind) + ", size " + text(each.size) + ": reads" + use(each.source, each.reads) +
+             (each.keeps_target ? ", changes" : ", replaces") + use(each.target, each.writes) +
+             (each.ratios.empty() ? "" : ", pinned");
+  }
+  for (const program_run& run : plan.runs)
+    lines += "\n  " + text(run.epochs) + " epochs, then interlude " + text(run.then);
+  return lines;
+}
+
+}  // namespace conformance

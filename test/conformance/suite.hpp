@@ -1,0 +1,10 @@
+#pragma once
+
+// What yoke promises its users, on any devices. Include this in one file of a program, and define
+// conformance::platforms().
+#include "accesses.hpp"
+#include "data.hpp"
+#include "random_graphs.hpp"
+#include "reductions.hpp"
+#include "running.hpp"
+#include "tasks.hpp"
