@@ -35,8 +35,10 @@ inline device host_device(std::size_t threads = detail::usable_cores()) {
   if (threads == 0 || threads > most_threads) {
     throw error("host_device needs 1 to " + std::to_string(most_threads) + " threads, not " + std::to_string(threads));
   }
-  std::string name = "cpu x" + std::to_string(threads);
-  const auto open = [=](detail::completion_sink& sink) { return std::make_unique<detail::host_backend>(sink, name, threads); };
+  const std::string name = detail::host_name(threads);
+  const auto open = [=](detail::completion_sink& sink) {
+    return std::make_unique<detail::host_backend>(sink, name, threads);
+  };
   return detail::handles::make<device>(detail::device_recipe{detail::device_kind::host, name, open});
 }
 
@@ -52,11 +54,13 @@ inline device emulated_device(emulation options = {}) {
     throw error("emulated_device: slowdown must be a finite number of at least 1");
   }
   if (options.memory_bytes == 0) throw error("emulated_device: memory_bytes must be positive");
-  if (std::isnan(options.link_gb_s) || options.link_gb_s <= 0) throw error("emulated_device: link_gb_s must be positive");
+  if (std::isnan(options.link_gb_s) || options.link_gb_s <= 0)
+    throw error("emulated_device: link_gb_s must be positive");
   std::ostringstream text;
   text << "emulated 1/" << options.slowdown;
   const auto open = [options, name = text.str()](detail::completion_sink& sink) {
-    return std::make_unique<detail::emulated_backend>(sink, name, options.slowdown, options.memory_bytes, options.link_gb_s);
+    return std::make_unique<detail::emulated_backend>(sink, name, options.slowdown, options.memory_bytes,
+                                                      options.link_gb_s);
   };
   return detail::handles::make<device>(detail::device_recipe{detail::device_kind::emulated, text.str(), open});
 }

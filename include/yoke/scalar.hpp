@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/node.hpp>
 #include <yoke/runtime/shared_storage.hpp>
 
 #include <cstring>
@@ -35,9 +36,13 @@ class scalar {
     store(value);
   }
 
+  /// The task, when graph::reduce returned this scalar.
+  operator node() const { return source_; }  // NOLINT(google-explicit-constructor)
+
  private:
   friend struct detail::handles;
-  scalar(detail::handles /*library*/, std::shared_ptr<detail::shared_storage> state) : state_(std::move(state)) {}
+  scalar(detail::handles /*library*/, std::shared_ptr<detail::shared_storage> state, node source = {})
+      : state_(std::move(state)), source_(std::move(source)) {}
 
   void store(const value_type& value) const {
     const auto mine = state_->take_turn();
@@ -46,6 +51,7 @@ class scalar {
   }
 
   std::shared_ptr<detail::shared_storage> state_;
+  node source_;
 };
 
 template <class T>

@@ -26,6 +26,8 @@ struct device_traits {
   bool slow_first_item = false;
   /// Under a display watchdog, the longest that an item may take.
   double max_item_seconds = std::numeric_limits<double>::infinity();
+  /// Its copies run beside its items, and not instead of them.
+  bool copies_overlap = true;
 };
 
 }  // namespace yoke::detail

@@ -5,9 +5,11 @@
 #include <yoke/memory/binding.hpp>
 #include <yoke/memory/storage.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
@@ -70,6 +72,14 @@ struct task_limits {
   std::vector<std::size_t> devices;  ///< The only ones allowed; or empty.
 };
 
+/// The least multiple of both `a` and `b` that is at least `least`. Anything over `size` is as good as `size`.
+inline std::size_t common_grain(std::size_t a, std::size_t b, std::size_t least, std::size_t size) {
+  const std::size_t whole = std::max<std::size_t>(size, 1);
+  const std::size_t factor = a / std::gcd(a, b);
+  if (factor > whole / b || least >= whole) return whole;
+  return std::min(round_up(least, factor * b), whole);
+}
+
 /// A task with its types erased.
 struct task {
   std::string name;
@@ -92,6 +102,9 @@ struct task {
   int (*load_kernel)() = nullptr;
 
   [[nodiscard]] range indices() const { return {0, size}; }
+
+  /// Items start on multiples of this, and only the last may be a part of one.
+  [[nodiscard]] std::size_t grain() const { return common_grain(leaf, limits.alignment, limits.min_item, size); }
 
   /// The window that some indices touch through one of the accesses.
   [[nodiscard]] range window(const access& through, range part) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/access.hpp>
+#include <yoke/dispatch/checks.hpp>
 #include <yoke/functional.hpp>
 #include <yoke/launch/chunk_calls.hpp>
 #include <yoke/launch/host_loops.hpp>
@@ -46,6 +47,7 @@ inline task split_task(std::string name, shape size) {
   job.size = size.columns == 0 ? 0 : size.rows;
   job.columns = size.columns;
   job.split = true;
+  check_size(job);
   return job;
 }
 
@@ -56,15 +58,16 @@ inline task unsplit_task(std::string name) {
 }
 
 template <bool Grid, class Body, class... Binders>
-using index_call = std::conditional_t<Grid,
-                                      std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
-                                      std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>;
+using index_call =
+    std::conditional_t<Grid, std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
+                       std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>;
 
 template <bool Grid, class Body, class... Binders>
 constexpr void require_index_body() {
-  static_assert(requires { typename index_call<Grid, Body, Binders...>::type; },
-                "the body must be callable as const with an index (a row and a column, for a shape), then one argument "
-                "per access: view<const T> for read, view<T> for update and overwrite, accumulator<T> for accumulate");
+  static_assert(
+      requires { typename index_call<Grid, Body, Binders...>::type; },
+      "the body must be callable as const with an index (a row and a column, for a shape), then one argument "
+      "per access: view<const T> for read, view<T> for update and overwrite, accumulator<T> for accumulate");
 }
 
 template <class Compiler, bool Grid>
@@ -81,7 +84,8 @@ struct make_for_each {
 };
 
 template <class From, class To>
-concept converts_without_narrowing = requires(From from) { std::array<To, 1>{{from}}; } && std::is_convertible_v<From, To>;
+concept converts_without_narrowing =
+    requires(From from) { std::array<To, 1>{{from}}; } && std::is_convertible_v<From, To>;
 
 /// Makes two tasks: one computes the leaves, the other joins them into `result`.
 template <class Compiler, bool Grid, class T, class Op>
@@ -102,7 +106,9 @@ struct make_reduce {
     job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
     Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
     const buffer<T> leaves(divide_up(job.size, job.leaf));
-    const auto leaves_of = [leaf = job.leaf](range part) { return range{part.begin / leaf, divide_up(part.end, leaf)}; };
+    const auto leaves_of = [leaf = job.leaf](range part) {
+      return range{part.begin / leaf, divide_up(part.end, leaf)};
+    };
     task compute = with_parts(std::move(job), reduction_body<T, Op, Body>{init, std::move(op), std::move(body)},
                               std::move(accesses)..., overwrite(leaves, leaves_of));
 

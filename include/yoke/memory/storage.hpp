@@ -38,7 +38,7 @@ struct extent {
   std::byte* data = nullptr;
   range_set valid;  ///< The rows that are current once every command issued so far has ended.
   std::size_t users = 0;
-  std::uint64_t last_used = 0;  ///< By the storage's count of epochs.
+  std::uint64_t last_used = 0;  ///< By its storage's count of epochs.
   bool home = false;            ///< Holds the device's share, and is evicted last.
   bool leaving = false;         ///< Evicted: freed when its last user ends.
 };

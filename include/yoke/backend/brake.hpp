@@ -1,0 +1,60 @@
+#pragma once
+
+#include <yoke/backend/worker.hpp>
+
+#include <chrono>
+#include <ctime>
+#include <thread>
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#endif
+
+namespace yoke::detail {
+
+/// Stretches a piece of work by sleeping after it.
+class brake {
+ public:
+  /// Until the work has taken `slowdown` times as long as it needed.
+  void stretch(double slowdown) const {
+    const reading end = read();
+    // Time spent waiting for a core is not the work's own, but time that it chose to sleep is.
+    const double needed = end.sleeps == start_.sleeps ? end.cpu - start_.cpu : end.wall - start_.wall;
+    hold_for(needed * slowdown);
+  }
+
+  /// Until that long after the start.
+  void hold_for(double seconds) const {
+    const double left = start_.wall + seconds - clock_seconds();
+    if (left <= 0) return;
+#ifdef __linux__
+    // By default a sleep may run 50 us over, which is longer than many items.
+    [[maybe_unused]] static thread_local const int precise = prctl(PR_SET_TIMERSLACK, 1UL);
+#endif
+    std::this_thread::sleep_for(std::chrono::duration<double>(left));
+  }
+
+ private:
+  struct reading {
+    double wall = 0;
+    double cpu = 0;
+    long sleeps = 0;
+  };
+
+  static reading read() {
+    const double wall = clock_seconds();
+#ifdef __linux__
+    rusage usage{};
+    timespec cpu{};
+    if (getrusage(RUSAGE_THREAD, &usage) == 0 && clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu) == 0) {
+      return {wall, static_cast<double>(cpu.tv_sec) + static_cast<double>(cpu.tv_nsec) * 1e-9, usage.ru_nvcsw};
+    }
+#endif
+    return {wall, wall, 0};
+  }
+
+  reading start_ = read();
+};
+
+}  // namespace yoke::detail

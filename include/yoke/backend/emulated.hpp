@@ -1,0 +1,125 @@
+#pragma once
+
+#include <yoke/backend/backend.hpp>
+#include <yoke/backend/body_scope.hpp>
+#include <yoke/backend/brake.hpp>
+#include <yoke/backend/host.hpp>
+#include <yoke/backend/worker.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <string>
+
+namespace yoke::detail {
+
+/// As a float or a double it is a NaN, and as an integer it is far from any likely result.
+inline constexpr int poison_byte = 0xFF;
+
+class emulated_memory final : public device_memory {
+ public:
+  using device_memory::device_memory;
+
+  void download(host_block& /*host*/, std::byte* to, const std::byte* from, std::size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+
+ private:
+  static constexpr std::align_val_t alignment{allocation_alignment};
+
+  std::byte* do_allocate(std::size_t bytes) noexcept override {
+    return static_cast<std::byte*>(::operator new(bytes, alignment, std::nothrow));
+  }
+  void do_release(std::byte* block, std::size_t /*bytes*/) noexcept override { ::operator delete(block, alignment); }
+};
+
+/// A thread with a private memory that runs host bodies. A slow link gets a thread for each direction, so that its
+/// copies overlap items as a GPU's do.
+class emulated_backend final : public backend {
+ public:
+  emulated_backend(completion_sink& sink, const std::string& name, double slowdown, std::size_t memory_bytes,
+                   double link_gb_s)
+      : sink_(&sink),
+        slowdown_(slowdown),
+        link_gb_s_(link_gb_s),
+        compute_(sink, [this](const command& next) { execute(next); }),
+        uploads_(sink, [this](const command& next) { execute(next); }),
+        downloads_(sink, [this](const command& next) { execute(next); }) {
+    traits_.name = traits_.identity = name;
+    traits_.memory = std::make_shared<emulated_memory>(memory_bytes);
+    traits_.copies_overlap = std::isfinite(link_gb_s);
+    compute_.start_thread();
+    downloads_.start_thread();  // Always, or a neighbour would wait for its halo until this device's item had ended.
+    if (traits_.copies_overlap) uploads_.start_thread();
+  }
+
+  [[nodiscard]] const device_traits& traits() const override { return traits_; }
+  [[nodiscard]] std::string obstacle(const task& job) override { return host_body_obstacle(job); }
+
+  void submit(command& next) noexcept override {
+    if (next.what == action::download) {
+      downloads_.push(next);
+    } else {
+      (next.what == action::upload && traits_.copies_overlap ? uploads_ : compute_).push(next);
+    }
+  }
+
+ private:
+  void execute(const command& next) {
+    if (next.what == action::run) {
+      run(next);
+    } else if (next.what == action::zero) {
+      std::memset(next.to, 0, next.bytes);
+    } else if (next.what == action::move || !traits_.copies_overlap) {
+      std::memcpy(next.to, next.from, next.bytes);
+    } else {
+      const brake link;
+      std::memcpy(next.to, next.from, next.bytes);
+      link.hold_for(static_cast<double>(next.bytes) / (link_gb_s_ * 1e9));
+    }
+  }
+
+  void run(const command& item) {
+    const task& job = *item.job;
+    const brake speed;
+    poison_overwritten(item);
+    {
+      const body_scope inside(*sink_);
+      job.on_host(job, {item.indices, item.bindings, item.device, 0});
+    }
+    if (slowdown_ > 1) speed.stretch(slowdown_);
+  }
+
+  /// Makes it show when a body relies on what overwrite() discards.
+  static void poison_overwritten(const command& item) {
+    const task& job = *item.job;
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      const access& through = job.accesses[i];
+      if (through.mode != access_mode::overwrite) continue;
+      const storage& buffer = *through.buffer;
+      const range window = item.bindings[i].window;
+      range_set discarded(window);
+      for (std::size_t j = 0; j < job.accesses.size(); ++j) {
+        if (job.accesses[j].buffer == through.buffer && job.accesses[j].reads())
+          discarded.erase(item.bindings[j].window);
+      }
+      for (const range rows : discarded) {
+        std::memset(item.bindings[i].data + buffer.bytes_of({window.begin, rows.begin}), poison_byte,
+                    buffer.bytes_of(rows));
+      }
+    }
+  }
+
+  completion_sink* sink_;
+  double slowdown_;
+  double link_gb_s_;
+  device_traits traits_;
+  worker compute_;
+  worker uploads_;
+  worker downloads_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <yoke/dispatch/task.hpp>
+#include <yoke/memory/command.hpp>
+#include <yoke/memory/host_block.hpp>
+
+#include <cstddef>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// One thread's part in a host item: the bindings that its bodies get, and its private sums.
+class alignas(64) host_lane {
+ public:
+  /// Runs some of the item's indices. Lane 0 adds straight to the device's sums, and the others to their own.
+  void run(const command& item, range indices, std::size_t lane) {
+    const task& job = *item.job;
+    bindings_ = item.bindings;
+    if (scratch_.size() < job.accesses.size()) scratch_.resize(job.accesses.size());
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      if (lane != 0 && job.accesses[i].mode == access_mode::accumulate) use_own_sums(job, i, indices);
+    }
+    if (job.chunked) {
+      run_chunk(item, indices, lane);
+    } else {
+      job.on_host(job, {indices, bindings_, item.device, lane});
+    }
+  }
+
+  /// Adds this lane's sums to the device's. No other lane is running.
+  void hand_in_sums(const command& item) {
+    for (std::size_t i = 0; i < scratch_.size(); ++i) {
+      const range rows = std::exchange(scratch_[i].touched, {});
+      if (rows.empty()) continue;
+      const access& sums = item.job->accesses[i];
+      const std::size_t offset = sums.buffer->bytes_of({item.bindings[i].window.begin, rows.begin});
+      sums.drain(item.bindings[i].data + offset, scratch_[i].zeros.data + offset, sums.buffer->bytes_of(rows));
+    }
+  }
+
+  /// After a failure the sums are neither wanted nor zero.
+  void discard_sums() { scratch_.clear(); }
+
+ private:
+  struct own_sums {
+    host_block zeros;
+    range touched;
+  };
+
+  /// A wrapped window, laid out in one piece.
+  struct unwrapped {
+    std::size_t position = 0;
+    binding source;
+    host_block rows;
+  };
+
+  void use_own_sums(const task& job, std::size_t position, range indices) {
+    const access& sums = job.accesses[position];
+    binding& bound = bindings_[position];
+    own_sums& own = scratch_[position];
+    const std::size_t bytes = sums.buffer->bytes_of(bound.window);
+    if (own.zeros.bytes < bytes) own.zeros = host_block::zeroed(bytes);
+    bound.data = own.zeros.data;
+    const range window = job.window(sums, indices);
+    own.touched = hull(own.touched, contains(bound.window, window) ? window : bound.window);
+  }
+
+  /// A chunk's views cover exactly its own rows, in one piece.
+  void run_chunk(const command& item, range indices, std::size_t lane) {
+    const task& job = *item.job;
+    std::vector<unwrapped> copies;
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      const access& through = job.accesses[i];
+      binding& bound = bindings_[i];
+      const range window = job.window(through, indices);
+      if (wraps(window, bound.rows)) {
+        bound.data = copies.emplace_back(unwrap_rows(through, i, window)).rows.data;
+      } else if (!contains(bound.window, window)) {
+        fail_task(job.name, "the mapper of " + job.describe(through) + " maps indices " + to_text(indices) +
+                                " outside the rows of a range that contains them");
+      } else if (!window.empty()) {
+        bound.data += through.buffer->bytes_of({bound.window.begin, window.begin});
+      }
+      bound.window = window;
+    }
+    job.on_host(job, {indices, bindings_, item.device, lane});
+    for (const unwrapped& copy : copies) {
+      const access& through = job.accesses[copy.position];
+      if (through.mode == access_mode::accumulate)
+        for_each_part(through, copy, bindings_[copy.position].window, through.drain);
+    }
+  }
+
+  [[nodiscard]] unwrapped unwrap_rows(const access& through, std::size_t position, range window) const {
+    unwrapped copy{position, bindings_[position], host_block::zeroed(through.buffer->bytes_of(window))};
+    if (through.reads()) {
+      for_each_part(through, copy, window, [](std::byte* home, std::byte* laid_out, std::size_t bytes) {
+        std::memcpy(laid_out, home, bytes);
+      });
+    }
+    return copy;
+  }
+
+  /// The source of a wrapped window is bound to the whole buffer.
+  static void for_each_part(const access& through, const unwrapped& copy, range window, drain_function visit) {
+    std::byte* laid_out = copy.rows.data;
+    for (const range rows : unwrap(window, copy.source.rows)) {
+      const std::size_t bytes = through.buffer->bytes_of(rows);
+      visit(copy.source.data + rows.begin * through.buffer->row_bytes(), laid_out, bytes);
+      laid_out += bytes;
+    }
+  }
+
+  std::vector<binding> bindings_;
+  std::vector<own_sums> scratch_;
+};
+
+}  // namespace yoke::detail

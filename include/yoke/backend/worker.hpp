@@ -1,0 +1,89 @@
+#pragma once
+
+#include <yoke/backend/backend.hpp>
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace yoke::detail {
+
+inline double clock_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// Carries out commands one at a time, in order, and reports them: on a thread of its own, or on a guest's.
+class worker {
+ public:
+  worker(completion_sink& sink, std::function<void(const command&)> execute)
+      : sink_(&sink), execute_(std::move(execute)) {}
+  worker(const worker&) = delete;
+  worker& operator=(const worker&) = delete;
+
+  ~worker() {
+    dismiss();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  void start_thread() {
+    thread_ = std::thread([this] { serve(); });
+  }
+
+  void push(command& next) {
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(&next);
+    changed_.notify_one();
+  }
+
+  /// Makes serve() return once the queue is empty.
+  void dismiss() {
+    const std::scoped_lock lock(mutex_);
+    dismissed_ = true;
+    changed_.notify_one();
+  }
+
+  /// Works on the calling thread until dismissed.
+  void serve() {
+    while (command* next = take()) sink_->complete(*next, carry_out(*next));
+  }
+
+ private:
+  command* take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return dismissed_ || !queue_.empty(); });
+    if (queue_.empty()) {
+      dismissed_ = false;
+      return nullptr;
+    }
+    command* next = queue_.front();
+    queue_.pop_front();
+    return next;
+  }
+
+  outcome carry_out(const command& next) {
+    outcome result;
+    result.start = clock_seconds();
+    try {
+      if (next.what != action::run || !sink_->cancelled()) execute_(next);
+    } catch (...) {
+      result.error = std::current_exception();
+    }
+    result.end = clock_seconds();
+    return result;
+  }
+
+  completion_sink* sink_;
+  std::function<void(const command&)> execute_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<command*> queue_;
+  bool dismissed_ = false;
+  std::thread thread_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <yoke/range.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// How long a worker took over some indices, less its fixed cost.
+struct timed_range {
+  std::size_t worker = 0;
+  range indices;
+  double seconds = 0;
+};
+
+/// The relative cost of a task's indices, in equal bins. One index of average cost is one unit of work.
+class cost_map {
+ public:
+  static constexpr std::size_t most_bins = 512;
+
+  explicit cost_map(std::size_t size = 0) : size_(size) {}
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool flat() const { return weights_.empty(); }
+  [[nodiscard]] const std::vector<double>& weights() const { return weights_; }
+
+  /// Any number of positive weights over equal slices of the range. None makes the map flat.
+  void assign(std::vector<double> weights) {
+    weights_ = std::move(weights);
+    if (flat()) return;
+    const double mean = std::accumulate(weights_.begin(), weights_.end(), 0.0) / static_cast<double>(weights_.size());
+    totals_.assign(1, 0.0);
+    for (double& weight : weights_) {
+      weight = std::max(weight / mean, least_weight);
+      totals_.push_back(totals_.back() + weight * width(weights_.size()));
+    }
+  }
+
+  [[nodiscard]] double work(range indices) const {
+    if (flat()) return static_cast<double>(indices.size());
+    return work_before(indices.end) - work_before(indices.begin);
+  }
+
+  /// How many indices from the front of `within` hold that much work.
+  [[nodiscard]] std::size_t indices_for(range within, double amount) const {
+    if (!(amount < work(within))) return within.size();
+    if (flat()) return static_cast<std::size_t>(amount);
+    const double goal = work_before(within.begin) + amount;
+    const auto bin =
+        static_cast<std::size_t>(std::upper_bound(totals_.begin(), totals_.end() - 1, goal) - totals_.begin() - 1);
+    const double end = static_cast<double>(bin) * width(weights_.size()) + (goal - totals_[bin]) / weights_[bin];
+    return std::clamp(static_cast<std::size_t>(end), within.begin, within.end) - within.begin;
+  }
+
+  /// Takes in one pass over the range, in disjoint samples, and returns whether the map changed.
+  bool learn(std::span<timed_range> samples, std::size_t workers) {
+    const bool first_pass = !std::exchange(seen_a_pass_, true);
+    const std::vector<double> errors = log_errors(samples, workers);
+    const double limit = flat() ? uneven_enough : worth_correcting;
+    if (errors.empty() || std::ranges::max(errors) - std::ranges::min(errors) < limit) {
+      last_errors_.clear();
+      return false;
+    }
+    std::vector<double> corrections = spread_over_bins(samples, errors);
+    // A device that slows down for a moment looks like a costly region, but only a region does so twice running.
+    if (!first_pass && !keep_what_recurs(corrections, limit)) return false;
+    for (std::size_t bin = 0; bin < corrections.size(); ++bin) {
+      corrections[bin] = std::exp(corrections[bin]) * (flat() ? 1 : weights_[bin * weights_.size() / bins()]);
+    }
+    assign(std::move(corrections));
+    return true;
+  }
+
+ private:
+  static constexpr double uneven_enough = 0.6;  // In logarithms, as is the next. Less is taken for noise.
+  static constexpr double worth_correcting = 0.1;
+  static constexpr double least_weight = 1e-4;
+
+  [[nodiscard]] std::size_t bins() const { return std::min(size_, most_bins); }
+  [[nodiscard]] double width(std::size_t count) const {
+    return static_cast<double>(size_) / static_cast<double>(count);
+  }
+
+  [[nodiscard]] double work_before(std::size_t index) const {
+    const double step = width(weights_.size());
+    const auto at = static_cast<double>(index);
+    const std::size_t bin = std::min(static_cast<std::size_t>(at / step), weights_.size() - 1);
+    return totals_[bin] + (at - static_cast<double>(bin) * step) * weights_[bin];
+  }
+
+  /// How much costlier each sample was than the map says, once its worker's speed is taken out. A slow worker and a
+  /// costly region look alike, so a worker's speed is chosen to make the error continuous where it first appears.
+  [[nodiscard]] std::vector<double> log_errors(std::span<timed_range> samples, std::size_t workers) const {
+    std::ranges::sort(samples, {}, [](const timed_range& sample) { return sample.indices.begin; });
+    std::vector<std::optional<double>> slowness(workers);
+    std::vector<double> errors;
+    errors.reserve(samples.size());
+    for (const timed_range& sample : samples) {
+      const double log_rate = std::log(sample.seconds / work(sample.indices));
+      std::optional<double>& own = slowness[sample.worker];
+      if (!own) own = log_rate - (errors.empty() ? 0 : errors.back());
+      errors.push_back(log_rate - *own);
+    }
+    return errors;
+  }
+
+  /// Each bin's mean error, relative to the median bin. A bin without samples goes with the one before it.
+  [[nodiscard]] std::vector<double> spread_over_bins(std::span<const timed_range> samples,
+                                                     const std::vector<double>& errors) const {
+    std::vector<double> sums(bins());
+    std::vector<double> covered(bins());
+    const double step = width(bins());
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      const double from = static_cast<double>(samples[i].indices.begin) / step;
+      const double to = static_cast<double>(samples[i].indices.end) / step;
+      const double factor = std::exp(errors[i]);
+      for (auto bin = static_cast<std::size_t>(from); bin < bins() && static_cast<double>(bin) < to; ++bin) {
+        const double part = std::min(to, static_cast<double>(bin + 1)) - std::max(from, static_cast<double>(bin));
+        sums[bin] += part * factor;
+        covered[bin] += part;
+      }
+    }
+    double last = errors.front();
+    for (std::size_t bin = 0; bin < bins(); ++bin) {
+      last = sums[bin] = covered[bin] > 1e-6 ? std::log(sums[bin] / covered[bin]) : last;
+    }
+    covered = sums;
+    const auto middle = covered.begin() + static_cast<std::ptrdiff_t>(bins() / 2);
+    std::ranges::nth_element(covered, middle);
+    for (double& error : sums) error -= *middle;
+    return sums;
+  }
+
+  /// Cuts each error down to the part that the last pass showed too. False when too little is left.
+  bool keep_what_recurs(std::vector<double>& errors, double limit) {
+    last_errors_.resize(errors.size());
+    for (std::size_t bin = 0; bin < errors.size(); ++bin) {
+      const double before = std::exchange(last_errors_[bin], errors[bin]);
+      errors[bin] = std::clamp(errors[bin], std::min(before, 0.0), std::max(before, 0.0));
+    }
+    if (std::ranges::max(errors) - std::ranges::min(errors) < limit) return false;
+    for (std::size_t bin = 0; bin < errors.size(); ++bin) last_errors_[bin] -= errors[bin];
+    return true;
+  }
+
+  std::size_t size_;
+  std::vector<double> weights_;
+  std::vector<double> totals_;  // The work before each bin.
+  std::vector<double> last_errors_;
+  bool seen_a_pass_ = false;
+};
+
+}  // namespace yoke::detail

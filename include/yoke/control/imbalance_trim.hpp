@@ -1,0 +1,67 @@
+#pragma once
+
+#include <yoke/control/ewma.hpp>
+#include <yoke/control/pid.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Corrects the shares for whatever the models miss. A PID on the logarithm of each share sleeps until the workers'
+/// finishing times have differed for several epochs by more than their noise.
+class imbalance_trim {
+ public:
+  explicit imbalance_trim(std::size_t workers = 0) : workers_(workers) {}
+
+  /// The factor on a worker's share.
+  [[nodiscard]] double factor(std::size_t worker) const { return workers_[worker].factor; }
+
+  /// `finish` is zero for workers without a share. Returns whether the factors have changed.
+  bool observe(std::span<const double> finish) {
+    double total = 0;
+    double busy = 0;
+    for (const double time : finish) {
+      total += time;
+      busy += time > 0 ? 1 : 0;
+    }
+    bool lasting = false;
+    for (std::size_t i = 0; i < workers_.size(); ++i) {
+      if (finish[i] <= 0) continue;
+      ewma& error = workers_[i].error;
+      error.observe(std::log(total / busy / finish[i]));
+      lasting = lasting ||
+                (error.count() >= fewest_epochs && std::abs(error.mean()) > dead_band + 3 * error.standard_error());
+    }
+    if (!lasting) return false;
+    for (channel& each : workers_) {
+      if (each.error.count() > 0) each.factor = std::exp(each.control.step(each.error.mean()));
+    }
+    forget_errors();
+    return true;
+  }
+
+  /// The shares have moved, so what was seen no longer applies.
+  void forget_errors() {
+    for (channel& each : workers_) each.error.clear();
+  }
+
+  void reset() { std::ranges::fill(workers_, channel{}); }
+
+ private:
+  static constexpr std::size_t fewest_epochs = 3;
+  static constexpr double dead_band = 0.005;
+
+  struct channel {
+    ewma error{0.1, 0.01};
+    pid control;
+    double factor = 1;
+  };
+
+  std::vector<channel> workers_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,237 @@
+#pragma once
+
+#include <yoke/control/imbalance_trim.hpp>
+#include <yoke/control/joint_split.hpp>
+#include <yoke/control/solo_guard.hpp>
+#include <yoke/control/split.hpp>
+#include <yoke/dispatch/share_costs.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// How one cohort's epoch went.
+struct cohort_epoch {
+  double seconds = 0;          ///< With any of its tasks open.
+  std::vector<double> finish;  ///< By device, from the cohort's start, as it would have been without stealing.
+  bool abrupt = false;         ///< A model has jumped.
+};
+
+/// Decides the shares of one cohort: at first from hints, then on events, and only when the move pays.
+class balancer {
+ public:
+  balancer(workload& work, const share_costs& costs, std::size_t cohort)
+      : work_(&work), costs_(&costs), cohort_(&work.fit.cohorts[cohort]), trim_(work.devices()) {
+    for (const std::size_t id : cohort_->groups) group(id).shares = first_split(group(id));
+    if (adapts() && has_rates()) adopt(best_splits());
+  }
+
+  /// Whether other devices should keep out, because one alone is fastest.
+  [[nodiscard]] bool solo() const { return guard_.solo(); }
+
+  /// `horizon` is the number of epochs over which a move may pay. Returns whether the shares moved.
+  bool retune(const cohort_epoch& last, double horizon) {
+    if (!adapts() || !has_rates()) return false;
+    const bool just_moved = std::exchange(moved_, false);
+    if (last.abrupt) {
+      trim_.reset();
+      pause_ = wait_ = 0;
+      if (!solo()) guard_.restart_window();
+    } else if (!just_moved && guard_.observe(last.seconds, fastest_alone().second)) {
+      return adopt(solo() ? solo_splits() : best_splits());
+    }
+    if (solo()) return last.abrupt && adopt(solo_splits());
+
+    const std::vector<split> present = present_splits();
+    bool trimmed = false;
+    if (!last.abrupt && !just_moved && work_->rules().trim_by_pid && cohort_->one_stage)
+      trimmed = trim_.observe(last.finish);
+    const double band = last.abrupt || trimmed ? least_gain / 2 : dead_band();
+    if (!last.abrupt && !trimmed && (!looks_uneven(present, band) || wait_-- > 0)) return false;
+
+    const std::vector<split> proposed = best_splits();
+    const double before = makespan(present);
+    const double gain = before - makespan(proposed);
+    if (gain > band * before && gain * horizon > move_seconds(proposed)) return adopt(proposed);
+    wait_ = pause_ = std::min(2 * pause_ + 1, longest_pause);  // Solving is the costly part of a retune.
+    return false;
+  }
+
+ private:
+  static constexpr double least_gain = 0.004;
+  static constexpr long longest_pause = 15;
+
+  [[nodiscard]] task_group& group(std::size_t id) const { return work_->fit.groups[id]; }
+  [[nodiscard]] const task_group& first_group() const { return group(cohort_->groups.front()); }
+
+  [[nodiscard]] bool adapts() const {
+    return work_->rules().retune && !work_->rules().shared_queue && first_group().pinned.empty() &&
+           work_->host.listed() > 1;
+  }
+
+  template <class Visit>
+  void for_each_model(Visit visit) const {
+    for (const std::size_t id : cohort_->groups) {
+      for (const std::size_t member : group(id).tasks) visit(work_->model(member));
+    }
+  }
+
+  [[nodiscard]] bool has_rates() const {
+    bool all = true;
+    for_each_model([&](const task_model& model) { all = all && model.rate(work_->host, 0) > 0; });
+    return all;
+  }
+
+  [[nodiscard]] split first_split(const task_group& tasks) const {
+    const std::vector<bool>& allowed = work_->fit.allowed_for(tasks);
+    const std::vector<double>& given = tasks.pinned.empty() ? work_->rules().weights : tasks.pinned;
+    std::vector<double> weights(work_->devices());
+    for (std::size_t device = 0; device < given.size(); ++device) weights[device] = allowed[device] ? given[device] : 0;
+    if (std::ranges::max(weights) > 0) return split_by_weight(tasks.size, tasks.grain, weights);
+
+    for (std::size_t device = 0; device < weights.size(); ++device) {
+      weights[device] = allowed[device] ? work_->host.devices[device].traits.speed_hint : 0;
+    }
+    split by_hints = split_by_weight(tasks.size, tasks.grain, weights);
+    const auto fits = [&](std::size_t device, range share) { return costs_->resident(tasks, device, share) == 1; };
+    bool all_fit = true;
+    for (std::size_t device = 0; device < weights.size(); ++device)
+      all_fit = all_fit && (by_hints[device].empty() || fits(device, by_hints[device]));
+    if (all_fit) return by_hints;
+    split resident = fastest_split(tasks.size, tasks.grain, weights.size(), [&](std::size_t device, range share) {
+      return allowed[device] && fits(device, share) ? static_cast<double>(share.size()) / weights[device] : forever;
+    });
+    return resident.empty() ? by_hints : resident;
+  }
+
+  [[nodiscard]] std::vector<split> present_splits() const {
+    std::vector<split> splits;
+    splits.reserve(cohort_->groups.size());
+    for (const std::size_t id : cohort_->groups) splits.push_back(group(id).shares);
+    return splits;
+  }
+
+  [[nodiscard]] double load(const std::vector<split>& splits, std::size_t device) const {
+    double seconds = 0;
+    for (std::size_t i = 0; i < splits.size(); ++i)
+      seconds += costs_->epoch_seconds(group(cohort_->groups[i]), device, splits[i][device]);
+    return seconds / trim_.factor(device);
+  }
+
+  [[nodiscard]] double makespan(const std::vector<split>& splits) const {
+    double longest = 0;
+    for (std::size_t device = 0; device < work_->devices(); ++device) longest = std::max(longest, load(splits, device));
+    return longest;
+  }
+
+  [[nodiscard]] bool looks_uneven(const std::vector<split>& splits, double band) const {
+    double longest = 0;
+    double shortest = forever;
+    for (std::size_t device = 0; device < work_->host.listed(); ++device) {
+      const double seconds = load(splits, device);
+      longest = std::max(longest, seconds);
+      shortest = std::min(shortest, seconds);
+    }
+    return shortest < longest * (1 - band);
+  }
+
+  /// A gain that the models' own uncertainty could explain is no reason to move.
+  [[nodiscard]] double dead_band() const {
+    double total = 0;
+    double count = 0;
+    for_each_model([&](const task_model& model) {
+      for (const task_cost& cost : model.on) {
+        total += cost.rate.known() ? cost.rate.uncertainty() : 0;
+        count += cost.rate.known() ? 1 : 0;
+      }
+    });
+    return std::max(least_gain, 1.5 * total / std::max(count, 1.0));
+  }
+
+  [[nodiscard]] table whole_seconds() const {
+    table seconds;
+    for (const std::size_t id : cohort_->groups) {
+      std::vector<double>& row = seconds.emplace_back(work_->devices());
+      for (std::size_t device = 0; device < row.size(); ++device)
+        row[device] = costs_->epoch_seconds(group(id), device, {0, group(id).size});
+    }
+    return seconds;
+  }
+
+  [[nodiscard]] std::vector<split> best_splits() const {
+    const table allowance =
+        cohort_->groups.size() > 1 ? joint_split(whole_seconds()) : table{std::vector<double>(work_->devices(), 1.0)};
+    std::vector<split> splits;
+    for (std::size_t i = 0; i < cohort_->groups.size(); ++i) {
+      const task_group& tasks = group(cohort_->groups[i]);
+      split shares = fastest_split(tasks.size, tasks.grain, work_->devices(), [&](std::size_t device, range share) {
+        return costs_->epoch_seconds(tasks, device, share) /
+               (std::max(allowance[i][device], 1e-6) * trim_.factor(device));
+      });
+      splits.push_back(shares.empty() ? tasks.shares : std::move(shares));
+    }
+    return splits;
+  }
+
+  [[nodiscard]] std::pair<std::size_t, double> fastest_alone() const {
+    std::pair<std::size_t, double> best{0, forever};
+    for (std::size_t device = 0; device < work_->host.listed(); ++device) {
+      double seconds = 0;
+      bool has_everything = true;
+      for (const std::size_t id : cohort_->groups) {
+        seconds += costs_->epoch_seconds(group(id), device, {0, group(id).size});
+        has_everything = has_everything && group(id).shares[device].size() == group(id).size;
+      }
+      if (has_everything && !solo()) return {device, forever};  // There is nothing to gain.
+      if (seconds < best.second) best = {device, seconds};
+    }
+    return best;
+  }
+
+  [[nodiscard]] std::vector<split> solo_splits() const {
+    std::vector<double> weights(work_->devices());
+    weights[fastest_alone().first] = 1;
+    std::vector<split> splits;
+    splits.reserve(cohort_->groups.size());
+    for (const std::size_t id : cohort_->groups)
+      splits.push_back(split_by_weight(group(id).size, group(id).grain, weights));
+    return splits;
+  }
+
+  /// Copies overlap work, so only what sticks out counts.
+  [[nodiscard]] double move_seconds(const std::vector<split>& splits) const {
+    double longest = 0;
+    for (std::size_t device = 0; device < work_->devices(); ++device) {
+      double seconds = 0;
+      for (std::size_t i = 0; i < splits.size(); ++i)
+        seconds += costs_->move_seconds(group(cohort_->groups[i]), device, splits[i][device]);
+      const double hidden = work_->host.devices[device].traits.copies_overlap ? load(splits, device) / 4 : 0;
+      longest = std::max(longest, std::max(seconds - hidden, seconds / 4));
+    }
+    return longest;
+  }
+
+  bool adopt(const std::vector<split>& splits) {
+    moved_ = splits != present_splits();
+    for (std::size_t i = 0; i < splits.size(); ++i) group(cohort_->groups[i]).shares = splits[i];
+    trim_.forget_errors();
+    pause_ = wait_ = 0;
+    return moved_;
+  }
+
+  workload* work_;
+  const share_costs* costs_;
+  const task_cohort* cohort_;
+  imbalance_trim trim_;
+  solo_guard guard_;
+  bool moved_ = false;
+  long pause_ = 0;
+  long wait_ = 0;
+};
+
+}  // namespace yoke::detail

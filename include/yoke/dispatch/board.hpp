@@ -1,0 +1,241 @@
+#pragma once
+
+#include <yoke/dispatch/balancer.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Indices that a device has yet to start.
+struct piece {
+  range indices;
+  bool border = false;  ///< Its halo is on another device, so it comes last, when that has long been computed.
+  bool stolen = false;
+};
+
+/// One device's unstarted part of a task, in the order it will take it.
+struct task_queue {
+  std::vector<piece> pieces;
+  double work = 0;
+  double link_rate = 0;  ///< Seconds of copying per unit of work, going by the last batch.
+};
+
+struct task_progress {
+  std::size_t waits = 0;
+  std::size_t unissued = 0;
+  std::size_t unfinished = 0;
+  std::vector<task_queue> queues;  ///< By device. A last one is shared by all.
+};
+
+/// The state of one epoch: which tasks are open, and who has which of their indices.
+class board {
+ public:
+  std::vector<task_progress> tasks;
+  std::vector<std::size_t> open;  ///< Split tasks with indices to issue, by rank.
+  std::deque<std::size_t> ready;  ///< Unsplit tasks that wait only for a device.
+  std::vector<cohort_epoch> cohorts;
+
+  explicit board(const workload& work)
+      : tasks(work.graph.tasks.size()), cohorts(work.fit.cohorts.size()), work_(&work), clocks_(cohorts.size()) {}
+
+  [[nodiscard]] bool finished() const { return unfinished_tasks_ == 0; }
+  [[nodiscard]] std::size_t shared_queue() const { return work_->devices(); }
+
+  /// The dispatcher looks no further ahead than this, which keeps its cost per item independent of the graph's size.
+  [[nodiscard]] std::span<const std::size_t> horizon() const {
+    constexpr std::size_t most_tasks = 16;
+    return std::span(open).first(std::min(open.size(), most_tasks));
+  }
+
+  void begin(double now) {
+    open.clear();
+    ready.clear();
+    unfinished_tasks_ = tasks.size();
+    for (std::size_t i = 0; i < cohorts.size(); ++i) {
+      cohorts[i].seconds = 0;
+      cohorts[i].abrupt = false;
+      cohorts[i].finish.assign(work_->devices(), 0.0);
+      clocks_[i].open_tasks = 0;
+      clocks_[i].stolen_seconds.assign(work_->devices(), 0.0);
+    }
+    for (std::size_t id = 0; id < tasks.size(); ++id) {
+      tasks[id].waits = work_->graph.tasks[id].waits;
+      tasks[id].unissued = tasks[id].unfinished = work_->job(id).size;
+      if (tasks[id].waits == 0) opening_.push_back(id);
+    }
+    open_pending(now);
+  }
+
+  /// Whether everything that the indices depend on has been issued.
+  [[nodiscard]] bool can_issue(std::size_t id, range indices) const {
+    const task& job = work_->job(id);
+    for (const range_edge& edge : work_->graph.tasks[id].follows) {
+      if (tasks[edge.earlier].unissued == 0) continue;
+      const task& earlier = work_->job(edge.earlier);
+      const range rows = job.window(*edge.mine, indices);
+      for (const task_queue& queue : tasks[edge.earlier].queues) {
+        for (const piece& each : queue.pieces) {
+          if (windows_overlap(earlier.window(*edge.theirs, each.indices), rows, edge.mine->buffer->rows()))
+            return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /// Takes whatever a queue has of `indices` out of it, and calls `visit` with each part.
+  template <class Visit>
+  void remove(std::size_t id, std::size_t from, range indices, Visit visit) {
+    task_queue& queue = tasks[id].queues[from];
+    for (std::size_t i = 0; i < queue.pieces.size(); ++i) {
+      const piece whole = queue.pieces[i];
+      const range part = intersection(whole.indices, indices);
+      if (part.empty()) continue;
+      queue.pieces[i].indices = {part.end, whole.indices.end};
+      if (part.begin > whole.indices.begin) {
+        queue.pieces.insert(queue.pieces.begin() + static_cast<std::ptrdiff_t>(i),
+                            {{whole.indices.begin, part.begin}, whole.border, whole.stolen});
+      }
+      visit(part);
+    }
+    std::erase_if(queue.pieces, [](const piece& each) { return each.indices.empty(); });
+    total_work(id, queue);
+  }
+
+  /// Gives `to` whatever `from` has of `indices`.
+  void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices) {
+    const task_model& model = work_->model(id);
+    std::vector<double>& stolen = clocks_[work_->group(id).cohort].stolen_seconds;
+    task_queue& queue = tasks[id].queues[to];
+    remove(id, from, indices, [&](range part) {
+      enqueue(id, queue, part, true);
+      if (from != shared_queue()) stolen[from] -= model.rate(work_->host, from) * model.map.work(part);
+      stolen[to] += work_->compute_seconds(id, to, part);
+    });
+  }
+
+  void mark_issued(std::size_t id, std::size_t from, range indices) {
+    remove(id, from, indices, [](range /*part*/) {});
+    tasks[id].unissued -= indices.size();
+    if (tasks[id].unissued == 0) std::erase(open, id);
+  }
+
+  void mark_finished(std::size_t id, std::size_t device, range indices, double now) {
+    const bool last = (tasks[id].unfinished -= indices.size()) == 0;
+    if (work_->job(id).split) clock_finish(work_->group(id).cohort, device, last, now);
+    if (!last) return;
+    finish(id);
+    open_pending(now);
+  }
+
+ private:
+  struct cohort_clock {
+    std::size_t open_tasks = 0;
+    double opened_at = 0;
+    std::vector<double> stolen_seconds;  // What each device has gained by stealing, or lost.
+  };
+
+  void clock_finish(std::size_t cohort, std::size_t device, bool closes_task, double now) {
+    cohort_clock& clock = clocks_[cohort];
+    cohort_epoch& epoch = cohorts[cohort];
+    epoch.finish[device] = epoch.seconds + now - clock.opened_at;
+    if (!closes_task || --clock.open_tasks > 0) return;
+    epoch.seconds += now - clock.opened_at;
+    for (std::size_t each = 0; each < epoch.finish.size(); ++each) {
+      const auto has_share = [&](std::size_t id) { return !work_->fit.groups[id].shares[each].empty(); };
+      const double unstolen = epoch.finish[each] - std::exchange(clock.stolen_seconds[each], 0.0);
+      epoch.finish[each] =
+          std::ranges::any_of(work_->fit.cohorts[cohort].groups, has_share) ? std::max(unstolen, 0.0) : 0;
+    }
+  }
+
+  void finish(std::size_t id) {
+    --unfinished_tasks_;
+    for (const std::size_t next : work_->graph.tasks[id].opened_by_end) release(next);
+  }
+
+  void release(std::size_t id) {
+    if (--tasks[id].waits == 0) opening_.push_back(id);
+  }
+
+  void open_pending(double now) {
+    for (std::size_t i = 0; i < opening_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows meanwhile
+      const std::size_t id = opening_[i];
+      const task& job = work_->job(id);
+      if (job.size == 0) {
+        finish(id);
+      } else if (!job.split) {
+        ready.push_back(id);
+      } else {
+        open_split(id, now);
+      }
+    }
+    opening_.clear();
+  }
+
+  void open_split(std::size_t id, double now) {
+    const task_group& group = work_->group(id);
+    std::vector<task_queue>& queues = tasks[id].queues;
+    queues.resize(work_->devices() + 1);
+    for (std::size_t device = 0; device < queues.size(); ++device) {
+      task_queue& queue = queues[device];
+      queue.pieces.clear();
+      queue.work = queue.link_rate = 0;
+      if (work_->rules().shared_queue && group.pinned.empty()) {
+        if (device == shared_queue()) enqueue(id, queue, {0, group.size}, false);
+      } else if (device != shared_queue() && !group.shares[device].empty()) {
+        enqueue(id, queue, group.shares[device], false);
+      }
+    }
+    const auto rank = [&](std::size_t each) { return work_->graph.tasks[each].rank; };
+    open.insert(std::ranges::upper_bound(open, rank(id), {}, rank), id);
+    cohort_clock& clock = clocks_[group.cohort];
+    if (clock.open_tasks++ == 0) clock.opened_at = now;
+    for (const std::size_t next : work_->graph.tasks[id].opened_by_start) release(next);
+  }
+
+  /// Sets the rows at the low end aside when they depend on a neighbour; those at the high end come last anyway.
+  /// Rows at the seam of a periodic buffer are set aside at both ends, since they are copied to be contiguous.
+  void enqueue(std::size_t id, task_queue& queue, range indices, bool stolen) const {
+    const task& job = work_->job(id);
+    std::size_t reach = 0;
+    bool periodic = false;
+    for (const access& through : job.accesses) {
+      reach = std::max(reach, std::min(through.map.reach, job.size));
+      periodic = periodic || through.map.kind == mapping::rule::periodic;
+    }
+    for (const range_edge& edge : work_->graph.tasks[id].follows)
+      reach = std::max(reach, std::min(edge.theirs->map.reach, job.size));
+    const std::size_t grain = work_->group(id).grain;
+    reach = round_up(reach, grain);
+
+    range inner = indices;
+    if (reach > 0 && indices.size() / 4 >= reach) {
+      if (indices.begin > 0 || periodic) inner.begin += reach;
+      if (indices.end == job.size && periodic) inner.end = round_down(inner.end - reach, grain);
+    }
+    const auto first_border = std::ranges::find(queue.pieces, true, &piece::border);
+    queue.pieces.insert(first_border, {inner, false, stolen});
+    if (inner.end < indices.end) queue.pieces.push_back({{inner.end, indices.end}, true, stolen});
+    if (inner.begin > indices.begin) queue.pieces.push_back({{indices.begin, inner.begin}, true, stolen});
+    total_work(id, queue);
+  }
+
+  void total_work(std::size_t id, task_queue& queue) const {
+    queue.work = 0;
+    for (const piece& each : queue.pieces) queue.work += work_->model(id).map.work(each.indices);
+  }
+
+  const workload* work_;
+  std::vector<cohort_clock> clocks_;
+  std::vector<std::size_t> opening_;
+  std::size_t unfinished_tasks_ = 0;
+};
+
+}  // namespace yoke::detail

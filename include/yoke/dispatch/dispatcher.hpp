@@ -1,0 +1,241 @@
+#pragma once
+
+#include <yoke/dispatch/balancer.hpp>
+#include <yoke/dispatch/board.hpp>
+#include <yoke/dispatch/feeder.hpp>
+#include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/homes.hpp>
+#include <yoke/dispatch/issuer.hpp>
+#include <yoke/dispatch/knowledge.hpp>
+#include <yoke/dispatch/placement.hpp>
+#include <yoke/dispatch/prober.hpp>
+#include <yoke/dispatch/stealing.hpp>
+#include <yoke/dispatch/timing.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Runs the epochs of one graph on one machine. It is a state machine: completions and the time go in, and commands
+/// come out, in machine::commands. Real, emulated and simulated devices all drive this one class.
+/// Times are seconds since the epoch began.
+class dispatcher {
+ public:
+  dispatcher(machine& host, strategy policy, plan graph, const obstacle_finder& obstacle, knowledge& learnt)
+      : work_(host, std::move(policy), std::move(graph), obstacle), host_writes_(work_.graph.buffers.size()) {
+    learnt.equip(work_);
+    for (std::size_t cohort = 0; cohort < work_.fit.cohorts.size(); ++cohort)
+      balancers_.emplace_back(work_, costs_, cohort);
+  }
+  dispatcher(const dispatcher&) = delete;
+  dispatcher& operator=(const dispatcher&) = delete;
+  ~dispatcher() = default;
+
+  [[nodiscard]] const workload& work() const { return work_; }
+  /// The graph's buffers, and those that the dispatcher has made for it.
+  [[nodiscard]] const std::vector<storage*>& buffers() { return issuer_.buffers(); }
+  [[nodiscard]] bool failed() const { return failure_ != nullptr; }
+  [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
+
+  /// `epochs_left` counts this one, and is 0 when unknown.
+  void begin_epoch(std::size_t epochs_left) {
+    work_.epochs_left = epochs_left;
+    indices_.assign(work_.devices(), 0);
+    for (device_state& state : work_.host.devices) {
+      state.last_heard = state.link_free_at = 0;
+      state.last_end = -forever;
+      state.tally.streams = 0;
+    }
+    guarded([&] {
+      const bool rewritten = note_rewrites();
+      if (epochs_ > 0) retune(rewritten);
+      assign_homes(work_, claims_);
+      work_.host.rooms.begin_epoch(issuer_.buffers());
+      board_.begin(0);
+      pump(0);
+    });
+  }
+
+  /// Completions may arrive in any order. `retiring(command)` sees each after those it waited for, and just before
+  /// it is recycled.
+  template <class Retiring>
+  void complete(command& done, outcome result, double now, Retiring retiring) {
+    done.result = std::move(result);
+    if (done.result->error && !failure_) failure_ = done.result->error;
+    if (done.after.empty()) retirable_.push_back(&done);
+    while (!retirable_.empty()) {
+      command& next = *retirable_.back();
+      retirable_.pop_back();
+      retire(next, now);
+      retiring(next);
+      work_.host.commands.recycle(next);
+    }
+    if (!failed()) guarded([&] { pump(now); });
+  }
+
+  /// Learns from the epoch, or throws what made it fail.
+  void end_epoch(double now) {
+    if (failed()) {
+      issuer_.reset();
+      for (const auto& model : work_.models) model->forget_epoch();
+      std::rethrow_exception(std::exchange(failure_, nullptr));
+    }
+    ++epochs_;
+    prober_.count_time(now);
+    for (std::size_t id = 0; id < work_.models.size(); ++id) learn(id);
+    last_epochs_ = board_.cohorts;
+    const auto total = static_cast<double>(std::accumulate(indices_.begin(), indices_.end(), std::size_t{0}));
+    for (std::size_t device = 0; device < work_.devices(); ++device) {
+      device_state& state = work_.host.devices[device];
+      state.tally.share = total > 0 ? static_cast<double>(indices_[device]) / total : 0;
+      // After an excursion the models are as they were, and the pace is all that remembers it.
+      const auto strayed = [&](const auto& model) { return model->on[device].last_verdict == verdict::excursion; };
+      if (std::ranges::none_of(work_.models, strayed) && work_.rules().detect_changes) state.pace = 1;
+    }
+  }
+
+ private:
+  template <class Step>
+  void guarded(Step step) {
+    try {
+      step();
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+  }
+
+  /// Returns whether a buffer has begun or ceased to be rewritten before every epoch.
+  bool note_rewrites() {
+    bool changed = false;
+    for (std::size_t i = 0; i < host_writes_.size(); ++i) {
+      const std::uint64_t writes = work_.graph.buffers[i].data->host_writes();
+      const bool fresh = std::exchange(host_writes_[i], writes) != writes && epochs_ > 0;
+      changed = changed || (fresh != work_.fresh[i] && work_.graph.buffers[i].data->rows() > 1);
+      work_.fresh[i] = fresh;
+    }
+    return changed;
+  }
+
+  /// Users call run() in a loop, so a graph that has run for long is likely to run as long again.
+  void retune(bool traffic_changed) {
+    const auto horizon = static_cast<double>(work_.epochs_left == 0 ? std::max<std::size_t>(epochs_, 16)
+                                                                    : std::max(work_.epochs_left, epochs_));
+    for (std::size_t cohort = 0; cohort < last_epochs_.size(); ++cohort) {
+      last_epochs_[cohort].abrupt = last_epochs_[cohort].abrupt || traffic_changed;
+      balancers_[cohort].retune(last_epochs_[cohort], horizon);
+    }
+    last_epochs_.clear();
+  }
+
+  void learn(std::size_t id) {
+    const task& job = work_.job(id);
+    task_model& model = work_.model(id);
+    if (job.size == 0) return;
+    const bool abrupt = model.learn(work_.rules(), job.split);
+    if (!job.split) return;
+    board_.cohorts[work_.group(id).cohort].abrupt |= abrupt;
+    // The first small item ran cold, so it is repeated, ever more rarely.
+    if (!std::has_single_bit(model.epochs)) return;
+    for (std::size_t device = 0; device < work_.devices(); ++device) {
+      const double share_seconds = work_.compute_seconds(id, device, work_.group(id).shares[device]);
+      if (share_seconds > 20 * model.on[device].fixed()) model.on[device].small_probes = 1;
+    }
+  }
+
+  void retire(command& done, double now) {
+    machine& host = work_.host;
+    const outcome& result = *done.result;  // NOLINT(bugprone-unchecked-optional-access): only the completed retire
+    const bool lost = result.data_lost || done.follows_loss;
+    command_pool::unlink(done);
+    for (command* later : done.before) {
+      later->follows_loss = later->follows_loss || lost;
+      if (later->part_of != nullptr && holds_up(done, *later) && --later->part_of->waits == 0)
+        later->part_of->unblocked_at = now;
+      if (later->result && later->after.empty()) retirable_.push_back(later);
+    }
+    host.rooms.release(done, lost);
+    if (done.part_of == nullptr) {
+      if (!failed()) learn_from_copy(host, done, std::max(0.0, result.end - result.start));
+      return;
+    }
+    batch& whole = *done.part_of;
+    whole.first_start = std::min(whole.first_start, result.start);
+    whole.last_end = std::max(whole.last_end, result.end);
+    std::erase(whole.items, &done);
+    if (whole.items.empty()) finish_batch(done.device, whole, now);
+  }
+
+  void finish_batch(std::size_t device, const batch& done, double now) {
+    machine& host = work_.host;
+    device_state& state = host.devices[device];
+    const task& job = work_.job(done.task);
+    if (failed()) {
+      if (done.trial) work_.model(done.task).on[device].streams.drop_trial();
+    } else {
+      learn_from_batch(work_, device, done, now, forecast_.of(device).queued);
+      board_.mark_finished(done.task, device, done.indices, now);
+      indices_[device] += job.split ? done.indices.size() : 0;
+      state.tally.indices += job.split ? done.indices.size() : 0;
+      state.tally.items += job.internal ? 0 : done.width;
+      state.tally.streams = std::max(state.tally.streams, done.trial || job.internal ? 0 : done.width);
+    }
+    state.last_heard = now;
+    const auto position = std::ranges::find(state.in_flight, &done, [](const batch& each) { return &each; });
+    host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, position);
+  }
+
+  void pump(double now) {
+    forecast_.set_time(now);
+    thief_.forget_victims();
+    // One device's batch may be what another's was waiting for.
+    for (bool fed = true; fed;) {
+      fed = false;
+      placer_.place_ready();
+      for (std::size_t device = 0; device < work_.host.listed() && !board_.open.empty(); ++device) {
+        fed = (feeder_.hungry(device) && feeder_.feed(device)) || fed;
+      }
+      for (std::size_t device = 0; device < work_.host.listed() && !fed && !board_.open.empty(); ++device) {
+        fed = feeder_.hungry(device) && find_work(device) && feeder_.feed(device);
+      }
+    }
+    if (epoch_over() && !board_.finished()) throw error("the dispatcher has stalled; this is a fault in yoke");
+  }
+
+  bool find_work(std::size_t device) {
+    const auto off_limits = [&](const task_group& group) {
+      return !group.pinned.empty() || balancers_[group.cohort].solo();
+    };
+    if (work_.rules().steal && thief_.steal_for(device, off_limits)) return true;
+    return work_.rules().retune && prober_.probe(device);
+  }
+
+  workload work_;
+  share_costs costs_{work_};
+  std::vector<balancer> balancers_;
+  board board_{work_};
+  forecast forecast_{work_, board_};
+  issuer issuer_{work_};
+  feeder feeder_{work_, board_, forecast_, issuer_};
+  placer placer_{work_, board_, forecast_, feeder_};
+  thief thief_{work_, board_, forecast_};
+  prober prober_{work_, board_, thief_};
+
+  std::size_t epochs_ = 0;
+  std::vector<cohort_epoch> last_epochs_;
+  std::vector<std::uint64_t> host_writes_;
+  std::vector<std::size_t> indices_;
+  std::vector<claim> claims_;
+  std::vector<command*> retirable_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,271 @@
+#pragma once
+
+#include <yoke/dispatch/board.hpp>
+#include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/issuer.hpp>
+#include <yoke/dispatch/sizing.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Keeps devices supplied with batches from their queues.
+class feeder {
+ public:
+  feeder(const workload& work, board& state, forecast& outlooks, issuer& commands)
+      : work_(&work), board_(&state), forecast_(&outlooks), issuer_(&commands), sizer_(work, state, outlooks) {}
+
+  /// Whether the device would run dry, or its link idle, before the dispatcher next hears from it.
+  [[nodiscard]] bool hungry(std::size_t device) const {
+    constexpr std::size_t most_batches = 8;
+    const device_state& state = work_->host.devices[device];
+    const std::size_t count = state.in_flight.size();
+    if (count == 0) return true;
+    if (count >= most_batches) return false;
+    const auto copying = static_cast<std::size_t>(std::ranges::count_if(
+        state.in_flight, [&](const batch& each) { return each.copy_seconds > each.seconds / 8; }));
+    const std::size_t depth =
+        (state.traits.queues_ahead ? 2 : 1) + (copying > 0 && state.traits.copies_overlap ? 1 : 0);
+    if (count < depth || (copying > 0 && copying < depth && link_bound(device))) return true;
+    if (!state.traits.queues_ahead) return false;
+    double behind = -state.in_flight.front().seconds;
+    for (const batch& each : state.in_flight) behind += each.seconds;
+    return behind < state.latency && state.in_flight.back().seconds > 0;
+  }
+
+  /// Issues one batch from the device's queues. False when nothing there can start.
+  bool feed(std::size_t device) {
+    // A task that has not been timed here goes first: until it has, nobody knows when the device will finish.
+    for (const std::size_t id : board_->horizon()) {
+      const task_cost& cost = work_->model(id).on[device];
+      if (!cost.has_rate() && !is_running(id, device) && feed_task(id, device, std::nullopt)) return true;
+    }
+    if (const double gap = idle_gap(device); gap > 0) {
+      for (const std::size_t id : board_->horizon()) {
+        if (gap > work_->shortest_batch(id, device) / 2 && feed_task(id, device, gap)) return true;
+      }
+    }
+    return std::ranges::any_of(board_->horizon(), [&](std::size_t id) { return feed_task(id, device, std::nullopt); });
+  }
+
+  /// False when its memory is not free yet.
+  bool issue_unsplit(std::size_t id, std::size_t device) {
+    const room result = issue_batch(id, device, {0, 1}, {0, 1}, 1).result;
+    if (result == room::never) fail_for_memory(id, device, {0, 1});
+    return result == room::ready;
+  }
+
+ private:
+  struct issued {
+    room result = room::never;
+    range indices;
+  };
+
+  [[nodiscard]] bool is_running(std::size_t id, std::size_t device) const {
+    return std::ranges::count(work_->host.devices[device].in_flight, id, &batch::task) > 0;
+  }
+
+  [[nodiscard]] bool link_bound(std::size_t device) const {
+    return std::ranges::any_of(work_->host.devices[device].in_flight,
+                               [](const batch& each) { return each.copy_seconds > each.seconds; });
+  }
+
+  /// How long the device would wait for the copy of its next batch, if that is like the last.
+  [[nodiscard]] double idle_gap(std::size_t device) const {
+    const device_state& state = work_->host.devices[device];
+    if (state.in_flight.empty() || !state.traits.copies_overlap) return 0;
+    return state.in_flight.back().copy_seconds - state.in_flight.back().seconds;
+  }
+
+  /// With a gap to fill, only work whose data is on the device already will do.
+  bool feed_task(std::size_t id, std::size_t device, std::optional<double> gap) {
+    if (!work_->fit.allowed[id][device]) return false;
+    for (const std::size_t from : {device, board_->shared_queue()}) {
+      for (const piece each : board_->tasks[id].queues[from].pieces) {
+        if (gap && each.border) continue;
+        const range indices = choose(id, device, each, gap.value_or(forever));
+        if (indices.empty() || (gap && work_->fetch_seconds(id, device, indices) > *gap / 8)) continue;
+        return start(id, device, from, indices, each);
+      }
+    }
+    return false;
+  }
+
+  [[nodiscard]] range choose(std::size_t id, std::size_t device, const piece& from, double longest) const {
+    const std::size_t grain = work_->group(id).grain;
+    const auto can_issue = [&](range part) { return board_->can_issue(id, part); };
+    if (!can_issue(sizer_.with_remainder(id, from.indices, grain))) return {};
+    range indices = longest_prefix(sizer_.cut(id, device, from, longest), grain, can_issue);
+    const device_state& state = work_->host.devices[device];
+    if (state.has_memory()) {
+      // Several streamed batches must fit at once, for copies in and out to overlap the work.
+      const auto leaves_room = [&](range part) {
+        return issuer_->guest_bytes(id, device, part) <= state.spare_bytes / 8;
+      };
+      if (!leaves_room(indices)) indices = longest_prefix(indices, grain, leaves_room);
+    }
+    indices = sizer_.with_remainder(id, from.indices, std::max(indices.size(), grain));
+    return can_issue(indices) ? indices : range{};
+  }
+
+  bool start(std::size_t id, std::size_t device, std::size_t from, range indices, const piece& source) {
+    const std::size_t grain = work_->group(id).grain;
+    issued done = issue_split(id, device, indices, source);
+    while (done.result == room::never) {
+      const range half = sizer_.with_remainder(id, indices, std::max(round_down(indices.size() / 2, grain), grain));
+      if (half == indices) return pass_on(id, device, from, indices);
+      indices = half;
+      done = issue_split(id, device, indices, source);
+    }
+    if (done.result != room::ready) return false;
+    board_->mark_issued(id, from, done.indices);
+    return true;
+  }
+
+  /// Indices may differ in the memory they need, so one that does not fit here may fit elsewhere.
+  bool pass_on(std::size_t id, std::size_t device, std::size_t from, range indices) {
+    const auto budget = [&](std::size_t each) {
+      const auto& memory = work_->host.devices[each].traits.memory;
+      return memory ? static_cast<double>(memory->budget()) : forever;
+    };
+    std::size_t roomiest = device;
+    for (std::size_t other = 0; other < work_->devices(); ++other) {
+      if (work_->fit.allowed[id][other] && budget(other) > budget(roomiest)) roomiest = other;
+    }
+    if (roomiest == device || !work_->group(id).pinned.empty()) fail_for_memory(id, device, indices);
+    board_->hand_over(id, from, roomiest, indices);
+    forecast_->set_time(forecast_->now());
+    return true;
+  }
+
+  [[noreturn]] void fail_for_memory(std::size_t id, std::size_t device, range indices) const {
+    const device_traits& traits = work_->host.devices[device].traits;
+    fail_task(work_->job(id).name, "device " + std::to_string(device) + " (" + traits.name +
+                                       ") is out of memory: indices " + to_text(indices) + " need " +
+                                       std::to_string(footprint_bytes(work_->job(id), indices)) +
+                                       " bytes, and its budget is " + std::to_string(traits.memory->budget()));
+  }
+
+  issued issue_split(std::size_t id, std::size_t device, range indices, const piece& source) {
+    device_state& state = work_->host.devices[device];
+    task_cost& cost = work_->model(id).on[device];
+    const double seconds = work_->compute_seconds(id, device, indices);
+    const bool telling = cost.has_rate() && seconds >= work_->shortest_batch(id, device) / 2;
+    const std::size_t grains = std::max<std::size_t>(indices.size() / work_->group(id).grain, 1);
+    const std::optional<std::size_t> trial =
+        work_->rules().tune_streams && telling ? cost.streams.due_trial() : std::nullopt;
+    const bool tries = trial && *trial <= grains;
+    const std::size_t width = tries ? *trial : std::min(source.border ? 1 : cost.streams.streams(), grains);
+
+    const issued done = issue_batch(id, device, indices, expected_next(id, device, indices, source), width);
+    if (done.result != room::ready) return done;
+    batch& added = state.in_flight.back();
+    added.trial = tries && added.width == width;
+    if (added.trial) cost.streams.start_trial();
+    if (cost.small_probes > 0) --cost.small_probes;
+    if (telling || added.copy_seconds >= work_->shortest_batch(id, device) / 2) {
+      if (!source.border)
+        board_->tasks[id].queues[device].link_rate = added.copy_seconds / work_->model(id).map.work(done.indices);
+    }
+    if (state.has_memory()) work_->host.rooms.keep_free(device, 2 * issuer_->guest_bytes(id, device, done.indices));
+    return done;
+  }
+
+  /// Stolen rows are rounded out to blocks, so that the next epoch's steal is likely to find the same extent.
+  [[nodiscard]] range expected_next(std::size_t id, std::size_t device, range indices, const piece& source) const {
+    const task_group& group = work_->group(id);
+    if (!source.stolen) {
+      const device_state& state = work_->host.devices[device];
+      const bool plenty =
+          state.has_memory() && footprint_bytes(work_->job(id), source.indices) <= state.spare_bytes / 2;
+      return plenty && !work_->rules().shared_queue ? source.indices : indices;
+    }
+    const std::size_t block = round_up(divide_up(group.size, 16 * work_->devices()), group.grain);
+    return {round_down(source.indices.begin, block), std::min(group.size, round_up(source.indices.end, block))};
+  }
+
+  /// Issues as many of the batch's items as there is memory for.
+  issued issue_batch(std::size_t id, std::size_t device, range indices, range expected, std::size_t width) {
+    machine& host = work_->host;
+    device_state& state = host.devices[device];
+    if (host.spare_batches.empty()) host.spare_batches.emplace_back();
+    batch& next = host.spare_batches.front();
+    next.reset(id, {indices.begin, indices.begin});
+    next.copy_seconds = work_->fetch_seconds(id, device, indices);
+    next.onto_idle = state.in_flight.empty();
+    state.in_flight.splice(state.in_flight.end(), host.spare_batches, host.spare_batches.begin());
+
+    room result = room::ready;
+    try {
+      for (std::size_t lane = 0; lane < width && result == room::ready && next.indices.end < indices.end; ++lane) {
+        const range part = lane_part(id, {next.indices.end, indices.end}, width - lane);
+        result = issuer_->issue(device, part, expected, next);
+        if (result == room::ready) next.indices.end = part.end;
+      }
+    } catch (...) {
+      close_batch(device);
+      throw;
+    }
+    const range done = next.indices;
+    return {close_batch(device) ? room::ready : result, done};
+  }
+
+  [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
+    if (lanes == 1) return left;
+    const cost_map& map = work_->model(id).map;
+    const std::size_t grain = work_->group(id).grain;
+    const std::size_t size = map.indices_for(left, map.work(left) / static_cast<double>(lanes));
+    const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
+    return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
+  }
+
+  /// Completes the record of the device's newest batch, or withdraws it if it got no item.
+  bool close_batch(std::size_t device) {
+    machine& host = work_->host;
+    device_state& state = host.devices[device];
+    batch& next = state.in_flight.back();
+    forecast_->invalidate(device);
+    if (next.items.empty()) {
+      host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, std::prev(state.in_flight.end()));
+      return false;
+    }
+    next.width = next.items.size();
+    next.seconds = work_->compute_seconds(next.task, device, next.indices);
+    if (next.width != state.last_issued_width) wait_for_other_widths(state, next);
+    state.last_issued_width = next.width;
+    for (const command* item : next.items) {
+      next.waits += static_cast<std::size_t>(
+          std::ranges::count_if(item->after, [&](const predecessor& link) { return holds_up(*link.earlier, *item); }));
+    }
+    const double now = forecast_->now();
+    next.onto_idle = next.onto_idle && next.waits == 0;
+    next.unblocked_at = now + state.latency;
+    if (next.copy_seconds > 0)
+      next.unblocked_at = state.link_free_at = std::max(state.link_free_at, next.unblocked_at) + next.copy_seconds;
+    return true;
+  }
+
+  /// Batches of different widths would stretch each other unevenly, and neither time would mean anything.
+  static void wait_for_other_widths(const device_state& state, const batch& next) {
+    if (state.in_flight.size() < 2 || state.traits.max_lanes == 1) return;
+    for (command* earlier : std::prev(state.in_flight.end(), 2)->items) {
+      for (command* item : next.items) {
+        if (item->lane != earlier->lane) command_pool::order(*earlier, *item);
+      }
+    }
+  }
+
+  const workload* work_;
+  board* board_;
+  forecast* forecast_;
+  issuer* issuer_;
+  batch_sizer sizer_;
+};
+
+}  // namespace yoke::detail

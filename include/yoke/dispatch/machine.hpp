@@ -1,0 +1,136 @@
+#pragma once
+
+#include <yoke/control/cost_line.hpp>
+#include <yoke/dispatch/device_traits.hpp>
+#include <yoke/memory/command_pool.hpp>
+#include <yoke/memory/residency.hpp>
+#include <yoke/memory/transfers.hpp>
+#include <yoke/report.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <list>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+inline constexpr double forever = std::numeric_limits<double>::infinity();
+
+/// Consecutive indices that a device was given at once, as one item on each of `width` streams.
+/// It is the unit that is sized and timed.
+struct batch {
+  std::size_t task = 0;
+  range indices;
+  std::size_t width = 0;
+  bool trial = false;      ///< Of another number of streams.
+  bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
+  double seconds = 0;      ///< Predicted, as is the next.
+  double copy_seconds = 0;
+  double unblocked_at = 0;      ///< When its last predecessor ended; predicted while `waits` is positive.
+  std::size_t waits = 0;        ///< Commands that it waits for, apart from the device's own items.
+  std::vector<command*> items;  ///< Those still in flight.
+  double first_start = forever;
+  double last_end = -forever;
+
+  /// Keeps the list's capacity.
+  void reset(std::size_t id, range first) {
+    std::vector<command*> list = std::move(items);
+    *this = {};
+    task = id;
+    indices = first;
+    items = std::move(list);
+  }
+};
+
+/// Whether waiting for `earlier` can leave the device of `item` idle.
+inline bool holds_up(const command& earlier, const command& item) {
+  return earlier.what != action::run || earlier.device != item.device;
+}
+
+/// What the dispatcher knows of a device, whatever the task.
+struct device_state {
+  device_traits traits;
+  bool host_tasks_only = false;  ///< Not one of the user's: it stands in when none of those works in host memory.
+
+  cost_line link_in;  ///< Seconds for so many bytes.
+  cost_line link_out;
+  double latency = 0;  ///< From submitting an item to hearing of its end, less the item's own time.
+  double pace = 1;     ///< How long its items are taking just now, over what the models say.
+
+  std::list<batch> in_flight;
+  double last_heard = 0;       ///< When a batch last completed, by the dispatcher's clock.
+  double last_end = -forever;  ///< The same by the device's.
+  std::size_t last_width = 1;
+  std::size_t last_issued_width = 1;
+  double link_free_at = 0;
+  std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.
+  device_report tally;
+
+  [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
+  [[nodiscard]] double upload_seconds(double bytes) const { return link_seconds(link_in, link_out, bytes); }
+  [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
+
+ private:
+  [[nodiscard]] double link_seconds(const cost_line& wanted, const cost_line& opposite, double bytes) const {
+    constexpr double first_guess = 1e-10;  // 10 GB/s.
+    if (bytes <= 0 || !has_memory()) return 0;
+    if (wanted.known()) return wanted(bytes);
+    return opposite.known() ? opposite(bytes) : bytes * first_guess;
+  }
+};
+
+/// An executor's devices, with their memories and the commands in flight. It outlasts graphs and runs.
+class machine {
+ public:
+  std::vector<device_state> devices;
+  command_pool commands;
+  transfers copies{commands};
+  residency rooms;
+  std::list<batch> spare_batches;
+
+  explicit machine(const std::vector<device_traits>& listed)
+      : devices(listed.size()), rooms(memories_of(listed), copies) {
+    for (std::size_t i = 0; i < listed.size(); ++i) devices[i].traits = listed[i];
+  }
+  machine(const machine&) = delete;
+  machine& operator=(const machine&) = delete;
+  ~machine() = default;
+
+  /// How many of the devices are the user's. They come first.
+  [[nodiscard]] std::size_t listed() const { return devices.size() - (devices.back().host_tasks_only ? 1 : 0); }
+
+  /// How long it would take to bring `device` the rows of `window` that it lacks. The legs of a copy through the host
+  /// overlap from one item to the next, so the slower one counts.
+  [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window) const {
+    const device_state& to = devices[device];
+    const site* own = buffer.find_site(to.traits.memory.get());
+    const auto ignore = [](const extent& /*holder*/, range /*rows*/) {};
+    double seconds = 0;
+    for (const range rows : unwrap(window, buffer.rows())) {
+      const auto holds_all = [&](const auto& place) { return place->valid.covers(rows); };
+      if (rows.empty() || (own != nullptr && std::ranges::any_of(own->extents, holds_all))) continue;
+      range_set missing = buffer.zero().gaps(rows);
+      if (own != nullptr) take_from(*own, missing, ignore);
+      for (const auto& at : buffer.sites()) {
+        take_from(*at, missing, [&](const extent& /*holder*/, range part) {
+          const auto bytes = static_cast<double>(buffer.bytes_of(part));
+          seconds += std::max(to.upload_seconds(bytes), at->memory ? devices[at->device].download_seconds(bytes) : 0);
+        });
+      }
+    }
+    return seconds;
+  }
+
+ private:
+  static std::vector<std::shared_ptr<device_memory>> memories_of(const std::vector<device_traits>& listed) {
+    std::vector<std::shared_ptr<device_memory>> memories;
+    memories.reserve(listed.size());
+    for (const device_traits& traits : listed) memories.push_back(traits.memory);
+    return memories;
+  }
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <yoke/dispatch/board.hpp>
+#include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+
+namespace yoke::detail {
+
+/// Decides how many indices a batch gets. Submitted work cannot be stolen, so a batch is a part of the time that is
+/// left: long at first, short near the end, and never so short that its overhead matters.
+class batch_sizer {
+ public:
+  batch_sizer(const workload& work, const board& state, const forecast& outlooks)
+      : work_(&work), board_(&state), forecast_(&outlooks) {}
+
+  /// The front of `from` to issue next. `longest` bounds it in seconds.
+  [[nodiscard]] range cut(std::size_t id, std::size_t device, const piece& from, double longest) const {
+    const task_group& group = work_->group(id);
+    const range available = from.indices;
+    const double weight = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
+    const std::size_t suggested = from.border ? available.size() : suggest(id, device, available, longest);
+    const std::size_t wanted = work_->chosen.item_size({device, group.size, available.size(), weight, suggested});
+    const std::size_t size = std::min(wanted, under_watchdog(id, device, available));
+    return with_remainder(id, available, std::max(round_down(size, group.grain), group.grain));
+  }
+
+  /// `size` indices of `available`, and the rest too if that is only a part of a grain.
+  [[nodiscard]] range with_remainder(std::size_t id, range available, std::size_t size) const {
+    const bool takes_all = size >= available.size() || available.size() - size < work_->group(id).grain;
+    return takes_all ? available : range{available.begin, available.begin + size};
+  }
+
+ private:
+  static constexpr std::size_t growth = 8;
+
+  [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
+    const double limit = work_->host.devices[device].traits.max_item_seconds;
+    const task_model& model = work_->model(id);
+    if (limit == forever) return available.size();
+    if (!model.on[device].has_rate()) return std::max<std::size_t>(model.on[device].largest * growth, 1);
+    return model.map.indices_for(available, limit / 2 / model.rate_now(work_->host, device));
+  }
+
+  [[nodiscard]] bool has_rivals(std::size_t id) const {
+    return work_->rules().steal && work_->group(id).pinned.empty() &&
+           std::ranges::count(work_->fit.allowed[id], true) > 1;
+  }
+
+  [[nodiscard]] std::size_t suggest(std::size_t id, std::size_t device, range available, double longest) const {
+    const device_state& state = work_->host.devices[device];
+    const task_model& model = work_->model(id);
+    const task_cost& cost = model.on[device];
+    const bool nothing_to_learn = work_->host.listed() == 1 && !state.has_memory() && state.traits.max_lanes == 1;
+    if (nothing_to_learn) return available.size();
+    if (cost.small_probes > 0) return 1;
+    const std::size_t first_size = work_->job(id).size / (1024 * work_->host.listed());
+    if (!cost.has_rate()) return first_size;
+
+    const double rate = model.rate_now(work_->host, device);
+    const double shortest = work_->shortest_batch(id, device);
+    double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest), longest));
+    std::size_t size = model.map.indices_for(available, seconds / rate);
+
+    // Of a batch's copy and its computation, the shorter is exposed at one end of the pipeline.
+    const range sample{available.begin, available.begin + std::clamp<std::size_t>(size, 1, available.size())};
+    const double copy = work_->fetch_seconds(id, device, sample);
+    if (copy > shortest / 4 && state.traits.copies_overlap) {
+      const double compute = rate * model.map.work(sample);
+      const double epoch = forecast_->of(device).queued + forecast_->now();
+      const double exposed = std::max(shortest / 2, std::sqrt(epoch * (cost.fixed() + state.link_in.fixed())) / 2);
+      const double slowest = std::max(copy, compute);
+      const double scale = std::max(std::min(exposed / std::min(copy, compute), seconds / slowest), shortest / slowest);
+      if (scale < 1) size = static_cast<std::size_t>(static_cast<double>(sample.size()) * scale);
+    }
+    if (available.size() - size < size / 2 && rate * model.map.work({available.begin + size, available.end}) < shortest)
+      size = available.size();
+    return cost.rate.known() && model.epochs > 0 ? size : std::min(size, std::max(cost.largest * growth, first_size));
+  }
+
+  [[nodiscard]] double target_seconds(std::size_t id, std::size_t device, double shortest) const {
+    const task_cost& cost = work_->model(id).on[device];
+    const bool known = cost.rate.known();
+    const double searching = cost.streams.searching() && work_->rules().tune_streams ? 1.0 / 16 : 1.0;
+    const forecast::outlook& own = forecast_->of(device);
+    if (!has_rivals(id)) return known && searching == 1 ? forever : std::max(own.queued / 8, 4 * shortest);
+    const double left = std::min(own.queued, forecast_->fair_finish(id) - own.free_at);
+    // A device that queues ahead has two batches out of reach.
+    const double part = !known ? 1.0 / 12 : (work_->host.devices[device].traits.queues_ahead ? 0.2 : 0.35);
+    return left * std::min(part, searching);
+  }
+
+  const workload* work_;
+  const board* board_;
+  const forecast* forecast_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <utility>
+
+// What each completion teaches at once, within the epoch.
+namespace yoke::detail {
+
+inline void learn_from_copy(machine& host, const command& done, double seconds) {
+  device_state& state = host.devices[done.device];
+  const auto bytes = static_cast<double>(done.bytes);
+  state.tally.copy_seconds += seconds;
+  if (done.what == action::upload) state.link_in.observe(bytes, seconds);
+  if (done.what == action::download) state.link_out.observe(bytes, seconds);
+  if (done.what == action::upload || done.what == action::peer) state.tally.bytes_in += done.bytes;
+  if (done.what == action::download || done.what == action::peer)
+    host.devices[done.source_device].tally.bytes_out += done.bytes;
+}
+
+/// The time that a batch added to its device's busy time. Overlapping items stretch each other, so their own times
+/// would count some of it twice.
+inline double exclusive_seconds(device_state& state, const batch& done) {
+  constexpr double resolution = 1e-8;
+  const double span = done.last_end - done.first_start;
+  const bool may_overlap = done.width > 1 && state.last_width == done.width;
+  const double seconds = may_overlap ? std::clamp(done.last_end - state.last_end, span / 4, span) : span;
+  state.last_end = std::max(state.last_end, done.last_end);
+  state.last_width = done.width;
+  return std::max(seconds, resolution);
+}
+
+inline void learn_latency(device_state& state, const batch& done, double seconds, double now) {
+  if (!done.onto_idle) return;
+  const double issued_at = done.unblocked_at - state.latency;
+  const double sample = std::max(0.0, now - issued_at - seconds);
+  // A long batch's own timing error would drown it, and a busy host makes single samples far too long.
+  const double gain = std::min(0.25, (sample + state.latency) / seconds);
+  state.latency = state.latency == 0 ? std::min(sample, 200e-6)
+                                     : state.latency + gain * (std::min(sample, 3 * state.latency) - state.latency);
+}
+
+inline void learn_streams(const workload& work, task_cost& cost, const batch& done, double rate, bool telling) {
+  if (!work.rules().tune_streams) return;
+  if (done.trial) {
+    if (const auto factor = cost.streams.observe_trial(rate)) {
+      cost.recent.scale_rate(*factor);
+      cost.rate.scale(*factor);
+    }
+  } else if (telling && done.width == cost.streams.streams()) {
+    cost.streams.observe(rate);
+  }
+}
+
+/// `ahead` is how much more work the device has in this epoch, in seconds.
+inline void learn_from_batch(const workload& work, std::size_t device, const batch& done, double now, double ahead) {
+  device_state& state = work.host.devices[device];
+  const task& job = work.job(done.task);
+  task_model& model = work.model(done.task);
+  task_cost& cost = model.on[device];
+  const double seconds = exclusive_seconds(state, done);
+  state.tally.busy_seconds += seconds;
+  if (!std::exchange(cost.loaded, true) && state.traits.slow_first_item) {
+    if (done.trial) cost.streams.drop_trial();
+    return;
+  }
+  learn_latency(state, done, seconds, now);
+
+  const double amount = model.map.work(done.indices);
+  const double rate = cost.recent.net(seconds) / amount;
+  const bool telling = seconds >= 4 * cost.fixed();
+  const bool usual_width = !done.trial && done.width == cost.streams.streams();
+  if (job.split) learn_streams(work, cost, done, rate, telling && cost.has_rate());
+  if (usual_width || done.indices.size() <= job.grain()) cost.recent.observe(amount, seconds);
+  if (usual_width && telling && cost.rate.known()) {
+    constexpr double largest_step = 8;  // One wild timing must not write a device off.
+    const double ratio = std::clamp(rate / cost.rate.level(), state.pace / largest_step, state.pace * largest_step);
+    const bool marked = ratio > 1.5 * state.pace || 1.5 * ratio < state.pace;
+    state.pace += (ratio - state.pace) * std::max(evidence(seconds, ahead), marked ? 0.5 : 0);
+  }
+  model.record(device, done, seconds);
+  ++cost.batches;
+  cost.largest = std::max(cost.largest, done.indices.size());
+  // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.
+  const bool coarse = job.size / job.grain() <= 64 * work.host.listed();
+  cost.rough_rate = cost.rough_rate || (usual_width && (coarse || cost.batches > 1));
+}
+
+}  // namespace yoke::detail

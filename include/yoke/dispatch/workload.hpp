@@ -1,0 +1,103 @@
+#pragma once
+
+#include <yoke/dispatch/layout.hpp>
+#include <yoke/dispatch/machine.hpp>
+#include <yoke/dispatch/plan.hpp>
+#include <yoke/dispatch/task_model.hpp>
+#include <yoke/policy.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// A policy with its type erased.
+struct strategy {
+  policy_rules rules;
+  std::function<std::size_t(const item_request&)> item_size;
+};
+
+template <policy Policy>
+strategy make_strategy(Policy chosen, std::size_t devices) {
+  policy_rules rules = chosen.rules(devices);
+  if (!rules.weights.empty()) {
+    if (rules.weights.size() != devices) {
+      throw error("the policy has " + std::to_string(rules.weights.size()) + " weights for " + std::to_string(devices) +
+                  " devices");
+    }
+    const double total = std::accumulate(rules.weights.begin(), rules.weights.end(), 0.0);
+    if (!std::isfinite(total) || total <= 0 || std::ranges::min(rules.weights) < 0) {
+      throw error("the policy's weights must be finite, not negative, and not all zero");
+    }
+  }
+  return {std::move(rules), [chosen = std::move(chosen)](const item_request& request) -> std::size_t {
+            return chosen.item_size(request);
+          }};
+}
+
+/// One graph on one machine, with what has been learnt about it. Every part of the dispatcher works on this.
+struct workload {
+  machine& host;
+  strategy chosen;
+  plan graph;
+  layout fit;
+  std::vector<std::shared_ptr<task_model>> models;
+  /// By buffer: the host rewrites it before every epoch.
+  std::vector<bool> fresh;
+  /// Counting the present one.
+  std::size_t epochs_left = 0;
+
+  workload(machine& devices, strategy policy, plan compiled, const obstacle_finder& obstacle)
+      : host(devices),
+        chosen(std::move(policy)),
+        graph(std::move(compiled)),
+        fit(graph, host, obstacle),
+        fresh(graph.buffers.size()) {}
+
+  [[nodiscard]] const policy_rules& rules() const { return chosen.rules; }
+  [[nodiscard]] std::size_t devices() const { return host.devices.size(); }
+  [[nodiscard]] const task& job(std::size_t id) const { return *graph.tasks[id].job; }
+  [[nodiscard]] task_model& model(std::size_t id) const { return *models[id]; }
+  [[nodiscard]] const task_group& group(std::size_t id) const { return fit.groups[fit.group_of[id]]; }
+
+  /// What a batch would take just now.
+  [[nodiscard]] double compute_seconds(std::size_t id, std::size_t device, range indices) const {
+    const task_model& learnt = model(id);
+    return learnt.on[device].fixed() + learnt.rate_now(host, device) * learnt.map.work(indices);
+  }
+
+  /// What it would take to bring a device the inputs of some indices.
+  [[nodiscard]] double fetch_seconds(std::size_t id, std::size_t device, range indices) const {
+    const task& reader = job(id);
+    double seconds = 0;
+    for (const access& through : reader.accesses) {
+      if (!through.reads() || through.mode == access_mode::value) continue;
+      seconds += host.fetch_seconds(device, *through.buffer, reader.window(through, indices));
+    }
+    return seconds;
+  }
+
+  /// Computing and copying together.
+  [[nodiscard]] double combined_seconds(std::size_t device, double compute, double copy) const {
+    return host.devices[device].traits.copies_overlap ? std::max(compute, copy) : compute + copy;
+  }
+
+  /// A shorter batch spends too much of its time on its own overhead, or ends before the next can be queued.
+  [[nodiscard]] double shortest_batch(std::size_t id, std::size_t device) const {
+    constexpr double fixed_costs = 30;
+    constexpr double dispatch_floor = 30e-6;
+    const task_cost& cost = model(id).on[device];
+    const auto streams = static_cast<double>(cost.streams.streams());
+    return std::max(
+        {fixed_costs * cost.fixed() * std::sqrt(streams), 1.5 * host.devices[device].latency, dispatch_floor});
+  }
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <yoke/device.hpp>
+#include <yoke/error.hpp>
+#include <yoke/graph.hpp>
+#include <yoke/policy.hpp>
+#include <yoke/report.hpp>
+#include <yoke/runtime/engine.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace yoke {
+
+/// Runs graphs on a list of devices, and keeps what it learns from one run to the next.
+/// Runs from several threads take turns.
+class executor {
+ public:
+  /// Every usable GPU and the CPU, less a core for each GPU. They are looked for at the first run.
+  executor() : state_(make_engine(std::nullopt, policies::adaptive{})) {}
+
+  template <policy Policy = policies::adaptive>
+  explicit executor(const std::vector<device>& devices, Policy chosen = {}) {
+    if (devices.empty()) throw error("an executor needs at least one device; cuda_devices() is empty without a GPU");
+    static_cast<void>(detail::make_strategy(chosen, devices.size()));  // A bad policy is reported here, not at a run.
+    std::vector<detail::device_recipe> recipes;
+    recipes.reserve(devices.size());
+    for (const device& each : devices) recipes.push_back(detail::handles::state(each));
+    state_ = make_engine(std::move(recipes), std::move(chosen));
+  }
+
+  /// When a body throws, the work in flight drains and the exception comes out as it is.
+  report run(const graph& tasks, std::size_t epochs = 1) {
+    if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
+    return engine().run(*detail::handles::state(tasks), epochs, nullptr);
+  }
+
+  /// Runs epochs until `done()`, which is called after each and may read and write buffers and scalars.
+  template <std::predicate Predicate>
+  report run_until(const graph& tasks, Predicate done) {
+    return engine().run(*detail::handles::state(tasks), std::nullopt, std::ref(done));
+  }
+
+ private:
+  friend struct detail::handles;
+
+  template <class Policy>
+  static std::unique_ptr<detail::engine> make_engine(std::optional<std::vector<detail::device_recipe>> recipes,
+                                                     Policy chosen) {
+    return std::make_unique<detail::engine>(std::move(recipes), [chosen = std::move(chosen)](std::size_t devices) {
+      return detail::make_strategy(chosen, devices);
+    });
+  }
+
+  [[nodiscard]] detail::engine& engine() const {
+    if (!state_) throw error("this executor has been moved from");
+    return *state_;
+  }
+
+  std::unique_ptr<detail::engine> state_;
+};
+
+}  // namespace yoke

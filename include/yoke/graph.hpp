@@ -1,0 +1,102 @@
+#pragma once
+
+#include <yoke/access.hpp>
+#include <yoke/launch/compiler.hpp>
+#include <yoke/launch/make_task.hpp>
+#include <yoke/node.hpp>
+#include <yoke/runtime/graph_state.hpp>
+#include <yoke/scalar.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace yoke {
+
+/// Tasks and what they touch. Each function takes the task's accesses and then its body, which gets one argument for
+/// each access. Conflicting accesses take effect in the order they were added; everything else may overlap.
+class graph {
+ public:
+  graph() = default;
+  graph(graph&& other) noexcept : graph() { state_.swap(other.state_); }
+  graph& operator=(graph&& other) noexcept {
+    state_.swap(other.state_);
+    return *this;
+  }
+  ~graph() = default;
+
+  /// body(i, arguments...) for each i below n.
+  template <class... Arguments, class Compiler = detail::this_compiler>
+  node for_each(std::string name, std::size_t n, Arguments... arguments) {
+    return add(detail::make_for_each<Compiler, false>{detail::split_task(std::move(name), {n, 1})},
+               std::move(arguments)...);
+  }
+
+  /// body(row, column, arguments...), split by rows.
+  template <class... Arguments, class Compiler = detail::this_compiler>
+  node for_each(std::string name, shape size, Arguments... arguments) {
+    return add(detail::make_for_each<Compiler, true>{detail::split_task(std::move(name), size)},
+               std::move(arguments)...);
+  }
+
+  /// Joins `init` and every body(i, arguments...) with `op`, in an order that no split or device changes.
+  template <class T, class Op, class... Arguments, class Compiler = detail::this_compiler>
+  scalar<T> reduce(std::string name, std::size_t n, T init, Op op, Arguments... arguments) {
+    return add_reduce<Compiler, false>(std::move(name), {n, 1}, init, detail::portable(std::move(op)),
+                                       std::move(arguments)...);
+  }
+
+  template <class T, class Op, class... Arguments, class Compiler = detail::this_compiler>
+  scalar<T> reduce(std::string name, shape size, T init, Op op, Arguments... arguments) {
+    return add_reduce<Compiler, true>(std::move(name), size, init, detail::portable(std::move(op)),
+                                      std::move(arguments)...);
+  }
+
+  /// body(chunk, arguments...) for chunks that cover the indices below n. The chunk's type decides where it may run.
+  template <class... Arguments>
+  node for_chunks(std::string name, std::size_t n, Arguments... arguments) {
+    return add(detail::make_chunked{detail::split_task(std::move(name), {n, 1})}, std::move(arguments)...);
+  }
+
+  /// body(chunk, arguments...) once, on the device where it ends soonest.
+  template <class... Arguments>
+  node task(std::string name, Arguments... arguments) {
+    return add(detail::make_chunked{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
+  }
+
+  /// body(arguments...) once, on the host.
+  template <class... Arguments>
+  node host_task(std::string name, Arguments... arguments) {
+    return add(detail::make_host_task{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
+  }
+
+  /// How many epochs of this graph have finished, over all its runs.
+  [[nodiscard]] scalar<const std::size_t> epoch() const {
+    return detail::handles::make<scalar<const std::size_t>>(state_->epoch);
+  }
+
+ private:
+  friend struct detail::handles;
+
+  template <class Make, class... Arguments>
+  node add(Make make, Arguments... arguments) {
+    const range added =
+        state_->add(detail::with_body_first(std::move(make), std::move(arguments)...), sizeof...(Arguments) - 1);
+    return detail::handles::make<node>(state_, added);
+  }
+
+  template <class Compiler, bool Grid, class T, class Op, class... Arguments>
+  scalar<T> add_reduce(std::string name, shape size, T init, Op op, Arguments... arguments) {
+    const scalar<T> result(init);
+    detail::make_reduce<Compiler, Grid, T, Op> make{detail::split_task(std::move(name), size), init, std::move(op),
+                                                    result};
+    auto [compute, join] = detail::with_body_first(std::move(make), std::move(arguments)...);
+    const range added = state_->add(std::move(compute), sizeof...(Arguments) - 1, {&join, 1});
+    return detail::handles::make<scalar<T>>(detail::handles::state(result), detail::handles::make<node>(state_, added));
+  }
+
+  std::shared_ptr<detail::graph_state> state_ = std::make_shared<detail::graph_state>();
+};
+
+}  // namespace yoke

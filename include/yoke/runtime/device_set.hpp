@@ -1,0 +1,83 @@
+#pragma once
+
+#include <yoke/backend/host.hpp>
+#include <yoke/backend/registry.hpp>
+#include <yoke/dispatch/device_traits.hpp>
+#include <yoke/error.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// An executor's open back ends.
+class device_set {
+ public:
+  std::vector<std::unique_ptr<backend>> backends;
+  std::vector<std::string> notes;
+  bool has_stand_in = false;  ///< The last is not the user's, and only runs host tasks.
+
+  /// Without recipes: every GPU that opens, and the CPU less a core for each.
+  device_set(const std::optional<std::vector<device_recipe>>& recipes, completion_sink& sink) {
+    if (recipes) {
+      for (const device_recipe& recipe : *recipes) add(recipe.kind, recipe.open(sink));
+    } else {
+      open_all(sink);
+    }
+    has_stand_in = callers_ == nullptr;
+    if (has_stand_in) add(device_kind::host, std::make_unique<host_backend>(sink, "host", 1));
+  }
+
+  /// The first host device has no thread of its own: the caller of run() would only sleep, and waking another is slow.
+  [[nodiscard]] worker& callers_device() const { return callers_->staff(); }
+
+  [[nodiscard]] std::vector<device_traits> traits() const {
+    std::vector<device_traits> all;
+    all.reserve(backends.size());
+    for (const auto& each : backends) all.push_back(each->traits());
+    return all;
+  }
+
+  [[nodiscard]] std::vector<backend*> pointers() const {
+    std::vector<backend*> all;
+    all.reserve(backends.size());
+    for (const auto& each : backends) all.push_back(each.get());
+    return all;
+  }
+
+ private:
+  void open_all(completion_sink& sink) {
+    gpu_census census = find_gpus();
+    notes = std::move(census.notes);
+    for (const device_recipe& recipe : census.usable) {
+      try {
+        add(recipe.kind, recipe.open(sink));
+      } catch (const error& unusable) {
+        notes.push_back(recipe.name + " is left out: " + unusable.what());
+      }
+    }
+    const std::size_t threads = usable_cores() - std::min(usable_cores() - 1, backends.size());
+    add(device_kind::host, std::make_unique<host_backend>(sink, host_name(threads), threads));
+  }
+
+  void add(device_kind kind, std::unique_ptr<backend> opened) {
+    if (kind == device_kind::host) {
+      auto& on_host = static_cast<host_backend&>(*opened);
+      if (callers_ == nullptr) {
+        callers_ = &on_host;
+      } else {
+        on_host.staff().start_thread();
+      }
+    }
+    backends.push_back(std::move(opened));
+  }
+
+  host_backend* callers_ = nullptr;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,224 @@
+#pragma once
+
+#include <yoke/backend/body_scope.hpp>
+#include <yoke/dispatch/dispatcher.hpp>
+#include <yoke/report.hpp>
+#include <yoke/runtime/device_set.hpp>
+#include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/relay.hpp>
+#include <yoke/runtime/tenancy.hpp>
+#include <yoke/runtime/turn.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Joins dispatchers to real back ends: the threads, the clock, the epochs and the errors.
+class engine final : public completion_sink {
+ public:
+  using strategy_maker = std::function<strategy(std::size_t devices)>;
+
+  /// Opens nothing until the first run. Without recipes it uses whatever the host has.
+  engine(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
+      : recipes_(std::move(recipes)), make_strategy_(std::move(policy)) {}
+  engine(const engine&) = delete;
+  engine& operator=(const engine&) = delete;
+  ~engine() = default;
+
+  /// Without a number of epochs, `done` alone decides.
+  report run(graph_state& graph, std::optional<std::size_t> epochs, const std::function<bool()>& done) {
+    const double started = clock_seconds();
+    const auto mine = take_turn();
+    const run_scope running(*this, graph);
+    const std::shared_ptr<dispatcher> schedule = session_for(graph);
+    const tenancy buffers(schedule->work().graph, open_->host);
+
+    tally totals(open_->host.devices.size());
+    std::size_t count = 0;
+    try {
+      while (!epochs || count < *epochs) {
+        run_epoch(*schedule, buffers, epochs ? *epochs - count : 0, totals);
+        ++count;
+        count_epoch(graph);
+        if (done && done()) break;
+      }
+    } catch (...) {
+      static_cast<void>(buffers.return_borrowed());
+      throw;
+    }
+    if (const auto failure = buffers.return_borrowed()) std::rethrow_exception(failure);
+    return make_report(*schedule, count, clock_seconds() - started, std::move(totals));
+  }
+
+  /// Calls `use(machine, knowledge, notes)` between runs.
+  template <class Use>
+  auto inspect(Use use) {
+    const auto mine = take_turn();
+    return use(open_->host, learnt_, open_->devices.notes);
+  }
+
+  /// What was learnt has been replaced, so graphs must start from it afresh.
+  void forget_sessions() { identity_ = std::make_shared<char>(); }
+
+  void complete(command& done, outcome result) noexcept override {
+    const std::scoped_lock lock(mutex_);
+    const double now = clock_seconds() - epoch_started_;
+    open_->commands.complete(*current_, done, std::move(result), now);
+    pass_on();
+  }
+
+  [[nodiscard]] bool cancelled() const noexcept override { return cancelled_.load(std::memory_order_relaxed); }
+
+ private:
+  using tally = std::vector<device_report>;
+
+  struct opened {
+    device_set devices;
+    machine host{devices.traits()};
+    relay commands{host, devices.pointers()};
+
+    opened(const std::optional<std::vector<device_recipe>>& recipes, completion_sink& sink) : devices(recipes, sink) {
+      host.devices.back().host_tasks_only = devices.has_stand_in;
+    }
+  };
+
+  /// Holds the graph, and remembers whose body, if anyone's, made the call.
+  class run_scope {
+   public:
+    run_scope(engine& owner, graph_state& graph) : owner_(&owner), graph_(&graph), turn_(graph.user, std::defer_lock) {
+      if (body_owner == nullptr || !graph.running) turn_.lock();
+      if (!turn_ || graph.running) throw error("a graph cannot be run from inside its own run");
+      graph.running = true;
+      outer_caller_ = owner.called_from_.exchange(static_cast<const engine*>(body_owner));
+    }
+    run_scope(const run_scope&) = delete;
+    run_scope& operator=(const run_scope&) = delete;
+    ~run_scope() {
+      owner_->called_from_ = outer_caller_;
+      graph_->running = false;
+    }
+
+   private:
+    engine* owner_;
+    graph_state* graph_;
+    std::unique_lock<turn> turn_;
+    const engine* outer_caller_ = nullptr;
+  };
+
+  [[nodiscard]] std::unique_lock<turn> take_turn() {
+    for (const auto* outer = static_cast<const engine*>(body_owner); outer != nullptr; outer = outer->called_from_) {
+      if (outer == this) throw error("a body cannot use the executor that is running it; give the inner graph another");
+    }
+    std::unique_lock mine(user_);
+    if (!open_) {
+      auto devices = std::make_unique<opened>(recipes_, *this);
+      strategy_ = make_strategy_(devices->host.listed());
+      devices->host.rooms.reclaim = [this](const device_memory& memory) { return lodgers_.evict_one(memory); };
+      open_ = std::move(devices);
+    }
+    return mine;
+  }
+
+  std::shared_ptr<dispatcher> session_for(graph_state& graph) {
+    const auto failed_devices =
+        static_cast<std::size_t>(std::ranges::count_if(open_->host.devices, [](const device_state& state) {
+          return state.has_memory() && state.traits.memory->lost();
+        }));
+    if (std::exchange(failed_devices_, failed_devices) != failed_devices) forget_sessions();
+    std::erase_if(graph.sessions, [](const graph_state::session& each) { return each.executor.expired(); });
+    for (const graph_state::session& each : graph.sessions) {
+      if (each.executor.lock() == identity_) return each.schedule;
+    }
+    const auto obstacle = [&](const task& job, std::size_t device) {
+      return open_->devices.backends[device]->obstacle(job);
+    };
+    std::shared_ptr<dispatcher> schedule;
+    try {
+      schedule =
+          std::make_shared<dispatcher>(open_->host, strategy_, plan(graph.tasks, graph.precedences), obstacle, learnt_);
+    } catch (const no_device_error& refused) {  // The likely cause is a GPU that was left out.
+      std::string message = refused.what();
+      for (const std::string& note : open_->devices.notes) message += "; " + note;
+      throw error(message);
+    }
+    lodgers_.add(graph.tasks);
+    graph.sessions.push_back({identity_, schedule});
+    return schedule;
+  }
+
+  void run_epoch(dispatcher& schedule, const tenancy& buffers, std::size_t epochs_left, tally& totals) {
+    machine& host = open_->host;
+    buffers.settle_in(host);
+    buffers.begin_epoch();
+    std::unique_lock lock(mutex_);
+    for (std::size_t i = 0; i < totals.size(); ++i) std::swap(host.devices[i].tally, totals[i]);
+    current_ = &schedule;
+    cancelled_.store(false, std::memory_order_relaxed);
+    epoch_started_ = clock_seconds();
+    schedule.begin_epoch(epochs_left);
+    pass_on();
+    lock.unlock();
+
+    open_->devices.callers_device().serve();
+
+    lock.lock();
+    buffers.end_epoch();
+    schedule.end_epoch(clock_seconds() - epoch_started_);
+    for (std::size_t i = 0; i < totals.size(); ++i) std::swap(host.devices[i].tally, totals[i]);
+  }
+
+  void pass_on() {
+    if (current_->failed()) cancelled_.store(true, std::memory_order_relaxed);
+    open_->commands.submit_ready();
+    if (current_->epoch_over()) open_->devices.callers_device().dismiss();
+  }
+
+  static void count_epoch(graph_state& graph) {
+    const std::scoped_lock mine(graph.epoch->user());
+    std::size_t count = 0;
+    std::memcpy(&count, graph.epoch->host().data, sizeof count);
+    ++count;
+    graph.epoch->mark_host_written();
+    std::memcpy(graph.epoch->host().data, &count, sizeof count);
+  }
+
+  [[nodiscard]] report make_report(const dispatcher& schedule, std::size_t epochs, double seconds, tally totals) const {
+    totals.resize(open_->host.listed());
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+      const device_traits& traits = open_->host.devices[i].traits;
+      totals[i].name = traits.name;
+      totals[i].peak_memory_bytes = traits.memory ? traits.memory->peak() : 0;
+    }
+    std::vector<std::string> notes = open_->devices.notes;
+    notes.insert(notes.end(), schedule.work().fit.notes.begin(), schedule.work().fit.notes.end());
+    return {epochs, seconds, std::move(totals), std::move(notes)};
+  }
+
+  std::optional<std::vector<device_recipe>> recipes_;
+  strategy_maker make_strategy_;
+  strategy strategy_;
+  turn user_;
+  std::atomic<const engine*> called_from_ = nullptr;
+  std::shared_ptr<const void> identity_ = std::make_shared<char>();
+  std::size_t failed_devices_ = 0;
+  knowledge learnt_;
+  lodgers lodgers_;
+
+  std::mutex mutex_;  // Guards the machine and the current dispatcher during an epoch.
+  dispatcher* current_ = nullptr;
+  double epoch_started_ = 0;
+  std::atomic<bool> cancelled_ = false;
+  std::unique_ptr<opened> open_;  // Last, so that its threads have ended before the rest goes.
+};
+
+}  // namespace yoke::detail

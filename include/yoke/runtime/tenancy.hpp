@@ -1,0 +1,108 @@
+#pragma once
+
+#include <yoke/dispatch/dispatcher.hpp>
+#include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/shared_storage.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace yoke::detail {
+
+/// A run's hold on its buffers. They are taken in address order, so that runs cannot wait for each other in a ring.
+class tenancy {
+ public:
+  tenancy(const plan& graph, const machine& host) : graph_(&graph) {
+    std::vector<shared_storage*> buffers;
+    buffers.reserve(graph.buffers.size());
+    for (const planned_buffer& each : graph.buffers) buffers.push_back(&shared_storage::of(*each.data));
+    std::ranges::sort(buffers, std::less{});
+    for (shared_storage* buffer : buffers) {
+      if (body_owner != nullptr && buffer->in_epoch())
+        throw error("a body runs a graph that uses a buffer of a run in progress");
+      turns_.emplace_back(buffer->user());
+    }
+    for (shared_storage* buffer : buffers) {
+      if (buffer->borrowed()) buffer->mark_host_written();
+    }
+    settle_in(host);
+  }
+
+  /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
+  /// this.
+  void settle_in(const machine& host) const {
+    const auto ours = [&](const site& at) {
+      return at.device < host.devices.size() && host.devices[at.device].traits.memory == at.memory &&
+             !at.memory->lost();
+    };
+    for (const planned_buffer& each : graph_->buffers) each.data->keep_sites(ours);
+  }
+
+  void begin_epoch() const {
+    for (const planned_buffer& each : graph_->buffers) {
+      const bool constant = !each.written && each.data->current_on_host();
+      shared_storage::of(*each.data)
+          .enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
+    }
+  }
+
+  void end_epoch() const {
+    for (const planned_buffer& each : graph_->buffers)
+      shared_storage::of(*each.data).enter(shared_storage::phase::between_epochs);
+  }
+
+  /// Makes lent memory current and unpins it, since its owner may free it. Returns the first failure.
+  [[nodiscard]] std::exception_ptr return_borrowed() const noexcept {
+    std::exception_ptr failure;
+    for (const planned_buffer& each : graph_->buffers) {
+      if (!each.data->borrowed()) continue;
+      try {
+        each.data->fetch_to_host();
+      } catch (...) {
+        if (!failure) failure = std::current_exception();
+      }
+      each.data->host().pins.reset();
+    }
+    return failure;
+  }
+
+ private:
+  const plan* graph_;
+  std::vector<std::unique_lock<turn>> turns_;
+};
+
+/// The buffers that may still hold an executor's memory after their own runs have ended.
+class lodgers {
+ public:
+  void add(const std::deque<task>& tasks) {
+    std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
+    for (const task& job : tasks) {
+      for (const access& through : job.accesses) known_[through.buffer.get()] = through.buffer;
+    }
+  }
+
+  /// Sends one idle buffer back to the host. False when none holds any of that memory.
+  bool evict_one(const device_memory& memory) const {
+    return std::ranges::any_of(known_, [&](const auto& entry) {
+      const std::shared_ptr<storage> held = entry.second.lock();
+      if (!held || shared_storage::of(*held).in_epoch()) return false;
+      const std::unique_lock mine(shared_storage::of(*held).user(), std::try_to_lock);
+      site* at = mine ? held->find_site(&memory) : nullptr;
+      if (at == nullptr || at->extents.empty()) return false;
+      held->vacate(*at);
+      return true;
+    });
+  }
+
+ private:
+  std::map<const storage*, std::weak_ptr<storage>> known_;
+};
+
+}  // namespace yoke::detail
