@@ -72,7 +72,7 @@ class cuda_backend final : public backend {
   }
 
   void submit(command& next) noexcept override {
-    flight posted{&next, std::make_shared<ticket>(), {}};
+    flight posted(next);
     posted.after.reserve(next.after.size());
     for (const predecessor& link : next.after)
       posted.after.push_back(std::static_pointer_cast<ticket>(link.earlier->token));
@@ -88,7 +88,10 @@ class cuda_backend final : public backend {
 
  private:
   // The lanes come first. A peer copy waits for another GPU's kernel, so it must not stand in front of uploads.
-  enum : std::size_t { upload_stream = max_lanes, download_stream, peer_stream, local_stream, stream_count };
+  static constexpr std::size_t upload_stream = max_lanes;
+  static constexpr std::size_t download_stream = max_lanes + 1;
+  static constexpr std::size_t peer_stream = max_lanes + 2;
+  static constexpr std::size_t local_stream = max_lanes + 3;
 
   static std::size_t stream_for(const command& next) {
     switch (next.what) {
@@ -130,7 +133,7 @@ class cuda_backend final : public backend {
   device_traits traits_;
   std::set<kernel_loader> loaded_;
   std::map<const cuda_backend*, bool> links_;
-  std::array<std::unique_ptr<stream_crew>, stream_count> crews_;  // Started by their first command.
+  std::array<std::unique_ptr<stream_crew>, local_stream + 1> crews_;  // Started by their first command.
 };
 
 /// A named type, so that partition() can get the settings back out of a recipe.

@@ -15,12 +15,14 @@ namespace yoke::detail {
 
 /// A command on its way through a stream.
 struct flight {
-  command* order = nullptr;
-  std::shared_ptr<ticket> own;
+  explicit flight(command& given) : order(&given) {}
+
+  command* order;
+  std::shared_ptr<ticket> own = std::make_shared<ticket>();
   std::vector<std::shared_ptr<ticket>> after;
-  event_pair events = {};
-  std::vector<scratch_block> scratch = {};
-  outcome result = {};
+  event_pair events;
+  std::vector<scratch_block> scratch;
+  outcome result;
   bool on_stream = false;  ///< Its end event is recorded, behind its work and behind the waits for its predecessors.
   bool tainted = false;    ///< It was skipped, or follows a command that failed.
 

@@ -48,7 +48,11 @@ class gpu_thread {
 
   /// Waits for `work`, and throws what it throws.
   void call(const std::function<void()>& work) {
-    if (std::this_thread::get_id() == thread_.get_id()) return work();  // A user's value may own a buffer.
+    if (std::this_thread::get_id() ==
+        thread_.get_id()) {  // As when a per-device value that owns a buffer is destroyed.
+      work();
+      return;
+    }
     request mine{&work};
     requests_.post(&mine);
     std::unique_lock lock(mutex_);

@@ -99,14 +99,14 @@ struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_a
   argument_list([[maybe_unused]] std::span<const binding> bindings, [[maybe_unused]] shared_plan& plan)
       : argument_at<Positions, Binders>(bindings[Positions], plan)... {}
 
-  /// Calls the body for one element. Without a grid, the row is the index.
+  /// Calls the body for one element. Without a grid, the row is the index. Indices go as temporaries, as on the CPU.
   template <bool Grid, class Body>
   YOKE_HD decltype(auto) call(const Body& body, std::size_t row, [[maybe_unused]] std::size_t column,
                               [[maybe_unused]] std::byte* shared) const {
     if constexpr (Grid) {
-      return body(std::size_t{row}, std::size_t{column}, argument_at<Positions, Binders>::get(shared)...);
+      return body(+row, +column, argument_at<Positions, Binders>::get(shared)...);
     } else {
-      return body(std::size_t{row}, argument_at<Positions, Binders>::get(shared)...);
+      return body(+row, argument_at<Positions, Binders>::get(shared)...);
     }
   }
 
