@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace yoke::bench {
+
+struct gpu_trial {
+  int ordinal = 0;
+  std::size_t array_mib = 1024;  ///< Less on a GPU that cannot hold several such arrays.
+  std::size_t repetitions = 9;
+};
+
+/// One of yoke's figures beside the one that it is judged by.
+struct comparison {
+  std::string what;
+  std::string unit;
+  double measured = 0;
+  std::string against;
+  double baseline = 0;
+  std::string aim;
+};
+
+struct gpu_findings {
+  std::string gpu;  ///< Empty when there is none.
+  std::vector<comparison> rows;
+  std::vector<std::string> skipped;  ///< What was left out, and why.
+};
+
+/// Throws wrong_result when a computed value is wrong.
+gpu_findings measure_gpu(const gpu_trial& trial);
+
+}  // namespace yoke::bench
