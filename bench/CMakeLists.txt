@@ -6,6 +6,54 @@ add_library(yoke_bench_output STATIC output.cpp)
 target_include_directories(yoke_bench_output PUBLIC .)
 target_link_libraries(yoke_bench_output PUBLIC yoke::json PRIVATE yoke_warnings)
 
-if(YOKE_HAS_CUDA AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt")
-  add_subdirectory(gpu)
+# The parts that have unit tests.
+add_library(yoke_bench_support STATIC input/idx.cpp input/input_file.cpp input/machine_options.cpp
+                                      input/matrix_market.cpp paced/paced_loop.cpp timing.cpp)
+target_link_libraries(yoke_bench_support PUBLIC yoke_bench_output PRIVATE benchmark::benchmark ZLIB::ZLIB yoke_warnings)
+
+add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
+                          paced/paced_command.cpp paced/schedulers.cpp)
+target_link_libraries(yoke-bench PRIVATE yoke_bench_support CLI11::CLI11 yoke_warnings)
+# Results must equal the serial ones exactly, so no compiler may fuse a multiplication with an addition.
+target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false>)
+
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/simulate.cpp")
+  target_sources(yoke-bench PRIVATE simulate.cpp)
+  set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_SIMULATE)
+endif()
+
+if(YOKE_HAS_CUDA)
+  set_source_files_properties(workloads/kinds.cpp PROPERTIES LANGUAGE CUDA)
+  target_link_libraries(yoke-bench PRIVATE yoke::cuda)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt")
+    add_subdirectory(gpu)
+    target_link_libraries(yoke-bench PRIVATE yoke_bench_gpu)
+    set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_GPU)
+  endif()
+endif()
+
+# Each peer is a library of its own, so that its flags reach no other file.
+function(yoke_add_peer name library)
+  if(NOT TARGET ${library})
+    message(STATUS "yoke: ${name} is not installed, so `yoke-bench paced` leaves it out")
+    return()
+  endif()
+  string(TOLOWER ${name} lower)
+  string(TOUPPER ${name} upper)
+  add_library(yoke_bench_${lower} STATIC paced/${lower}.cpp)
+  target_link_libraries(yoke_bench_${lower} PRIVATE yoke_bench_support ${library} yoke_warnings)
+  target_link_libraries(yoke-bench PRIVATE yoke_bench_${lower})
+  set_property(SOURCE paced/paced_command.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_${upper})
+endfunction()
+
+if(YOKE_BENCH_PEERS)
+  find_package(OpenMP QUIET COMPONENTS CXX)
+  find_package(Taskflow QUIET)
+  find_package(PkgConfig QUIET)
+  if(PKG_CONFIG_FOUND)
+    pkg_search_module(StarPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
+  endif()
+  yoke_add_peer(OpenMP OpenMP::OpenMP_CXX)
+  yoke_add_peer(Taskflow Taskflow::Taskflow)
+  yoke_add_peer(StarPU PkgConfig::StarPU)
 endif()

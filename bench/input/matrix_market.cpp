@@ -65,7 +65,9 @@ class reader {
     }
     // Writers that pass the banner through printf lose one percent sign.
     if ((words_[0] != "%%matrixmarket" && words_[0] != "%matrixmarket") || words_.size() != 5) {
-      file_.fail_at_line("expected a Matrix Market banner, such as \"%%MatrixMarket matrix coordinate real general\"");
+      file_.fail_at_line(
+          "expected a Matrix Market banner, such as \"%%MatrixMarket matrix coordinate real general\", and found " +
+          excerpt(line_));
     }
     require_one_of(words_[1], "matrix");
     require_one_of(words_[2], "coordinate, array");

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <yoke/device.hpp>
+#include <yoke/executor.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "input/machine_options.hpp"
+
+namespace yoke::bench {
+
+/// The devices that a command runs on.
+class machine {
+ public:
+  /// From the text of --devices. Empty: every usable GPU, and the CPU less a core for each.
+  explicit machine(std::string_view devices);
+
+  /// What figures from these devices must be labelled: "GPU", "CPU", "emulated", or several joined by " + ".
+  [[nodiscard]] const std::string& label() const { return label_; }
+
+  /// A new executor, which has learnt nothing yet.
+  [[nodiscard]] executor open(const policy_choice& policy) const;
+
+ private:
+  void add(const device_choice& choice);
+  void add(const device& next, const std::string& kind);
+
+  std::vector<device> devices_;
+  std::string label_;
+};
+
+}  // namespace yoke::bench

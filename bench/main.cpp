@@ -1,0 +1,187 @@
+#include <CLI/CLI.hpp>
+
+#include <cstddef>
+#include <exception>
+#include <filesystem>
+#include <iostream>
+#include <memory>
+#include <new>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "commands.hpp"
+#include "input/machine_options.hpp"
+#include "input/text.hpp"
+#include "output.hpp"
+#include "paced/paced_command.hpp"
+#include "paced/paced_loop.hpp"
+#ifdef YOKE_BENCH_SIMULATE
+#include "simulate.hpp"
+#endif
+#ifdef YOKE_BENCH_GPU
+#include "gpu/gpu_command.hpp"
+#endif
+
+namespace yoke::bench {
+namespace {
+
+constexpr int exit_wrong_result = 1;
+constexpr int exit_cannot_run = 2;
+constexpr std::size_t most_repeats = 1'000'000;
+constexpr const char* fashion_mnist = "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz";
+
+/// Stricter than CLI::Range, which lets "nan" pass and reads "010" as octal.
+template <class T>
+CLI::Validator between(T least, T most) {
+  std::ostringstream bounds;
+  bounds << "from " << least << " to " << most;
+  const auto check = [=, bounds = bounds.str()](std::string& text) -> std::string {
+    const auto number = to_number<T>(trimmed(text));
+    if (number && *number >= least && *number <= most) {
+      if constexpr (std::is_integral_v<T>) text = std::to_string(*number);
+      return {};
+    }
+    return excerpt(text) + (std::is_integral_v<T> ? " is not a whole number " : " is not a number ") + bounds;
+  };
+  return {check, bounds.str()};
+}
+
+CLI::Option* add_count(CLI::App& command, const std::string& name, std::size_t& value, const std::string& help,
+                       std::size_t least, std::size_t most) {
+  return command.add_option(name, value, help)->transform(between(least, most))->capture_default_str();
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& summary, bool& json_output) {
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.add_flag("--json", json_output, "Print JSON in place of text");
+  return command;
+}
+
+void add_input(CLI::App& command, const workload_kind& kind, workload_input& input, const std::string& usual) {
+  input.size = kind.usual_size;
+  CLI::Option* const size = add_count(command, "--size", input.size, kind.size_counts, kind.least_size, kind.most_size);
+  if (kind.file_holds == nullptr) return;
+  command.add_option("file", input.file, std::string(kind.file_holds) + ", gzipped or plain\n(default: " + usual + ")")
+      ->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; })
+      ->excludes(size);
+}
+
+void add_devices(CLI::App& command, std::string& devices, const std::string& usual) {
+  command.add_option("--devices", devices,
+                     "With commas between them: " + std::string(device_forms) + "\n(default: " + usual + ")");
+}
+
+void add_workload_command(CLI::App& app, const workload_kind& kind) {
+  const auto options = std::make_shared<workload_options>();
+  CLI::App& command = add_command(app, kind.name, kind.summary, options->json);
+  command.group("Workloads, each checked against a serial version");
+  add_input(command, kind, options->input, "generated data");
+  add_devices(command, options->devices, "every GPU and the CPU");
+  command.add_option("--policy", options->policy, std::string(policy_forms))->capture_default_str();
+  add_count(command, "--epochs", options->epochs, "Epochs in each run", 1, most_repeats);
+  add_count(command, "--repetitions", options->repetitions, "Runs after the first", 1, most_repeats);
+  command.callback([&kind, options] { run_workload(kind, *options); });
+}
+
+void add_demo_command(CLI::App& app, const workload_kind& kind) {
+  const auto options = std::make_shared<demo_options>();
+  CLI::App& command =
+      add_command(app, "demo", "Watch the shares converge on k-means, beside the even split", options->json);
+  add_input(command, kind, options->input, "Fashion-MNIST where Debian's package is installed, or generated data");
+  add_devices(command, options->devices, "the GPUs, or emulated devices when there are fewer than two");
+  add_count(command, "--epochs", options->epochs, "Epochs for each split", 1, 10'000);
+  command.callback([&command, &kind, options] {
+    if (command.count("file") + command.count("--size") == 0 && std::filesystem::exists(fashion_mnist)) {
+      options->input.file = fashion_mnist;
+    }
+    run_demo(kind, *options);
+  });
+}
+
+void add_paced_command(CLI::App& app) {
+  const auto options = std::make_shared<paced_options>();
+  CLI::App& command =
+      add_command(app, "paced", "Balance workers of exact speeds, beside other schedulers", options->json);
+  command.add_option("--speeds", options->speeds, "One for each worker, in order, with commas between them")
+      ->delimiter(',')
+      ->expected(1, 64)
+      ->check(between(0.01, 1000.0))
+      ->capture_default_str();
+  command.add_option("--work-ms", options->work_ms, "An epoch on one worker of speed 1")
+      ->check(between(0.01, 60'000.0))
+      ->capture_default_str();
+  add_count(command, "--epochs", options->epochs, "Timed epochs in each case", 3, 10'000);
+  command.add_option("--chunks", options->chunks, "Chunk sizes to try for the peers that need one")
+      ->delimiter(',')
+      ->transform(between(std::size_t{1}, paced_loop::size))
+      ->capture_default_str();
+  command.add_option("--only", options->only, "Run just these schedulers")
+      ->delimiter(',')
+      ->check(CLI::IsMember(paced_scheduler_names()));
+  command.callback([options] { run_paced(*options); });
+}
+
+void add_cpu_command(CLI::App& app) {
+  const auto options = std::make_shared<cpu_options>();
+  CLI::App& command = add_command(app, "cpu", "Time loops on the CPU alone, beside tbb::parallel_for", options->json);
+  add_count(command, "--threads", options->threads, "For both sides; 0 for every core", 0, 4096);
+  add_count(command, "--elements", options->elements, "Of saxpy", 1, std::size_t{1} << 32);
+  add_count(command, "--side", options->side, "Of the Mandelbrot picture", 1, 32'768);
+  add_count(command, "--repetitions", options->repetitions, "For each side", 1, most_repeats);
+  command.callback([options] { run_cpu(*options); });
+}
+
+int run(int count, char** arguments) {
+  CLI::App app("Benchmarks for yoke. Each command has its own --help, and --json.", "yoke-bench");
+  app.footer("Exit status: 0 for success, 1 for a wrong result, 2 for anything else.");
+  app.require_subcommand(0, 1);
+  for (const workload_kind& kind : workload_kinds()) {
+    if (std::string_view(kind.name) == "kmeans") add_demo_command(app, kind);
+    add_workload_command(app, kind);
+  }
+  add_paced_command(app);
+  add_cpu_command(app);
+#ifdef YOKE_BENCH_SIMULATE
+  add_simulate_commands(app);
+#endif
+#ifdef YOKE_BENCH_GPU
+  add_gpu_command(app);
+#endif
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::RuntimeError& chosen) {
+    return chosen.get_exit_code();
+  } catch (const CLI::ParseError& stop) {
+    return app.exit(stop) == 0 ? 0 : exit_cannot_run;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return exit_cannot_run;
+  }
+  if (!std::cout.flush()) throw bad_input("cannot write to standard output");
+  return 0;
+}
+
+int fail(const char* cause, int status) {
+  std::cerr << "yoke-bench: " << cause << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace yoke::bench
+
+int main(int count, char** arguments) {
+  namespace bench = yoke::bench;
+  try {
+    return bench::run(count, arguments);
+  } catch (const bench::wrong_result& failure) {
+    return bench::fail(failure.what(), bench::exit_wrong_result);
+  } catch (const std::bad_alloc&) {
+    return bench::fail("out of memory; try a smaller problem", bench::exit_cannot_run);
+  } catch (const std::exception& failure) {
+    return bench::fail(failure.what(), bench::exit_cannot_run);
+  }
+}

@@ -1,0 +1,201 @@
+#pragma once
+
+#include <yoke/yoke.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "input/matrix_market.hpp"
+#include "workloads/random.hpp"
+#include "workloads/wide_sum.hpp"
+#include "workloads/workload.hpp"
+
+// Conjugate gradient on A x = b, one iteration an epoch. The method magnifies any difference in rounding, so the dot
+// products are wide sums: the graph and the serial loop then take the very same steps.
+namespace yoke::bench::conjugate_gradient {
+
+/// A step of zero once the method has converged or broken down.
+YOKE_HD inline double step_size(wide_sum above, wide_sum below) {
+  return below.rounded() == 0 ? 0 : above.rounded() / below.rounded();
+}
+
+struct multiply {
+  YOKE_HD void operator()(std::size_t row, view<const std::size_t> starts, view<const std::uint32_t> columns,
+                          view<const double> values, view<const double> in, view<double> out) const {
+    double sum = 0;
+    for (std::size_t k = starts[row]; k < starts[row + 1]; ++k) sum += values[k] * in[columns[k]];
+    out[row] = sum;
+  }
+};
+
+struct product {
+  YOKE_HD wide_sum operator()(std::size_t i, view<const double> a, view<const double> b) const {
+    return {a[i] * b[i], 0};
+  }
+};
+
+struct descend {
+  YOKE_HD void operator()(std::size_t i, wide_sum norm, wide_sum curvature, view<const double> direction,
+                          view<const double> image, view<double> solution, view<double> residual) const {
+    const double alpha = step_size(norm, curvature);
+    solution[i] += alpha * direction[i];
+    residual[i] -= alpha * image[i];
+  }
+};
+
+struct redirect {
+  YOKE_HD void operator()(std::size_t i, wide_sum new_norm, wide_sum norm, view<const double> residual,
+                          view<double> direction) const {
+    direction[i] = residual[i] + step_size(new_norm, norm) * direction[i];
+  }
+};
+
+struct keep {
+  void operator()(wide_sum value, view<wide_sum> kept) const { kept[0] = value; }
+};
+
+struct with_next_start {
+  range operator()(range rows) const { return {rows.begin, rows.end + 1}; }
+};
+
+struct entries_of_rows {
+  std::shared_ptr<const sparse_matrix> matrix;
+
+  range operator()(range rows) const { return {matrix->row_starts[rows.begin], matrix->row_starts[rows.end]}; }
+};
+
+/// The five-point Laplacian on a square grid.
+inline sparse_matrix poisson_matrix(std::size_t side) {
+  sparse_matrix matrix;
+  const auto add = [&](std::size_t column, double value) {
+    matrix.columns.push_back(static_cast<std::uint32_t>(column));
+    matrix.values.push_back(value);
+  };
+  for (std::size_t row = 0; row < side * side; ++row) {
+    if (row >= side) add(row - side, -1);
+    if (row % side > 0) add(row - 1, -1);
+    add(row, 4);
+    if (row % side + 1 < side) add(row + 1, -1);
+    if (row + side < side * side) add(row + side, -1);
+    matrix.row_starts.push_back(matrix.values.size());
+  }
+  return matrix;
+}
+
+/// How far from the diagonal the entries reach.
+inline std::size_t bandwidth(const sparse_matrix& matrix) {
+  std::size_t reach = 0;
+  for (std::size_t row = 0; row < matrix.rows(); ++row) {
+    for (std::size_t k = matrix.row_starts[row]; k < matrix.row_starts[row + 1]; ++k) {
+      const std::size_t column = matrix.columns[k];
+      reach = std::max(reach, column > row ? column - row : row - column);
+    }
+  }
+  return reach;
+}
+
+inline std::vector<double> times(const sparse_matrix& matrix, std::span<const double> in) {
+  std::vector<double> out(matrix.rows());
+  for (std::size_t row = 0; row < matrix.rows(); ++row) {
+    for (std::size_t k = matrix.row_starts[row]; k < matrix.row_starts[row + 1]; ++k) {
+      out[row] += matrix.values[k] * in[matrix.columns[k]];
+    }
+  }
+  return out;
+}
+
+inline wide_sum dot(std::span<const double> a, std::span<const double> b) {
+  wide_sum sum;
+  for (std::size_t i = 0; i < a.size(); ++i) sum = add_wide{}(sum, {a[i] * b[i], 0});
+  return sum;
+}
+
+class job final : public workload {
+ public:
+  explicit job(const workload_input& input)
+      : matrix_(std::make_shared<const sparse_matrix>(input.file.empty() ? poisson_matrix(input.size)
+                                                                         : read_matrix_market(input.file))),
+        rows_(matrix_->rows()) {}
+
+  [[nodiscard]] std::string problem() const override {
+    return std::to_string(rows_) + " rows, " + std::to_string(matrix_->values.size()) + " entries";
+  }
+
+  void add_tasks(graph& tasks) const override {
+    const entries_of_rows entries{matrix_};
+    const buffer<double> image(rows_);
+    tasks.for_each("multiply", rows_, read(buffer(matrix_->row_starts), with_next_start{}),
+                   read(buffer(matrix_->columns), entries), read(buffer(matrix_->values), entries),
+                   read(direction_, halo(bandwidth(*matrix_))), overwrite(image), multiply{});
+    const auto curvature =
+        tasks.reduce("curvature", rows_, wide_sum{}, add_wide{}, read(direction_), read(image), product{});
+    tasks.for_each("descend", rows_, read(norm_), read(curvature), read(direction_), read(image), update(solution_),
+                   update(residual_), descend{});
+    const auto new_norm =
+        tasks.reduce("norm", rows_, wide_sum{}, add_wide{}, read(residual_), read(residual_), product{});
+    tasks.for_each("redirect", rows_, read(new_norm), read(norm_), read(residual_), update(direction_), redirect{});
+    tasks.host_task("keep", read(new_norm), overwrite(norm_), keep{});
+  }
+
+  void restart() const override {
+    const std::vector<double> b = right_side();
+    std::ranges::fill(solution_.write(), 0.0);
+    std::ranges::copy(b, residual_.write().begin());
+    std::ranges::copy(b, direction_.write().begin());
+    norm_.set(dot(b, b));
+  }
+
+  [[nodiscard]] std::vector<double> result() const override { return joined(solution_.read(), residual_.read()); }
+
+  [[nodiscard]] std::vector<double> serial_result(std::size_t epochs) const override {
+    std::vector<double> solution(rows_);
+    std::vector<double> residual = right_side();
+    std::vector<double> direction = residual;
+    wide_sum norm = dot(residual, residual);
+    for (std::size_t epoch = 0; epoch < epochs; ++epoch) {
+      const std::vector<double> image = times(*matrix_, direction);
+      const double alpha = step_size(norm, dot(direction, image));
+      for (std::size_t i = 0; i < rows_; ++i) {
+        solution[i] += alpha * direction[i];
+        residual[i] -= alpha * image[i];
+      }
+      const wide_sum new_norm = dot(residual, residual);
+      const double beta = step_size(new_norm, norm);
+      for (std::size_t i = 0; i < rows_; ++i) direction[i] = residual[i] + beta * direction[i];
+      norm = new_norm;
+    }
+    return joined(solution, residual);
+  }
+
+  [[nodiscard]] std::string finding() const override {
+    const std::vector<double> b = right_side();
+    std::vector<double> gap = times(*matrix_, solution_.read());
+    for (std::size_t i = 0; i < rows_; ++i) gap[i] -= b[i];
+    std::ostringstream text;
+    text << "|Ax - b| / |b| is " << std::sqrt(dot(gap, gap).rounded() / dot(b, b).rounded());
+    return text.str();
+  }
+
+ private:
+  [[nodiscard]] std::vector<double> right_side() const {
+    std::vector<double> b(rows_);
+    for (std::size_t i = 0; i < rows_; ++i) b[i] = random_fraction(i) - 0.5;
+    return b;
+  }
+
+  std::shared_ptr<const sparse_matrix> matrix_;
+  std::size_t rows_;
+  buffer<double> solution_{rows_};
+  buffer<double> residual_{rows_};
+  buffer<double> direction_{rows_};
+  scalar<wide_sum> norm_;  // The residual's, squared.
+};
+
+}  // namespace yoke::bench::conjugate_gradient

@@ -1,0 +1,63 @@
+add_executable(test-bench test_readers.cpp test_support.cpp)
+target_link_libraries(test-bench PRIVATE yoke_bench_support yoke_doctest_main ZLIB::ZLIB yoke_warnings)
+add_test(NAME bench.units COMMAND test-bench)
+set_tests_properties(bench.units PROPERTIES LABELS bench)
+
+# yoke_add_command_test(<name> RUN <argument>... [STATUS <code>] [FIELD <key>...] EXPECT <pattern>)
+function(yoke_add_command_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "STATUS;EXPECT" "RUN;FIELD")
+  if(NOT test_STATUS)
+    set(test_STATUS 0)
+  endif()
+  add_test(NAME bench.${name}
+           COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=$<TARGET_FILE:yoke-bench>;${test_RUN}" -DSTATUS=${test_STATUS}
+                   "-DFIELD=${test_FIELD}" "-DEXPECT=${test_EXPECT}" -P "${CMAKE_CURRENT_SOURCE_DIR}/run_command.cmake")
+  set_tests_properties(bench.${name} PROPERTIES LABELS bench TIMEOUT 300)
+endfunction()
+
+# A workload that differs from its serial version exits with 1. The default devices include any GPUs.
+set(mixed --devices cpu:2,emulated,emulated:slowdown=3:memory=16MiB)
+set(workloads kmeans heat nbody mandelbrot monte-carlo cg)
+set(sizes 3001 301 701 151 300007 151)
+foreach(workload size IN ZIP_LISTS workloads sizes)
+  set(run ${workload} --size ${size} --epochs 4 --repetitions 1)
+  yoke_add_command_test(${workload}.default RUN ${run} EXPECT "equals the serial result")
+  yoke_add_command_test(${workload}.mixed RUN ${run} ${mixed} --json FIELD measured_on EXPECT "^CPU \\+ emulated$")
+endforeach()
+
+# The serial versions share some code with the graphs, so these tie them to facts from outside.
+yoke_add_command_test(monte-carlo.finds_pi RUN monte-carlo --size 1000000 --epochs 4 EXPECT "pi is about 3\\.14")
+yoke_add_command_test(cg.converges RUN cg --size 12 --epochs 100 ${mixed} EXPECT "\\|b\\| is [0-9.]+e-1[2-9]")
+# The set's area is 1.507, in a picture of area 9. Some points near it escape too late to be counted out.
+yoke_add_command_test(mandelbrot.finds_the_area RUN mandelbrot --size 300 --epochs 1 EXPECT " 15[0-9][0-9][0-9] pixels")
+
+foreach(policy even static:3,1,1 dynamic:16 guided:3,1,1 stealing)
+  string(REGEX REPLACE ":.*" "" name ${policy})
+  yoke_add_command_test(policy.${name} RUN heat --size 200 --epochs 2 ${mixed} --policy ${policy} EXPECT "${policy}, first")
+endforeach()
+yoke_add_command_test(policy.weights_are_used RUN mandelbrot --size 256 --epochs 1 --devices emulated,emulated
+                      --policy static:3,1 --json FIELD devices 0 share EXPECT "^0\\.75")
+
+set(odd_name "${CMAKE_CURRENT_BINARY_DIR}/a \"quoted\" <matrix> é.mtx")
+file(WRITE "${odd_name}" "%%MatrixMarket matrix coordinate real symmetric\n3 3 4\n1 1 4\n2 2 4\n3 3 4\n3 1 -1\n")
+yoke_add_command_test(cg.file RUN cg "${odd_name}" ${mixed} --json FIELD input EXPECT "a \"quoted\" <matrix> é.mtx$")
+find_file(YOKE_FASHION_MNIST t10k-images-idx3-ubyte.gz PATHS /usr/share/datasets/fashion-mnist)
+if(YOKE_FASHION_MNIST)
+  yoke_add_command_test(kmeans.file RUN kmeans "${YOKE_FASHION_MNIST}" --epochs 2 ${mixed} EXPECT "10000 images of 784")
+endif()
+
+yoke_add_command_test(demo RUN demo --size 2000 --epochs 3 EXPECT "\n3  .*Both equal the serial result")
+yoke_add_command_test(demo.json RUN demo --size 2000 --epochs 3 --devices emulated,emulated --json
+                      FIELD even epochs 2 devices 1 share EXPECT "^0\\.(49|5)")
+yoke_add_command_test(cpu RUN cpu --elements 100003 --side 64 --repetitions 2 --json FIELD loops 0 bytes_copied EXPECT "^0$")
+# Every scheduler must run each index once in each epoch.
+yoke_add_command_test(paced RUN paced --speeds 1,5,2 --work-ms 10 --epochs 3 --chunks 1000 --json
+                      FIELD schedulers 1 moved EXPECT "^0\\.0$")
+
+yoke_add_command_test(help RUN --help EXPECT "paced.*monte-carlo|monte-carlo.*paced")
+yoke_add_command_test(refuses.command RUN nonesuch STATUS 2 EXPECT "nonesuch")
+yoke_add_command_test(refuses.file RUN kmeans "${odd_name}" STATUS 2 EXPECT "\\.mtx: not an IDX file")
+yoke_add_command_test(refuses.gpu RUN heat --devices gpu:99 STATUS 2 EXPECT "no usable GPU|no gpu:99")
+yoke_add_command_test(refuses.size RUN heat --size -5 STATUS 2 EXPECT "--size: \"-5\" is not a whole number")
+yoke_add_command_test(refuses.speed RUN paced --speeds 2,nan STATUS 2 EXPECT "--speeds: \"nan\" is not a number")
+yoke_add_command_test(refuses.weights RUN heat --devices cpu --policy static:1,2 STATUS 2 EXPECT "2 weights for 1")
