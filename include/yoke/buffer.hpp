@@ -85,9 +85,9 @@ auto borrow(Memory&& memory, std::size_t columns = 1) {
     throw error("cannot borrow " + std::to_string(elements.size()) + " elements as rows of " + std::to_string(columns));
   }
   auto* data = const_cast<std::byte*>(std::as_bytes(elements).data());  // Never written when T is const.
-  return detail::handles::make<buffer<T>>(
-      std::make_shared<detail::shared_storage>(shape{elements.size() / columns, columns}, sizeof(T),
-                                               detail::host_block{data, elements.size_bytes(), nullptr, nullptr}, false));
+  return detail::handles::make<buffer<T>>(std::make_shared<detail::shared_storage>(
+      shape{elements.size() / columns, columns}, sizeof(T),
+      detail::host_block{data, elements.size_bytes(), nullptr, nullptr}, false));
 }
 
 /// Between epochs, exchanges the contents of two buffers of one shape, device copies included.
@@ -95,7 +95,9 @@ template <class T>
   requires(!std::is_const_v<T>)
 void swap_contents(const buffer<T>& a, const buffer<T>& b) {
   if (a.rows() != b.rows() || a.columns() != b.columns()) {
-    const auto text = [](const buffer<T>& of) { return std::to_string(of.rows()) + " x " + std::to_string(of.columns()); };
+    const auto text = [](const buffer<T>& of) {
+      return std::to_string(of.rows()) + " x " + std::to_string(of.columns());
+    };
     throw error("swap_contents needs buffers of one shape, not " + text(a) + " and " + text(b));
   }
   auto* first = detail::handles::state(a).get();
@@ -104,7 +106,7 @@ void swap_contents(const buffer<T>& a, const buffer<T>& b) {
   if (std::less{}(second, first)) std::swap(first, second);  // The order in which runs take them.
   const auto first_turn = first->take_turn();
   const auto second_turn = second->take_turn();
-  first->swap_contents(*second);
+  first->exchange_with(*second);
 }
 
 }  // namespace yoke

@@ -17,6 +17,15 @@
 #include <vector>
 
 namespace yoke {
+namespace detail {
+
+template <class Executor>
+engine& engine_of(const Executor& runner) {
+  if (!handles::state(runner)) throw error("this executor has been moved from");
+  return *handles::state(runner);
+}
+
+}  // namespace detail
 
 /// Runs graphs on a list of devices, and keeps what it learns from one run to the next.
 /// Runs from several threads take turns.
@@ -38,13 +47,13 @@ class executor {
   /// When a body throws, the work in flight drains and the exception comes out as it is.
   report run(const graph& tasks, std::size_t epochs = 1) {
     if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
-    return engine().run(*detail::handles::state(tasks), epochs, nullptr);
+    return detail::engine_of(*this).run(*detail::handles::state(tasks), epochs, nullptr);
   }
 
   /// Runs epochs until `done()`, which is called after each and may read and write buffers and scalars.
   template <std::predicate Predicate>
   report run_until(const graph& tasks, Predicate done) {
-    return engine().run(*detail::handles::state(tasks), std::nullopt, std::ref(done));
+    return detail::engine_of(*this).run(*detail::handles::state(tasks), std::nullopt, std::ref(done));
   }
 
  private:
@@ -56,11 +65,6 @@ class executor {
     return std::make_unique<detail::engine>(std::move(recipes), [chosen = std::move(chosen)](std::size_t devices) {
       return detail::make_strategy(chosen, devices);
     });
-  }
-
-  [[nodiscard]] detail::engine& engine() const {
-    if (!state_) throw error("this executor has been moved from");
-    return *state_;
   }
 
   std::unique_ptr<detail::engine> state_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 
 namespace yoke::detail {
@@ -32,7 +33,11 @@ class change_detector {
 
     // Caches and clocks warm up, so a lone first sample gives way at once to a faster one.
     const bool was_cold = history_.count() == 1 && difference < 0;
-    if (was_cold || difference * last_excursion_ > 0) return restart(value);
+    if (was_cold || difference * last_excursion_ > 0) {
+      // A level that does not last is noise, and should come to count as that.
+      if (history_.count() < lasting_samples && !was_cold) history_.observe_spread(std::min(std::abs(difference), 0.3));
+      return restart(value);
+    }
     last_excursion_ = difference;
     history_.observe_spread(limit / 2);  // So that noise which keeps crossing the limit comes to count as noise.
     return verdict::excursion;
@@ -58,6 +63,7 @@ class change_detector {
   }
 
  private:
+  static constexpr std::size_t lasting_samples = 6;
   static constexpr double z_limit = 3.5;
   static constexpr double least_noise = 0.015;
 
@@ -67,7 +73,7 @@ class change_detector {
     return result;
   }
 
-  ewma history_{0.1, 0.03};
+  ewma history_{0.03, 0.03};
   double level_ = 0;
   double last_excursion_ = 0;
 };

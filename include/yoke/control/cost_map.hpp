@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -64,13 +65,13 @@ class cost_map {
     const bool first_pass = !std::exchange(seen_a_pass_, true);
     const std::vector<double> errors = log_errors(samples, workers);
     const double limit = flat() ? uneven_enough : worth_correcting;
-    if (errors.empty() || std::ranges::max(errors) - std::ranges::min(errors) < limit) {
+    if (errors.empty() || spread(errors) < limit) {
       last_errors_.clear();
       return false;
     }
     std::vector<double> corrections = spread_over_bins(samples, errors);
     // A device that slows down for a moment looks like a costly region, but only a region does so twice running.
-    if (!first_pass && !keep_what_recurs(corrections, limit)) return false;
+    if (!(first_pass && spread(errors) > 8 * jitter(errors)) && !keep_what_recurs(corrections, limit)) return false;
     for (std::size_t bin = 0; bin < corrections.size(); ++bin) {
       corrections[bin] = std::exp(corrections[bin]) * (flat() ? 1 : weights_[bin * weights_.size() / bins()]);
     }
@@ -82,6 +83,23 @@ class cost_map {
   static constexpr double uneven_enough = 0.6;  // In logarithms, as is the next. Less is taken for noise.
   static constexpr double worth_correcting = 0.1;
   static constexpr double least_weight = 1e-4;
+
+  static double spread(const std::vector<double>& values) {
+    return std::ranges::max(values) - std::ranges::min(values);
+  }
+
+  static double median(std::vector<double> values) {
+    const auto middle = values.begin() + std::ssize(values) / 2;
+    std::ranges::nth_element(values, middle);
+    return *middle;
+  }
+
+  /// How much neighbouring samples usually differ.
+  static double jitter(std::vector<double> errors) {
+    std::adjacent_difference(errors.begin(), errors.end(), errors.begin(),
+                             [](double a, double b) { return std::abs(a - b); });
+    return median(std::move(errors));
+  }
 
   [[nodiscard]] std::size_t bins() const { return std::min(size_, most_bins); }
   [[nodiscard]] double width(std::size_t count) const {
@@ -131,21 +149,24 @@ class cost_map {
     for (std::size_t bin = 0; bin < bins(); ++bin) {
       last = sums[bin] = covered[bin] > 1e-6 ? std::log(sums[bin] / covered[bin]) : last;
     }
-    covered = sums;
-    const auto middle = covered.begin() + static_cast<std::ptrdiff_t>(bins() / 2);
-    std::ranges::nth_element(covered, middle);
-    for (double& error : sums) error -= *middle;
+    const double middle = median(sums);
+    for (double& error : sums) error -= middle;
     return sums;
   }
 
-  /// Cuts each error down to the part that the last pass showed too. False when too little is left.
+  /// Cuts each error down to the part that the last pass showed too, and that stands out from how much the two passes
+  /// differ. False when too little is left.
   bool keep_what_recurs(std::vector<double>& errors, double limit) {
-    last_errors_.resize(errors.size());
+    std::vector<double> before = std::exchange(last_errors_, errors);
+    if (before.empty()) return false;
+    std::vector<double> differences(errors.size());
+    std::ranges::transform(errors, before, differences.begin(), [](double a, double b) { return std::abs(a - b); });
+    const double noise = 3 * median(std::move(differences));
     for (std::size_t bin = 0; bin < errors.size(); ++bin) {
-      const double before = std::exchange(last_errors_[bin], errors[bin]);
-      errors[bin] = std::clamp(errors[bin], std::min(before, 0.0), std::max(before, 0.0));
+      const double shared = std::clamp(errors[bin], std::min(before[bin], 0.0), std::max(before[bin], 0.0));
+      errors[bin] = std::abs(shared) > noise ? shared : 0;
     }
-    if (std::ranges::max(errors) - std::ranges::min(errors) < limit) return false;
+    if (spread(errors) < limit) return false;
     for (std::size_t bin = 0; bin < errors.size(); ++bin) last_errors_[bin] -= errors[bin];
     return true;
   }

@@ -20,8 +20,9 @@ class imbalance_trim {
   /// The factor on a worker's share.
   [[nodiscard]] double factor(std::size_t worker) const { return workers_[worker].factor; }
 
-  /// `finish` is zero for workers without a share. Returns whether the factors have changed.
-  bool observe(std::span<const double> finish) {
+  /// `finish` is zero for workers without a share, and `noise` is how much their speeds vary between epochs.
+  /// Returns whether the factors have changed.
+  bool observe(std::span<const double> finish, double noise) {
     double total = 0;
     double busy = 0;
     for (const double time : finish) {
@@ -33,8 +34,8 @@ class imbalance_trim {
       if (finish[i] <= 0) continue;
       ewma& error = workers_[i].error;
       error.observe(std::log(total / busy / finish[i]));
-      lasting = lasting ||
-                (error.count() >= fewest_epochs && std::abs(error.mean()) > dead_band + 3 * error.standard_error());
+      const double chance = std::max(error.standard_error(), noise / 2);
+      lasting = lasting || (error.count() >= fewest_epochs && std::abs(error.mean()) > dead_band + 3 * chance);
     }
     if (!lasting) return false;
     for (channel& each : workers_) {
@@ -47,6 +48,11 @@ class imbalance_trim {
   /// The shares have moved, so what was seen no longer applies.
   void forget_errors() {
     for (channel& each : workers_) each.error.clear();
+  }
+
+  void restore(const imbalance_trim& earlier) {
+    *this = earlier;
+    forget_errors();
   }
 
   void reset() { std::ranges::fill(workers_, channel{}); }

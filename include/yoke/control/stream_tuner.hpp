@@ -7,11 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 namespace yoke::detail {
 
 /// Finds how many streams give the most throughput. It doubles while that pays, then tries one more and one fewer,
-/// and rests for longer after each round. A trial is compared with the sample just before it, so drift cancels.
+/// and rests for longer after each round. A trial must beat the samples on both sides of it, so a step in
+/// the cost of the work does not pass for a gain.
 class stream_tuner {
  public:
   explicit stream_tuner(std::size_t most = 1) : most_(most) { begin(step::doubling); }
@@ -33,31 +35,23 @@ class stream_tuner {
   void start_trial() { trial_pending_ = true; }
   void drop_trial() { trial_pending_ = false; }
 
-  /// A sample at the current count, as time per unit of work.
-  void observe(double rate) {
-    if (baseline_ > 0) noise_.observe_spread(std::clamp(std::log(rate / baseline_), -0.3, 0.3));
-    baseline_ = rate;
-    if (!searching() && most_ > 1 && ++rested_ >= rest_) begin(step::one_more);
+  /// A trial's result, as time per unit of work. It is judged at the next observe().
+  void observe_trial(double rate) {
+    trial_rate_ = rate;
+    trial_pending_ = searching();
   }
 
-  /// A trial's result. When the count changes, returns the factor by which the time per unit of work does.
-  std::optional<double> observe_trial(double rate) {
-    trial_pending_ = false;
-    if (!searching() || baseline_ <= 0) return std::nullopt;
-    gain_sum_ += std::log(baseline_ / rate);
-    const auto trials = static_cast<double>(++trials_);
-    const double gain = gain_sum_ / trials;
-    const double margin = gain - needed_gain();
-    if (std::abs(margin) < 1.5 * noise_.deviation() / std::sqrt(trials) && trials_ < most_trials) return std::nullopt;
-    if (margin < 0) {
-      begin(static_cast<step>(static_cast<int>(step_) + 1));
+  /// A sample at the current count. When that changes, returns the factor by which the time per unit of work does.
+  std::optional<double> observe(double rate) {
+    const double before = std::exchange(baseline_, rate);
+    if (before > 0) noise_.observe_spread(std::clamp(std::log(rate / before), -0.2, 0.2));
+    if (!searching() && most_ > 1 && ++rested_ >= rest_) begin(step::one_more);
+    const double trial = std::exchange(trial_rate_, 0);
+    if (trial <= 0 || !std::exchange(trial_pending_, false)) return std::nullopt;
+    // When its two sides disagree, the trial was on unknown ground.
+    if (std::abs(std::log(rate / before)) > 0.05 + 3 * noise_.deviation() && ++discarded_ % most_trials != 0)
       return std::nullopt;
-    }
-    streams_ = candidate();
-    baseline_ = rate;
-    rest_ = first_rest;
-    begin(step_);
-    return std::exp(-gain);
+    return judge(std::log(std::min(before, rate) / trial) + noise_.deviation() / 3);
   }
 
   /// The device has changed, so the best count may have.
@@ -73,6 +67,29 @@ class stream_tuner {
   static constexpr std::size_t first_rest = 16;
   static constexpr std::size_t longest_rest = 16384;
 
+  std::optional<double> judge(double log_gain) {
+    gain_sum_ += log_gain;
+    const auto trials = static_cast<double>(++trials_);
+    const double gain = gain_sum_ / trials;
+    const double margin = gain - needed_gain();
+    if (std::abs(margin) < 1.5 * noise_.deviation() / std::sqrt(trials) && trials_ < most_trials) return std::nullopt;
+    if (margin < 0) {
+      begin(static_cast<step>(static_cast<int>(step_) + 1));
+      return std::nullopt;
+    }
+    // No gain can beat the ratio of the counts.
+    const double factor = std::exp(-std::clamp(gain, -0.05, std::abs(ideal_gain())));
+    streams_ = candidate();
+    baseline_ = 0;
+    rest_ = first_rest;
+    begin(step_);
+    return factor;
+  }
+
+  [[nodiscard]] double ideal_gain() const {
+    return std::log(static_cast<double>(candidate()) / static_cast<double>(streams_));
+  }
+
   [[nodiscard]] std::size_t candidate() const {
     if (step_ == step::doubling) return std::min(2 * streams_, most_);
     return step_ == step::one_more ? std::min(streams_ + 1, most_) : std::max<std::size_t>(streams_ - 1, 1);
@@ -80,7 +97,7 @@ class stream_tuner {
 
   /// A stream that is needed adds 1/streams to the throughput, and one that is not adds nothing.
   [[nodiscard]] double needed_gain() const {
-    const double ideal = std::log(static_cast<double>(candidate()) / static_cast<double>(streams_));
+    const double ideal = ideal_gain();
     if (step_ == step::doubling) return 0.6 * ideal;
     return step_ == step::one_more ? std::min(0.4 * ideal, 0.12) : std::max(0.15 * ideal, -0.04);
   }
@@ -98,6 +115,8 @@ class stream_tuner {
   step step_ = step::resting;
   bool trial_pending_ = false;
   double baseline_ = 0;
+  double trial_rate_ = 0;
+  std::size_t discarded_ = 0;
   ewma noise_{0, 0.05};
   double gain_sum_ = 0;
   std::size_t trials_ = 0;

@@ -34,37 +34,50 @@ class balancer {
   /// Whether other devices should keep out, because one alone is fastest.
   [[nodiscard]] bool solo() const { return guard_.solo(); }
 
-  /// `horizon` is the number of epochs over which a move may pay. Returns whether the shares moved.
-  bool retune(const cohort_epoch& last, double horizon) {
-    if (!adapts() || !has_rates()) return false;
-    const bool just_moved = std::exchange(moved_, false);
+  /// `horizon` is the number of epochs over which a move may pay.
+  void retune(const cohort_epoch& last, double horizon) {
+    if (!adapts() || !has_rates()) return;
+    const bool settled = !std::exchange(moved_, false) && !last.abrupt;
     if (last.abrupt) {
       trim_.reset();
-      pause_ = wait_ = 0;
+      wait_ = pause_ = 0;
       if (!solo()) guard_.restart_window();
-    } else if (!just_moved && guard_.observe(last.seconds, fastest_alone().second)) {
-      return adopt(solo() ? solo_splits() : best_splits());
     }
-    if (solo()) return last.abrupt && adopt(solo_splits());
-
-    const std::vector<split> present = present_splits();
-    bool trimmed = false;
-    if (!last.abrupt && !just_moved && work_->rules().trim_by_pid && cohort_->one_stage)
-      trimmed = trim_.observe(last.finish);
-    const double band = last.abrupt || trimmed ? least_gain / 2 : dead_band();
-    if (!last.abrupt && !trimmed && (!looks_uneven(present, band) || wait_-- > 0)) return false;
-
-    const std::vector<split> proposed = best_splits();
-    const double before = makespan(present);
-    const double gain = before - makespan(proposed);
-    if (gain > band * before && gain * horizon > move_seconds(proposed)) return adopt(proposed);
-    wait_ = pause_ = std::min(2 * pause_ + 1, longest_pause);  // Solving is the costly part of a retune.
-    return false;
+    if (settled && guard_.observe(last.seconds, fastest_alone().second)) {
+      adopt(solo() ? solo_splits() : best_splits());
+    } else if (solo()) {
+      if (last.abrupt) adopt(solo_splits());
+    } else if (settled && work_->rules().trim_by_pid && cohort_->one_stage) {
+      // A step that moves nothing is taken back, or the PID would wind up.
+      const imbalance_trim before = trim_;
+      const bool stepped = trim_.observe(last.finish, mean_of(&change_detector::noise));
+      if (!move_if_it_pays(stepped, horizon) && stepped) trim_.restore(before);
+    } else {
+      move_if_it_pays(last.abrupt, horizon);
+    }
   }
 
  private:
   static constexpr double least_gain = 0.004;
-  static constexpr long longest_pause = 15;
+  static constexpr long longest_pause = 7;
+
+  bool move_if_it_pays(bool event, double horizon) {
+    // A gain that the models' own uncertainty could explain is no reason to move.
+    const double band = !fitted_ ? 0 : std::max(least_gain, 2 * mean_of(&change_detector::uncertainty));
+    const std::vector<split> present = present_splits();
+    uneven_epochs_ = looks_uneven(present, band) ? uneven_epochs_ + 1 : 0;
+    if (uneven_epochs_ == 0 || (!event && wait_-- > 0)) return false;
+
+    const std::vector<split> proposed = best_splits();
+    const double before = makespan(present);
+    const double gain = before - makespan(proposed);
+    // Once the split has been fitted, an imbalance is trusted to last only a few times as long as it already has.
+    const double lasts = std::exchange(fitted_, true) ? std::min(horizon, 4 * (uneven_epochs_ + 1)) : horizon;
+    if (gain > band * before && gain * lasts > move_seconds(proposed)) return adopt(proposed);
+    if (gain <= band * before) uneven_epochs_ = 0;
+    wait_ = pause_ = std::min(2 * pause_ + 1, longest_pause);  // Solving is the costly part of a retune.
+    return false;
+  }
 
   [[nodiscard]] task_group& group(std::size_t id) const { return work_->fit.groups[id]; }
   [[nodiscard]] const task_group& first_group() const { return group(cohort_->groups.front()); }
@@ -98,15 +111,20 @@ class balancer {
       weights[device] = allowed[device] ? work_->host.devices[device].traits.speed_hint : 0;
     }
     split by_hints = split_by_weight(tasks.size, tasks.grain, weights);
-    const auto fits = [&](std::size_t device, range share) { return costs_->resident(tasks, device, share) == 1; };
-    bool all_fit = true;
-    for (std::size_t device = 0; device < weights.size(); ++device)
-      all_fit = all_fit && (by_hints[device].empty() || fits(device, by_hints[device]));
-    if (all_fit) return by_hints;
-    split resident = fastest_split(tasks.size, tasks.grain, weights.size(), [&](std::size_t device, range share) {
-      return allowed[device] && fits(device, share) ? static_cast<double>(share.size()) / weights[device] : forever;
-    });
-    return resident.empty() ? by_hints : resident;
+    // Shares that fit in memory, if possible with room left to steal.
+    for (const double fill : {resident_part, 1.0}) {
+      const auto time = [&](std::size_t device, range share) {
+        const bool fits = allowed[device] && costs_->resident(tasks, device, share, fill) == 1;
+        return fits ? static_cast<double>(share.size()) / weights[device] : forever;
+      };
+      const auto too_large = [&](const range& share) {
+        return !share.empty() && time(static_cast<std::size_t>(&share - by_hints.data()), share) == forever;
+      };
+      if (std::ranges::none_of(by_hints, too_large)) break;
+      if (split resident = fastest_split(tasks.size, tasks.grain, weights.size(), time); !resident.empty())
+        return resident;
+    }
+    return by_hints;
   }
 
   [[nodiscard]] std::vector<split> present_splits() const {
@@ -140,17 +158,16 @@ class balancer {
     return shortest < longest * (1 - band);
   }
 
-  /// A gain that the models' own uncertainty could explain is no reason to move.
-  [[nodiscard]] double dead_band() const {
+  [[nodiscard]] double mean_of(double (change_detector::*measure)() const) const {
     double total = 0;
     double count = 0;
     for_each_model([&](const task_model& model) {
       for (const task_cost& cost : model.on) {
-        total += cost.rate.known() ? cost.rate.uncertainty() : 0;
+        total += cost.rate.known() ? (cost.rate.*measure)() : 0;
         count += cost.rate.known() ? 1 : 0;
       }
     });
-    return std::max(least_gain, 1.5 * total / std::max(count, 1.0));
+    return total / std::max(count, 1.0);
   }
 
   [[nodiscard]] table whole_seconds() const {
@@ -221,6 +238,7 @@ class balancer {
     for (std::size_t i = 0; i < splits.size(); ++i) group(cohort_->groups[i]).shares = splits[i];
     trim_.forget_errors();
     pause_ = wait_ = 0;
+    uneven_epochs_ = 0;
     return moved_;
   }
 
@@ -230,6 +248,8 @@ class balancer {
   imbalance_trim trim_;
   solo_guard guard_;
   bool moved_ = false;
+  bool fitted_ = false;
+  double uneven_epochs_ = 0;
   long pause_ = 0;
   long wait_ = 0;
 };

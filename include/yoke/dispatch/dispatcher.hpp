@@ -41,10 +41,11 @@ class dispatcher {
   ~dispatcher() = default;
 
   [[nodiscard]] const workload& work() const { return work_; }
-  /// The graph's buffers, and those that the dispatcher has made for it.
-  [[nodiscard]] const std::vector<storage*>& buffers() { return issuer_.buffers(); }
   [[nodiscard]] bool failed() const { return failure_ != nullptr; }
   [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
+
+  /// Another graph is about to use the devices.
+  void step_aside() { issuer_.free_partial_sums(); }
 
   /// `epochs_left` counts this one, and is 0 when unknown.
   void begin_epoch(std::size_t epochs_left) {
@@ -169,7 +170,9 @@ class dispatcher {
     }
     batch& whole = *done.part_of;
     whole.first_start = std::min(whole.first_start, result.start);
-    whole.last_end = std::max(whole.last_end, result.end);
+    whole.last_start = std::max(whole.last_start, result.start);
+    whole.mean_end += result.end / static_cast<double>(whole.width);
+    whole.mean_duration += (result.end - result.start) / static_cast<double>(whole.width);
     std::erase(whole.items, &done);
     if (whole.items.empty()) finish_batch(done.device, whole, now);
   }

@@ -72,8 +72,8 @@ class feeder {
   }
 
   [[nodiscard]] bool link_bound(std::size_t device) const {
-    return std::ranges::any_of(work_->host.devices[device].in_flight,
-                               [](const batch& each) { return each.copy_seconds > each.seconds; });
+    const auto waits_for_link = [](const batch& each) { return each.seconds > 0 && each.copy_seconds > each.seconds; };
+    return std::ranges::any_of(work_->host.devices[device].in_flight, waits_for_link);
   }
 
   /// How long the device would wait for the copy of its next batch, if that is like the last.
@@ -104,9 +104,8 @@ class feeder {
     range indices = longest_prefix(sizer_.cut(id, device, from, longest), grain, can_issue);
     const device_state& state = work_->host.devices[device];
     if (state.has_memory()) {
-      // Several streamed batches must fit at once, for copies in and out to overlap the work.
       const auto leaves_room = [&](range part) {
-        return issuer_->guest_bytes(id, device, part) <= state.spare_bytes / 8;
+        return issuer_->guest_bytes(id, device, part) <= state.guest_limit();
       };
       if (!leaves_room(indices)) indices = longest_prefix(indices, grain, leaves_room);
     }
@@ -163,15 +162,15 @@ class feeder {
     const bool tries = trial && *trial <= grains;
     const std::size_t width = tries ? *trial : std::min(source.border ? 1 : cost.streams.streams(), grains);
 
+    const double link_seconds = work_->avoidable_fetch_seconds(id, device, indices);
     const issued done = issue_batch(id, device, indices, expected_next(id, device, indices, source), width);
     if (done.result != room::ready) return done;
     batch& added = state.in_flight.back();
     added.trial = tries && added.width == width;
     if (added.trial) cost.streams.start_trial();
     if (cost.small_probes > 0) --cost.small_probes;
-    if (telling || added.copy_seconds >= work_->shortest_batch(id, device) / 2) {
-      if (!source.border)
-        board_->tasks[id].queues[device].link_rate = added.copy_seconds / work_->model(id).map.work(done.indices);
+    if (!source.border && (telling || link_seconds >= work_->shortest_batch(id, device) / 2)) {
+      board_->tasks[id].queues[device].link_rate = link_seconds / work_->model(id).map.work(indices);
     }
     if (state.has_memory()) work_->host.rooms.keep_free(device, 2 * issuer_->guest_bytes(id, device, done.indices));
     return done;
@@ -203,6 +202,8 @@ class feeder {
 
     room result = room::ready;
     try {
+      // One copy for the whole batch is cheaper than one for each item, and lets them start together.
+      if (width > 1) result = issuer_->prepare(id, device, 0, indices, expected);
       for (std::size_t lane = 0; lane < width && result == room::ready && next.indices.end < indices.end; ++lane) {
         const range part = lane_part(id, {next.indices.end, indices.end}, width - lane);
         result = issuer_->issue(device, part, expected, next);

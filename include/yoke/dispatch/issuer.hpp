@@ -26,6 +26,8 @@ class issuer {
     sums_.clear();
   }
 
+  void free_partial_sums() { sums_.free_device_memory(); }
+
   /// The bytes that an item needs outside the device's homes.
   [[nodiscard]] std::size_t guest_bytes(std::size_t id, std::size_t device, range indices) const {
     const task& job = work_->job(id);
@@ -40,16 +42,22 @@ class issuer {
     return bytes;
   }
 
-  /// `expected` holds the indices that the device is likely to run next. When ready, the item joins `into`.
+  /// Brings the device what some indices need. `expected` holds those that it is likely to run next.
+  room prepare(std::size_t id, std::size_t device, std::size_t lane, range indices, range expected) {
+    list_needs(id, device, lane, indices, expected);
+    const room result = work_->host.rooms.reserve(device, needs_);
+    for (const need& each : needs_) {
+      if (result == room::ready && each.wants_contents)
+        work_->host.copies.fetch(*each.buffer, *each.place, each.window);
+    }
+    return result;
+  }
+
+  /// When there is room, the item joins `into`, on its next lane.
   room issue(std::size_t device, range indices, range expected, batch& into) {
     const task& job = work_->job(into.task);
     const std::size_t lane = into.items.size();
-    list_needs(into.task, device, lane, indices, expected);
-    const room result = work_->host.rooms.reserve(device, needs_);
-    if (result != room::ready) return result;
-    for (const need& each : needs_) {
-      if (each.wants_contents) work_->host.copies.fetch(*each.buffer, *each.place, each.window);
-    }
+    if (const room result = prepare(into.task, device, lane, indices, expected); result != room::ready) return result;
 
     command& item = work_->host.commands.issue(action::run, device);
     item.job = &job;

@@ -29,11 +29,13 @@ struct batch {
   bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
   double seconds = 0;      ///< Predicted, as is the next.
   double copy_seconds = 0;
-  double unblocked_at = 0;      ///< When its last predecessor ended; predicted while `waits` is positive.
-  std::size_t waits = 0;        ///< Commands that it waits for, apart from the device's own items.
-  std::vector<command*> items;  ///< Those still in flight.
-  double first_start = forever;
-  double last_end = -forever;
+  double unblocked_at = 0;       ///< When its last predecessor ended; predicted while `waits` is positive.
+  std::size_t waits = 0;         ///< Commands that it waits for, apart from the device's own items.
+  std::vector<command*> items;   ///< Those still in flight.
+  double first_start = forever;  ///< These four by the device's clock.
+  double last_start = -forever;
+  double mean_end = 0;
+  double mean_duration = 0;
 
   /// Keeps the list's capacity.
   void reset(std::size_t id, range first) {
@@ -70,6 +72,9 @@ struct device_state {
   device_report tally;
 
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
+  [[nodiscard]] bool full() const { return has_memory() && spare_bytes < traits.memory->budget() / 64; }
+  /// The most that one batch may need outside the homes. Several must fit at once, for copies to overlap the work.
+  [[nodiscard]] std::size_t guest_limit() const { return (full() ? traits.memory->budget() / 4 : spare_bytes) / 8; }
   [[nodiscard]] double upload_seconds(double bytes) const { return link_seconds(link_in, link_out, bytes); }
   [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
 

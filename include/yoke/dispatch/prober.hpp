@@ -35,8 +35,8 @@ class prober {
           static_cast<std::size_t>(std::ranges::max_element(queues, {}, &task_queue::work) - queues.begin());
       if (victim == device || victim == board_->shared_queue() || queues[victim].pieces.empty()) continue;
       const range column = column_for(id, device, queues[victim].pieces.front().indices, least);
-      if (thief_->price(group, victim, device, column).burden > allowance || !thief_->fits_memory(id, device, column))
-        continue;
+      const thief::offer cost = thief_->price(group, victim, device, column);
+      if (cost.burden + cost.back > allowance) continue;
       thief_->take(group, victim, device, column);
       probed_at = elapsed_;
       return true;

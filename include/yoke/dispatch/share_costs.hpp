@@ -21,11 +21,12 @@ class share_costs {
     }
   }
 
-  /// The part of a share's rows that a device can keep. Its other shares take their memory first.
-  [[nodiscard]] double resident(const task_group& group, std::size_t device, range share) const {
+  /// The part of a share's rows that a device can keep in `fill` of its budget. Its other shares take their memory
+  /// first.
+  [[nodiscard]] double resident(const task_group& group, std::size_t device, range share, double fill = 1) const {
     const device_state& state = work_->host.devices[device];
     if (!state.has_memory()) return 1;
-    const auto budget = static_cast<double>(state.traits.memory->budget());
+    const double budget = fill * static_cast<double>(state.traits.memory->budget());
     if (std::accumulate(all_bytes_.begin(), all_bytes_.end(), 0.0) <= budget) return 1;
     claims_.clear();
     add_claims(*work_, group, share, claims_);

@@ -57,8 +57,8 @@ class batch_sizer {
     const bool nothing_to_learn = work_->host.listed() == 1 && !state.has_memory() && state.traits.max_lanes == 1;
     if (nothing_to_learn) return available.size();
     if (cost.small_probes > 0) return 1;
-    const std::size_t first_size = work_->job(id).size / (1024 * work_->host.listed());
-    if (!cost.has_rate()) return first_size;
+    const std::size_t first_size = work_->first_size(id);
+    if (!cost.has_rate()) return work_->job(id).size / first_size > 32 * work_->host.listed() ? first_size : 1;
 
     const double rate = model.rate_now(work_->host, device);
     const double shortest = work_->shortest_batch(id, device);
@@ -70,10 +70,11 @@ class batch_sizer {
     const double copy = work_->fetch_seconds(id, device, sample);
     if (copy > shortest / 4 && state.traits.copies_overlap) {
       const double compute = rate * model.map.work(sample);
-      const double epoch = forecast_->of(device).queued + forecast_->now();
+      const double epoch = forecast_->of(device).queued * std::max(1.0, copy / compute) + forecast_->now();
       const double exposed = std::max(shortest / 2, std::sqrt(epoch * (cost.fixed() + state.link_in.fixed())) / 2);
-      const double slowest = std::max(copy, compute);
-      const double scale = std::max(std::min(exposed / std::min(copy, compute), seconds / slowest), shortest / slowest);
+      const double urgent = std::max(compute, work_->avoidable_fetch_seconds(id, device, sample));
+      const double scale =
+          std::max(std::min(exposed / std::min(copy, compute), seconds / urgent), shortest / std::max(copy, compute));
       if (scale < 1) size = static_cast<std::size_t>(static_cast<double>(sample.size()) * scale);
     }
     if (available.size() - size < size / 2 && rate * model.map.work({available.begin + size, available.end}) < shortest)
@@ -84,13 +85,16 @@ class batch_sizer {
   [[nodiscard]] double target_seconds(std::size_t id, std::size_t device, double shortest) const {
     const task_cost& cost = work_->model(id).on[device];
     const bool known = cost.rate.known();
-    const double searching = cost.streams.searching() && work_->rules().tune_streams ? 1.0 / 16 : 1.0;
     const forecast::outlook& own = forecast_->of(device);
-    if (!has_rivals(id)) return known && searching == 1 ? forever : std::max(own.queued / 8, 4 * shortest);
-    const double left = std::min(own.queued, forecast_->fair_finish(id) - own.free_at);
+    const double queued = own.queued / own.stretch;
+    // Time spent on the wrong number of streams is lost, so the search for it takes short steps.
+    const bool searching = cost.streams.due_trial() || (cost.streams.searching() && !known);
+    const double longest = searching ? 2 * shortest : forever;
+    if (!has_rivals(id)) return known ? longest : std::min(longest, queued / 4);
+    const double left = std::min(queued, forecast_->fair_finish(id) - own.free_at);
     // A device that queues ahead has two batches out of reach.
     const double part = !known ? 1.0 / 12 : (work_->host.devices[device].traits.queues_ahead ? 0.2 : 0.35);
-    return left * std::min(part, searching);
+    return std::min(left * part, longest);
   }
 
   const workload* work_;

@@ -62,6 +62,7 @@ class thief {
     range column;
     double relief = 0;
     double burden = 0;
+    double back = 0;  ///< For its results to return, which the next task or epoch waits for.
 
     [[nodiscard]] double advantage() const { return relief / burden; }
   };
@@ -71,7 +72,6 @@ class thief {
     offer result{&group, column};
     double compute = 0;
     double copy = 0;
-    double back = 0;
     double shortest = 0;
     touched_.clear();
     for (const std::size_t id : board_->horizon()) {
@@ -83,11 +83,14 @@ class thief {
             work_->model(id).map.work(part) * forecast_->queue_rate(id, victim) * forecast_->of(victim).stretch;
         compute += work_->compute_seconds(id, device, part);
         shortest = work_->shortest_batch(id, device);
-        add_copies(id, victim, device, part, copy, back);
+        add_copies(id, victim, device, part, copy, result.back);
       }
     }
     const double exposed = state.traits.copies_overlap ? std::min({compute, copy, shortest}) : 0;
-    result.burden = work_->combined_seconds(device, compute, copy) + exposed + back;
+    result.burden = work_->combined_seconds(device, compute, copy) + exposed;
+    // A device that its share fills has to evict that, and load it again.
+    if (state.full() && work_->epochs_left != 1)
+      result.burden += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
     if (copy > 0) result.burden += state.latency + work_->host.devices[victim].latency;
     return result;
   }
@@ -98,22 +101,6 @@ class thief {
     const auto count = static_cast<std::size_t>(std::min(static_cast<double>(source.size()), size));
     const std::size_t last = round_down(source.end - std::min(source.size(), group.grain), group.grain);
     return {std::max(std::min(round_up(source.end - count, group.grain), last), source.begin), source.end};
-  }
-
-  /// A device whose share fills its memory would have to evict that to steal.
-  [[nodiscard]] bool fits_memory(std::size_t id, std::size_t device, range column) const {
-    const device_state& state = work_->host.devices[device];
-    if (!state.has_memory()) return true;
-    const task& job = work_->job(id);
-    const range least{column.begin, std::min(column.end, column.begin + work_->group(id).grain)};
-    std::size_t bytes = 0;
-    for (const access& through : job.accesses) {
-      const site* at = through.buffer->find_site(state.traits.memory.get());
-      const range window = job.window(through, least);
-      if (through.mode != access_mode::value && (at == nullptr || !contains(at->home, window)))
-        bytes += through.buffer->bytes_of(window);
-    }
-    return bytes <= state.spare_bytes;
   }
 
  private:
@@ -148,12 +135,10 @@ class thief {
       if (known == touched_.end()) known = touched_.insert(known, {position, {}, {}});
       if (through.reads())
         copy += work_->host.fetch_seconds(device, *through.buffer, window) * unseen_part(known->seen, window);
-      const bool wanted_next_epoch =
-          buffer.live_in && work_->epochs_left != 1 && !work_->fresh[position] && !buffer.written_unsplit;
       const bool wanted_later = buffer.read_split &&
                                 !std::ranges::count(board_->horizon(), work_->group(id).tasks.back()) &&
                                 board_->tasks[work_->group(id).tasks.back()].unissued > 0;
-      if (through.writes() && (wanted_next_epoch || wanted_later)) {
+      if (through.writes() && (work_->carried_over(position) || wanted_later)) {
         const double bytes =
             static_cast<double>(through.buffer->bytes_of(window)) * unseen_part(known->written, window);
         back += std::max(to.download_seconds(bytes), from.upload_seconds(bytes));
@@ -184,14 +169,14 @@ class thief {
 
     // Costs are not proportional to the size, so it takes a few tries to find it.
     offer found = price(group, victim, device, source);
-    for (int attempt = 0; attempt < 4; ++attempt) {
+    for (int attempt = 0; attempt < 4 && found.relief > found.back; ++attempt) {
       const double scale = std::min((late - early) / (found.relief + found.burden), own_limit / found.burden);
       const range next = tail_of(id, source, static_cast<double>(found.column.size()) * scale);
       if (std::abs(scale - 1) < 0.03 || next == found.column) break;
       found = price(group, victim, device, next);
     }
-    const bool pays = std::min(found.relief, late - early - found.burden) > least_gain;
-    return pays && fits_memory(id, device, found.column) ? std::optional(found) : std::nullopt;
+    const bool pays = std::min(found.relief, late - early - found.burden) > least_gain + found.back;
+    return pays ? std::optional(found) : std::nullopt;
   }
 
   struct touched_buffer {

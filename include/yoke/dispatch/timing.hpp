@@ -26,10 +26,14 @@ inline void learn_from_copy(machine& host, const command& done, double seconds) 
 /// would count some of it twice.
 inline double exclusive_seconds(device_state& state, const batch& done) {
   constexpr double resolution = 1e-8;
-  const double span = done.last_end - done.first_start;
-  const bool may_overlap = done.width > 1 && state.last_width == done.width;
-  const double seconds = may_overlap ? std::clamp(done.last_end - state.last_end, span / 4, span) : span;
-  state.last_end = std::max(state.last_end, done.last_end);
+  const bool flows_on = state.last_width == done.width && done.first_start < state.last_end + done.mean_duration / 4;
+  double seconds = done.mean_duration + done.last_start - done.first_start;
+  if (flows_on && done.width > 1) {
+    // The streams drift apart, so their starts say nothing; but if items queue for the device, their ends show it.
+    const double advance = done.mean_end - state.last_end;
+    seconds = advance > 1.3 * done.mean_duration ? advance : done.mean_duration;
+  }
+  state.last_end = done.mean_end;
   state.last_width = done.width;
   return std::max(seconds, resolution);
 }
@@ -44,15 +48,12 @@ inline void learn_latency(device_state& state, const batch& done, double seconds
                                      : state.latency + gain * (std::min(sample, 3 * state.latency) - state.latency);
 }
 
-inline void learn_streams(const workload& work, task_cost& cost, const batch& done, double rate, bool telling) {
-  if (!work.rules().tune_streams) return;
+inline void learn_streams(task_cost& cost, const batch& done, double rate, bool telling) {
   if (done.trial) {
-    if (const auto factor = cost.streams.observe_trial(rate)) {
-      cost.recent.scale_rate(*factor);
-      cost.rate.scale(*factor);
-    }
-  } else if (telling && done.width == cost.streams.streams()) {
-    cost.streams.observe(rate);
+    cost.streams.observe_trial(rate);
+  } else if (const auto factor = telling ? cost.streams.observe(rate) : std::nullopt) {
+    cost.recent.scale_rate(*factor);
+    cost.rate.scale(*factor);
   }
 }
 
@@ -74,7 +75,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   const double rate = cost.recent.net(seconds) / amount;
   const bool telling = seconds >= 4 * cost.fixed();
   const bool usual_width = !done.trial && done.width == cost.streams.streams();
-  if (job.split) learn_streams(work, cost, done, rate, telling && cost.has_rate());
+
   if (usual_width || done.indices.size() <= job.grain()) cost.recent.observe(amount, seconds);
   if (usual_width && telling && cost.rate.known()) {
     constexpr double largest_step = 8;  // One wild timing must not write a device off.
@@ -87,7 +88,9 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   cost.largest = std::max(cost.largest, done.indices.size());
   // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.
   const bool coarse = job.size / job.grain() <= 64 * work.host.listed();
-  cost.rough_rate = cost.rough_rate || (usual_width && (coarse || cost.batches > 1));
+  const bool large_enough = !coarse && cost.batches > 1 && done.indices.size() >= work.first_size(done.task);
+  cost.rough_rate = cost.rough_rate || (usual_width && (coarse || large_enough));
+  learn_streams(cost, done, rate, usual_width && telling && cost.has_rate());
 }
 
 }  // namespace yoke::detail

@@ -84,9 +84,39 @@ struct workload {
     return seconds;
   }
 
+  /// The part of that which is not an investment. Rows that a device keeps writing have to reach their home once, so
+  /// sparing it the copy only puts it off.
+  [[nodiscard]] double avoidable_fetch_seconds(std::size_t id, std::size_t device, range indices) const {
+    const task& reader = job(id);
+    double seconds = 0;
+    for (std::size_t i = 0; i < reader.accesses.size(); ++i) {
+      const access& through = reader.accesses[i];
+      if (!through.reads() || through.mode == access_mode::value) continue;
+      const range window = reader.window(through, indices);
+      const device_state& state = host.devices[device];
+      const site* at = through.buffer->find_site(state.traits.memory.get());
+      const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
+      if (!at_home || !carried_over(graph.tasks[id].buffers[i]))
+        seconds += host.fetch_seconds(device, *through.buffer, window);
+    }
+    return seconds;
+  }
+
+  /// Whether the next epoch will read what the split tasks of this one write to a buffer.
+  [[nodiscard]] bool carried_over(std::size_t position) const {
+    const planned_buffer& buffer = graph.buffers[position];
+    return buffer.written && buffer.live_in && epochs_left != 1 && !fresh[position] && !buffer.written_unsplit;
+  }
+
   /// Computing and copying together.
   [[nodiscard]] double combined_seconds(std::size_t device, double compute, double copy) const {
     return host.devices[device].traits.copies_overlap ? std::max(compute, copy) : compute + copy;
+  }
+
+  /// The indices in a batch while nothing is known.
+  [[nodiscard]] std::size_t first_size(std::size_t id) const {
+    const std::size_t grain = group(id).grain;
+    return std::max(round_down(job(id).size / (8192 * host.listed()), grain), 2 * grain);
   }
 
   /// A shorter batch spends too much of its time on its own overhead, or ends before the next can be queued.

@@ -4,8 +4,15 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
 
 namespace yoke::detail {
+
+class storage;
 
 /// A device's own memory, under a budget. Buffers share ownership of it, so it outlives its executor, and any thread
 /// may release or download.
@@ -39,6 +46,25 @@ class device_memory {
   /// Copies to `to`, which lies in `host`, and waits. Called between epochs; throws yoke::error when it fails.
   virtual void download(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes) = 0;
 
+  /// Remembers a buffer that holds some of this memory, so that it can be evicted after its own runs have ended.
+  void admit(const std::weak_ptr<storage>& buffer) {
+    const std::scoped_lock lock(lodgers_mutex_);
+    if (lodgers_.size() >= 2 * lodgers_alive_) {
+      std::erase_if(lodgers_, [](const std::weak_ptr<storage>& each) { return each.expired(); });
+      lodgers_alive_ = lodgers_.size();
+    }
+    lodgers_.insert(buffer);
+  }
+
+  [[nodiscard]] std::vector<std::shared_ptr<storage>> lodgers() const {
+    std::vector<std::shared_ptr<storage>> alive;
+    const std::scoped_lock lock(lodgers_mutex_);
+    for (const std::weak_ptr<storage>& each : lodgers_) {
+      if (auto held = each.lock()) alive.push_back(std::move(held));
+    }
+    return alive;
+  }
+
   /// Whether a fault has made the contents untrustworthy, for good.
   [[nodiscard]] virtual bool lost() const { return false; }
 
@@ -49,6 +75,9 @@ class device_memory {
   std::size_t budget_;
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> peak_{0};
+  mutable std::mutex lodgers_mutex_;
+  std::set<std::weak_ptr<storage>, std::owner_less<>> lodgers_;
+  std::size_t lodgers_alive_ = 0;
 };
 
 }  // namespace yoke::detail

@@ -53,7 +53,7 @@ struct site {
 };
 
 /// A buffer's bytes, and the map of which memory holds which of its rows.
-class storage {
+class storage : public std::enable_shared_from_this<storage> {
  public:
   storage(shape size, std::size_t element_bytes, host_block host, bool is_zero)
       : size_(size), row_bytes_(size.columns * element_bytes), host_(std::move(host)) {
@@ -95,6 +95,7 @@ class storage {
 
   site& site_on(const std::shared_ptr<device_memory>& memory, std::size_t device) {
     if (site* found = find_site(memory.get())) return *found;
+    memory->admit(weak_from_this());
     return *sites_.emplace_back(std::make_unique<site>(site{memory, device, {}, {}, {}}));
   }
 
@@ -163,6 +164,11 @@ class storage {
     std::swap(sites_, other.sites_);
     std::swap(zero_, other.zero_);
     std::swap(epochs_, other.epochs_);
+    for (storage* each : {this, &other}) {
+      for (const auto& at : each->sites_) {
+        if (at->memory) at->memory->admit(each->weak_from_this());
+      }
+    }
     if (borrowed() || other.borrowed()) {  // Lent memory stays with its buffer, so its bytes have to move.
       std::swap_ranges(host_.data, host_.data + host_.bytes, other.host_.data);
       std::swap(host_extent().data, other.host_extent().data);

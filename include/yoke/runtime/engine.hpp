@@ -41,13 +41,13 @@ class engine final : public completion_sink {
     const auto mine = take_turn();
     const run_scope running(*this, graph);
     const std::shared_ptr<dispatcher> schedule = session_for(graph);
-    const tenancy buffers(schedule->work().graph, open_->host);
+    const tenancy buffers(schedule->work().graph);
 
     tally totals(open_->host.devices.size());
     std::size_t count = 0;
     try {
       while (!epochs || count < *epochs) {
-        run_epoch(*schedule, buffers, epochs ? *epochs - count : 0, totals);
+        run_epoch(schedule, buffers, epochs ? *epochs - count : 0, totals);
         ++count;
         count_epoch(graph);
         if (done && done()) break;
@@ -123,7 +123,7 @@ class engine final : public completion_sink {
     if (!open_) {
       auto devices = std::make_unique<opened>(recipes_, *this);
       strategy_ = make_strategy_(devices->host.listed());
-      devices->host.rooms.reclaim = [this](const device_memory& memory) { return lodgers_.evict_one(memory); };
+      devices->host.rooms.reclaim = evict_lodger;
       open_ = std::move(devices);
     }
     return mine;
@@ -151,13 +151,17 @@ class engine final : public completion_sink {
       for (const std::string& note : open_->devices.notes) message += "; " + note;
       throw error(message);
     }
-    lodgers_.add(graph.tasks);
+
     graph.sessions.push_back({identity_, schedule});
     return schedule;
   }
 
-  void run_epoch(dispatcher& schedule, const tenancy& buffers, std::size_t epochs_left, tally& totals) {
+  void run_epoch(const std::shared_ptr<dispatcher>& session, const tenancy& buffers, std::size_t epochs_left,
+                 tally& totals) {
     machine& host = open_->host;
+    dispatcher& schedule = *session;
+    if (const auto previous = std::exchange(last_run_, session).lock(); previous && previous != session)
+      previous->step_aside();
     buffers.settle_in(host);
     buffers.begin_epoch();
     std::unique_lock lock(mutex_);
@@ -212,7 +216,7 @@ class engine final : public completion_sink {
   std::shared_ptr<const void> identity_ = std::make_shared<char>();
   std::size_t failed_devices_ = 0;
   knowledge learnt_;
-  lodgers lodgers_;
+  std::weak_ptr<dispatcher> last_run_;
 
   std::mutex mutex_;  // Guards the machine and the current dispatcher during an epoch.
   dispatcher* current_ = nullptr;

@@ -52,7 +52,25 @@ class shared_storage : public storage {
     return host().data;
   }
 
+  /// Outside a run, lent memory is the truth: its owner may have changed it, and must find it current.
+  void begin_run() {
+    if (runs_++ == 0 && borrowed()) mark_host_written();
+  }
+  void end_run() { --runs_; }
+
+  /// The caller holds both turns.
+  void exchange_with(shared_storage& other) {
+    if (with_its_owner() || other.with_its_owner()) {
+      for (shared_storage* each : {this, &other}) each->fetch_to_host();
+      for (shared_storage* each : {this, &other}) each->mark_host_written();
+    }
+    swap_contents(other);
+  }
+
  private:
+  [[nodiscard]] bool with_its_owner() const { return borrowed() && runs_ == 0; }
+
+  std::size_t runs_ = 0;  // A run's predicate may start another.
   turn user_;
   std::atomic<phase> phase_{phase::between_epochs};
 };

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <deque>
+
 #include <exception>
 #include <functional>
-#include <map>
+
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -19,7 +19,7 @@ namespace yoke::detail {
 /// A run's hold on its buffers. They are taken in address order, so that runs cannot wait for each other in a ring.
 class tenancy {
  public:
-  tenancy(const plan& graph, const machine& host) : graph_(&graph) {
+  explicit tenancy(const plan& graph) : graph_(&graph) {
     std::vector<shared_storage*> buffers;
     buffers.reserve(graph.buffers.size());
     for (const planned_buffer& each : graph.buffers) buffers.push_back(&shared_storage::of(*each.data));
@@ -29,10 +29,13 @@ class tenancy {
         throw error("a body runs a graph that uses a buffer of a run in progress");
       turns_.emplace_back(buffer->user());
     }
-    for (shared_storage* buffer : buffers) {
-      if (buffer->borrowed()) buffer->mark_host_written();
-    }
-    settle_in(host);
+    for (shared_storage* buffer : buffers) buffer->begin_run();
+  }
+  tenancy(const tenancy&) = delete;
+  tenancy& operator=(const tenancy&) = delete;
+
+  ~tenancy() {
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).end_run();
   }
 
   /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
@@ -78,31 +81,17 @@ class tenancy {
   std::vector<std::unique_lock<turn>> turns_;
 };
 
-/// The buffers that may still hold an executor's memory after their own runs have ended.
-class lodgers {
- public:
-  void add(const std::deque<task>& tasks) {
-    std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
-    for (const task& job : tasks) {
-      for (const access& through : job.accesses) known_[through.buffer.get()] = through.buffer;
-    }
-  }
-
-  /// Sends one idle buffer back to the host. False when none holds any of that memory.
-  bool evict_one(const device_memory& memory) const {
-    return std::ranges::any_of(known_, [&](const auto& entry) {
-      const std::shared_ptr<storage> held = entry.second.lock();
-      if (!held || shared_storage::of(*held).in_epoch()) return false;
-      const std::unique_lock mine(shared_storage::of(*held).user(), std::try_to_lock);
-      site* at = mine ? held->find_site(&memory) : nullptr;
-      if (at == nullptr || at->extents.empty()) return false;
-      held->vacate(*at);
-      return true;
-    });
-  }
-
- private:
-  std::map<const storage*, std::weak_ptr<storage>> known_;
-};
+/// Sends one idle buffer that holds some of a memory back to the host. False when there is none.
+inline bool evict_lodger(const device_memory& memory) {
+  return std::ranges::any_of(memory.lodgers(), [&](const std::shared_ptr<storage>& held) {
+    shared_storage& buffer = shared_storage::of(*held);
+    if (buffer.in_epoch()) return false;
+    const std::unique_lock mine(buffer.user(), std::try_to_lock);
+    site* at = mine ? buffer.find_site(&memory) : nullptr;
+    if (at == nullptr || at->extents.empty()) return false;
+    buffer.vacate(*at);
+    return true;
+  });
+}
 
 }  // namespace yoke::detail

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <initializer_list>
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <variant>
+
+namespace yoke::detail {
+
+/// Writes Chrome trace events, which Perfetto opens. Names are escaped, so they stay text whatever they hold.
+class trace_writer {
+ public:
+  static constexpr int format_version = 1;
+
+  struct argument {
+    std::string_view key;
+    std::variant<std::size_t, std::string_view> value;
+  };
+
+  /// A row of the timeline.
+  struct track {
+    std::size_t device = 0;
+    std::size_t stream = 0;
+  };
+
+  explicit trace_writer(std::ostream& out) : out_(&out) {
+    out << R"({"yokeTraceVersion":)" << std::to_string(format_version) << R"(,"traceEvents":[)";
+  }
+
+  void finish() { *out_ << "\n]}\n"; }
+
+  void name_device(std::size_t device, std::string_view name) {
+    event("M", "", "process_name", {device, 0}, 0, 0, {{"name", name}});
+  }
+  void name_stream(track row, std::string_view name) { event("M", "", "thread_name", row, 0, 0, {{"name", name}}); }
+
+  /// Times are in seconds.
+  void span(std::string_view category, std::string_view name, track row, double start, double end,
+            std::initializer_list<argument> arguments) {
+    event("X", category, name, row, start, end - start, arguments);
+  }
+
+  void instant(std::string_view category, std::string_view name, track row, double at,
+               std::initializer_list<argument> arguments) {
+    event("i", category, name, row, at, 0, arguments);
+  }
+
+ private:
+  void event(std::string_view phase, std::string_view category, std::string_view name, track row, double start,
+             double duration, std::initializer_list<argument> arguments) {
+    line_ = line_.empty() ? "\n{" : ",\n{";
+    add_all({{"ph", phase}, {"cat", category}, {"name", name}, {"pid", row.device}, {"tid", row.stream}});
+    add_microseconds("ts", start);
+    if (phase == "X") add_microseconds("dur", duration);
+    line_ += R"(,"args":{)";
+    add_all(arguments);
+    *out_ << line_ << "}}";
+  }
+
+  void add_all(std::initializer_list<argument> arguments) {
+    for (const argument& each : arguments) {
+      if (&each != arguments.begin()) line_ += ',';
+      add_text(each.key);
+      line_ += ':';
+      if (const auto* number = std::get_if<std::size_t>(&each.value)) {
+        line_ += std::to_string(*number);
+      } else {
+        add_text(std::get<std::string_view>(each.value));
+      }
+    }
+  }
+
+  void add_microseconds(std::string_view key, double seconds) {
+    std::array<char, 400> digits{};  // The longest double, written in full.
+    char* end =
+        std::to_chars(digits.data(), digits.data() + digits.size(), seconds * 1e6, std::chars_format::fixed, 4).ptr;
+    line_ += ',';
+    add_text(key);
+    line_.append(":").append(digits.data(), end);
+  }
+
+  void add_text(std::string_view text) {
+    constexpr std::string_view hex = "0123456789abcdef";
+    line_ += '"';
+    for (const char letter : text) {
+      const auto code = static_cast<unsigned char>(letter);
+      if (code < 0x20 || letter == '"' || letter == '\\') {
+        line_ += {'\\', 'u', '0', '0', hex[code / 16], hex[code % 16]};
+      } else {
+        line_ += letter;
+      }
+    }
+    line_ += '"';
+  }
+
+  std::ostream* out_;
+  std::string line_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <yoke/executor.hpp>
+#include <yoke/observe/json_field.hpp>
+#include <yoke/observe/profile_format.hpp>
+#include <yoke/observe/replace_file.hpp>
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+// Opt-in: needs nlohmann/json, which the CMake target yoke::json brings.
+namespace yoke {
+namespace detail {
+
+/// Host and emulated devices have no UUID, so a profile records the CPU's model.
+inline std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name") && line.find(": ") != std::string::npos) return line.substr(line.find(": ") + 2);
+  }
+  return "an unknown processor";
+}
+
+/// Nothing when there is no such file.
+inline std::optional<loaded_profile> read_profile(const std::filesystem::path& file, const machine& host) {
+  constexpr std::size_t most_bytes = 1U << 28U;
+  std::error_code failure;
+  if (!std::filesystem::exists(file, failure) && !failure) return std::nullopt;
+  const auto document = read_json_file(file, most_bytes);
+  return loaded_profile(json_field(document, file.string()), host, processor_name());
+}
+
+}  // namespace detail
+
+/// Starts an executor from what an earlier one learnt, so that a short job is balanced from its first epoch.
+/// Returns false when there is no such file, or when it is from other hardware, which reports then note.
+/// A damaged file is an error.
+inline bool load_profile(executor& runner, const std::filesystem::path& file) {
+  detail::engine& engine = detail::engine_of(runner);
+  return engine.inspect([&](const detail::machine& host, detail::knowledge& learnt, std::vector<std::string>& notes) {
+    auto profile = detail::read_profile(file, host);
+    if (!profile) return false;
+    if (!profile->mismatch.empty()) {
+      notes.push_back("the profile " + file.string() + " is from other hardware and was ignored: " + profile->mismatch);
+      return false;
+    }
+    for (auto& [key, model] : profile->learnt.models) learnt.models[key] = std::move(model);
+    engine.forget_sessions();
+    return true;
+  });
+}
+
+/// Writes what the executor has learnt, atomically. It replaces only a sound profile: any other file is an error.
+inline void save_profile(executor& runner, const std::filesystem::path& file) {
+  detail::engine_of(runner).inspect([&](const detail::machine& host, const detail::knowledge& learnt,
+                                        const auto& /*notes*/) {
+    std::error_code ignored;
+    if (std::filesystem::file_size(file, ignored) != 0) static_cast<void>(detail::read_profile(file, host));
+    const auto document = detail::profile_to_json(host, learnt, detail::processor_name());
+    detail::replace_file(file, document.dump(1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n');
+  });
+}
+
+}  // namespace yoke

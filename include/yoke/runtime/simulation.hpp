@@ -1,0 +1,187 @@
+#pragma once
+
+#include <yoke/backend/simulated/backend.hpp>
+#include <yoke/dispatch/checks.hpp>
+#include <yoke/dispatch/dispatcher.hpp>
+#include <yoke/observe/trace_writer.hpp>
+#include <yoke/runtime/relay.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Joins the dispatcher to simulated devices, as engine does to real ones.
+class simulation {
+ public:
+  /// Sees every command as it completes, and may change what the dispatcher is told.
+  std::function<void(simulated_world::completion&)> on_completion;
+
+  simulation(scenario truth, strategy policy, const harshness& harsh = {})
+      : truth_(std::move(truth)),
+        policy_(std::move(policy)),
+        world_(truth_, harsh),
+        host_(open_devices()),
+        relay_(host_, backend_pointers()) {
+    for (const scenario_buffer& each : truth_.buffers) {
+      buffers_.push_back(std::make_shared<storage>(shape{truth_.size, 1}, each.row_bytes,
+                                                   host_block{simulated_address(), 0, nullptr, nullptr}, false));
+    }
+    for (const scenario_task& each : truth_.tasks) add_task(each);
+  }
+  simulation(const simulation&) = delete;
+  simulation& operator=(const simulation&) = delete;
+  ~simulation() = default;
+
+  /// These two may be changed until the first epoch.
+  [[nodiscard]] std::deque<task>& tasks() { return tasks_; }
+  [[nodiscard]] knowledge& learnt() { return learnt_; }
+
+  [[nodiscard]] const machine& host() const { return host_; }
+  [[nodiscard]] const workload& work() const { return schedule_->work(); }
+  /// When the last item so far ended.
+  [[nodiscard]] double seconds() const { return last_item_end_; }
+  /// Real time spent in the dispatcher and the controller.
+  [[nodiscard]] double dispatch_seconds() const { return dispatch_time_.count(); }
+
+  void trace_to(trace_writer& trace) {
+    trace_ = &trace;
+    for (std::size_t device = 0; device < truth_.devices.size(); ++device) {
+      trace.name_device(device, truth_.devices[device].name);
+      trace.name_stream({device, simulated_world::upload_stream}, "copies in");
+      trace.name_stream({device, simulated_world::download_stream}, "copies out");
+      trace.name_stream({device, simulated_world::local_stream}, "own memory");
+    }
+    host_.rooms.on_free = [this](const storage& buffer, const extent& place) { trace_eviction(buffer, place); };
+  }
+
+  void run() {
+    while (epoch_ < truth_.epochs) run_epoch();
+  }
+
+  /// Returns the epoch's length.
+  double run_epoch() {
+    const double began = world_.now();
+    timed([&] {
+      const auto no_obstacle = [](const task& /*job*/, std::size_t /*device*/) { return std::string(); };
+      if (!schedule_) schedule_ = std::make_unique<dispatcher>(host_, policy_, plan(tasks_, {}), no_obstacle, learnt_);
+      schedule_->begin_epoch(truth_.epochs - std::min(epoch_, truth_.epochs));
+    });
+    relay_.submit_ready();
+    while (auto next = world_.next_completion()) {
+      if (next->done->what == action::run) last_item_end_ = std::max(last_item_end_, next->end);
+      if (trace_ != nullptr) trace_command(*next);
+      if (on_completion) on_completion(*next);
+      timed([&] { relay_.complete(*schedule_, *next->done, next->reported, world_.now() - began); });
+      relay_.submit_ready();
+    }
+    timed([&] { schedule_->end_epoch(world_.now() - began); });
+    ++epoch_;
+    for (std::size_t i = 0; i < buffers_.size(); ++i) {
+      if (truth_.buffers[i].fresh) buffers_[i]->mark_host_written();
+    }
+    return world_.now() - began;
+  }
+
+ private:
+  std::vector<device_traits> open_devices() {
+    std::vector<device_traits> traits;
+    traits.reserve(truth_.devices.size());
+    for (const scenario_device& each : truth_.devices)
+      traits.push_back(backends_.emplace_back(world_, each, truth_.peer_bytes_per_second > 0).traits());
+    return traits;
+  }
+
+  std::vector<backend*> backend_pointers() {
+    std::vector<backend*> pointers;
+    pointers.reserve(backends_.size());
+    for (simulated_backend& each : backends_) pointers.push_back(&each);
+    return pointers;
+  }
+
+  void add_task(const scenario_task& truth) {
+    task& job = tasks_.emplace_back();
+    job.name = truth.name;
+    job.size = truth_.size;
+    job.split = true;
+    job.body = std::shared_ptr<const void>(std::shared_ptr<void>(), &truth);
+    for (const std::size_t buffer : truth.reads)
+      job.accesses.push_back({buffers_[buffer], access_mode::read, {mapping::rule::halo, truth.halo, {}}});
+    for (const std::size_t buffer : truth.writes)
+      job.accesses.push_back({buffers_[buffer], access_mode::overwrite, {}});
+    check_task(job, job.accesses.size());
+  }
+
+  template <class Step>
+  void timed(Step step) {
+    const auto start = std::chrono::steady_clock::now();
+    step();
+    dispatch_time_ += std::chrono::steady_clock::now() - start;
+  }
+
+  [[nodiscard]] const std::string& name_of(const storage& buffer) const {
+    const auto found = std::ranges::find(buffers_, &buffer, &std::shared_ptr<storage>::get);
+    return truth_.buffers[static_cast<std::size_t>(found - buffers_.begin())].name;
+  }
+
+  void trace_command(const simulated_world::completion& ended) const {
+    const command& done = *ended.done;
+    const trace_writer::track row{done.device, simulated_world::stream_of(done)};
+    const std::string_view device = truth_.devices[done.device].name;
+    if (done.what == action::run) {
+      trace_->span("item", done.job->name, row, ended.start, ended.end,
+                   {{"task", done.job->name},
+                    {"epoch", epoch_},
+                    {"device", device},
+                    {"begin", done.indices.begin},
+                    {"end", done.indices.end}});
+      return;
+    }
+    const std::string_view from =
+        done.what == action::upload ? std::string_view("host") : truth_.devices[done.source_device].name;
+    const std::string_view to = done.what == action::download ? "host" : device;
+    const std::string& buffer = name_of(*done.buffer);
+    trace_->span(row.stream == simulated_world::local_stream ? "local" : "copy", buffer, row, ended.start, ended.end,
+                 {{"buffer", buffer}, {"from", from}, {"to", to}, {"begin", done.rows.begin}, {"end", done.rows.end}});
+  }
+
+  /// The trace speaks of rows and not of extents, so rows that another extent has room for are not gone.
+  void trace_eviction(const storage& buffer, const extent& place) const {
+    range_set gone(place.window);
+    for (const auto& other : place.at->extents) {
+      if (other.get() != &place) gone.erase(other->window);
+    }
+    for (const range rows : gone) {
+      trace_->instant("evict", name_of(buffer), {place.at->device, simulated_world::local_stream}, world_.now(),
+                      {{"buffer", name_of(buffer)},
+                       {"device", truth_.devices[place.at->device].name},
+                       {"begin", rows.begin},
+                       {"end", rows.end}});
+    }
+  }
+
+  scenario truth_;
+  strategy policy_;
+  simulated_world world_;
+  std::deque<simulated_backend> backends_;
+  machine host_;
+  relay relay_;
+  std::vector<std::shared_ptr<storage>> buffers_;
+  std::deque<task> tasks_;
+  knowledge learnt_;
+  std::unique_ptr<dispatcher> schedule_;
+  trace_writer* trace_ = nullptr;
+  std::size_t epoch_ = 0;
+  double last_item_end_ = 0;
+  std::chrono::duration<double> dispatch_time_{0};
+};
+
+}  // namespace yoke::detail
