@@ -17,19 +17,22 @@ target_link_libraries(yoke-bench PRIVATE yoke_bench_support CLI11::CLI11 yoke_wa
 # Results must equal the serial ones exactly, so no compiler may fuse a multiplication with an addition.
 target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false>)
 
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/simulate.cpp")
-  target_sources(yoke-bench PRIVATE simulate.cpp)
-  set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_SIMULATE)
+# To keep the first build short: the files that run an executor are compiled as one, and the option parser lightly.
+set_source_files_properties(cpu_command.cpp machine.cpp workload_commands.cpp paced/schedulers.cpp
+                            PROPERTIES UNITY_GROUP executors)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(yoke-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp)
 
 if(YOKE_HAS_CUDA)
   set_source_files_properties(workloads/kinds.cpp PROPERTIES LANGUAGE CUDA)
   target_link_libraries(yoke-bench PRIVATE yoke::cuda)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt")
-    add_subdirectory(gpu)
-    target_link_libraries(yoke-bench PRIVATE yoke_bench_gpu)
-    set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_GPU)
-  endif()
+  add_subdirectory(gpu)
+  target_link_libraries(yoke-bench PRIVATE yoke_bench_gpu)
+  set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_GPU)
 endif()
 
 # Each peer is a library of its own, so that its flags reach no other file.

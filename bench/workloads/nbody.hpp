@@ -44,7 +44,7 @@ YOKE_HD inline vector3 accelerated(vector3 velocity, vector3 position, const vec
 
 struct accelerate {
   YOKE_HD void operator()(std::size_t i, view<const vector3> positions, view<vector3> velocities) const {
-    velocities[i] = accelerated(velocities[i], positions[i], &positions[0], positions.rows());
+    velocities[i] = accelerated(velocities[i], positions[i], &positions(0, 0), positions.rows());
   }
 };
 
