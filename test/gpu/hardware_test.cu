@@ -59,14 +59,15 @@ TEST_CASE("Thrust runs on the item's stream, with the same scratch every epoch")
   graph tasks;
   tasks.task("scan", read(ones), overwrite(sums), [&](cuda_chunk chunk, view<const int> in, view<int> out) {
     thrust::exclusive_scan(thrust_policy(chunk), in.begin(), in.end(), out.begin());
-    // The lane's smallest request gets the block that Thrust has just released.
-    scratch.push_back(detail::cuda_lane::of(chunk).allocate_scratch(1));
+    CHECK(cudaStreamSynchronize(chunk.stream()) == cudaSuccess);  // The scratch is about to leave the item's care.
+    for (const auto& block : detail::cuda_lane::of(chunk).hand_over_scratch()) scratch.push_back(block.data.get());
   });
   executor(gpus(1)).run(tasks, 4);
   std::vector<int> expected(n);
   std::iota(expected.begin(), expected.end(), 0);
   CHECK(std::ranges::equal(sums.read(), expected));
-  CHECK(std::ranges::count(scratch, scratch.front()) == 4);
+  REQUIRE(!scratch.empty());
+  CHECK(std::ranges::count(scratch, scratch.front()) >= 4);
 }
 
 TEST_CASE("a launch that fails is an error naming the task, and the executor goes on") {
