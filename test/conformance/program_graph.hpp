@@ -30,11 +30,11 @@ struct digest_cell {
 struct write_cell {
   digest_cell digest;
   pattern writes;
-  bool keeps = false;
+  word old_weight = 0;  ///< 0: the old value is undefined, and must not be read.
 
   YOKE_HD void operator()(std::size_t i, std::size_t column, word scalar, input source, output target) const {
     word& cell = target(writes.row(i, 0), column);
-    cell = (keeps ? cell : 0) + digest(i, column, scalar, source);
+    cell = (old_weight != 0 ? old_weight * cell : 0) + digest(i, column, scalar, source);
   }
 };
 
@@ -133,7 +133,7 @@ class program_graph {
 
     const yoke::shape cells{task.size, columns_};
     const digest_cell digest{task.reads, task.salt};
-    const write_cell cell{digest, task.writes, task.keeps_target};
+    const write_cell cell{digest, task.writes, task.keeps_target ? 1U : 0U};
     const write_rows all_rows{{cell}, true};
     switch (task.kind) {
       case step_kind::for_each: return graph.for_each(name, task.size, scalar, source, target, write_row{cell});

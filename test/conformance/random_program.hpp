@@ -18,7 +18,8 @@ namespace conformance {
 
 /// Which rows of a buffer an index uses.
 struct pattern {
-  enum class shape : std::uint8_t {
+  // NOLINTNEXTLINE(performance-enum-size): no padding, which the stand-in for CUDA could take for an address
+  enum class shape : std::uint64_t {
     same,
     reversed,
     halo,

@@ -24,3 +24,38 @@ endfunction()
 yoke_add_double_program(yoke-double-self-test behaviour_test.cpp rules_test.cpp)
 target_link_libraries(yoke-double-self-test PRIVATE yoke_doctest_main)
 yoke_add_double_test(self yoke-double-self-test)
+
+yoke_add_double_program(yoke-double-backend-test backend_test.cu)
+target_link_libraries(yoke-double-backend-test PRIVATE yoke_doctest_main yoke::json)
+yoke_add_double_test(conformance yoke-double-backend-test --test-suite=conformance)
+yoke_add_double_test(faults yoke-double-backend-test --test-suite=faults)
+yoke_add_double_test(one-cpu yoke-double-backend-test "--test-suite=one CPU")
+yoke_add_double_test(backend yoke-double-backend-test "--test-suite-exclude=conformance,faults,one CPU")
+
+# The same two parts as objects and as shared libraries, each in both orders.
+add_library(yoke_host_part OBJECT linking/host_part.cpp)
+add_library(yoke_cuda_part OBJECT linking/cuda_part.cu)
+foreach(part yoke_host_part yoke_cuda_part)
+  target_include_directories(${part} PRIVATE ..)
+  target_link_libraries(${part} PUBLIC yoke::yoke PRIVATE yoke_warnings)
+  # Without inlining, the linker has every chance to pick the wrong one of two equal symbols.
+  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+  add_library(${part}_shared SHARED $<TARGET_OBJECTS:${part}>)
+  target_link_libraries(${part}_shared PRIVATE yoke::yoke)
+  set_target_properties(${part} ${part}_shared PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY None)
+endforeach()
+
+add_library(yoke_linking_test OBJECT linking/linking_test.cpp)
+target_link_libraries(yoke_linking_test PUBLIC yoke_cuda_double yoke_doctest_main PRIVATE yoke_warnings)
+
+function(yoke_add_linking_test name)
+  yoke_add_double_program(yoke-double-${name})
+  target_link_libraries(yoke-double-${name} PRIVATE ${ARGN} yoke_linking_test)
+  yoke_add_double_test(${name} yoke-double-${name})
+endfunction()
+
+yoke_add_linking_test(objects-host-first yoke_host_part yoke_cuda_part)
+yoke_add_linking_test(objects-cuda-first yoke_cuda_part yoke_host_part)
+yoke_add_linking_test(libraries-host-first yoke_host_part_shared yoke_cuda_part_shared)
+yoke_add_linking_test(libraries-cuda-first yoke_cuda_part_shared yoke_host_part_shared)

@@ -1,5 +1,6 @@
 // The runtime's calls that allocate device memory, directly or from pools.
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -23,16 +24,19 @@ void* add_block(world& w, device_block block) {
   return pointer_to(start);
 }
 
-device_block remove_block(world& w, void* start) {
-  auto removed = w.device_blocks.extract(address_of(start));
-  if (removed.empty()) w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not the start of a live allocation");
-  return std::move(removed.mapped());
-}
-
-void give_back(world& w, void* start, const device_block& block) {
-  gpu& owner = w.gpu_at(block.gpu);
-  owner.addresses.unmap(address_of(start));
-  (block.from ? block.from->used : owner.used_bytes) -= block.bytes;
+/// The bytes can be allocated again at once, as a pool's can on the stream that freed them. Empty if the call fails.
+std::optional<device_block> remove_block(world& w, void* start) {
+  const auto found = w.device_blocks.find(address_of(start));
+  if (found == w.device_blocks.end()) {
+    w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not the start of a live allocation");
+  }
+  if (w.call_is_failing) {
+    found->second.given_up = true;
+    return std::nullopt;
+  }
+  const device_block block = w.device_blocks.extract(found).mapped();
+  (block.from ? block.from->used : w.gpu_at(block.gpu).used_bytes) -= block.bytes;
+  return block;
 }
 
 void require_pools(world& w, int ordinal) {
@@ -74,9 +78,10 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
 cudaError_t cudaFree(void* devPtr) {
   return call(__func__, call_kind::release, [&](world& w) {
     if (devPtr == nullptr) return;
-    const device_block block = remove_block(w, devPtr);
-    w.require_idle(address_of(devPtr), block.bytes);  // It may synchronize, which is not to say that it does.
-    give_back(w, devPtr, block);
+    const auto block = remove_block(w, devPtr);
+    if (!block) return;
+    w.require_idle(address_of(devPtr), block->bytes);  // It may synchronize, which is not to say that it does.
+    w.gpu_at(block->gpu).addresses.unmap(address_of(devPtr));
   });
 }
 
@@ -95,11 +100,11 @@ cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t memPo
 cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   return call(__func__, call_kind::release, [&](world& w) {
     const stream& on = w.stream_at(hStream);
-    const device_block block = remove_block(w, devPtr);
-    if (w.sticky_error != cudaSuccess) return;
+    const auto block = remove_block(w, devPtr);
+    if (!block) return;
     w.enqueue(on, {.name = "a free",
-                   .effect = [&w, devPtr, block] { give_back(w, devPtr, block); },
-                   .touches = {{address_of(devPtr), block.bytes, touch_kind::write}}});
+                   .effect = [&owner = w.gpu_at(block->gpu), devPtr] { owner.addresses.unmap(address_of(devPtr)); },
+                   .touches = {{address_of(devPtr), block->bytes, touch_kind::write}}});
   });
 }
 

@@ -63,7 +63,10 @@ std::vector<unsigned> shuffled(unsigned count, conformance::random& dice) {
 }
 
 void run_twin(world& w, const launch& kernel) {
-  if (w.kernels_until_fault && (*w.kernels_until_fault)-- == 0) return w.fail_for_good(cudaErrorIllegalAddress);
+  if (w.kernels_until_fault && (*w.kernels_until_fault)-- == 0) {
+    w.fail_for_good(cudaErrorIllegalAddress);
+    return;
+  }
   alignas(256) static std::array<std::byte, shared_bytes_per_block> shared;
   const auto blocks = shuffled(kernel.blocks, w.work.dice());
   const auto threads = shuffled(kernel.threads, w.work.dice());
@@ -138,6 +141,10 @@ cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void
     check_shape(w, gridDim, blockDim, sharedMem);
     enqueue_kernel(w, {twin, twin.copy_parameter(args[0]), gridDim.x, blockDim.x, sharedMem}, on);
   });
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* func, void** args) {
+  return cudaLaunchKernel(func, config->gridDim, config->blockDim, args, config->dynamicSmemBytes, config->stream);
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* /*func*/) {

@@ -36,7 +36,7 @@ struct machine_spec {
   std::vector<gpu_spec> gpus{gpu_spec{}};
   std::uint64_t seed = 0;  ///< Chooses among the orders that streams and events allow.
   peer_link links = peer_link::good;
-  std::map<std::pair<int, int>, peer_link> odd_links{};  ///< By source and destination.
+  std::map<std::pair<int, int>, peer_link> odd_links;  ///< By source and destination.
   std::size_t pinnable_bytes = std::numeric_limits<std::size_t>::max();
   double seconds_per_thread = 1e-8;  ///< What each thread of a grid adds to a kernel's time, at speed 1.
   int driver_version = 13000;        ///< 0: no driver. Green contexts need 12050.

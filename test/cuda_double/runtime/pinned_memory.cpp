@@ -1,6 +1,7 @@
 // The runtime's calls that pin host memory.
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <new>
 
 #include "world.hpp"
@@ -10,6 +11,12 @@ using namespace cuda_double;
 namespace {
 
 constexpr std::align_val_t pinned_alignment{256};
+
+/// Freed blocks by size. They stay poisoned until reused, and reuse spares the page faults that tests mostly wait for.
+std::multimap<std::size_t, void*>& spare_blocks() {
+  static auto* const blocks = new std::multimap<std::size_t, void*>;
+  return *blocks;
+}
 
 void require_room(const world& w, std::size_t bytes) {
   if (bytes > w.spec.pinnable_bytes - w.pinned_bytes) throw refusal{cudaErrorMemoryAllocation};
@@ -40,7 +47,8 @@ std::size_t unpin(world& w, const void* start, bool registered) {
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
   return call(__func__, call_kind::allocate, [&](world& w) {
     require_room(w, size);
-    *pHost = ::operator new(size, pinned_alignment);
+    const auto spare = spare_blocks().extract(size);
+    *pHost = spare ? spare.mapped() : ::operator new(size, pinned_alignment);
     std::memset(*pHost, std::to_integer<int>(poison), size);
     pin(w, *pHost, {size, w.caller().device, (flags & cudaHostAllocPortable) != 0, false});
   });
@@ -49,9 +57,9 @@ cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
 cudaError_t cudaFreeHost(void* ptr) {
   return call(__func__, call_kind::release, [&](world& w) {
     if (ptr == nullptr) return;
-    std::memset(ptr, std::to_integer<int>(poison), unpin(w, ptr, false));
-    asm volatile("" : : "r"(ptr) : "memory");  // Or the compiler drops a store to memory that is about to be freed.
-    ::operator delete(ptr, pinned_alignment);
+    const std::size_t bytes = unpin(w, ptr, false);
+    std::memset(ptr, std::to_integer<int>(poison), bytes);
+    spare_blocks().emplace(bytes, ptr);
   });
 }
 

@@ -24,8 +24,8 @@ void vector_clock::join(const vector_clock& other) {
 
 scheduler::scheduler(std::uint64_t seed) : dice_(seed), drift_percent_(dice_.pick<std::size_t>({0, 0, 10, 40, 90})) {}
 
-std::size_t scheduler::add_queue() {
-  queues_.emplace_back().weight = dice_.pick<std::size_t>({1, 16, 256});
+std::size_t scheduler::add_queue(int gpu) {
+  queues_.push_back({.gpu = static_cast<std::size_t>(gpu), .weight = dice_.pick<std::size_t>({1, 16, 256})});
   return queues_.size() - 1;
 }
 
@@ -54,7 +54,7 @@ std::shared_ptr<const operation> scheduler::enqueue(std::size_t queue, operation
   work_queue& target = queues_[queue];
   next.queue = queue;
   next.number = ++target.enqueued;
-  next.end = host_time_;
+  if (target.unobserved.empty()) target.time = std::max(target.time, present_[target.gpu]);
   next.takes_time = next.seconds > 0 || next.awaited;
   target.clock.raise(queue, next.number);
   if (next.awaited) target.clock.join(next.awaited->ordered_after);
@@ -93,7 +93,7 @@ bool scheduler::step() {
   const std::shared_ptr<operation> work = std::move(queue->pending.front());
   queue->pending.pop_front();
 
-  double start = std::max(work->end, queue->time);
+  double start = queue->time;
   if (work->awaited) start = std::max(start, std::exchange(work->awaited, nullptr)->end);
   if (work->runs_on) start = std::max(start, work->runs_on->free_at);
   queue->time = work->end = start + work->seconds;
@@ -118,7 +118,8 @@ void scheduler::abandon() {
 
 void scheduler::observe(const operation& ended) {
   host_.join(ended.ordered_after);
-  host_time_ = std::max(host_time_, ended.end);
+  double& present = present_[queues_[ended.queue].gpu];
+  present = std::max(present, ended.end);
   for (work_queue& queue : queues_) {
     while (!queue.unobserved.empty() && observed(*queue.unobserved.front())) queue.unobserved.pop_front();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -11,6 +12,7 @@
 
 #include "address_space.hpp"
 #include "conformance/random.hpp"
+#include "machine.hpp"
 
 // Deferred work: which orders streams and events allow, which one happens, and how long it is said to take.
 namespace cuda_double {
@@ -42,17 +44,17 @@ struct engine {
 
 struct operation {
   std::string name;
-  std::function<void()> effect{};
-  std::vector<touch> touches{};
-  std::shared_ptr<engine> runs_on{};
+  std::function<void()> effect;
+  std::vector<touch> touches;
+  std::shared_ptr<engine> runs_on;
   double seconds = 0;
-  std::shared_ptr<const operation> awaited{};
+  std::shared_ptr<const operation> awaited;
 
   // The scheduler's own.
   std::size_t queue = 0;
   std::uint64_t number = 0;  ///< In its queue, from 1.
   bool takes_time = false;
-  vector_clock ordered_after{};
+  vector_clock ordered_after;
   double end = 0;
   bool done = false;
 };
@@ -61,7 +63,7 @@ class scheduler {
  public:
   explicit scheduler(std::uint64_t seed);
 
-  [[nodiscard]] std::size_t add_queue();
+  [[nodiscard]] std::size_t add_queue(int gpu);
 
   /// An operation that conflicts with `next` and that neither a stream, an event nor a wait of the host puts before it.
   /// It counts even if it happens to have run, so a race is found whatever the seed.
@@ -90,6 +92,7 @@ class scheduler {
 
  private:
   struct work_queue {
+    std::size_t gpu = 0;
     std::deque<std::shared_ptr<operation>> pending;
     std::deque<std::shared_ptr<const operation>> unobserved;
     std::uint64_t enqueued = 0;
@@ -105,7 +108,8 @@ class scheduler {
   std::size_t drift_percent_;
   std::deque<work_queue> queues_;
   vector_clock host_;
-  double host_time_ = 0;
+  // By GPU: the latest end that the host has seen, which is when an idle queue starts its next work.
+  std::array<double, most_gpus> present_{};
 };
 
 }  // namespace cuda_double

@@ -29,7 +29,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned flags) {
       w.refuse(rule::default_stream, cudaErrorInvalidValue, "a blocking stream waits for the application's work");
     }
     *pStream = w.new_handle<cudaStream_t>();
-    w.streams.emplace(*pStream, stream{.gpu = w.caller().device, .queue = w.work.add_queue()});
+    w.streams.emplace(*pStream, stream{.gpu = w.caller().device, .queue = w.work.add_queue(w.caller().device)});
   });
 }
 

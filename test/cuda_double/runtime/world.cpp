@@ -30,6 +30,7 @@ cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const s
   cudaError_t result = w.gpus.empty() ? cudaErrorNoDevice : injected_error(w, kind);
   if (kind != call_kind::query && w.sticky_error != cudaSuccess) result = w.sticky_error;
   if (result == cudaSuccess || (kind == call_kind::release && !w.gpus.empty())) {
+    w.call_is_failing = result != cudaSuccess;
     try {
       if (from_runtime && kind != call_kind::query) w.bind_context(w.caller().device);
       body(w);

@@ -31,8 +31,8 @@ struct pool {
   std::size_t used = 0;
   std::size_t reserved = 0;
   std::uint64_t release_threshold = 0;
-  std::set<int> readers{};  ///< Other GPUs that were granted access.
-  bool broken = false;      ///< By a grant that is impossible.
+  std::set<int> readers;  ///< Other GPUs that were granted access.
+  bool broken = false;    ///< By a grant that is impossible.
 };
 
 struct gpu {
@@ -62,20 +62,21 @@ struct green_context {
 struct stream {
   int gpu = 0;
   std::size_t queue = 0;
-  std::shared_ptr<green_context> partition{};
+  std::shared_ptr<green_context> partition;
 };
 
 struct event {
   int gpu = 0;
   unsigned flags = 0;
-  std::shared_ptr<const operation> record{};
+  std::shared_ptr<const operation> record;
   std::size_t fruitless_queries = 0;
 };
 
 struct device_block {
   std::size_t bytes = 0;
   int gpu = 0;
-  std::shared_ptr<pool> from{};
+  std::shared_ptr<pool> from;
+  bool given_up = false;  ///< A call to free it failed: the caller may try again, but need not.
 };
 
 struct pinned_block {
@@ -153,6 +154,7 @@ struct world {
   statistics stats;
   std::vector<violation> violations;
   const char* current_call = "";
+  bool call_is_failing = false;
 
   address last_handle = 0;
   std::map<cudaStream_t, stream> streams;

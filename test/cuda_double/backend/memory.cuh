@@ -1,0 +1,149 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <numeric>
+#include <span>
+#include <string>
+
+#include "fixtures.cuh"
+
+// Budgets, streaming, pools and pinning.
+namespace cuda_double {
+
+TEST_CASE("28 units of data fit on devices of 8 and 24 without streaming, in either order") {
+  constexpr std::size_t unit = 32 << 10;
+  for (const auto& units : {std::array<std::size_t, 2>{8, 24}, std::array<std::size_t, 2>{24, 8}}) {
+    CAPTURE(units[0]);
+    const machine host({.gpus = {{}, {}}});
+    counter job(28 * unit / sizeof(word));
+    yoke::executor executor({yoke::cuda_device(0, {.memory_bytes = units[0] * unit}),
+                             yoke::cuda_device(1, {.memory_bytes = units[1] * unit})});
+    executor.run(job.graph, 3);
+    // An even split would stream six units at every epoch.
+    CHECK(bytes_uploaded(executor.run(job.graph, 10)) < 6 * unit);
+    CHECK_WORDS(job.values.read(), job.expected(13));
+  }
+}
+
+TEST_CASE("a stencil on three times all device memory streams, with each device under its budget throughout") {
+  constexpr std::size_t unit = 256 << 10;
+  constexpr std::size_t columns = 64;
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    // The driver would refuse anything beyond these, and by default yoke takes a share of what is free.
+    const machine host({.gpus = {{.speed = 2, .memory_bytes = unit},
+                                 {.memory_bytes = 3 * unit, .pools = false},
+                                 {.speed = 0.5, .memory_bytes = 100 * unit}},
+                        .seed = seed});
+    constexpr std::size_t budget = 2 * unit;
+    stencil grids({3 * (unit + 3 * unit + budget) / 2 / columns / sizeof(word), columns});
+    yoke::executor executor(
+        {yoke::cuda_device(0), yoke::cuda_device(1), yoke::cuda_device(2, {.memory_bytes = budget})});
+    const yoke::report report = executor.run(grids.graph, 3);
+    CHECK_WORDS(grids.u.read(), grids.expected(3));
+    CHECK(report.devices()[0].peak_memory_bytes < unit);
+    CHECK(report.devices()[1].peak_memory_bytes < 3 * unit);
+    CHECK(report.devices()[2].peak_memory_bytes <= budget);
+    // By the driver's own count, which includes the sixteenth that the cache of free blocks may hold.
+    CHECK(host.stats().gpus[2].peak_bytes <= budget + budget / 16);
+    for (const gpu_statistics& gpu : host.stats().gpus) CHECK(gpu.kernels > 0);
+  }
+}
+
+TEST_CASE("a row too big for any device is refused at once") {
+  const machine host({.gpus = {{}, {}}});
+  stencil grids({4, 10000});
+  yoke::executor executor(
+      {yoke::cuda_device(0, {.memory_bytes = 50000}), yoke::cuda_device(1, {.memory_bytes = 70000})});
+  const std::string message = error_from([&] { executor.run(grids.graph); });
+  CHECK_MENTIONS(message, "forward");
+  CHECK(host.stats().gpus[0].kernels + host.stats().gpus[1].kernels == 0);
+}
+
+TEST_CASE("when another process takes the memory that was free, the data streams through the rest") {
+  machine host({.gpus = {{.memory_bytes = 4 * mebibyte}}});
+  counter warm_up(10);
+  yoke::executor executor(yoke::cuda_devices());
+  executor.run(warm_up.graph);
+  host.occupy(0, 3 * mebibyte);
+  counter job(2 * mebibyte / sizeof(word));
+  executor.run(job.graph, 2);
+  CHECK_WORDS(job.values.read(), job.expected(2));
+}
+
+TEST_CASE("a settled epoch allocates nothing from the driver") {
+  for (const bool pools : {true, false}) {
+    CAPTURE(pools);
+    const machine host({.gpus = {{.pools = pools}, {.speed = 2, .pools = pools}}});
+    stencil grids({1024, 32});
+    yoke::executor executor(yoke::cuda_devices(), yoke::policies::static_weighted{{1, 2}});
+    executor.run(grids.graph, 5);
+    const std::size_t before = host.stats().driver_allocations;
+    executor.run(grids.graph, 10);
+    CHECK(host.stats().driver_allocations == before);
+    CHECK_WORDS(grids.u.read(), grids.expected(15));
+  }
+}
+
+TEST_CASE("host memory is pinned within its budget, and what cannot be pinned is staged") {
+  constexpr std::size_t bytes = 24 * mebibyte;
+  constexpr std::size_t staging_bytes = 6 * mebibyte;
+  machine_spec spec;
+  yoke::cuda_options options;
+  yoke::range pinned{0, 0};
+  SUBCASE("by default") { pinned = {bytes - mebibyte, bytes}; }
+  SUBCASE("a small budget") { options.pinned_bytes = 10 * mebibyte, pinned = {7 * mebibyte, 10 * mebibyte}; }
+  SUBCASE("no budget") { options.pinned_bytes = 0; }
+  SUBCASE("a GPU that cannot register memory") { spec.gpus[0].registers_host_memory = false; }
+  SUBCASE("a host with little to lock") { spec.pinnable_bytes = staging_bytes; }
+  const machine host(spec);
+  const yoke::buffer values(words(bytes / sizeof(word), 1));
+  yoke::graph graph;
+  graph.for_each("add", values.rows(), yoke::update(values), add_index{});
+  yoke::executor(device_list{yoke::cuda_device(0, options)}).run(graph);
+  CHECK_WORDS(values.read(), conformance::tabulate(values.rows(), [](std::size_t i) { return i + 2; }));
+  CHECK(host.stats().peak_pinned_bytes >= pinned.begin);
+  CHECK(host.stats().peak_pinned_bytes <= pinned.end + staging_bytes);
+  CHECK(host.stats().pageable_copy_bytes == 0);
+}
+
+TEST_CASE("memory that the user has pinned can be borrowed, and stays pinned") {
+  const machine host;
+  words memory(mebibyte / sizeof(word));
+  REQUIRE(cudaHostRegister(memory.data(), mebibyte, cudaHostRegisterPortable) == cudaSuccess);
+  {
+    yoke::graph graph;
+    graph.for_each("add", memory.size(), yoke::update(yoke::borrow(memory)), add_index{});
+    yoke::executor(yoke::cuda_devices()).run(graph);
+  }
+  CHECK_WORDS(memory, conformance::tabulate(memory.size(), [](std::size_t i) { return i + 1; }));
+  CHECK(cudaHostUnregister(memory.data()) == cudaSuccess);
+}
+
+TEST_CASE("the user's own device memory enters and leaves without a trip through the host") {
+  constexpr std::size_t n = 5000;
+  const machine host({.gpus = {{}, {}}});
+  const raw_stream stream;
+  const raw_block block(n * sizeof(word));
+  const std::span on_gpu(reinterpret_cast<word*>(block.ints()), n);
+  cudaMemsetAsync(on_gpu.data(), 0, on_gpu.size_bytes(), stream);
+  REQUIRE(stream.finish() == cudaSuccess);
+
+  const yoke::buffer<word> values(n);
+  yoke::graph graph;
+  yoke::copy_from_gpu(graph, "enter", on_gpu, values);
+  graph.for_each("add", n, yoke::update(values), add_index{});
+  yoke::copy_to_gpu(graph, "leave", values, on_gpu);
+  yoke::executor executor(yoke::cuda_devices());
+  executor.run(graph);
+  const statistics before = host.stats();
+  executor.run(graph);
+  CHECK(host.stats().pinned_copy_bytes == before.pinned_copy_bytes);
+
+  words result(n);
+  cudaMemcpyAsync(result.data(), on_gpu.data(), on_gpu.size_bytes(), cudaMemcpyDeviceToHost, stream);
+  REQUIRE(stream.finish() == cudaSuccess);
+  CHECK_WORDS(result, conformance::tabulate(n, [](std::size_t i) { return 2 * (i + 1); }));
+}
+
+}  // namespace cuda_double
