@@ -9,6 +9,8 @@ namespace yoke::detail {
 class cost_line {
  public:
   [[nodiscard]] bool known() const { return count_ > 0; }
+  /// Whether the samples have differed enough in size to tell the fixed cost from the rate.
+  [[nodiscard]] bool separated() const { return separated_; }
   [[nodiscard]] double fixed() const { return fixed_; }
   [[nodiscard]] double rate() const { return known() ? net(seconds_, count_) / work_ : 0; }
   [[nodiscard]] double operator()(double work) const { return fixed_ + rate() * work; }
@@ -42,6 +44,7 @@ class cost_line {
   void fit_fixed() {
     const double mean_work = work_ / count_;
     if (mean_work >= 2 * small_work_) {
+      separated_ = true;
       const double slope = std::max(0.0, (seconds_ / count_ - small_seconds_) / (mean_work - small_work_));
       fixed_ = std::max(0.0, small_seconds_ - slope * small_work_);
     }
@@ -50,6 +53,7 @@ class cost_line {
 
   static constexpr double never = std::numeric_limits<double>::infinity();
 
+  bool separated_ = false;
   double fixed_ = 0;
   double small_work_ = never;
   double small_seconds_ = never;

@@ -43,7 +43,7 @@ class balancer {
       wait_ = pause_ = 0;
       if (!solo()) guard_.restart_window();
     }
-    if (settled && guard_.observe(last.seconds, fastest_alone().second)) {
+    if (settled && guard_.observe(last.seconds, seconds_alone(last.seconds, horizon))) {
       adopt(solo() ? solo_splits() : best_splits());
     } else if (solo()) {
       if (last.abrupt) adopt(solo_splits());
@@ -112,7 +112,7 @@ class balancer {
     }
     split by_hints = split_by_weight(tasks.size, tasks.grain, weights);
     // Shares that fit in memory, if possible with room left to steal.
-    for (const double fill : {resident_part, 1.0}) {
+    for (const double fill : {0.8, 1.0}) {
       const auto time = [&](std::size_t device, range share) {
         const bool fits = allowed[device] && costs_->resident(tasks, device, share, fill) == 1;
         return fits ? static_cast<double>(share.size()) / weights[device] : forever;
@@ -208,6 +208,12 @@ class balancer {
       if (seconds < best.second) best = {device, seconds};
     }
     return best;
+  }
+
+  /// With the cost of moving everything there, spread over the epochs to come.
+  [[nodiscard]] double seconds_alone(double measured, double horizon) const {
+    const double seconds = fastest_alone().second;
+    return solo() || seconds >= measured ? seconds : seconds + move_seconds(solo_splits()) / horizon;
   }
 
   [[nodiscard]] std::vector<split> solo_splits() const {

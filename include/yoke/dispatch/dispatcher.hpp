@@ -169,11 +169,7 @@ class dispatcher {
       return;
     }
     batch& whole = *done.part_of;
-    whole.first_start = std::min(whole.first_start, result.start);
-    whole.last_start = std::max(whole.last_start, result.start);
-    whole.mean_end += result.end / static_cast<double>(whole.width);
-    whole.mean_duration += (result.end - result.start) / static_cast<double>(whole.width);
-    std::erase(whole.items, &done);
+    whole.end_item(done, result);
     if (whole.items.empty()) finish_batch(done.device, whole, now);
   }
 

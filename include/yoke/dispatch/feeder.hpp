@@ -7,6 +7,7 @@
 #include <yoke/dispatch/workload.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <iterator>
 #include <optional>
@@ -83,12 +84,21 @@ class feeder {
     return state.in_flight.back().copy_seconds - state.in_flight.back().seconds;
   }
 
+  [[nodiscard]] range resident_indices(std::size_t id, std::size_t device) const {
+    const task_group& group = work_->group(id);
+    const range share = group.shares[device];
+    const double streamed = (1 - work_->host.devices[device].resident) * static_cast<double>(share.size());
+    const std::size_t first = round_up(share.begin + static_cast<std::size_t>(std::ceil(streamed)), group.grain);
+    return first + group.grain <= share.end ? range{first, share.end} : range{};
+  }
+
   /// With a gap to fill, only work whose data is on the device already will do.
   bool feed_task(std::size_t id, std::size_t device, std::optional<double> gap) {
     if (!work_->fit.allowed[id][device]) return false;
     for (const std::size_t from : {device, board_->shared_queue()}) {
-      for (const piece each : board_->tasks[id].queues[from].pieces) {
-        if (gap && each.border) continue;
+      for (piece each : board_->tasks[id].queues[from].pieces) {
+        if (gap && !each.stolen) each.indices = intersection(each.indices, resident_indices(id, device));
+        if (each.indices.empty() || (gap && each.border)) continue;
         const range indices = choose(id, device, each, gap.value_or(forever));
         if (indices.empty() || (gap && work_->fetch_seconds(id, device, indices) > *gap / 8)) continue;
         return start(id, device, from, indices, each);

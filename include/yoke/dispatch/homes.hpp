@@ -11,9 +11,6 @@
 // A device's home extents hold the rows of its shares, with slack so that borders can move a little.
 namespace yoke::detail {
 
-/// When a share does not fit, this much of the budget stays resident and the rest is for streaming.
-inline constexpr double resident_part = 0.8;
-
 /// The rows of one buffer that some shares touch.
 struct claim {
   std::size_t buffer = 0;
@@ -62,11 +59,20 @@ struct memory_demand {
   /// The part of the divisible rows that stays on a device with that budget.
   [[nodiscard]] double resident(double budget) const {
     if (total() <= budget) return 1;
-    return divisible > 0 ? std::max(0.0, budget - whole) * resident_part / divisible : 0;
+    const double left = std::max(0.0, budget - whole);
+    return divisible > 0 ? (left - streaming_bytes(left)) / divisible : 0;
   }
 };
 
-/// Keeps the present home when it will do, because a new one has to be filled.
+/// Whether an extent is close enough to the home that `rows` would get. A new one would have to be filled.
+/// `headroom` is the memory left over, as a part of what the shares need.
+inline bool home_will_do(range home, range rows, double resident, double headroom) {
+  const double size = static_cast<double>(home.size()) / static_cast<double>(rows.size());
+  const double useful = static_cast<double>(intersection(home, rows).size()) / static_cast<double>(rows.size());
+  if (resident < 1) return size <= resident * 1.05 && useful >= resident * 0.9;
+  return size <= 1 + std::min(headroom / 2, 1.0) && contains(home, rows);
+}
+
 inline void set_home(site& at, const storage& buffer, range rows, double resident, double headroom) {
   const auto scaled = [&](double factor) {
     return static_cast<std::size_t>(static_cast<double>(rows.size()) * factor);
@@ -78,10 +84,7 @@ inline void set_home(site& at, const storage& buffer, range rows, double residen
   at.home = wanted;
   for (const auto& place : at.extents) {
     if (!place->home) continue;
-    const std::size_t size = place->window.size();
-    place->home = resident < 1 ? size <= scaled(resident * 1.05) &&
-                                     intersection(place->window, rows).size() >= scaled(resident * 0.9)
-                               : size <= scaled(1 + std::min(headroom / 2, 1.0)) && contains(place->window, rows);
+    place->home = !rows.empty() && home_will_do(place->window, rows, resident, headroom);
     if (place->home) at.home = place->window;
   }
 }
@@ -99,7 +102,7 @@ inline void assign_homes(const workload& work, std::vector<claim>& claims) {
     }
     const memory_demand demand(work, claims);
     const auto budget = static_cast<double>(state.traits.memory->budget());
-    const double resident = demand.resident(budget);
+    const double resident = state.resident = demand.resident(budget);
     const double headroom = std::max(0.0, budget / std::max(demand.total(), 1.0) - 1);
 
     std::size_t set_aside = 0;

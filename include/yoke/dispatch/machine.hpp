@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/control/cost_line.hpp>
+#include <yoke/control/cost_map.hpp>
 #include <yoke/dispatch/device_traits.hpp>
 #include <yoke/memory/command_pool.hpp>
 #include <yoke/memory/residency.hpp>
@@ -19,6 +20,13 @@ namespace yoke::detail {
 
 inline constexpr double forever = std::numeric_limits<double>::infinity();
 
+/// When a share does not fit, this much of the budget is for streaming and the rest stays resident. A small memory
+/// gives more of itself, or its batches would be all overhead.
+inline double streaming_bytes(double budget) { return std::max(budget / 5, std::min(budget * 0.75, 32e6)); }
+
+/// Streamed batches that are in memory at once: arriving, running, being saved, and waiting to be freed.
+inline constexpr std::size_t streamed_batches = 6;
+
 /// Consecutive indices that a device was given at once, as one item on each of `width` streams.
 /// It is the unit that is sized and timed.
 struct batch {
@@ -29,21 +37,34 @@ struct batch {
   bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
   double seconds = 0;      ///< Predicted, as is the next.
   double copy_seconds = 0;
-  double unblocked_at = 0;       ///< When its last predecessor ended; predicted while `waits` is positive.
-  std::size_t waits = 0;         ///< Commands that it waits for, apart from the device's own items.
-  std::vector<command*> items;   ///< Those still in flight.
-  double first_start = forever;  ///< These four by the device's clock.
+  double unblocked_at = 0;         ///< When its last predecessor ended; predicted while `waits` is positive.
+  std::size_t waits = 0;           ///< Commands that it waits for, apart from the device's own items.
+  std::vector<command*> items;     ///< Those still in flight.
+  std::vector<timed_range> ended;  ///< The others.
+  double first_start = forever;    ///< These four by the device's clock.
   double last_start = -forever;
   double mean_end = 0;
   double mean_duration = 0;
 
-  /// Keeps the list's capacity.
+  /// Keeps the lists' capacity.
   void reset(std::size_t id, range first) {
-    std::vector<command*> list = std::move(items);
-    *this = {};
+    batch blank;
+    blank.items = std::move(items);
+    blank.ended = std::move(ended);
+    *this = std::move(blank);
+    ended.clear();
     task = id;
     indices = first;
-    items = std::move(list);
+  }
+
+  void end_item(command& item, const outcome& result) {
+    const double took = std::max(result.end - result.start, 1e-9);
+    first_start = std::min(first_start, result.start);
+    last_start = std::max(last_start, result.start);
+    mean_end += result.end / static_cast<double>(width);
+    mean_duration += took / static_cast<double>(width);
+    ended.push_back({item.device, item.indices, took});
+    std::erase(items, &item);
   }
 };
 
@@ -69,12 +90,23 @@ struct device_state {
   std::size_t last_issued_width = 1;
   double link_free_at = 0;
   std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.
+  double resident = 1;          ///< The part of each share, at its end, that stays in its memory.
   device_report tally;
+
+  /// Adds to a tally what the device's traits say.
+  [[nodiscard]] device_report described(device_report totals) const {
+    totals.name = traits.name;
+    totals.peak_memory_bytes = has_memory() ? traits.memory->peak() : 0;
+    return totals;
+  }
 
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
   [[nodiscard]] bool full() const { return has_memory() && spare_bytes < traits.memory->budget() / 64; }
-  /// The most that one batch may need outside the homes. Several must fit at once, for copies to overlap the work.
-  [[nodiscard]] std::size_t guest_limit() const { return (full() ? traits.memory->budget() / 4 : spare_bytes) / 8; }
+  /// The most that one batch may need outside the homes.
+  [[nodiscard]] std::size_t guest_limit() const {
+    const auto evicting = static_cast<std::size_t>(streaming_bytes(static_cast<double>(traits.memory->budget())));
+    return (full() ? evicting : spare_bytes) / streamed_batches;
+  }
   [[nodiscard]] double upload_seconds(double bytes) const { return link_seconds(link_in, link_out, bytes); }
   [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
 

@@ -53,23 +53,37 @@ class share_costs {
       if (state.has_memory()) add_traffic(group, id, share, streamed, in, out);
     }
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
-    // Streaming costs a little even when it hides, which keeps shares resident when it would gain next to nothing.
-    return state.latency + fixed + work_->combined_seconds(device, compute, copy) + (streamed > 0 ? 0.01 * copy : 0);
+    const double seconds = state.latency + fixed + work_->combined_seconds(device, compute, copy);
+    if (streamed == 0) return seconds;
+    // Streamed batches are small, and each makes trips through the dispatcher: to be issued, saved and freed.
+    const double batch_bytes = streaming_bytes(static_cast<double>(state.traits.memory->budget())) / streamed_batches;
+    const double trip = fixed + state.link_in.fixed() + state.link_out.fixed() + state.latency;
+    const double trips = std::max(in, out) / batch_bytes * trip;
+    return std::max(seconds, copy + trips) + 2 * (state.upload_seconds(batch_bytes) + trip);
   }
 
   /// The time to bring a device the rows of a share that will then stay there.
   [[nodiscard]] double move_seconds(const task_group& group, std::size_t device, range share) const {
     if (share.empty()) return 0;
+    const device_state& state = work_->host.devices[device];
     const double stays = resident(group, device, share);
     claims_.clear();
     add_claims(*work_, group, share, claims_);
+    const double bytes = memory_demand(*work_, claims_).total() * stays;
+    const bool has_room = !state.has_memory() || bytes <= static_cast<double>(state.traits.memory->available());
     double seconds = 0;
     for (const claim& each : claims_) {
       const planned_buffer& buffer = work_->graph.buffers[each.buffer];
       if (each.sums || !buffer.live_in || comes_every_epoch(each.buffer)) continue;
-      seconds += work_->host.fetch_seconds(device, *buffer.data, each.rows);
+      const site* at = buffer.data->find_site(state.traits.memory.get());
+      if (has_room || (at != nullptr && home_will_do(at->home, each.rows, stays, 1))) {
+        seconds += stays < 1 ? 0 : work_->host.fetch_seconds(device, *buffer.data, each.rows);
+      } else {  // The old home has to go before the new one is filled.
+        seconds += (buffer.written ? 2 : 1) *
+                   state.upload_seconds(static_cast<double>(buffer.data->bytes_of(each.rows)) * stays);
+      }
     }
-    return stays < 1 ? 0 : seconds;  // A share that streams pays for its rows in every epoch instead.
+    return seconds;
   }
 
  private:

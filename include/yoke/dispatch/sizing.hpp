@@ -62,24 +62,34 @@ class batch_sizer {
 
     const double rate = model.rate_now(work_->host, device);
     const double shortest = work_->shortest_batch(id, device);
-    double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest), longest));
-    std::size_t size = model.map.indices_for(available, seconds / rate);
-
-    // Of a batch's copy and its computation, the shorter is exposed at one end of the pipeline.
-    const range sample{available.begin, available.begin + std::clamp<std::size_t>(size, 1, available.size())};
-    const double copy = work_->fetch_seconds(id, device, sample);
-    if (copy > shortest / 4 && state.traits.copies_overlap) {
-      const double compute = rate * model.map.work(sample);
-      const double epoch = forecast_->of(device).queued * std::max(1.0, copy / compute) + forecast_->now();
-      const double exposed = std::max(shortest / 2, std::sqrt(epoch * (cost.fixed() + state.link_in.fixed())) / 2);
-      const double urgent = std::max(compute, work_->avoidable_fetch_seconds(id, device, sample));
-      const double scale =
-          std::max(std::min(exposed / std::min(copy, compute), seconds / urgent), shortest / std::max(copy, compute));
-      if (scale < 1) size = static_cast<std::size_t>(static_cast<double>(sample.size()) * scale);
+    const double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest), longest));
+    std::size_t size = std::max<std::size_t>(model.map.indices_for(available, seconds / rate), 1);
+    size = pipelined(id, device, {available.begin, available.begin + size}, seconds);
+    if (!cost.recent.separated()) {
+      // What looks like the rate may be all fixed cost, and only a larger batch can tell.
+      const std::size_t harmless = model.map.indices_for(available, forecast_->of(device).queued / 4 / rate);
+      size = std::max(size, std::min(growth * cost.largest, harmless));
     }
-    if (available.size() - size < size / 2 && rate * model.map.work({available.begin + size, available.end}) < shortest)
-      size = available.size();
-    return cost.rate.known() && model.epochs > 0 ? size : std::min(size, std::max(cost.largest * growth, first_size));
+    const range rest{available.begin + size, available.end};
+    if (rest.size() < size / 2 && rate * model.map.work(rest) < shortest) size = available.size();
+    return cost.rate.known() ? size : std::min(size, std::max(cost.largest * growth, first_size));
+  }
+
+  /// Of a batch's copy and its computation, the shorter is exposed at one end of the pipeline. Small batches expose
+  /// little and cost overhead; the square root balances the two.
+  [[nodiscard]] std::size_t pipelined(std::size_t id, std::size_t device, range indices, double seconds) const {
+    const device_state& state = work_->host.devices[device];
+    const double shortest = work_->shortest_batch(id, device);
+    const double copy = state.traits.copies_overlap ? work_->fetch_seconds(id, device, indices) : 0;
+    if (copy <= shortest / 4) return indices.size();
+    const double compute = work_->compute_seconds(id, device, indices);
+    const double epoch = forecast_->of(device).queued * std::max(1.0, copy / compute) + forecast_->now();
+    const double overhead = work_->model(id).on[device].fixed() + state.link_in.fixed();
+    const double exposed = std::max(shortest, std::sqrt(epoch * overhead)) / 2;
+    const double urgent = std::max(compute, work_->avoidable_fetch_seconds(id, device, indices));
+    const double scale =
+        std::max(std::min(exposed / std::min(copy, compute), seconds / urgent), shortest / std::max(copy, compute));
+    return static_cast<std::size_t>(static_cast<double>(indices.size()) * std::min(scale, 1.0));
   }
 
   [[nodiscard]] double target_seconds(std::size_t id, std::size_t device, double shortest) const {

@@ -67,9 +67,13 @@ class task_model {
     return rate(host, device) * (on[device].rate.known() ? host.devices[device].pace : 1);
   }
 
-  void record(std::size_t device, const batch& done, double seconds) {
-    samples_.push_back({{device, done.indices, seconds}, done.width});
+  /// Shares a batch's time among its items, as they took it.
+  void record(const batch& done, double seconds) {
+    const double scale = seconds / (done.mean_duration * static_cast<double>(done.width));
+    for (const timed_range& item : done.ended)
+      samples_.push_back({{item.worker, item.indices, item.seconds * scale}, done.width});
   }
+
   void forget_epoch() { samples_.clear(); }
 
   /// Folds the epoch's samples into the map and the rates. Returns whether anything changed abruptly.
@@ -83,7 +87,7 @@ class task_model {
       total& sum = totals_[each.timed.worker];
       sum.work += map.work(each.timed.indices);
       sum.seconds += each.timed.seconds;
-      ++sum.batches;
+      sum.batches += 1 / static_cast<double>(each.width);
     }
     samples_.clear();
 
@@ -117,8 +121,9 @@ class task_model {
     telling_.clear();
     for (const sample& each : samples_) {
       const cost_line& line = on[each.timed.worker].recent;
-      if (each.timed.seconds < 5 * line.fixed() * static_cast<double>(each.width)) continue;
-      telling_.push_back({each.timed.worker, each.timed.indices, line.net(each.timed.seconds)});
+      if (each.timed.seconds < 5 * line.fixed()) continue;
+      const double seconds = line.net(each.timed.seconds, 1 / static_cast<double>(each.width));
+      telling_.push_back({each.timed.worker, each.timed.indices, seconds});
     }
     return map.learn(telling_, on.size());
   }

@@ -83,7 +83,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
     const bool marked = ratio > 1.5 * state.pace || 1.5 * ratio < state.pace;
     state.pace += (ratio - state.pace) * std::max(evidence(seconds, ahead), marked ? 0.5 : 0);
   }
-  model.record(device, done, seconds);
+  model.record(done, seconds);
   ++cost.batches;
   cost.largest = std::max(cost.largest, done.indices.size());
   // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.

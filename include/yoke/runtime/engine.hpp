@@ -198,11 +198,7 @@ class engine final : public completion_sink {
 
   [[nodiscard]] report make_report(const dispatcher& schedule, std::size_t epochs, double seconds, tally totals) const {
     totals.resize(open_->host.listed());
-    for (std::size_t i = 0; i < totals.size(); ++i) {
-      const device_traits& traits = open_->host.devices[i].traits;
-      totals[i].name = traits.name;
-      totals[i].peak_memory_bytes = traits.memory ? traits.memory->peak() : 0;
-    }
+    for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = open_->host.devices[i].described(std::move(totals[i]));
     std::vector<std::string> notes = open_->devices.notes;
     notes.insert(notes.end(), schedule.work().fit.notes.begin(), schedule.work().fit.notes.end());
     return {epochs, seconds, std::move(totals), std::move(notes)};
