@@ -4,7 +4,7 @@ set(yoke_host_warnings -Wall -Wextra -Wconversion -Wno-sign-conversion -Wnon-vir
                        -Wno-missing-field-initializers) # Designated initialisers leave fields out on purpose.
 # The code that nvcc generates for the host compiler trips these.
 set(yoke_cxx_only_warnings -Wpedantic -Wold-style-cast)
-set(yoke_nvcc_warnings -Wreorder)
+set(yoke_nvcc_warnings -Wreorder -Wno-deprecated-gpu-targets) # Old cards are part of a mixed host.
 
 if(YOKE_WERROR)
   list(APPEND yoke_host_warnings -Werror)

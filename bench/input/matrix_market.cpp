@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "input/input_file.hpp"
@@ -39,7 +40,8 @@ class reader {
   }
 
   sparse_matrix compress() && {
-    std::ranges::stable_sort(entries_, {}, [](const entry& e) { return std::pair(e.row, e.column); });
+    // By value too, so that repeated entries add up alike on both sides of the diagonal.
+    std::ranges::sort(entries_, {}, [](const entry& e) { return std::tuple(e.row, e.column, e.value); });
     sparse_matrix matrix;
     matrix.row_starts.resize(rows_ + 1);
     for (const entry& next : entries_) {
