@@ -22,7 +22,7 @@ class by_hand {
   /// Of x, brought to the host.
   float sum();
   void upload_x();
-  void launch_empty_kernels(std::size_t count);
+  static void launch_empty_kernels(std::size_t count);
 
  private:
   struct state;

@@ -154,7 +154,7 @@ class gpu_bench {
     graph tasks;
     tasks.for_each("nothing", items, nothing{});
     executor runner({gpu_}, policies::dynamic_chunks{items});
-    const timings took = race(runner, tasks, [&] { hand_.launch_empty_kernels(items); }, 1);
+    const timings took = race(runner, tasks, [&] { by_hand::launch_empty_kernels(items); }, 1);
     const double launch = took.baseline / items / micro;
     const auto per_item = [](double seconds, const report& run) {
       return seconds / static_cast<double>(run.devices().front().items) / micro;
