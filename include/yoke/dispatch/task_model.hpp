@@ -3,6 +3,7 @@
 #include <yoke/control/change_detector.hpp>
 #include <yoke/control/cost_line.hpp>
 #include <yoke/control/cost_map.hpp>
+#include <yoke/control/outlier_gate.hpp>
 #include <yoke/control/stream_tuner.hpp>
 #include <yoke/dispatch/machine.hpp>
 #include <yoke/policy.hpp>
@@ -19,6 +20,7 @@ struct task_cost {
   cost_line recent;      ///< From batch to batch. Gives the fixed cost, and the rate until an epoch has ended.
   change_detector rate;  ///< From epoch to epoch, in seconds per unit of work.
   stream_tuner streams;
+  outlier_gate gate;
   verdict last_verdict = verdict::steady;
   std::size_t batches = 0;       ///< Completed, ever.
   std::size_t largest = 0;       ///< The most indices in one of them.

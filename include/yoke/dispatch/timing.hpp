@@ -65,7 +65,9 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   task_cost& cost = model.on[device];
   const double seconds = exclusive_seconds(state, done);
   state.tally.busy_seconds += seconds;
-  if (!std::exchange(cost.loaded, true) && state.traits.slow_first_item) {
+  const bool loading = !std::exchange(cost.loaded, true) && state.traits.slow_first_item;
+  const double predicted = cost.has_rate() ? work.compute_seconds(done.task, device, done.indices) : 0;
+  if (loading || !cost.gate.admits(done.indices, seconds, predicted)) {
     if (done.trial) cost.streams.drop_trial();
     return;
   }
