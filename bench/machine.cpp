@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "output.hpp"
+#include "with_policy.hpp"
 
 namespace yoke::bench {
 namespace {
@@ -39,21 +40,7 @@ machine::machine(std::string_view devices) {
 }
 
 executor machine::open(const policy_choice& policy) const {
-  if (!policy.weights.empty() && policy.weights.size() != devices_.size()) {
-    throw bad_input("--policy: " + std::to_string(policy.weights.size()) + " weights for " +
-                    std::to_string(devices_.size()) + " devices");
-  }
-  using enum policy_choice::family;
-  switch (policy.kind) {
-    case even: return executor(devices_, policies::even{});
-    case static_weighted: return executor(devices_, policies::static_weighted{policy.weights});
-    case dynamic_chunks:
-      return executor(devices_, policies::dynamic_chunks{policy.chunks.value_or(policies::dynamic_chunks{}.chunks)});
-    case weighted_guided: return executor(devices_, policies::weighted_guided{policy.weights});
-    case stealing: return executor(devices_, policies::stealing{});
-    case adaptive: break;
-  }
-  return executor(devices_);
+  return with_policy(policy, devices_.size(), [&](const auto& chosen) { return executor(devices_, chosen); });
 }
 
 void machine::add(const device_choice& choice) {

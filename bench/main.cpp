@@ -17,9 +17,7 @@
 #include "output.hpp"
 #include "paced/paced_command.hpp"
 #include "paced/paced_loop.hpp"
-#ifdef YOKE_BENCH_SIMULATE
-#include "simulate.hpp"
-#endif
+#include "simulate/simulate.hpp"
 #ifdef YOKE_BENCH_GPU
 #include "gpu/gpu_command.hpp"
 #endif
@@ -133,6 +131,40 @@ void add_cpu_command(CLI::App& app) {
   command.callback([options] { run_cpu(*options); });
 }
 
+void add_simulate_command(CLI::App& app) {
+  const auto options = std::make_shared<simulate_options>();
+  CLI::App& command =
+      add_command(app, "simulate", "Run a described machine and workload in virtual time", options->json);
+  command.add_option("scenario", options->scenario, "A JSON file; see docs/simulator.md")->required();
+  command
+      .add_option("--policy", options->policy,
+                  std::string(policy_forms) + "\n(static and guided without weights get the true speeds)")
+      ->capture_default_str();
+  command.add_option("--trace", options->trace, "Write a Chrome trace to this file");
+  command.add_option("--without", options->without, "Parts of the controller to switch off")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(controller_parts()));
+  command.add_option("--submit-us", options->submit_us, "Host time for each command, one at a time")
+      ->check(between(0.0, 1e6));
+  command.add_option("--completion-us", options->completion_us, "Added delay before a completion is known")
+      ->check(between(0.0, 1e6));
+  command.add_flag("--stretch", options->stretch, "Items that overfill a device slow each other, and do not queue");
+  command.add_option("--noise", options->noise, "Relative standard deviation of the reported times")
+      ->check(between(0.0, 1.0));
+  add_count(command, "--seed", options->seed, "Of the noise", 0, 1'000'000'000);
+  command.callback([options] { run_simulate(*options); });
+}
+
+void add_dispatch_command(CLI::App& app) {
+  const auto options = std::make_shared<dispatch_options>();
+  CLI::App& command =
+      add_command(app, "dispatch", "Time the dispatcher itself, on 4 to 64 simulated devices", options->json);
+  add_count(command, "--epochs", options->epochs, "Of 20 ms, from a cold start", 1, most_repeats);
+  add_count(command, "--repetitions", options->repetitions, "The median counts", 1, most_repeats);
+  command.callback([options] { run_dispatch(*options); });
+}
+
 int run(int count, char** arguments) {
   CLI::App app("Benchmarks for yoke. Each command has its own --help, and --json.", "yoke-bench");
   app.footer("Exit status: 0 for success, 1 for a wrong result, 2 for anything else.");
@@ -143,9 +175,8 @@ int run(int count, char** arguments) {
   }
   add_paced_command(app);
   add_cpu_command(app);
-#ifdef YOKE_BENCH_SIMULATE
-  add_simulate_commands(app);
-#endif
+  add_simulate_command(app);
+  add_dispatch_command(app);
 #ifdef YOKE_BENCH_GPU
   add_gpu_command(app);
 #endif
