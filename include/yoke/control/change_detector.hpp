@@ -25,6 +25,10 @@ class change_detector {
   [[nodiscard]] double noise() const { return history_.deviation(); }
   [[nodiscard]] double uncertainty() const { return history_.standard_error(); }
 
+  [[nodiscard]] bool calm() const {
+    return history_.count() >= lasting_samples && last_excursion_ == 0 && noise() < least_noise;
+  }
+
   verdict observe(double value) {
     if (!known()) return restart(value);
     const double difference = std::log(value) - history_.mean();

@@ -71,7 +71,8 @@ class cost_map {
     }
     std::vector<double> corrections = spread_over_bins(samples, errors);
     // A device that slows down for a moment looks like a costly region, but only a region does so twice running.
-    if (!(first_pass && spread(errors) > 8 * jitter(errors)) && !keep_what_recurs(corrections, limit)) return false;
+    const bool plain = first_pass && misplaced_work(corrections) > 0.1 + 2.5 * jitter(errors);
+    if (!plain && !keep_what_recurs(corrections, limit)) return false;
     for (std::size_t bin = 0; bin < corrections.size(); ++bin) {
       corrections[bin] = std::exp(corrections[bin]) * (flat() ? 1 : weights_[bin * weights_.size() / bins()]);
     }
@@ -86,6 +87,13 @@ class cost_map {
 
   static double spread(const std::vector<double>& values) {
     return std::ranges::max(values) - std::ranges::min(values);
+  }
+
+  /// As a part of all the work.
+  static double misplaced_work(const std::vector<double>& errors) {
+    double total = 0;
+    for (const double error : errors) total += std::abs(std::expm1(error));
+    return total / static_cast<double>(errors.size());
   }
 
   static double median(std::vector<double> values) {

@@ -26,6 +26,8 @@ class stream_tuner {
   }
 
   [[nodiscard]] std::size_t streams() const { return streams_; }
+  /// How much consecutive samples differ, as a fraction.
+  [[nodiscard]] double noise() const { return noise_.deviation(); }
   [[nodiscard]] bool searching() const { return step_ != step::resting; }
 
   /// The count to try next, when a trial is due. Call start_trial() if it is made.

@@ -51,6 +51,8 @@ class dispatcher {
   void begin_epoch(std::size_t epochs_left) {
     work_.epochs_left = epochs_left;
     indices_.assign(work_.devices(), 0);
+    hungry_.resize(work_.host.listed());
+    std::iota(hungry_.begin(), hungry_.end(), std::size_t{0});
     for (device_state& state : work_.host.devices) {
       state.last_heard = state.link_free_at = 0;
       state.last_end = -forever;
@@ -188,6 +190,7 @@ class dispatcher {
       state.tally.streams = std::max(state.tally.streams, done.trial || job.internal ? 0 : done.width);
     }
     state.last_heard = now;
+    if (!state.host_tasks_only && std::ranges::count(hungry_, device) == 0) hungry_.push_back(device);
     const auto position = std::ranges::find(state.in_flight, &done, [](const batch& each) { return &each; });
     host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, position);
   }
@@ -197,14 +200,12 @@ class dispatcher {
     thief_.forget_victims();
     // One device's batch may be what another's was waiting for.
     for (bool fed = true; fed;) {
-      fed = false;
       placer_.place_ready();
-      for (std::size_t device = 0; device < work_.host.listed() && !board_.open.empty(); ++device) {
-        fed = (feeder_.hungry(device) && feeder_.feed(device)) || fed;
-      }
-      for (std::size_t device = 0; device < work_.host.listed() && !fed && !board_.open.empty(); ++device) {
-        fed = feeder_.hungry(device) && find_work(device) && feeder_.feed(device);
-      }
+      std::erase_if(hungry_, [&](std::size_t device) { return !feeder_.hungry(device); });
+      fed = false;
+      for (const std::size_t device : hungry_) fed = (!board_.open.empty() && feeder_.feed(device)) || fed;
+      const auto finds_work = [&](std::size_t device) { return find_work(device) && feeder_.feed(device); };
+      fed = fed || (!board_.open.empty() && std::ranges::any_of(hungry_, finds_work));
     }
     if (epoch_over() && !board_.finished()) throw error("the dispatcher has stalled; this is a fault in yoke");
   }
@@ -232,6 +233,7 @@ class dispatcher {
   std::vector<cohort_epoch> last_epochs_;
   std::vector<std::uint64_t> host_writes_;
   std::vector<std::size_t> indices_;
+  std::vector<std::size_t> hungry_;  // Only a completion of its own can make a device want more.
   std::vector<claim> claims_;
   std::vector<command*> retirable_;
   std::exception_ptr failure_;

@@ -20,7 +20,7 @@ namespace yoke::detail {
 class feeder {
  public:
   feeder(const workload& work, board& state, forecast& outlooks, issuer& commands)
-      : work_(&work), board_(&state), forecast_(&outlooks), issuer_(&commands), sizer_(work, state, outlooks) {}
+      : work_(&work), board_(&state), forecast_(&outlooks), issuer_(&commands), sizer_(work, outlooks) {}
 
   /// Whether the device would run dry, or its link idle, before the dispatcher next hears from it.
   [[nodiscard]] bool hungry(std::size_t device) const {

@@ -27,17 +27,19 @@ class forecast {
 
   [[nodiscard]] double now() const { return now_; }
 
+  /// Time has passed, or queues have changed.
   void set_time(double now) {
     now_ = now;
-    for (entry& each : outlooks_) each.current = false;
+    ++moment_;
+    if (now == 0) fair_.clear();
   }
 
   /// Its queues or batches have changed.
-  void invalidate(std::size_t device) { outlooks_[device].current = false; }
+  void invalidate(std::size_t device) { outlooks_[device].moment = 0; }
 
   [[nodiscard]] const outlook& of(std::size_t device) const {
     entry& cached = outlooks_[device];
-    if (!cached.current) cached = {compute(device), true};
+    if (cached.moment != moment_) cached = {compute(device), moment_};
     return cached.value;
   }
 
@@ -60,10 +62,24 @@ class forecast {
     return speeds > 0 ? (weighted + board_->tasks[id].queues.back().work) / speeds : forever;
   }
 
+  /// The same, recently. One device's completion changes it little when there are many, and asking all of them at
+  /// each would make an item's cost grow with their number.
+  [[nodiscard]] double recent_fair_finish(std::size_t id) const {
+    std::erase_if(fair_, [&](const fair_entry& each) { return moment_ - each.moment > work_->devices() / 2; });
+    const auto known = std::ranges::find(fair_, id, &fair_entry::task);
+    return known != fair_.end() ? known->finish : fair_.emplace_back(fair_entry{id, moment_, fair_finish(id)}).finish;
+  }
+
  private:
   struct entry {
     outlook value;
-    bool current = false;
+    std::size_t moment = 0;
+  };
+
+  struct fair_entry {
+    std::size_t task = 0;
+    std::size_t moment = 0;
+    double finish = 0;
   };
 
   [[nodiscard]] outlook compute(std::size_t device) const {
@@ -92,6 +108,8 @@ class forecast {
   const workload* work_;
   const board* board_;
   mutable std::vector<entry> outlooks_;
+  mutable std::vector<fair_entry> fair_;
+  std::size_t moment_ = 1;
   double now_ = 0;
 };
 

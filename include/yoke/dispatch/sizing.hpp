@@ -14,8 +14,7 @@ namespace yoke::detail {
 /// left: long at first, short near the end, and never so short that its overhead matters.
 class batch_sizer {
  public:
-  batch_sizer(const workload& work, const board& state, const forecast& outlooks)
-      : work_(&work), board_(&state), forecast_(&outlooks) {}
+  batch_sizer(const workload& work, const forecast& outlooks) : work_(&work), forecast_(&outlooks) {}
 
   /// The front of `from` to issue next. `longest` bounds it in seconds.
   [[nodiscard]] range cut(std::size_t id, std::size_t device, const piece& from, double longest) const {
@@ -71,7 +70,8 @@ class batch_sizer {
       size = std::max(size, std::min(growth * cost.largest, harmless));
     }
     const range rest{available.begin + size, available.end};
-    if (rest.size() < size / 2 && rate * model.map.work(rest) < shortest) size = available.size();
+    if (rest.size() < size / 2 && rate * model.map.work(rest) < std::max(shortest, seconds / 3))
+      size = available.size();
     return cost.rate.known() ? size : std::min(size, std::max(cost.largest * growth, first_size));
   }
 
@@ -101,14 +101,17 @@ class batch_sizer {
     const bool searching = cost.streams.due_trial() || (cost.streams.searching() && !known);
     const double longest = searching ? 2 * shortest : forever;
     if (!has_rivals(id)) return known ? longest : std::min(longest, queued / 4);
-    const double left = std::min(queued, forecast_->fair_finish(id) - own.free_at);
-    // A device that queues ahead has two batches out of reach.
-    const double part = !known ? 1.0 / 12 : (work_->host.devices[device].traits.queues_ahead ? 0.2 : 0.35);
-    return std::min(left * part, longest);
+    const double left =
+        std::min(queued, (known ? forecast_->recent_fair_finish(id) : forecast_->fair_finish(id)) - own.free_at);
+    if (!known) return std::min(left / 12, longest);
+    // A device that queues ahead has two batches out of reach. One that keeps time needs no fine grain at the end.
+    const bool calm = cost.rate.calm() && cost.streams.noise() < 0.03;
+    const double part = !work_->host.devices[device].traits.queues_ahead ? 0.35 : (calm ? 0.25 : 0.2);
+    const double finest = calm ? 0.03 * (forecast_->now() + left) : 0;
+    return std::min(std::max(left * part, finest), longest);
   }
 
   const workload* work_;
-  const board* board_;
   const forecast* forecast_;
 };
 

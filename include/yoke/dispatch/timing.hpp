@@ -41,11 +41,14 @@ inline double exclusive_seconds(device_state& state, const batch& done) {
 inline void learn_latency(device_state& state, const batch& done, double seconds, double now) {
   if (!done.onto_idle) return;
   const double issued_at = done.unblocked_at - state.latency;
-  const double sample = std::max(0.0, now - issued_at - seconds);
+  const double sample = now - issued_at - seconds;
+  if (state.latency == 0) {
+    state.latency = std::clamp(sample, 1e-7, 200e-6);
+    return;
+  }
   // A long batch's own timing error would drown it, and a busy host makes single samples far too long.
-  const double gain = std::min(0.25, (sample + state.latency) / seconds);
-  state.latency = state.latency == 0 ? std::min(sample, 200e-6)
-                                     : state.latency + gain * (std::min(sample, 3 * state.latency) - state.latency);
+  const double gain = std::min(0.25, 4 * state.latency / seconds);
+  state.latency *= 1 + gain * std::clamp(sample / state.latency - 1, -2.0, 2.0);
 }
 
 inline void learn_streams(task_cost& cost, const batch& done, double rate, bool telling) {
@@ -83,7 +86,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
     constexpr double largest_step = 8;  // One wild timing must not write a device off.
     const double ratio = std::clamp(rate / cost.rate.level(), state.pace / largest_step, state.pace * largest_step);
     const bool marked = ratio > 1.5 * state.pace || 1.5 * ratio < state.pace;
-    state.pace += (ratio - state.pace) * std::max(evidence(seconds, ahead), marked ? 0.5 : 0);
+    state.pace *= std::pow(ratio / state.pace, std::max(evidence(seconds, ahead), marked ? 0.7 : 0));
   }
   model.record(done, seconds);
   ++cost.batches;
