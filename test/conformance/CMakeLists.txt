@@ -1,8 +1,9 @@
 # The suite is headers. Here it is built for the host and emulated back ends; cuda_double and gpu build it for CUDA.
 
+set(CMAKE_CXX_FLAGS_RELEASE -O1) # It waits for the compiler far longer than for its own code. Assertions stay on.
+
 add_executable(yoke-conformance-test without_cuda.cpp)
 target_link_libraries(yoke-conformance-test PRIVATE yoke::yoke yoke_doctest_main yoke_warnings)
-target_compile_options(yoke-conformance-test PRIVATE -O1) # It waits for the compiler far longer than for its own code.
 
 add_test(NAME conformance COMMAND yoke-conformance-test)
 set_tests_properties(conformance PROPERTIES TIMEOUT 300)

@@ -1,13 +1,15 @@
 # A stand-in for libcudart, and the tests that run yoke's CUDA back end on it. See docs/testing.md.
 
+# These programs wait for the compiler far longer than for their own code. Assertions stay on.
+set(CMAKE_CXX_FLAGS_RELEASE -O1)
+set(CMAKE_CUDA_FLAGS_RELEASE -O1)
+
 add_library(yoke_cuda_double STATIC
   runtime/address_space.cpp runtime/compiler_stubs.cpp runtime/copies.cpp runtime/device_memory.cpp
   runtime/devices.cpp runtime/driver.cpp runtime/kernels.cpp runtime/machine.cpp runtime/pinned_memory.cpp
   runtime/scheduler.cpp runtime/streams.cpp runtime/world.cpp)
 target_include_directories(yoke_cuda_double PUBLIC ..)
 target_link_libraries(yoke_cuda_double PUBLIC yoke::cuda doctest::doctest PRIVATE yoke_warnings)
-# Tests wait for the compiler far longer than for their own code.
-target_compile_options(yoke_cuda_double PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O1>)
 set_target_properties(yoke_cuda_double PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
 function(yoke_add_double_program name)
@@ -39,7 +41,7 @@ foreach(part yoke_host_part yoke_cuda_part)
   target_include_directories(${part} PRIVATE ..)
   target_link_libraries(${part} PUBLIC yoke::yoke PRIVATE yoke_warnings)
   # Without inlining, the linker has every chance to pick the wrong one of two equal symbols.
-  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-fno-inline)
   add_library(${part}_shared SHARED $<TARGET_OBJECTS:${part}>)
   target_link_libraries(${part}_shared PRIVATE yoke::yoke)
   set_target_properties(${part} ${part}_shared PROPERTIES

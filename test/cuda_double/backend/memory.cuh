@@ -15,14 +15,17 @@ TEST_CASE("28 units of data fit on devices of 8 and 24 without streaming, in eit
   constexpr std::size_t unit = 32 << 10;
   for (const auto& units : {std::array<std::size_t, 2>{8, 24}, std::array<std::size_t, 2>{24, 8}}) {
     CAPTURE(units[0]);
-    const machine host({.gpus = {{}, {}}});
+    // As on hardware, an element takes about 30 times as long to upload as to update.
+    const machine host({.gpus = {{}, {}}, .seconds_per_thread = 1e-5, .link_bytes_per_second = 25e3});
     counter job(28 * unit / sizeof(word));
     yoke::executor executor({yoke::cuda_device(0, {.memory_bytes = units[0] * unit}),
-                             yoke::cuda_device(1, {.memory_bytes = units[1] * unit})});
-    executor.run(job.graph, 3);
-    // An even split would stream six units at every epoch.
-    CHECK(bytes_uploaded(executor.run(job.graph, 10)) < 6 * unit);
-    CHECK_WORDS(job.values.read(), job.expected(13));
+                             yoke::cuda_device(1, {.memory_bytes = units[1] * unit})},
+                            by_timings_alone);
+    // Streaming would upload at every epoch. A move of the border may at a few.
+    std::size_t epochs_with_uploads = 0;
+    for (int epoch = 0; epoch < 30; ++epoch) epochs_with_uploads += bytes_uploaded(executor.run(job.graph)) > 0 ? 1 : 0;
+    CHECK(epochs_with_uploads < 15);
+    CHECK_WORDS(job.values.read(), job.expected(30));
   }
 }
 
@@ -34,7 +37,8 @@ TEST_CASE("a stencil on three times all device memory streams, with each device 
     const machine host({.gpus = {{.speed = 2, .memory_bytes = unit},
                                  {.memory_bytes = 3 * unit, .pools = false},
                                  {.speed = 0.5, .memory_bytes = 100 * unit}},
-                        .seed = seed});
+                        .seed = seed,
+                        .links = seed == 0 ? peer_link::good : peer_link::none});
     constexpr std::size_t budget = 2 * unit;
     stencil grids({3 * (unit + 3 * unit + budget) / 2 / columns / sizeof(word), columns});
     yoke::executor executor(

@@ -8,7 +8,6 @@ using namespace cuda_double;
 namespace {
 
 constexpr double latency_seconds = 2e-6;
-constexpr double link_bytes_per_second = 12e9;
 constexpr double memory_bytes_per_second = 400e9;
 
 /// One end of a copy.
@@ -76,7 +75,7 @@ void copy(world& w, const side& to, const side& from, std::size_t bytes, const s
            .touches = {{from.at, bytes, touch_kind::read}, {to.at, bytes, touch_kind::write}},
            .runs_on = to.block != nullptr ? owner.copies_in : owner.copies_out,
            .seconds = latency_seconds +
-                      static_cast<double>(bytes) / (local ? memory_bytes_per_second : link_bytes_per_second)});
+                      static_cast<double>(bytes) / (local ? memory_bytes_per_second : w.spec.link_bytes_per_second)});
   // With pageable memory the call may block, or may not.
   const bool may_block = to.pageable || from.pageable;
   if (direction(to, from) == cudaMemcpyHostToHost || (may_block && w.work.dice().one_in(2))) w.run_until(*work);

@@ -49,7 +49,9 @@ void machine::check_for_leaks() {
   count(std::exchange(w.streams, {}).size(), "streams");
   count(std::exchange(w.events, {}).size(), "events");
   count(std::exchange(w.green_contexts, {}).size(), "green contexts");
-  std::erase_if(w.device_blocks, [](const auto& entry) { return entry.second.given_up; });
+  const auto given_up = [](const auto& entry) { return entry.second.given_up; };
+  std::erase_if(w.device_blocks, given_up);
+  std::erase_if(w.pinned_blocks, given_up);
   count(std::exchange(w.device_blocks, {}).size(), "device allocations");
   count(std::exchange(w.pinned_blocks, {}).size(), "pinned blocks");
   const auto created = [&](const auto& entry) { return entry.first != w.gpu_at(entry.second->gpu).default_pool; };

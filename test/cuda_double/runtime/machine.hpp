@@ -39,7 +39,8 @@ struct machine_spec {
   std::map<std::pair<int, int>, peer_link> odd_links;  ///< By source and destination.
   std::size_t pinnable_bytes = std::numeric_limits<std::size_t>::max();
   double seconds_per_thread = 1e-8;  ///< What each thread of a grid adds to a kernel's time, at speed 1.
-  int driver_version = 13000;        ///< 0: no driver. Green contexts need 12050.
+  double link_bytes_per_second = 12e9;
+  int driver_version = 13000;  ///< 0: no driver. Green contexts need 12050.
 };
 
 struct gpu_statistics {

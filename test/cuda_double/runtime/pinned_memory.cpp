@@ -37,6 +37,8 @@ std::size_t unpin(world& w, const void* start, bool registered) {
   }
   const std::size_t bytes = found->second.bytes;
   w.require_idle(found->first, bytes);
+  found->second.given_up = registered && w.call_is_failing;
+  if (found->second.given_up) return bytes;
   w.pinned_blocks.erase(found);
   w.pinned_bytes -= bytes;
   return bytes;

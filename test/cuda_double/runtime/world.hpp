@@ -84,6 +84,7 @@ struct pinned_block {
   int gpu = 0;
   bool portable = false;
   bool registered = false;  ///< The memory is the caller's.
+  bool given_up = false;    ///< As for a device block.
 };
 
 /// The block of an ordered map that holds `at`, or its end.
@@ -187,7 +188,7 @@ enum class call_kind : std::uint8_t {
   query,     ///< Needs no context, and outlives a sticky fault.
   work,      ///< Creates the context of the current device.
   allocate,  ///< Like work; a plain fault is a lack of memory.
-  release,   ///< Like work, but takes effect even when it fails: its caller can do no more.
+  release,   ///< Like work, but what it fails to release is no leak: its caller can do no more.
 };
 
 /// Runs the body of a runtime call, with the faults and the last error that every call shares.
