@@ -45,6 +45,7 @@ class executor {
   }
 
   /// When a body throws, the work in flight drains and the exception comes out as it is.
+  // NOLINTNEXTLINE(readability-make-member-function-const): the executor learns
   report run(const graph& tasks, std::size_t epochs = 1) {
     if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
     return detail::engine_of(*this).run(*detail::handles::state(tasks), epochs, nullptr);

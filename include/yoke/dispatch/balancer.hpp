@@ -186,11 +186,12 @@ class balancer {
     std::vector<split> splits;
     for (std::size_t i = 0; i < cohort_->groups.size(); ++i) {
       const task_group& tasks = group(cohort_->groups[i]);
-      split shares = fastest_split(tasks.size, tasks.grain, work_->devices(), [&](std::size_t device, range share) {
-        return costs_->epoch_seconds(tasks, device, share) /
-               (std::max(allowance[i][device], 1e-6) * trim_.factor(device));
-      });
-      splits.push_back(shares.empty() ? tasks.shares : std::move(shares));
+      const split shares =
+          fastest_split(tasks.size, tasks.grain, work_->devices(), [&](std::size_t device, range share) {
+            return costs_->epoch_seconds(tasks, device, share) /
+                   (std::max(allowance[i][device], 1e-6) * trim_.factor(device));
+          });
+      splits.push_back(shares.empty() ? tasks.shares : shares);
     }
     return splits;
   }
@@ -234,7 +235,7 @@ class balancer {
       for (std::size_t i = 0; i < splits.size(); ++i)
         seconds += costs_->move_seconds(group(cohort_->groups[i]), device, splits[i][device]);
       const double hidden = work_->host.devices[device].traits.copies_overlap ? load(splits, device) / 4 : 0;
-      longest = std::max(longest, std::max(seconds - hidden, seconds / 4));
+      longest = std::max({longest, seconds - hidden, seconds / 4});
     }
     return longest;
   }

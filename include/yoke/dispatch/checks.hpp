@@ -67,7 +67,7 @@ inline void check_races(const task& job, std::size_t declared) {
     for (std::size_t j = 0; j < declared; ++j) {
       const access& other = job.accesses[j];
       const bool sums = written.mode == access_mode::accumulate && other.mode == access_mode::accumulate;
-      if (other.buffer == written.buffer && !(sums && i == j)) check_race(job, written, other);
+      if (other.buffer == written.buffer && (!sums || i != j)) check_race(job, written, other);
     }
   }
 }

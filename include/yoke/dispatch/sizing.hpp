@@ -106,7 +106,8 @@ class batch_sizer {
     if (!known) return std::min(left / 12, longest);
     // A device that queues ahead has two batches out of reach. One that keeps time needs no fine grain at the end.
     const bool calm = cost.rate.calm() && cost.streams.noise() < 0.03;
-    const double part = !work_->host.devices[device].traits.queues_ahead ? 0.35 : (calm ? 0.25 : 0.2);
+    const double part_ahead = calm ? 0.25 : 0.2;
+    const double part = work_->host.devices[device].traits.queues_ahead ? part_ahead : 0.35;
     const double finest = calm ? 0.03 * (forecast_->now() + left) : 0;
     return std::min(std::max(left * part, finest), longest);
   }

@@ -31,12 +31,13 @@ class thief {
       std::optional<offer> best;
       seen_.clear();
       // The latest task of each group stands for it, since it has the most left.
-      for (auto it = board_->horizon().rbegin(); it != board_->horizon().rend(); ++it) {
-        const task_group& group = work_->group(*it);
-        if (board_->tasks[*it].queues[victim].pieces.empty() || std::ranges::count(seen_, &group) > 0) continue;
+      for (std::size_t position = board_->horizon().size(); position-- > 0;) {
+        const std::size_t id = board_->horizon()[position];
+        const task_group& group = work_->group(id);
+        if (board_->tasks[id].queues[victim].pieces.empty() || std::ranges::count(seen_, &group) > 0) continue;
         seen_.push_back(&group);
-        if (!work_->fit.allowed[*it][device] || off_limits(group)) continue;
-        const std::optional<offer> found = best_offer(*it, victim, device);
+        if (!work_->fit.allowed[id][device] || off_limits(group)) continue;
+        const std::optional<offer> found = best_offer(id, victim, device);
         if (found && (!best || found->advantage() > best->advantage())) best = found;
       }
       if (!best) continue;
@@ -125,6 +126,8 @@ class thief {
     const task& job = work_->job(id);
     const device_state& from = work_->host.devices[victim];
     const device_state& to = work_->host.devices[device];
+    const std::size_t last = work_->group(id).tasks.back();
+    const bool group_goes_on = board_->tasks[last].unissued > 0 && std::ranges::count(board_->horizon(), last) == 0;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       if (through.mode == access_mode::value || through.mode == access_mode::accumulate) continue;
@@ -135,9 +138,7 @@ class thief {
       if (known == touched_.end()) known = touched_.insert(known, {position, {}, {}});
       if (through.reads())
         copy += work_->host.fetch_seconds(device, *through.buffer, window) * unseen_part(known->seen, window);
-      const bool wanted_later = buffer.read_split &&
-                                !std::ranges::count(board_->horizon(), work_->group(id).tasks.back()) &&
-                                board_->tasks[work_->group(id).tasks.back()].unissued > 0;
+      const bool wanted_later = buffer.read_split && group_goes_on;
       if (through.writes() && (work_->carried_over(position) || wanted_later)) {
         const double bytes =
             static_cast<double>(through.buffer->bytes_of(window)) * unseen_part(known->written, window);

@@ -22,25 +22,25 @@ inline constexpr bool takes_chunk<kernels<First, Second>, Chunk, Binders...> =
     takes_chunk<First, Chunk, Binders...> || takes_chunk<Second, Chunk, Binders...>;
 
 template <class Chunk, class... Binders, class Body>
-const Body& overload_for(const Body& body) {
-  return body;
+const Body& overload_for(const Body* body) {
+  return *body;
 }
 
 template <class Chunk, class... Binders, class First, class Second>
-const auto& overload_for(const kernels<First, Second>& both) {
+const auto& overload_for(const kernels<First, Second>* both) {
   static_assert(takes_chunk<First, Chunk, Binders...> != takes_chunk<Second, Chunk, Binders...>,
                 "kernels{f, g} needs one body that takes a host_chunk and one that takes a cuda_chunk");
   if constexpr (takes_chunk<First, Chunk, Binders...>) {
-    return both.first;
+    return both->first;
   } else {
-    return both.second;
+    return both->second;
   }
 }
 
 template <class Chunk, class Body, class... Binders>
 void call_with_chunk(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
-    overload_for<Chunk, Binders...>(body_of<Body>(job))(Chunk(item), binders.get()...);
+    overload_for<Chunk, Binders...> (&body_of<Body>(job))(Chunk(item), binders.get()...);
   });
 }
 

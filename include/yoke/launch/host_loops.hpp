@@ -12,9 +12,9 @@ namespace yoke::detail {
 
 /// A small body is copied to the stack, where the compiler can see that no store changes its captures.
 template <class Body>
-using local_body = std::conditional_t<std::is_trivially_copyable_v<Body> && std::is_copy_constructible_v<Body> &&
-                                          sizeof(Body) <= 128,
-                                      const Body, const Body&>;
+using local_body =
+    std::conditional_t<std::is_trivially_copyable_v<Body> && std::is_copy_constructible_v<Body> && sizeof(Body) <= 128,
+                       const Body, const Body&>;
 
 template <bool Grid, class Body, class... Binders>
 void host_for_each(const task& job, const launch& item) {
@@ -24,9 +24,9 @@ void host_for_each(const task& job, const launch& item) {
     [[maybe_unused]] const std::size_t columns = job.columns;
     for (std::size_t i = indices.begin; i < indices.end; ++i) {
       if constexpr (Grid) {
-        for (std::size_t column = 0; column < columns; ++column) body(std::size_t{i}, std::size_t{column}, binders.get()...);
+        for (std::size_t column = 0; column < columns; ++column) body(i, column, binders.get()...);
       } else {
-        body(std::size_t{i}, binders.get()...);
+        body(i, binders.get()...);
       }
     }
   });
@@ -35,7 +35,7 @@ void host_for_each(const task& job, const launch& item) {
 /// Room for one value in each lane, without asking for a default constructor.
 template <class T>
 union lane_values {
-  lane_values() {}  // NOLINT(modernize-use-equals-default): that would be deleted for some T
+  lane_values() {}           // NOLINT(modernize-use-equals-default): that would be deleted for some T
   T at[reduction_lanes<T>];  // NOLINT(modernize-avoid-c-arrays)
 };
 
@@ -56,9 +56,33 @@ T fold_leaf(std::size_t elements, const Op& op, Fill fill) {
     for (std::size_t j = 0; j < count; ++j) folded.at[j] = static_cast<T>(op(folded.at[j], next.at[j]));
   }
   for (std::size_t stride = std::bit_ceil(used) / 2; stride > 0; used = stride, stride /= 2) {
-    for (std::size_t j = 0; j + stride < used; ++j) folded.at[j] = static_cast<T>(op(folded.at[j], folded.at[j + stride]));
+    for (std::size_t j = 0; j + stride < used; ++j)
+      folded.at[j] = static_cast<T>(op(folded.at[j], folded.at[j + stride]));
   }
   return folded.at[0];
+}
+
+/// Computes a shape's elements in order, from the start of a row, in stretches that the compiler can vectorise.
+template <class T, class Element>
+auto row_by_row(std::size_t row, std::size_t columns, const Element& element) {
+  return [row, columns, &element, column = std::size_t{0}](T* out, std::size_t count) mutable {
+    while (count > 0) {
+      const std::size_t stretch = std::min(count, columns - column);
+      for (std::size_t j = 0; j < stretch; ++j) out[j] = element(row, column + j);
+      out += stretch;
+      count -= stretch;
+      column = column + stretch == columns ? 0 : column + stretch;
+      row += column == 0 ? 1 : 0;
+    }
+  };
+}
+
+template <class T, class Element>
+auto one_by_one(std::size_t index, const Element& element) {
+  return [index, &element](T* out, std::size_t count) mutable {
+    for (std::size_t j = 0; j < count; ++j) out[j] = element(index + j);
+    index += count;
+  };
 }
 
 template <bool Grid, class T, class Op, class Body, class... Binders>
@@ -66,30 +90,15 @@ void host_reduce(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
     const auto& parts = body_of<reduction_body<T, Op, Body>>(job);
     local_body<Body> body = parts.body;
+    const auto element = [&](auto... position) { return static_cast<T>(body(position..., binders.get()...)); };
     const view<T> leaves(item.bindings.back(), false);
-    const std::size_t columns = job.columns;
     for (std::size_t first = item.indices.begin; first < item.indices.end; first += job.leaf) {
-      std::size_t row = first;
-      [[maybe_unused]] std::size_t column = 0;
-      const auto fill = [&](T* out, std::size_t count) {
-        if constexpr (Grid) {
-          while (count > 0) {
-            const std::size_t stretch = std::min(count, columns - column);
-            for (std::size_t j = 0; j < stretch; ++j) out[j] = static_cast<T>(body(std::size_t{row}, column + j, binders.get()...));
-            out += stretch;
-            count -= stretch;
-            column += stretch;
-            if (column == columns) {
-              column = 0;
-              ++row;
-            }
-          }
-        } else {
-          for (std::size_t j = 0; j < count; ++j) out[j] = static_cast<T>(body(row + j, binders.get()...));
-          row += count;
-        }
-      };
-      leaves[first / job.leaf] = fold_leaf<T>(std::min(job.leaf, item.indices.end - first) * columns, parts.op, fill);
+      const std::size_t elements = std::min(job.leaf, item.indices.end - first) * job.columns;
+      if constexpr (Grid) {
+        leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, row_by_row<T>(first, job.columns, element));
+      } else {
+        leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, one_by_one<T>(first, element));
+      }
     }
   });
 }
@@ -103,7 +112,8 @@ void join_leaves(const task& job, const launch& item) {
     for (std::size_t i = 0; i < count / 2; ++i) values[i] = static_cast<T>(parts.op(values[2 * i], values[2 * i + 1]));
     if (count % 2 != 0) values[count / 2] = values[count - 1];
   }
-  view<T>(item.bindings[1], false)[0] = values.rows() == 0 ? parts.init : static_cast<T>(parts.op(parts.init, values[0]));
+  view<T>(item.bindings[1], false)[0] =
+      values.rows() == 0 ? parts.init : static_cast<T>(parts.op(parts.init, values[0]));
 }
 
 }  // namespace yoke::detail

@@ -57,17 +57,22 @@ inline task unsplit_task(std::string name) {
   return job;
 }
 
-template <bool Grid, class Body, class... Binders>
-using index_call =
-    std::conditional_t<Grid, std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
-                       std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>;
+/// Checks that a body takes its position and its arguments, and gives the type of its result.
+template <class Body, class... Parameters>
+constexpr auto checked_result() {
+  static_assert(std::is_invocable_v<const Body&, Parameters...>,
+                "the body must be callable as const with an index (a row and a column, for a shape), then one argument "
+                "per access: view<const T> for read, view<T> for update and overwrite, accumulator<T> for accumulate");
+  return std::type_identity<std::invoke_result_t<const Body&, Parameters...>>{};
+}
 
 template <bool Grid, class Body, class... Binders>
-constexpr void require_index_body() {
-  static_assert(
-      requires { typename index_call<Grid, Body, Binders...>::type; },
-      "the body must be callable as const with an index (a row and a column, for a shape), then one argument "
-      "per access: view<const T> for read, view<T> for update and overwrite, accumulator<T> for accumulate");
+constexpr auto require_index_body() {
+  if constexpr (Grid) {
+    return checked_result<Body, std::size_t, std::size_t, typename Binders::argument...>();
+  } else {
+    return checked_result<Body, std::size_t, typename Binders::argument...>();
+  }
 }
 
 template <class Compiler, bool Grid>
@@ -97,8 +102,8 @@ struct make_reduce {
 
   template <class Body, class... Binders>
   std::array<task, 2> operator()(Body body, typed_access<Binders>... accesses) {
-    require_index_body<Grid, Body, Binders...>();
-    static_assert(converts_without_narrowing<typename index_call<Grid, Body, Binders...>::type, T>,
+    using body_result = decltype(require_index_body<Grid, Body, Binders...>());
+    static_assert(converts_without_narrowing<typename body_result::type, T>,
                   "the body's result would be narrowed to the type of init; write init in the result's type, as 0.0");
     static_assert(std::is_invocable_r_v<T, const Op&, const T&, const T&>, "op must join two values of init's type");
 
