@@ -18,7 +18,9 @@ target_link_libraries(yoke INTERFACE TBB::tbb Threads::Threads)
 add_library(yoke_cuda INTERFACE)
 set_target_properties(yoke_cuda PROPERTIES EXPORT_NAME cuda)
 target_compile_definitions(yoke_cuda INTERFACE YOKE_WITH_CUDA)
-target_compile_options(yoke_cuda INTERFACE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
+# nvcc only warns when device code calls a host function, and emits an empty kernel.
+target_compile_options(yoke_cuda INTERFACE
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda;--diag-error=20011,20013,20014,20015>")
 # Follow the user's CUDA_RUNTIME_LIBRARY, or the program would hold two runtimes. CMake's default is the static one.
 set(yoke_runtime "$<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>")
 target_link_libraries(yoke_cuda INTERFACE yoke CUDA::toolkit
