@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <ranges>
 #include <span>
 #include <string>
@@ -103,7 +104,11 @@ void swap_contents(const buffer<T>& a, const buffer<T>& b) {
   auto* first = detail::handles::state(a).get();
   auto* second = detail::handles::state(b).get();
   if (first == second) return;
-  if (std::less{}(second, first)) std::swap(first, second);  // The order in which runs take them.
+  if (std::less{}(second, first)) std::swap(first, second);
+  // Both at once where that is possible: holding one while waiting for the other could block a run's predicate.
+  std::unique_lock first_user(first->user(), std::defer_lock);
+  std::unique_lock second_user(second->user(), std::defer_lock);
+  if (detail::body_owner == nullptr) std::lock(first_user, second_user);
   const auto first_turn = first->take_turn();
   const auto second_turn = second->take_turn();
   first->exchange_with(*second);

@@ -25,8 +25,9 @@ class scalar {
   ~scalar() = default;
 
   [[nodiscard]] value_type get() const {
-    // Unless a body is asking, hold the turn through the copy: another thread may start a run.
-    const auto mine = detail::body_owner == nullptr ? state_->take_turn() : std::unique_lock<detail::turn>();
+    // Hold the turn through the copy, since another thread may start a run.
+    detail::turn& user = state_->user();
+    const auto mine = user.held_above(detail::body_owner) ? std::unique_lock<detail::turn>() : std::unique_lock(user);
     return *reinterpret_cast<const T*>(state_->read_on_host());
   }
 

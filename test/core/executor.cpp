@@ -4,6 +4,7 @@
 
 #include <doctest/doctest.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <filesystem>
@@ -190,6 +191,8 @@ TEST_CASE("a declaration that cannot be right is an error naming the task, and a
                        yoke::error);
   CHECK_THROWS_WITH_AS(graph.for_each("t", 10, yoke::read(data, yoke::halo(1)), yoke::update(data), nothing),
                        Contains("race on buffer 2"), yoke::error);
+  CHECK_THROWS_WITH_AS(graph.for_each("t", 1, yoke::read(data, yoke::periodic(1)), yoke::update(data), nothing),
+                       Contains("periodic"), yoke::error);
   CHECK_THROWS_AS(yoke::buffer<int>(huge, huge), yoke::error);
   CHECK(yoke::executor(three_devices()).run(graph).devices()[0].items == 0);
 }
@@ -215,6 +218,91 @@ TEST_CASE("what would wait for its own run is an error, not a hang") {
   from_a_body([&] { other.run(inner.graph); });
   CHECK(inner.indices_by_device()[0] == 10);
   CHECK_THROWS_AS(other.run_until(sharing, [&] { return other.run(sharing).epochs() > 0; }), yoke::error);
+}
+
+TEST_CASE("a predicate may run a second graph, whose bodies read the first one's buffers and take its memory") {
+  const yoke::buffer<int> trained(2000);
+  const yoke::buffer<int> scores(1000);
+  yoke::graph train;
+  train.for_each("train", 2000, yoke::update(trained), [](std::size_t i, yoke::view<int> out) { ++out[i]; });
+  std::atomic<int> seen = 0;
+  yoke::graph evaluate;
+  const yoke::node first = evaluate.task("first", [](yoke::host_chunk /*chunk*/) {});
+  first.precede(evaluate.task("score", yoke::overwrite(scores),
+                              [&](yoke::host_chunk /*chunk*/, yoke::view<int> /*out*/) { seen = trained.read()[7]; }));
+  yoke::executor executor({yoke::emulated_device({.memory_bytes = 10'000})});
+  CHECK(executor.run_until(train, [&] { return executor.run(evaluate).epochs() == 1 && seen == 3; }).epochs() == 3);
+}
+
+TEST_CASE("a run that waits for one buffer does not keep the others from a predicate") {
+  for (const bool reversed : {false, true}) {
+    const std::array buffers{yoke::buffer<int>(1), yoke::buffer<int>(1)};
+    const yoke::buffer<int>& shared = buffers[reversed ? 0 : 1];
+    const yoke::buffer<int>& other = buffers[reversed ? 1 : 0];
+    yoke::graph holding;
+    holding.host_task("holds", yoke::update(shared), nothing);
+    yoke::graph waiting;
+    waiting.host_task(
+        "waits", yoke::update(other), yoke::read(holding.epoch()), yoke::update(shared),
+        [](yoke::view<int> out, std::size_t epochs, yoke::view<int> /*shared*/) { out[0] = static_cast<int>(epochs); });
+    std::jthread rival;
+    yoke::executor({yoke::host_device(1)}).run_until(holding, [&] {
+      if (!rival.joinable()) rival = std::jthread([&] { yoke::executor({yoke::host_device(1)}).run(waiting); });
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      return other.read()[0] != 0 || holding.epoch().get() == 5;
+    });
+    rival.join();
+    CHECK(other.read()[0] == 5);
+  }
+}
+
+TEST_CASE("run may be called from a oneTBB loop while its bodies use oneTBB") {
+  yoke::executor executor({yoke::host_device(1)});
+  std::atomic<int> calls = 0;
+  tbb::parallel_for(0, 64, [&](int /*iteration*/) {
+    yoke::graph graph;
+    graph.host_task("nested", [&] {
+      tbb::parallel_for(0, 4, [&](int /*part*/) {
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+        ++calls;
+      });
+    });
+    executor.run(graph);
+  });
+  CHECK(calls == 256);
+}
+
+TEST_CASE("indices too large for one device run on another, and are not stolen back") {
+  const yoke::buffer<char> data(64 * 8000);
+  const auto rows_of = [](yoke::range part) {
+    return yoke::range{part.begin < 56 ? part.begin : part.begin * 8000, part.end <= 56 ? part.end : part.end * 8000};
+  };
+  yoke::graph graph;
+  graph.for_chunks("uneven", 64, yoke::read(data, rows_of),
+                   [](yoke::host_chunk chunk, yoke::view<const char> /*data*/) {
+                     std::this_thread::sleep_for(std::chrono::milliseconds(chunk.size()));
+                   });
+  const yoke::report report =
+      yoke::executor({yoke::host_device(1), yoke::emulated_device({.memory_bytes = 4096})}).run(graph, 3);
+  CHECK(report.devices()[0].indices + report.devices()[1].indices == 3 * 64);
+}
+
+TEST_CASE("tasks that share borders do not multiply their minimums") {
+  const yoke::buffer<char> data(100'000);
+  yoke::graph graph;
+  graph.for_each("a", data.rows(), yoke::update(data), nothing).min_item(1000);
+  graph.for_each("b", data.rows(), yoke::update(data), nothing).min_item(1001);
+  CHECK(yoke::executor(three_devices(), yoke::policies::even{}).run(graph).devices()[1].share ==
+        doctest::Approx(1.0 / 3).epsilon(0.01));
+}
+
+TEST_CASE("a cycle through an accumulation names both of its tasks") {
+  const yoke::buffer<int> data(4);
+  yoke::graph graph;
+  const yoke::node reader = graph.for_each("reader", 4, yoke::read(data), nothing);
+  graph.for_each("summer", 4, yoke::accumulate(data), nothing).precede(reader);
+  yoke::executor executor(three_devices());
+  CHECK_THROWS_WITH_AS(executor.run(graph), Contains("\"reader\" waits for \"summer\""), yoke::error);
 }
 
 TEST_CASE("a profile of version 1 opens whole, and is saved as it was") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
 #include <yoke/dispatch/device_traits.hpp>
 #include <yoke/dispatch/task.hpp>
 #include <yoke/memory/command.hpp>
@@ -9,7 +10,7 @@
 namespace yoke::detail {
 
 /// Where a back end reports. Both calls are safe from any thread.
-class completion_sink {
+class completion_sink : public run_origin {
  public:
   /// Exactly once for each command, in any order, never from inside submit() and with none of the back end's locks
   /// held, since it may submit more. The command is recycled afterwards.

@@ -51,8 +51,7 @@ class host_backend final : public backend {
     const std::size_t grain = item.job->grain();
     const std::size_t grains = item.indices.size() / grain;
     if (lanes_.size() == 1 || grains < 2) {
-      const body_scope inside(*sink_);
-      lanes_.front().run(item, item.indices, 0);
+      run_on_lane(item, item.indices, 0);
       return;
     }
     try {
@@ -64,6 +63,13 @@ class host_backend final : public backend {
     for (host_lane& lane : lanes_) lane.hand_in_sums(item);
   }
 
+  /// A body that waits for parallel work of its own must not be handed another part on the same lane, or the work of
+  /// an algorithm that the caller of run() is inside.
+  void run_on_lane(const command& item, range indices, std::size_t lane) {
+    const body_scope inside(*sink_);
+    tbb::this_task_arena::isolate([&] { lanes_[lane].run(item, indices, lane); });
+  }
+
   void spread(const command& item, std::size_t grain, std::size_t grains) {
     const range all = item.indices;
     // Unbound, so that the item is not cancelled along with a oneTBB algorithm that the caller of run() is inside.
@@ -71,10 +77,7 @@ class host_backend final : public backend {
     const auto run_part = [&](const tbb::blocked_range<std::size_t>& part) {
       const range indices{all.begin + part.begin() * grain,
                           part.end() == grains ? all.end : all.begin + part.end() * grain};
-      const auto lane = static_cast<std::size_t>(tbb::this_task_arena::current_thread_index());
-      const body_scope inside(*sink_);
-      // A body that waits for parallel work of its own must not be handed another part, on the same lane.
-      tbb::this_task_arena::isolate([&] { lanes_[lane].run(item, indices, lane); });
+      run_on_lane(item, indices, static_cast<std::size_t>(tbb::this_task_arena::current_thread_index()));
     };
     tbb::parallel_for(tbb::blocked_range<std::size_t>(0, grains), run_part, context);
   }

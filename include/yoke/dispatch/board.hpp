@@ -17,6 +17,7 @@ struct piece {
   range indices;
   bool border = false;  ///< Its halo is on another device, so it comes last, when that has long been computed.
   bool stolen = false;
+  bool anchored = false;  ///< It was too large for another device, so it stays here.
 };
 
 /// One device's unstarted part of a task, in the order it will take it.
@@ -89,39 +90,22 @@ class board {
     return true;
   }
 
-  /// Takes whatever a queue has of `indices` out of it, and calls `visit` with each part.
-  template <class Visit>
-  void remove(std::size_t id, std::size_t from, range indices, Visit visit) {
-    task_queue& queue = tasks[id].queues[from];
-    for (std::size_t i = 0; i < queue.pieces.size(); ++i) {
-      const piece whole = queue.pieces[i];
-      const range part = intersection(whole.indices, indices);
-      if (part.empty()) continue;
-      queue.pieces[i].indices = {part.end, whole.indices.end};
-      if (part.begin > whole.indices.begin) {
-        queue.pieces.insert(queue.pieces.begin() + static_cast<std::ptrdiff_t>(i),
-                            {{whole.indices.begin, part.begin}, whole.border, whole.stolen});
-      }
-      visit(part);
-    }
-    std::erase_if(queue.pieces, [](const piece& each) { return each.indices.empty(); });
-    total_work(id, queue);
-  }
-
-  /// Gives `to` whatever `from` has of `indices`.
-  void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices) {
+  /// Gives `to` whatever `from` has of `indices`, and is free to give.
+  void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices, bool anchor = false) {
     const task_model& model = work_->model(id);
     std::vector<double>& stolen = clocks_[work_->group(id).cohort].stolen_seconds;
     task_queue& queue = tasks[id].queues[to];
-    remove(id, from, indices, [&](range part) {
-      enqueue(id, queue, part, true);
+    remove(id, from, indices, [&](const piece& whole, range part) {
+      if (whole.anchored) return false;
+      enqueue(id, queue, {part, false, true, anchor});
       if (from != shared_queue()) stolen[from] -= model.rate(work_->host, from) * model.map.work(part);
       stolen[to] += work_->compute_seconds(id, to, part);
+      return true;
     });
   }
 
   void mark_issued(std::size_t id, std::size_t from, range indices) {
-    remove(id, from, indices, [](range /*part*/) {});
+    remove(id, from, indices, [](const piece& /*whole*/, range /*part*/) { return true; });
     tasks[id].unissued -= indices.size();
     if (tasks[id].unissued == 0) std::erase(open, id);
   }
@@ -140,6 +124,23 @@ class board {
     double opened_at = 0;
     std::vector<double> stolen_seconds;  // What each device has gained by stealing, or lost.
   };
+
+  /// Takes out of a queue those parts of `indices` that `takes(piece, part)`.
+  template <class Takes>
+  void remove(std::size_t id, std::size_t from, range indices, Takes takes) {
+    task_queue& queue = tasks[id].queues[from];
+    for (std::size_t i = 0; i < queue.pieces.size(); ++i) {
+      const piece whole = queue.pieces[i];
+      const range part = intersection(whole.indices, indices);
+      if (part.empty() || !takes(whole, part)) continue;
+      queue.pieces[i].indices = {part.end, whole.indices.end};
+      if (part.begin > whole.indices.begin) {
+        queue.pieces.insert(queue.pieces.begin() + static_cast<std::ptrdiff_t>(i), whole)->indices.end = part.begin;
+      }
+    }
+    std::erase_if(queue.pieces, [](const piece& each) { return each.indices.empty(); });
+    total_work(id, queue);
+  }
 
   void clock_finish(std::size_t cohort, std::size_t device, bool closes_task, double now) {
     cohort_clock& clock = clocks_[cohort];
@@ -188,9 +189,9 @@ class board {
       queue.pieces.clear();
       queue.work = queue.link_rate = 0;
       if (work_->rules().shared_queue && group.pinned.empty()) {
-        if (device == shared_queue()) enqueue(id, queue, {0, group.size}, false);
+        if (device == shared_queue()) enqueue(id, queue, {{0, group.size}});
       } else if (device != shared_queue() && !group.shares[device].empty()) {
-        enqueue(id, queue, group.shares[device], false);
+        enqueue(id, queue, {group.shares[device]});
       }
     }
     const auto rank = [&](std::size_t each) { return work_->graph.tasks[each].rank; };
@@ -202,7 +203,8 @@ class board {
 
   /// Sets the rows at the low end aside when they depend on a neighbour; those at the high end come last anyway.
   /// Rows at the seam of a periodic buffer are set aside at both ends, since they are copied to be contiguous.
-  void enqueue(std::size_t id, task_queue& queue, range indices, bool stolen) const {
+  void enqueue(std::size_t id, task_queue& queue, const piece& added) const {
+    const range indices = added.indices;
     const task& job = work_->job(id);
     std::size_t reach = 0;
     bool periodic = false;
@@ -221,9 +223,10 @@ class board {
       if (indices.end == job.size && periodic) inner.end = round_down(inner.end - reach, grain);
     }
     const auto first_border = std::ranges::find(queue.pieces, true, &piece::border);
-    queue.pieces.insert(first_border, {inner, false, stolen});
-    if (inner.end < indices.end) queue.pieces.push_back({{inner.end, indices.end}, true, stolen});
-    if (inner.begin > indices.begin) queue.pieces.push_back({{indices.begin, inner.begin}, true, stolen});
+    queue.pieces.insert(first_border, {inner, false, added.stolen, added.anchored});
+    if (inner.end < indices.end) queue.pieces.push_back({{inner.end, indices.end}, true, added.stolen, added.anchored});
+    if (inner.begin > indices.begin)
+      queue.pieces.push_back({{indices.begin, inner.begin}, true, added.stolen, added.anchored});
     total_work(id, queue);
   }
 

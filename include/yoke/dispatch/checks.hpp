@@ -3,6 +3,7 @@
 #include <yoke/dispatch/task.hpp>
 #include <yoke/error.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -62,6 +63,12 @@ inline void check_races(const task& job, std::size_t declared) {
     const access& written = job.accesses[i];
     if (job.columns > 1 && job.size == 1 && written.writes() && written.map.is_whole()) {
       fail_task(job.name, "a race on " + job.describe(written) + ": every index writes all of it");
+    }
+    const auto wraps_onto_it = [&](const access& other) {
+      return other.buffer == written.buffer && wraps(job.window(other, job.indices()), other.buffer->rows());
+    };
+    if (job.size == 1 && written.writes() && std::ranges::any_of(job.accesses, wraps_onto_it)) {
+      fail_task(job.name, job.describe(written) + " cannot be written while it is read through periodic()");
     }
     if (job.size < 2 || (!written.writes() && written.mode != access_mode::accumulate)) continue;
     for (std::size_t j = 0; j < declared; ++j) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/dispatch/batcher.hpp>
 #include <yoke/dispatch/board.hpp>
 #include <yoke/dispatch/forecast.hpp>
 #include <yoke/dispatch/issuer.hpp>
@@ -9,7 +10,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <iterator>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +20,12 @@ namespace yoke::detail {
 class feeder {
  public:
   feeder(const workload& work, board& state, forecast& outlooks, issuer& commands)
-      : work_(&work), board_(&state), forecast_(&outlooks), issuer_(&commands), sizer_(work, outlooks) {}
+      : work_(&work),
+        board_(&state),
+        forecast_(&outlooks),
+        issuer_(&commands),
+        sizer_(work, outlooks),
+        batcher_(work, outlooks, commands) {}
 
   /// Whether the device would run dry, or its link idle, before the dispatcher next hears from it.
   [[nodiscard]] bool hungry(std::size_t device) const {
@@ -57,17 +62,12 @@ class feeder {
 
   /// False when its memory is not free yet.
   bool issue_unsplit(std::size_t id, std::size_t device) {
-    const room result = issue_batch(id, device, {0, 1}, {0, 1}, 1).result;
+    const room result = batcher_.issue(id, device, {0, 1}, {0, 1}, 1).result;
     if (result == room::never) fail_for_memory(id, device, {0, 1});
     return result == room::ready;
   }
 
  private:
-  struct issued {
-    room result = room::never;
-    range indices;
-  };
-
   [[nodiscard]] bool is_running(std::size_t id, std::size_t device) const {
     return std::ranges::count(work_->host.devices[device].in_flight, id, &batch::task) > 0;
   }
@@ -128,7 +128,7 @@ class feeder {
     issued done = issue_split(id, device, indices, source);
     while (done.result == room::never) {
       const range half = sizer_.with_remainder(id, indices, std::max(round_down(indices.size() / 2, grain), grain));
-      if (half == indices) return pass_on(id, device, from, indices);
+      if (half == indices) return pass_on(id, device, from, indices, source.indices);
       indices = half;
       done = issue_split(id, device, indices, source);
     }
@@ -138,7 +138,7 @@ class feeder {
   }
 
   /// Indices may differ in the memory they need, so one that does not fit here may fit elsewhere.
-  bool pass_on(std::size_t id, std::size_t device, std::size_t from, range indices) {
+  bool pass_on(std::size_t id, std::size_t device, std::size_t from, range indices, range source) {
     const auto budget = [&](std::size_t each) {
       const auto& memory = work_->host.devices[each].traits.memory;
       return memory ? static_cast<double>(memory->budget()) : forever;
@@ -148,7 +148,12 @@ class feeder {
       if (work_->fit.allowed[id][other] && budget(other) > budget(roomiest)) roomiest = other;
     }
     if (roomiest == device || !work_->group(id).pinned.empty()) fail_for_memory(id, device, indices);
-    board_->hand_over(id, from, roomiest, indices);
+    while (indices.end < source.end) {  // Its neighbours are likely to be as large.
+      const range next = sizer_.with_remainder(id, {indices.end, source.end}, work_->group(id).grain);
+      if (static_cast<double>(footprint_bytes(work_->job(id), next)) <= budget(device)) break;
+      indices.end = next.end;
+    }
+    board_->hand_over(id, from, roomiest, indices, true);
     forecast_->set_time(forecast_->now());
     return true;
   }
@@ -173,7 +178,7 @@ class feeder {
     const std::size_t width = tries ? *trial : std::min(source.border ? 1 : cost.streams.streams(), grains);
 
     const double link_seconds = work_->avoidable_fetch_seconds(id, device, indices);
-    const issued done = issue_batch(id, device, indices, expected_next(id, device, indices, source), width);
+    const issued done = batcher_.issue(id, device, indices, expected_next(id, device, indices, source), width);
     if (done.result != room::ready) return done;
     batch& added = state.in_flight.back();
     added.trial = tries && added.width == width;
@@ -199,84 +204,12 @@ class feeder {
     return {round_down(source.indices.begin, block), std::min(group.size, round_up(source.indices.end, block))};
   }
 
-  /// Issues as many of the batch's items as there is memory for.
-  issued issue_batch(std::size_t id, std::size_t device, range indices, range expected, std::size_t width) {
-    machine& host = work_->host;
-    device_state& state = host.devices[device];
-    if (host.spare_batches.empty()) host.spare_batches.emplace_back();
-    batch& next = host.spare_batches.front();
-    next.reset(id, {indices.begin, indices.begin});
-    next.copy_seconds = work_->fetch_seconds(id, device, indices);
-    next.onto_idle = state.in_flight.empty();
-    state.in_flight.splice(state.in_flight.end(), host.spare_batches, host.spare_batches.begin());
-
-    room result = room::ready;
-    try {
-      // One copy for the whole batch is cheaper than one for each item, and lets them start together.
-      if (width > 1) result = issuer_->prepare(id, device, 0, indices, expected);
-      for (std::size_t lane = 0; lane < width && result == room::ready && next.indices.end < indices.end; ++lane) {
-        const range part = lane_part(id, {next.indices.end, indices.end}, width - lane);
-        result = issuer_->issue(device, part, expected, next);
-        if (result == room::ready) next.indices.end = part.end;
-      }
-    } catch (...) {
-      close_batch(device);
-      throw;
-    }
-    const range done = next.indices;
-    return {close_batch(device) ? room::ready : result, done};
-  }
-
-  [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
-    if (lanes == 1) return left;
-    const cost_map& map = work_->model(id).map;
-    const std::size_t grain = work_->group(id).grain;
-    const std::size_t size = map.indices_for(left, map.work(left) / static_cast<double>(lanes));
-    const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
-    return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
-  }
-
-  /// Completes the record of the device's newest batch, or withdraws it if it got no item.
-  bool close_batch(std::size_t device) {
-    machine& host = work_->host;
-    device_state& state = host.devices[device];
-    batch& next = state.in_flight.back();
-    forecast_->invalidate(device);
-    if (next.items.empty()) {
-      host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, std::prev(state.in_flight.end()));
-      return false;
-    }
-    next.width = next.items.size();
-    next.seconds = work_->compute_seconds(next.task, device, next.indices);
-    if (next.width != state.last_issued_width) wait_for_other_widths(state, next);
-    state.last_issued_width = next.width;
-    for (const command* item : next.items) {
-      next.waits += static_cast<std::size_t>(
-          std::ranges::count_if(item->after, [&](const predecessor& link) { return holds_up(*link.earlier, *item); }));
-    }
-    const double now = forecast_->now();
-    next.onto_idle = next.onto_idle && next.waits == 0;
-    next.unblocked_at = now + state.latency;
-    if (next.copy_seconds > 0)
-      next.unblocked_at = state.link_free_at = std::max(state.link_free_at, next.unblocked_at) + next.copy_seconds;
-    return true;
-  }
-
-  /// Batches of different widths would stretch each other unevenly, and neither time would mean anything.
-  static void wait_for_other_widths(const device_state& state, const batch& next) {
-    if (state.in_flight.size() < 2 || state.traits.max_lanes == 1) return;
-    for (command* earlier : std::prev(state.in_flight.end(), 2)->items) {
-      for (command* item : next.items) {
-        if (item->lane != earlier->lane) command_pool::order(*earlier, *item);
-      }
-    }
-  }
-
   const workload* work_;
   board* board_;
   forecast* forecast_;
   issuer* issuer_;
   batch_sizer sizer_;
+  batcher batcher_;
 };
 
 }  // namespace yoke::detail

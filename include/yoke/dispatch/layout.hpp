@@ -153,7 +153,12 @@ class layout {
       if (is_new) groups.push_back({{}, job.size, 1, 0, job.limits.ratios, {}});
       task_group& group = groups[group_of[id] = known->second];
       group.tasks.push_back(id);
-      group.grain = common_grain(group.grain, job.grain(), 1, job.size);
+      group.grain = common_grain(group.grain, common_grain(job.leaf, job.limits.alignment, 1, job.size), 1, job.size);
+    }
+    for (task_group& group : groups) {
+      std::size_t least = 1;
+      for (const std::size_t id : group.tasks) least = std::max(least, graph.tasks[id].job->limits.min_item);
+      group.grain = common_grain(group.grain, 1, least, group.size);
     }
   }
 

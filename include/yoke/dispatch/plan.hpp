@@ -175,16 +175,21 @@ class plan {
       for_each_successor(id, [&](std::size_t next) { waits_for[next] = id; });
     }
     for (std::size_t step = 0; step < tasks.size(); ++step) start = waits_for[start];
-    while (tasks[start].job->internal) start = waits_for[start];
-
+    // An internal task goes by the name of the user's task before it.
+    const auto owner = [&](std::size_t id) {
+      while (tasks[id].job->internal) --id;
+      return id;
+    };
     constexpr std::size_t longest_text = 2000;
     std::string text = in_quotes(tasks[start].job->name);
-    for (std::size_t id = waits_for[start];; id = waits_for[id]) {
-      if (!tasks[id].job->internal) text += " waits for " + in_quotes(tasks[id].job->name);
-      if (id == start) return text;
-      if (text.size() > longest_text) return text + " ...";
-      if (!tasks[id].job->internal) text += ", which";
+    const char* link = " waits for ";
+    for (std::size_t id = start; text.size() < longest_text; id = waits_for[id]) {
+      const std::size_t next = waits_for[id];
+      if (!tasks[id].job->internal || owner(id) != next)
+        text += std::exchange(link, ", which waits for ") + in_quotes(tasks[next].job->name);
+      if (next == start) return text;
     }
+    return text + " ...";
   }
 
   /// Two buffers over the same memory would hide their conflicts from the dependencies.

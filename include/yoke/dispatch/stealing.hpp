@@ -79,7 +79,7 @@ class thief {
       if (&work_->group(id) != &group) continue;
       for (const piece& each : board_->tasks[id].queues[victim].pieces) {
         const range part = intersection(each.indices, column);
-        if (part.empty()) continue;
+        if (part.empty() || each.anchored) continue;
         result.relief +=
             work_->model(id).map.work(part) * forecast_->queue_rate(id, victim) * forecast_->of(victim).stretch;
         compute += work_->compute_seconds(id, device, part);
@@ -165,7 +165,10 @@ class thief {
     if (late - early < 2 * least_gain) return std::nullopt;
 
     const auto& pieces = board_->tasks[id].queues[victim].pieces;
-    const range source = std::ranges::max(pieces, {}, [](const piece& each) { return each.indices.size(); }).indices;
+    const piece largest =
+        std::ranges::max(pieces, {}, [](const piece& each) { return each.anchored ? 0 : each.indices.size(); });
+    if (largest.anchored) return std::nullopt;
+    const range source = largest.indices;
     const double own_limit = std::max(forecast_->fair_finish(id) - early, work_->shortest_batch(id, device));
 
     // Costs are not proportional to the size, so it takes a few tries to find it.

@@ -103,7 +103,7 @@ struct task {
 
   [[nodiscard]] range indices() const { return {0, size}; }
 
-  /// Items start on multiples of this, and only the last may be a part of one.
+  /// The step in which an item may be cut further.
   [[nodiscard]] std::size_t grain() const { return common_grain(leaf, limits.alignment, limits.min_item, size); }
 
   /// The window that some indices touch through one of the accesses.

@@ -76,12 +76,13 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   }
   learn_latency(state, done, seconds, now);
 
+  const std::size_t grain = job.split ? work.group(done.task).grain : 1;
   const double amount = model.map.work(done.indices);
   const double rate = cost.recent.net(seconds) / amount;
   const bool telling = seconds >= 4 * cost.fixed();
   const bool usual_width = !done.trial && done.width == cost.streams.streams();
 
-  if (usual_width || done.indices.size() <= job.grain()) cost.recent.observe(amount, seconds);
+  if (usual_width || done.indices.size() <= grain) cost.recent.observe(amount, seconds);
   if (usual_width && telling && cost.rate.known()) {
     constexpr double largest_step = 8;  // One wild timing must not write a device off.
     const double ratio = std::clamp(rate / cost.rate.level(), state.pace / largest_step, state.pace * largest_step);
@@ -92,7 +93,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   ++cost.batches;
   cost.largest = std::max(cost.largest, done.indices.size());
   // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.
-  const bool coarse = job.size / job.grain() <= 64 * work.host.listed();
+  const bool coarse = job.size / grain <= 64 * work.host.listed();
   const bool large_enough = !coarse && cost.batches > 1 && done.indices.size() >= work.first_size(done.task);
   cost.rough_rate = cost.rough_rate || (usual_width && (coarse || large_enough));
   learn_streams(cost, done, rate, usual_width && telling && cost.has_rate());

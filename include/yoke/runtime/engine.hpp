@@ -18,6 +18,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -38,32 +39,29 @@ class engine final : public completion_sink {
   /// Without a number of epochs, `done` alone decides.
   report run(graph_state& graph, std::optional<std::size_t> epochs, const std::function<bool()>& done) {
     const double started = clock_seconds();
-    const auto mine = take_turn();
-    const run_scope running(*this, graph);
-    const std::shared_ptr<dispatcher> schedule = session_for(graph);
-    const tenancy buffers(schedule->work().graph);
-
-    tally totals(open_->host.devices.size());
-    std::size_t count = 0;
-    try {
-      while (!epochs || count < *epochs) {
-        run_epoch(schedule, buffers, epochs ? *epochs - count : 0, totals);
-        ++count;
-        count_epoch(graph);
-        if (done && done()) break;
+    refuse_own_body();
+    if (graph.user.held_above(body_owner)) refuse_own_graph();
+    for (;;) {
+      std::shared_ptr<storage> busy;
+      {
+        const std::scoped_lock both(user_, graph.user);
+        if (graph.running) refuse_own_graph();
+        open();
+        const std::shared_ptr<dispatcher> schedule = session_for(graph);
+        const tenancy buffers(schedule->work().graph);
+        if (!buffers.busy()) return run_epochs({graph, schedule, buffers, started}, epochs, done);
+        busy = buffers.busy();
       }
-    } catch (...) {
-      static_cast<void>(buffers.return_borrowed());
-      throw;
+      const std::scoped_lock wait(shared_storage::of(*busy).user());
     }
-    if (const auto failure = buffers.return_borrowed()) std::rethrow_exception(failure);
-    return make_report(*schedule, count, clock_seconds() - started, std::move(totals));
   }
 
   /// Calls `use(machine, knowledge, notes)` between runs.
   template <class Use>
   auto inspect(Use use) {
-    const auto mine = take_turn();
+    refuse_own_body();
+    const std::scoped_lock mine(user_);
+    open();
     return use(open_->host, learnt_, open_->devices.notes);
   }
 
@@ -92,41 +90,62 @@ class engine final : public completion_sink {
     }
   };
 
-  /// Holds the graph, and remembers whose body, if anyone's, made the call.
+  /// What a run holds.
+  struct holdings {
+    graph_state& graph;
+    const std::shared_ptr<dispatcher>& schedule;
+    const tenancy& buffers;
+    double started = 0;
+  };
+
+  /// Marks the graph as running, and records who waits for it.
   class run_scope {
    public:
-    run_scope(engine& owner, graph_state& graph) : owner_(&owner), graph_(&graph), turn_(graph.user, std::defer_lock) {
-      if (body_owner == nullptr || !graph.running) turn_.lock();
-      if (!turn_ || graph.running) throw error("a graph cannot be run from inside its own run");
+    run_scope(run_origin& origin, graph_state& graph) : graph_(&graph) {
       graph.running = true;
-      outer_caller_ = owner.called_from_.exchange(static_cast<const engine*>(body_owner));
+      origin.caller = std::this_thread::get_id();
+      origin.outer = body_owner;
     }
     run_scope(const run_scope&) = delete;
     run_scope& operator=(const run_scope&) = delete;
-    ~run_scope() {
-      owner_->called_from_ = outer_caller_;
-      graph_->running = false;
-    }
+    ~run_scope() { graph_->running = false; }
 
    private:
-    engine* owner_;
     graph_state* graph_;
-    std::unique_lock<turn> turn_;
-    const engine* outer_caller_ = nullptr;
   };
 
-  [[nodiscard]] std::unique_lock<turn> take_turn() {
-    for (const auto* outer = static_cast<const engine*>(body_owner); outer != nullptr; outer = outer->called_from_) {
-      if (outer == this) throw error("a body cannot use the executor that is running it; give the inner graph another");
+  void refuse_own_body() {
+    if (user_.held_above(body_owner))
+      throw error("a body cannot use an executor that is waiting for it; give the inner graph another");
+  }
+
+  [[noreturn]] static void refuse_own_graph() { throw error("a graph cannot be run from inside its own run"); }
+
+  void open() {
+    if (open_) return;
+    auto devices = std::make_unique<opened>(recipes_, *this);
+    strategy_ = make_strategy_(devices->host.listed());
+    devices->host.rooms.reclaim = [this](const device_memory& memory) { return evict_lodger(memory, *this); };
+    open_ = std::move(devices);
+  }
+
+  report run_epochs(const holdings& held, std::optional<std::size_t> epochs, const std::function<bool()>& done) {
+    const run_scope running(*this, held.graph);
+    tally totals(open_->host.devices.size());
+    std::size_t count = 0;
+    try {
+      while (!epochs || count < *epochs) {
+        run_epoch(held.schedule, held.buffers, epochs ? *epochs - count : 0, totals);
+        ++count;
+        count_epoch(held.graph);
+        if (done && done()) break;
+      }
+    } catch (...) {
+      static_cast<void>(held.buffers.return_borrowed());
+      throw;
     }
-    std::unique_lock mine(user_);
-    if (!open_) {
-      auto devices = std::make_unique<opened>(recipes_, *this);
-      strategy_ = make_strategy_(devices->host.listed());
-      devices->host.rooms.reclaim = evict_lodger;
-      open_ = std::move(devices);
-    }
-    return mine;
+    if (const auto failure = held.buffers.return_borrowed()) std::rethrow_exception(failure);
+    return make_report(*held.schedule, count, clock_seconds() - held.started, std::move(totals));
   }
 
   std::shared_ptr<dispatcher> session_for(graph_state& graph) {
@@ -188,7 +207,7 @@ class engine final : public completion_sink {
   }
 
   static void count_epoch(graph_state& graph) {
-    const std::scoped_lock mine(graph.epoch->user());
+    const auto mine = graph.epoch->take_turn();
     std::size_t count = 0;
     std::memcpy(&count, graph.epoch->host().data, sizeof count);
     ++count;
@@ -208,7 +227,7 @@ class engine final : public completion_sink {
   strategy_maker make_strategy_;
   strategy strategy_;
   turn user_;
-  std::atomic<const engine*> called_from_ = nullptr;
+
   std::shared_ptr<const void> identity_ = std::make_shared<char>();
   std::size_t failed_devices_ = 0;
   knowledge learnt_;

@@ -7,7 +7,6 @@
 #include <yoke/runtime/shared_storage.hpp>
 #include <yoke/runtime/turn.hpp>
 
-#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <iterator>
@@ -34,13 +33,13 @@ struct graph_state {
   std::shared_ptr<shared_storage> epoch = zeroed_storage({1, 1}, sizeof(std::size_t));
   std::vector<session> sessions;
   turn user;
-  std::atomic<bool> running = false;
+  bool running = false;
 
   /// Waits for a run on another thread, and drops what was compiled from the graph.
   [[nodiscard]] std::unique_lock<turn> begin_change() {
     std::unique_lock mine(user, std::defer_lock);
-    if (body_owner == nullptr || !running) mine.lock();
-    if (running) throw error("a graph cannot be changed from inside its own run");
+    if (!user.held_above(body_owner)) mine.lock();
+    if (!mine || running) throw error("a graph cannot be changed from inside its own run");
     sessions.clear();
     return mine;
   }

@@ -30,16 +30,31 @@ class shared_storage : public storage {
   [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
   void enter(phase next) { phase_.store(next, std::memory_order_release); }
 
+  /// The right to touch the buffer between its epochs.
+  struct permit {
+    std::unique_lock<turn> own;
+    std::unique_lock<std::mutex> on_loan;
+
+    explicit operator bool() const { return own || on_loan; }
+  };
+
   /// Waits for any run on another thread to end.
-  [[nodiscard]] std::unique_lock<turn> take_turn() {
-    if (body_owner != nullptr && in_epoch()) {
-      throw error("a body used a buffer or scalar of a running graph directly; declare an access and use its view");
-    }
-    return std::unique_lock(user_);
+  [[nodiscard]] permit take_turn() {
+    if (!user_.held_above(body_owner)) return {std::unique_lock(user_), {}};
+    if (in_epoch())
+      throw error("a body used a buffer or scalar of its own run directly; declare an access and use its view");
+    return {{}, std::unique_lock(loan_)};
+  }
+
+  /// The same for the threads of `run`, which cannot wait.
+  [[nodiscard]] permit try_take_turn(const run_origin& run) {
+    if (in_epoch()) return {};
+    if (user_.held_above(&run)) return {{}, std::unique_lock(loan_, std::try_to_lock)};
+    return {std::unique_lock(user_, std::try_to_lock), {}};
   }
 
   [[nodiscard]] std::byte* read_on_host() {
-    if (body_owner != nullptr && phase_ == phase::constant) return host().data;
+    if (phase_ == phase::constant && user_.held_above(body_owner)) return host().data;
     const auto mine = take_turn();
     fetch_to_host();
     return host().data;
@@ -72,6 +87,7 @@ class shared_storage : public storage {
 
   std::size_t runs_ = 0;  // A run's predicate may start another.
   turn user_;
+  std::mutex loan_;  // Stands in for the turn while its holder waits for a run that a predicate has started.
   std::atomic<phase> phase_{phase::between_epochs};
 };
 

@@ -8,7 +8,6 @@
 #include <cstddef>
 
 #include <exception>
-#include <functional>
 
 #include <memory>
 #include <mutex>
@@ -16,27 +15,32 @@
 
 namespace yoke::detail {
 
-/// A run's hold on its buffers. They are taken in address order, so that runs cannot wait for each other in a ring.
+/// A run's hold on its buffers. It takes all or none, since one that it kept while it waited might be what another
+/// run's predicate needs.
 class tenancy {
  public:
   explicit tenancy(const plan& graph) : graph_(&graph) {
-    std::vector<shared_storage*> buffers;
-    buffers.reserve(graph.buffers.size());
-    for (const planned_buffer& each : graph.buffers) buffers.push_back(&shared_storage::of(*each.data));
-    std::ranges::sort(buffers, std::less{});
-    for (shared_storage* buffer : buffers) {
-      if (body_owner != nullptr && buffer->in_epoch())
-        throw error("a body runs a graph that uses a buffer of a run in progress");
-      turns_.emplace_back(buffer->user());
+    turns_.reserve(graph.buffers.size());
+    for (const planned_buffer& each : graph.buffers) {
+      turn& user = shared_storage::of(*each.data).user();
+      if (user.held_above(body_owner)) throw error("a body runs a graph that uses a buffer of a run in progress");
+      if (turns_.emplace_back(user, std::try_to_lock)) continue;
+      turns_.clear();
+      busy_ = each.data->shared_from_this();
+      return;
     }
-    for (shared_storage* buffer : buffers) buffer->begin_run();
+    for (const planned_buffer& each : graph.buffers) shared_storage::of(*each.data).begin_run();
   }
   tenancy(const tenancy&) = delete;
   tenancy& operator=(const tenancy&) = delete;
 
   ~tenancy() {
+    if (busy_) return;
     for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).end_run();
   }
+
+  /// The buffer that another thread has, when none were taken.
+  [[nodiscard]] const std::shared_ptr<storage>& busy() const { return busy_; }
 
   /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
   /// this.
@@ -79,14 +83,14 @@ class tenancy {
  private:
   const plan* graph_;
   std::vector<std::unique_lock<turn>> turns_;
+  std::shared_ptr<storage> busy_;
 };
 
 /// Sends one idle buffer that holds some of a memory back to the host. False when there is none.
-inline bool evict_lodger(const device_memory& memory) {
+inline bool evict_lodger(const device_memory& memory, const run_origin& run) {
   return std::ranges::any_of(memory.lodgers(), [&](const std::shared_ptr<storage>& held) {
     shared_storage& buffer = shared_storage::of(*held);
-    if (buffer.in_epoch()) return false;
-    const std::unique_lock mine(buffer.user(), std::try_to_lock);
+    const auto mine = buffer.try_take_turn(run);
     site* at = mine ? buffer.find_site(&memory) : nullptr;
     if (at == nullptr || at->extents.empty()) return false;
     buffer.vacate(*at);

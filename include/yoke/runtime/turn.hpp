@@ -1,9 +1,12 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
+
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -26,20 +29,34 @@ class turn {
 
   void unlock() {
     const std::scoped_lock lock(mutex_);
-    if (--depth_ == 0) released_.notify_one();
+    if (--depth_ == 0) released_.notify_all();
+  }
+
+  /// Whether its holder is waiting for `run`, and so will neither use it nor let go until that has ended.
+  [[nodiscard]] bool held_above(const run_origin* run) {
+    if (run == nullptr) return false;
+    const std::scoped_lock lock(mutex_);
+    return depth_ > 0 && run_origin::any(run, [&](const run_origin& each) {
+             return each.caller == holder_.first && each.outer == holder_.second;
+           });
   }
 
  private:
-  [[nodiscard]] bool open_to_caller() const { return depth_ == 0 || holder_ == std::this_thread::get_id(); }
+  // A body that runs on the thread of run()'s caller is not that caller, or its rights would depend on where it ran.
+  using identity = std::pair<std::thread::id, const run_origin*>;
+
+  static identity caller() { return {std::this_thread::get_id(), body_owner}; }
+
+  [[nodiscard]] bool open_to_caller() const { return depth_ == 0 || holder_ == caller(); }
 
   void enter() {
-    holder_ = std::this_thread::get_id();
+    holder_ = caller();
     ++depth_;
   }
 
   std::mutex mutex_;
   std::condition_variable released_;
-  std::thread::id holder_;
+  identity holder_;
   std::size_t depth_ = 0;
 };
 

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/issuer.hpp>
+#include <yoke/dispatch/workload.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+
+namespace yoke::detail {
+
+struct issued {
+  room result = room::never;
+  range indices;
+};
+
+/// Cuts a batch into items of equal work, one for each stream, and puts it among its device's batches in flight.
+class batcher {
+ public:
+  batcher(const workload& work, forecast& outlooks, issuer& commands)
+      : work_(&work), forecast_(&outlooks), issuer_(&commands) {}
+
+  /// Issues as many of the batch's items as there is memory for.
+  issued issue(std::size_t id, std::size_t device, range indices, range expected, std::size_t width) {
+    machine& host = work_->host;
+    device_state& state = host.devices[device];
+    if (host.spare_batches.empty()) host.spare_batches.emplace_back();
+    batch& next = host.spare_batches.front();
+    next.reset(id, {indices.begin, indices.begin});
+    next.copy_seconds = work_->fetch_seconds(id, device, indices);
+    next.onto_idle = state.in_flight.empty();
+    state.in_flight.splice(state.in_flight.end(), host.spare_batches, host.spare_batches.begin());
+
+    room result = room::ready;
+    try {
+      // One copy for the whole batch is cheaper than one for each item, and lets them start together.
+      if (width > 1) result = issuer_->prepare(id, device, 0, indices, expected);
+      for (std::size_t lane = 0; lane < width && result == room::ready && next.indices.end < indices.end; ++lane) {
+        const range part = lane_part(id, {next.indices.end, indices.end}, width - lane);
+        result = issuer_->issue(device, part, expected, next);
+        if (result == room::ready) next.indices.end = part.end;
+      }
+    } catch (...) {
+      close_batch(device);
+      throw;
+    }
+    const range done = next.indices;
+    return {close_batch(device) ? room::ready : result, done};
+  }
+
+ private:
+  [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
+    if (lanes == 1) return left;
+    const cost_map& map = work_->model(id).map;
+    const std::size_t grain = work_->group(id).grain;
+    const std::size_t size = map.indices_for(left, map.work(left) / static_cast<double>(lanes));
+    const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
+    return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
+  }
+
+  /// Completes the record of the device's newest batch, or withdraws it if it got no item.
+  bool close_batch(std::size_t device) {
+    machine& host = work_->host;
+    device_state& state = host.devices[device];
+    batch& next = state.in_flight.back();
+    forecast_->invalidate(device);
+    if (next.items.empty()) {
+      host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, std::prev(state.in_flight.end()));
+      return false;
+    }
+    next.width = next.items.size();
+    next.seconds = work_->compute_seconds(next.task, device, next.indices);
+    if (next.width != state.last_issued_width) wait_for_other_widths(state, next);
+    state.last_issued_width = next.width;
+    for (const command* item : next.items) {
+      next.waits += static_cast<std::size_t>(
+          std::ranges::count_if(item->after, [&](const predecessor& link) { return holds_up(*link.earlier, *item); }));
+    }
+    const double now = forecast_->now();
+    next.onto_idle = next.onto_idle && next.waits == 0;
+    next.unblocked_at = now + state.latency;
+    if (next.copy_seconds > 0) {
+      next.unblocked_at = state.link_free_at = std::max(state.link_free_at, next.unblocked_at) + next.copy_seconds;
+    }
+    return true;
+  }
+
+  /// Batches of different widths would stretch each other unevenly, and neither time would mean anything.
+  static void wait_for_other_widths(const device_state& state, const batch& next) {
+    if (state.in_flight.size() < 2 || state.traits.max_lanes == 1) return;
+    for (command* earlier : std::prev(state.in_flight.end(), 2)->items) {
+      for (command* item : next.items) {
+        if (item->lane != earlier->lane) command_pool::order(*earlier, *item);
+      }
+    }
+  }
+
+  const workload* work_;
+  forecast* forecast_;
+  issuer* issuer_;
+};
+
+}  // namespace yoke::detail
