@@ -8,3 +8,14 @@ foreach(suite control memory balancing executor)
   add_test(NAME core.${suite} COMMAND yoke-core-test --test-suite=${suite})
   set_tests_properties(core.${suite} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
+
+function(yoke_add_rejection case message)
+  add_test(NAME core.rejects-${case}
+           COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include" -DCASE_${case}
+                   "${CMAKE_CURRENT_SOURCE_DIR}/rejected.cpp")
+  set_tests_properties(core.rejects-${case} PROPERTIES LABELS slow PASS_REGULAR_EXPRESSION "assertion failed[^\n]*${message}")
+endfunction()
+
+yoke_add_rejection(narrowing "would be narrowed")
+yoke_add_rejection(auto_chunk "not auto")
+yoke_add_rejection(written_read "for read")

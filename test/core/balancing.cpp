@@ -119,6 +119,21 @@ TEST_CASE("one timing that is 500 times too long moves no share by five points")
   }
 }
 
+TEST_CASE("a stall in any of the first items costs later epochs nothing") {
+  for (int stalled = 1; stalled <= 24; ++stalled) {
+    CAPTURE(stalled);
+    scenario truth = gpus({8, 4, 2, 1}, 16384, 36e-6);
+    for (scenario_device& device : truth.devices) device.fixed = 50e-6;
+    trial run(truth);
+    int items = 0;
+    run.on_completion = [&](simulated_world::completion& ended) {
+      if (ended.done->what == action::run && ++items == stalled) ended.reported.end += 2e-3;
+    };
+    run.run_epoch();
+    CHECK(run.epochs(4) < 1.05 * 16384 * 36e-6 / 15);
+  }
+}
+
 TEST_CASE("with 1 ms of fixed cost, items grow until the device is at 90% of its peak") {
   for (const std::size_t size : {2000U, 4'000'000U}) {
     CAPTURE(size);

@@ -158,6 +158,16 @@ TEST_CASE("a cost map finds a costly region, and does not take a slow worker for
     CHECK(map.work({510, 590}) / map.work({10, 90}) == Approx(1).epsilon(0.01));
     CHECK(static_cast<double>(map.indices_for({600, 1000}, map.work({600, 750}))) == Approx(150).epsilon(0.01));
   }
+  SUBCASE("a stall in a worker's first sample") {
+    flat[10].seconds *= 50;
+    map.learn(flat, 2);
+    CHECK(map.work({610, 690}) / map.work({10, 90}) == Approx(1).epsilon(0.01));
+  }
+  SUBCASE("a map that explains less than none is dropped") {
+    map.assign({1, 9, 1, 9});
+    CHECK(map.learn(flat, 2));
+    CHECK(map.flat());
+  }
   SUBCASE("a slowdown that is elsewhere in each pass") {
     map.learn(flat, 2);
     for (std::size_t at = 50; at < 450; at += 100) {

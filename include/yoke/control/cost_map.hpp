@@ -63,6 +63,13 @@ class cost_map {
   /// Takes in one pass over the range, in disjoint samples, and returns whether the map changed.
   bool learn(std::span<timed_range> samples, std::size_t workers) {
     const bool first_pass = !std::exchange(seen_a_pass_, true);
+    std::ranges::sort(samples, {}, [](const timed_range& sample) { return sample.indices.begin; });
+    const double unexplained = scatter(samples, workers);
+    if (!flat() && unexplained > worth_correcting && cost_map(size_).scatter(samples, workers) < unexplained / 2) {
+      assign({});  // The map was a mistake.
+      last_errors_.clear();
+      return true;
+    }
     const std::vector<double> errors = log_errors(samples, workers);
     const double limit = flat() ? uneven_enough : worth_correcting;
     if (errors.empty() || spread(errors) < limit) {
@@ -71,7 +78,8 @@ class cost_map {
     }
     std::vector<double> corrections = spread_over_bins(samples, errors);
     // A device that slows down for a moment looks like a costly region, but only a region does so twice running.
-    const bool plain = first_pass && misplaced_work(corrections) > 0.1 + 2.5 * jitter(errors);
+    const bool plain =
+        first_pass && unexplained > worth_correcting && misplaced_work(corrections) > 0.1 + 2.5 * jitter(errors);
     if (!plain && !keep_what_recurs(corrections, limit)) return false;
     for (std::size_t bin = 0; bin < corrections.size(); ++bin) {
       corrections[bin] = std::exp(corrections[bin]) * (flat() ? 1 : weights_[bin * weights_.size() / bins()]);
@@ -96,8 +104,9 @@ class cost_map {
     return total / static_cast<double>(errors.size());
   }
 
+  /// The lower of two, since noise only adds time.
   static double median(std::vector<double> values) {
-    const auto middle = values.begin() + std::ssize(values) / 2;
+    const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
     std::ranges::nth_element(values, middle);
     return *middle;
   }
@@ -121,18 +130,47 @@ class cost_map {
     return totals_[bin] + (at - static_cast<double>(bin) * step) * weights_[bin];
   }
 
+  [[nodiscard]] double log_rate(const timed_range& sample) const {
+    return std::log(sample.seconds / work(sample.indices));
+  }
+
+  /// How far the samples lie from their workers' own mean rates, weighted by time. A true map leaves only noise.
+  [[nodiscard]] double scatter(std::span<const timed_range> samples, std::size_t workers) const {
+    std::vector<std::pair<double, double>> totals(workers);
+    for (const timed_range& sample : samples) {
+      totals[sample.worker].first += sample.seconds;
+      totals[sample.worker].second += work(sample.indices);
+    }
+    double weighted = 0;
+    double seconds = 0;
+    for (const timed_range& sample : samples) {
+      const auto [own_seconds, own_work] = totals[sample.worker];
+      weighted += sample.seconds * std::abs(log_rate(sample) - std::log(own_seconds / own_work));
+      seconds += sample.seconds;
+    }
+    return seconds > 0 ? weighted / seconds : 0;
+  }
+
   /// How much costlier each sample was than the map says, once its worker's speed is taken out. A slow worker and a
   /// costly region look alike, so a worker's speed is chosen to make the error continuous where it first appears.
-  [[nodiscard]] std::vector<double> log_errors(std::span<timed_range> samples, std::size_t workers) const {
-    std::ranges::sort(samples, {}, [](const timed_range& sample) { return sample.indices.begin; });
+  /// Everything after depends on that choice, so it rests on a few samples from each side.
+  [[nodiscard]] std::vector<double> log_errors(std::span<const timed_range> samples, std::size_t workers) const {
+    constexpr std::size_t witnesses = 3;
     std::vector<std::optional<double>> slowness(workers);
     std::vector<double> errors;
     errors.reserve(samples.size());
-    for (const timed_range& sample : samples) {
-      const double log_rate = std::log(sample.seconds / work(sample.indices));
-      std::optional<double>& own = slowness[sample.worker];
-      if (!own) own = log_rate - (errors.empty() ? 0 : errors.back());
-      errors.push_back(log_rate - *own);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      std::optional<double>& own = slowness[samples[i].worker];
+      if (!own) {
+        std::vector<double> next;
+        for (std::size_t j = i; j < std::min(i + witnesses, samples.size()) && samples[j].worker == samples[i].worker;
+             ++j) {
+          next.push_back(log_rate(samples[j]));
+        }
+        const auto behind = static_cast<std::ptrdiff_t>(std::min(i, witnesses));
+        own = median(std::move(next)) - (i == 0 ? 0 : median({errors.end() - behind, errors.end()}));
+      }
+      errors.push_back(log_rate(samples[i]) - *own);
     }
     return errors;
   }

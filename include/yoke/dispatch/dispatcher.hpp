@@ -50,6 +50,7 @@ class dispatcher {
   /// `epochs_left` counts this one, and is 0 when unknown.
   void begin_epoch(std::size_t epochs_left) {
     work_.epochs_left = epochs_left;
+    work_.settled = !std::exchange(has_stolen_, false);
     indices_.assign(work_.devices(), 0);
     hungry_.resize(work_.host.listed());
     std::iota(hungry_.begin(), hungry_.end(), std::size_t{0});
@@ -214,7 +215,7 @@ class dispatcher {
     const auto off_limits = [&](const task_group& group) {
       return !group.pinned.empty() || balancers_[group.cohort].solo();
     };
-    if (work_.rules().steal && thief_.steal_for(device, off_limits)) return true;
+    if (work_.rules().steal && thief_.steal_for(device, off_limits)) return has_stolen_ = true;
     return work_.rules().retune && prober_.probe(device);
   }
 
@@ -230,6 +231,7 @@ class dispatcher {
   prober prober_{work_, board_, thief_};
 
   std::size_t epochs_ = 0;
+  bool has_stolen_ = false;
   std::vector<cohort_epoch> last_epochs_;
   std::vector<std::uint64_t> host_writes_;
   std::vector<std::size_t> indices_;

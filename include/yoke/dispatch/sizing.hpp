@@ -104,12 +104,16 @@ class batch_sizer {
     const double left =
         std::min(queued, (known ? forecast_->recent_fair_finish(id) : forecast_->fair_finish(id)) - own.free_at);
     if (!known) return std::min(left / 12, longest);
-    // A device that queues ahead has two batches out of reach. One that keeps time needs no fine grain at the end.
-    const bool calm = cost.rate.calm() && cost.streams.noise() < 0.03;
-    const double part_ahead = calm ? 0.25 : 0.2;
-    const double part = work_->host.devices[device].traits.queues_ahead ? part_ahead : 0.35;
-    const double finest = calm ? 0.03 * (forecast_->now() + left) : 0;
-    return std::min(std::max(left * part, finest), longest);
+    const double epoch = forecast_->now() + left;
+    // A device that keeps time needs no fine grain at the end.
+    const bool calm = work_->settled && cost.rate.calm() && cost.streams.noise() < 0.03;
+    // What a sudden slowdown can waste is bounded by the work out of reach, which is two batches on a device that
+    // queues ahead.
+    const double committed = work_->host.devices[device].traits.queues_ahead ? left * (calm ? 0.25 : 0.2)
+                                                                             : std::min(0.6 * left, 0.38 * epoch);
+    // Devices that all report at the same instants would queue for the dispatcher.
+    const double stagger = 1 - 0.015 * static_cast<double>(device % 8);
+    return std::min(std::max(committed * stagger, calm ? 0.03 * epoch : 0), longest);
   }
 
   const workload* work_;

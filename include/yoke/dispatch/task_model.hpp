@@ -123,7 +123,8 @@ class task_model {
     telling_.clear();
     for (const sample& each : samples_) {
       const cost_line& line = on[each.timed.worker].recent;
-      if (each.timed.seconds < 5 * line.fixed()) continue;
+      const bool sliver = each.timed.indices.size() < size() / (16 * cost_map::most_bins);
+      if (sliver || each.timed.seconds < 5 * line.fixed()) continue;
       const double seconds = line.net(each.timed.seconds, 1 / static_cast<double>(each.width));
       telling_.push_back({each.timed.worker, each.timed.indices, seconds});
     }

@@ -53,6 +53,8 @@ struct workload {
   std::vector<bool> fresh;
   /// Counting the present one.
   std::size_t epochs_left = 0;
+  /// The last epoch needed no stealing.
+  bool settled = false;
 
   workload(machine& devices, strategy policy, plan compiled, const obstacle_finder& obstacle)
       : host(devices),

@@ -69,7 +69,7 @@ class engine final : public completion_sink {
   void forget_sessions() { identity_ = std::make_shared<char>(); }
 
   void complete(command& done, outcome result) noexcept override {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = lock_soon();
     const double now = clock_seconds() - epoch_started_;
     open_->commands.complete(*current_, done, std::move(result), now);
     pass_on();
@@ -113,6 +113,18 @@ class engine final : public completion_sink {
    private:
     graph_state* graph_;
   };
+
+  /// The dispatcher holds the lock for microseconds, and waking from a sleep on it can take hundreds.
+  [[nodiscard]] std::unique_lock<std::mutex> lock_soon() {
+    constexpr double patience = 50e-6;
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (lock) return lock;
+    for (const double until = clock_seconds() + patience; clock_seconds() < until;) {
+      if (lock.try_lock()) return lock;
+    }
+    lock.lock();
+    return lock;
+  }
 
   void refuse_own_body() {
     if (user_.held_above(body_owner))
