@@ -1,3 +1,7 @@
+# They take far longer to compile than to run.
+set(CMAKE_CXX_FLAGS_RELEASE -O1)
+set(CMAKE_CUDA_FLAGS_RELEASE -O1)
+
 # Every example checks its own result, so each is a test too.
 function(yoke_add_example name source library)
   add_executable(example-${name} ${source})
@@ -13,9 +17,12 @@ yoke_add_example(heat heat.cpp yoke::yoke)
 yoke_add_example(kmeans kmeans.cpp yoke::yoke)
 
 if(YOKE_HAS_CUDA)
+  yoke_add_example(chunks chunks.cu yoke::cuda)
+endif()
+
+if(YOKE_HAS_CUDA AND NOT YOKE_QUICK)
   # The same text, compiled by nvcc, runs on the GPUs as well.
   configure_file(axpy.cpp axpy.cu COPYONLY)
   yoke_add_example(axpy-nvcc "${CMAKE_CURRENT_BINARY_DIR}/axpy.cu" yoke::cuda)
-  yoke_add_example(chunks chunks.cu yoke::cuda)
   add_subdirectory(cuda)
 endif()

@@ -44,11 +44,13 @@ install_build_packages() {
     libtbb-dev doctest-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev zlib1g-dev "$@"
 }
 
+has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
+
 # Only this host's GPUs, or the quickest choice when it has none: a full spread takes several times as long to build.
 host_architectures() {
   if [[ -n ${CUDAARCHS:-} ]]; then
     echo "$CUDAARCHS"
-  elif [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; then
+  elif has_gpu; then
     echo native
   else
     echo 75-virtual

@@ -34,6 +34,10 @@ yoke_add_double_test(faults yoke-double-backend-test --test-suite=faults)
 yoke_add_double_test(one-cpu yoke-double-backend-test "--test-suite=one CPU")
 yoke_add_double_test(backend yoke-double-backend-test "--test-suite-exclude=conformance,faults,one CPU")
 
+if(YOKE_QUICK)
+  return()
+endif()
+
 # The same two parts as objects and as shared libraries, each in both orders.
 add_library(yoke_host_part OBJECT linking/host_part.cpp)
 add_library(yoke_cuda_part OBJECT linking/cuda_part.cu)

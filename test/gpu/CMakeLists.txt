@@ -1,3 +1,28 @@
+# These need no GPU.
+
+add_executable(yoke-block-cache-test block_cache_test.cpp)
+target_link_libraries(yoke-block-cache-test PRIVATE yoke::yoke yoke_doctest_main yoke_warnings)
+add_test(NAME cuda.block-cache COMMAND yoke-block-cache-test)
+
+# With no option but those that the README gives.
+set(plain_nvcc "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda "-I${PROJECT_SOURCE_DIR}/include"
+               "-I$<JOIN:$<TARGET_PROPERTY:TBB::tbb,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
+if(CMAKE_CUDA_HOST_COMPILER)
+  list(APPEND plain_nvcc "-ccbin=${CMAKE_CUDA_HOST_COMPILER}")
+endif()
+foreach(case body constexpr_body lambda op callee)
+  add_test(NAME cuda.rejects-host-only-${case}
+           COMMAND "${CMAKE_COMMAND}" -DCASE=${case} "-DCOMPILE=${plain_nvcc}"
+                   -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_rejection.cmake")
+  if(NOT case STREQUAL "body")
+    set_tests_properties(cuda.rejects-host-only-${case} PROPERTIES LABELS slow)
+  endif()
+endforeach()
+
+if(YOKE_QUICK)
+  return()
+endif()
+
 # Tests for real GPUs. Without one they exit with 77, which CTest reports as skipped.
 
 function(yoke_add_gpu_test name)
@@ -29,28 +54,7 @@ target_link_libraries(yoke-gpu-conformance PRIVATE yoke_gpu_main yoke_warnings)
 target_compile_options(yoke-gpu-conformance PRIVATE ${quick_build})
 yoke_add_gpu_test(conformance yoke-gpu-conformance)
 
-# The rest need no GPU.
-
 if(TARGET yoke_cuda_double)
   yoke_add_double_program(yoke-gpu-test-on-double double_main.cpp $<TARGET_OBJECTS:yoke_gpu_cases>)
   yoke_add_double_test(gpu-cases yoke-gpu-test-on-double)
 endif()
-
-add_executable(yoke-block-cache-test block_cache_test.cpp)
-target_link_libraries(yoke-block-cache-test PRIVATE yoke::yoke yoke_doctest_main yoke_warnings)
-add_test(NAME cuda.block-cache COMMAND yoke-block-cache-test)
-
-# With no option but those that the README gives.
-set(plain_nvcc "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda "-I${PROJECT_SOURCE_DIR}/include"
-               "-I$<JOIN:$<TARGET_PROPERTY:TBB::tbb,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
-if(CMAKE_CUDA_HOST_COMPILER)
-  list(APPEND plain_nvcc "-ccbin=${CMAKE_CUDA_HOST_COMPILER}")
-endif()
-foreach(case body constexpr_body lambda op callee)
-  add_test(NAME cuda.rejects-host-only-${case}
-           COMMAND "${CMAKE_COMMAND}" -DCASE=${case} "-DCOMPILE=${plain_nvcc}"
-                   -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_rejection.cmake")
-  if(NOT case STREQUAL "body")
-    set_tests_properties(cuda.rejects-host-only-${case} PROPERTIES LABELS slow)
-  endif()
-endforeach()
