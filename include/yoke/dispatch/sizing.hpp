@@ -104,6 +104,7 @@ class batch_sizer {
     const double left =
         std::min(queued, (known ? forecast_->recent_fair_finish(id) : forecast_->fair_finish(id)) - own.free_at);
     if (!known) return std::min(left / 12, longest);
+    if (work_->model(id).map_is_new()) return std::min(left / 24, longest);
     const double epoch = forecast_->now() + left;
     // A device that keeps time needs no fine grain at the end.
     const bool calm = work_->settled && cost.rate.calm() && cost.streams.noise() < 0.03;

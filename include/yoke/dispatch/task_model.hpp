@@ -52,6 +52,8 @@ class task_model {
 
   explicit task_model(std::size_t size, std::size_t devices) : map(size), on(devices) {}
 
+  /// A new map is least certain across the old borders, which is just where the shares will move.
+  [[nodiscard]] bool map_is_new() const { return epochs < trusted_from_; }
   [[nodiscard]] std::size_t size() const { return map.size(); }
 
   /// Seconds per unit of work, without the device's present pace. A device that has not been timed is guessed from one
@@ -85,6 +87,7 @@ class task_model {
     keep_comparable_samples();
     for (const sample& each : samples_) totals_[each.timed.worker].work_before += map.work(each.timed.indices);
     const bool remapped = may_map && rules.map_costs && learn_map();
+
     for (const sample& each : samples_) {
       total& sum = totals_[each.timed.worker];
       sum.work += map.work(each.timed.indices);
@@ -93,6 +96,10 @@ class task_model {
     }
     samples_.clear();
 
+    const auto moved_far = [](const total& sum) {
+      return std::abs(sum.work - sum.work_before) > 0.25 * sum.work_before;
+    };
+    if (std::ranges::any_of(totals_, moved_far)) trusted_from_ = epochs + 2;
     bool abrupt = remapped;
     for (std::size_t device = 0; device < on.size(); ++device) {
       on[device].last_verdict = learn_rate(on[device], totals_[device], rules);
@@ -146,6 +153,7 @@ class task_model {
     return result;
   }
 
+  std::size_t trusted_from_ = 0;
   std::vector<sample> samples_;
   std::vector<timed_range> telling_;
   std::vector<total> totals_;
