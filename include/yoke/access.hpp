@@ -30,14 +30,16 @@ template <class T>
 void drain_sums(std::byte* to, std::byte* from, std::size_t bytes) {
   auto* totals = reinterpret_cast<T*>(to);
   auto* parts = reinterpret_cast<T*>(from);
-  for (std::size_t i = 0; i < bytes / sizeof(T); ++i) totals[i] = static_cast<T>(totals[i] + std::exchange(parts[i], T{}));
+  for (std::size_t i = 0; i < bytes / sizeof(T); ++i)
+    totals[i] = static_cast<T>(totals[i] + std::exchange(parts[i], T{}));
 }
 
 template <class T, class Mapper>
 typed_access<sum_binder<T, may_wrap<Mapper>>> sum_access(const buffer<T>& sums, Mapper mapper, bool keeps_old_sums) {
   static_assert(std::is_arithmetic_v<T> && !std::is_const_v<T> && !std::is_same_v<T, bool>,
                 "accumulate needs a writable buffer of integers or floating-point numbers");
-  return {{handles::state(sums), access_mode::accumulate, erase_mapper(std::move(mapper)), drain_sums<T>, keeps_old_sums}};
+  return {
+      {handles::state(sums), access_mode::accumulate, erase_mapper(std::move(mapper)), drain_sums<T>, keeps_old_sums}};
 }
 
 }  // namespace detail

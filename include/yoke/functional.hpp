@@ -30,16 +30,16 @@ Op portable(Op op) {
   return op;
 }
 
-#define YOKE_DETAIL_PORTABLE(name, symbol)                      \
-  struct portable_##name {                                      \
-    template <class T>                                          \
-    YOKE_HD T operator()(const T& a, const T& b) const {        \
-      return static_cast<T>(a symbol b);                        \
-    }                                                           \
-  };                                                            \
-  template <class T>                                            \
-  portable_##name portable(std::name<T> /*standard*/) {         \
-    return {};                                                  \
+#define YOKE_DETAIL_PORTABLE(name, symbol)               \
+  struct portable_##name {                               \
+    template <class T>                                   \
+    YOKE_HD T operator()(const T& a, const T& b) const { \
+      return static_cast<T>(a symbol b);                 \
+    }                                                    \
+  };                                                     \
+  template <class T>                                     \
+  portable_##name portable(std::name<T> /*standard*/) {  \
+    return {};                                           \
   }
 
 YOKE_DETAIL_PORTABLE(plus, +)

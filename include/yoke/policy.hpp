@@ -75,7 +75,9 @@ struct dynamic_chunks {
     if (chunks == 0) throw error("dynamic_chunks needs at least one chunk");
     return {.weights = {}, .shared_queue = true, .steal = false, .retune = false, .tune_streams = false};
   }
-  [[nodiscard]] std::size_t item_size(const item_request& request) const { return (request.task_size - 1) / chunks + 1; }
+  [[nodiscard]] std::size_t item_size(const item_request& request) const {
+    return (request.task_size - 1) / chunks + 1;
+  }
 };
 
 /// A free device takes a part of what is left, in proportion to its weight, so items shrink towards the end.

@@ -65,6 +65,9 @@ class device_memory {
     return alive;
   }
 
+  /// Its last buffer has been destroyed, so whatever it keeps for reuse should go back to the system.
+  virtual void trim() noexcept {}
+
   /// Whether a fault has made the contents untrustworthy, for good.
   [[nodiscard]] virtual bool lost() const { return false; }
 

@@ -197,7 +197,9 @@ class storage : public std::enable_shared_from_this<storage> {
 
   void drop_device_copies() noexcept {
     for (const auto& at : sites_) {
-      while (at->memory && !at->extents.empty()) remove_extent(*at->extents.back());
+      if (!at->memory || at->extents.empty()) continue;
+      while (!at->extents.empty()) remove_extent(*at->extents.back());
+      if (at->memory->used() == 0) at->memory->trim();
     }
   }
 

@@ -55,6 +55,7 @@ class command_stream {
   /// lost.
   void enqueue(flight& next) {
     next.events.create_missing(health_);
+    prepare_host_side(next);
     for (const auto& earlier : next.after) health_.check(earlier->order_before(stream_.get()), "waiting for an event");
     health_.check(cudaEventRecord(next.events.start.get(), stream_.get()), "recording an event");
     try {
@@ -70,6 +71,13 @@ class command_stream {
   }
 
  private:
+  /// Before the start event, or pinning and waiting would pass for a slow link.
+  void prepare_host_side(const flight& next) {
+    const command& order = *next.order;
+    if (order.what == action::download) copier_.pin(*order.host, order.to, order.bytes);
+    if (order.what == action::upload && !copier_.pin(*order.host, order.from, order.bytes)) next.await_predecessors();
+  }
+
   void enqueue_work(const flight& next) {
     const command& order = *next.order;
     switch (order.what) {

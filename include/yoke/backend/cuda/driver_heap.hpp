@@ -3,10 +3,13 @@
 #include <yoke/backend/cuda/discovery.hpp>
 #include <yoke/backend/cuda/handles.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <utility>
+#include <vector>
 
 namespace yoke::detail {
 
@@ -26,6 +29,14 @@ class driver_heap {
     // By default a pool hands its pages back at every synchronisation.
     std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
     health.check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), "setting up a memory pool");
+  }
+
+  driver_heap(const driver_heap&) = delete;
+  driver_heap& operator=(const driver_heap&) = delete;
+
+  /// Some drivers pass a destroyed pool's grants on to the next one.
+  ~driver_heap() {
+    for (const int peer : std::exchange(peers_, {})) set_peer_access(peer, false);
   }
 
   /// Null when there is no room. Any stream may use the block at once.
@@ -54,8 +65,13 @@ class driver_heap {
   bool set_peer_access(int peer, bool allowed) {
     const cudaMemAccessDesc access{location_of(peer),
                                    allowed ? cudaMemAccessFlagsProtReadWrite : cudaMemAccessFlagsProtNone};
-    return health_.succeeded(cudaMemPoolSetAccess(pool_.get(), &access, 1));
+    if (!health_.succeeded(cudaMemPoolSetAccess(pool_.get(), &access, 1))) return false;
+    std::erase(peers_, peer);
+    if (allowed) peers_.push_back(peer);
+    return true;
   }
+
+  [[nodiscard]] bool grants(int peer) const { return std::ranges::count(peers_, peer) > 0; }
 
  private:
   static cudaMemLocation location_of(int ordinal) {
@@ -76,6 +92,7 @@ class driver_heap {
   gpu_health& health_;
   unique_stream stream_;
   unique_pool pool_;
+  std::vector<int> peers_;
 };
 
 }  // namespace yoke::detail

@@ -21,6 +21,17 @@ class host_copier {
 
   host_copier(pinner gpu, cudaStream_t stream) : gpu_(std::move(gpu)), stream_(stream) {}
 
+  /// Pins what a copy will touch, and returns whether that is all of it.
+  bool pin(host_block& host, const std::byte* first, std::size_t bytes) {
+    bool all = true;
+    for (std::size_t done = 0; done < bytes;) {
+      const host_stretch next = host_pins::stretch_at(host, first + done, bytes - done, gpu_);
+      all = all && next.pinned;
+      done += next.bytes;
+    }
+    return all;
+  }
+
   /// The copy ends in stream order. The CPU is not in that order, so it calls `await_source` before it reads `from`.
   void upload(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes,
               const std::function<void()>& await_source) {

@@ -37,7 +37,10 @@ class cuda_memory final : public device_memory {
     std::size_t free_bytes = 0;
     thread->call([&] {
       std::size_t total_bytes = 0;
-      health->check(enter_gpu(settings.gpu.ordinal), "opening the GPU");
+      // A card too sick to get a context has not touched the others, so this is no fault of the process.
+      if (const cudaError_t status = cleared(enter_gpu(settings.gpu.ordinal)); status != cudaSuccess) {
+        throw error(settings.gpu.name + ": opening the GPU failed: " + describe(status));
+      }
       health->check(cudaMemGetInfo(&free_bytes, &total_bytes), "asking for the free memory");
     });
     // The rest is for the cache's slack, scratch, libraries, and kernels that load late.
@@ -118,6 +121,11 @@ class cuda_memory final : public device_memory {
     const std::scoped_lock lock(mutex_);
     cache_.release(block);
     if (!caching_) pins_.thread->call([&] { free_idle_blocks(); });
+  }
+
+  void trim() noexcept override {
+    const std::scoped_lock lock(mutex_);
+    pins_.thread->call([&] { free_idle_blocks(); });
   }
 
   /// The executor has gone, so nothing will be allocated again. The next one sizes its budget by what is free.

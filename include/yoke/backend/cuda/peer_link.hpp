@@ -21,7 +21,10 @@ class peer_grant {
       pooled_ = with.heap.pooled();
       if (!owner.health().succeeded(cudaDeviceCanAccessPeer(&possible, visitor.ordinal(), owner.ordinal())))
         possible = 0;
-      if (possible != 0 && pooled_) held_ = undo_ = with.heap.set_peer_access(visitor.ordinal(), true);
+      if (possible == 0 || !pooled_) return;
+      // Another device on the visitor's GPU may have the grant already, and needs it whatever this test shows.
+      undo_ = !with.heap.grants(visitor.ordinal()) && with.heap.set_peer_access(visitor.ordinal(), true);
+      held_ = with.heap.grants(visitor.ordinal());
     });
     if (possible == 0 || pooled_) return;
     visitor.call([&](cuda_memory::tools& /*unused*/) {
@@ -81,10 +84,14 @@ inline bool carries_data(cuda_memory& from, cuda_memory& to) {
     const auto check = [&](cudaError_t status) { to.health().check(status, "testing a peer link"); };
     check(cudaMemsetAsync(target.get(), 0, bytes, with.stream.get()));
     constexpr std::size_t halo_bytes = 1004;  // Drivers treat short copies and long ones differently.
-    for (const range part : {range{0, halo_bytes}, range{halo_bytes, bytes}}) {
+    const std::size_t half = bytes / 2;
+    for (const range part : {range{0, halo_bytes}, range{halo_bytes, half}}) {
       check(cudaMemcpyAsync(target.get() + part.begin, source.get() + part.begin, part.size(), cudaMemcpyDefault,
                             with.stream.get()));
     }
+    // Users' own pointers cross by this call, which some drivers treat differently again.
+    check(cudaMemcpyPeerAsync(target.get() + half, to.ordinal(), source.get() + half, from.ordinal(), bytes - half,
+                              with.stream.get()));
     with.copier.stage_download(received.data(), target.get(), bytes);
   });
   return received == sent;

@@ -16,6 +16,7 @@ namespace yoke::detail {
 /// The two threads that serve one stream: a submitter puts commands on it, and a waiter sleeps until each has ended.
 ///
 /// With threads of its own, a stream is never held up by another's long kernel, blocking Thrust call or staged copy.
+/// (The streams of a partition do submit in turn, since a green context is for one thread at a time.)
 /// Nothing can deadlock, because every stream takes commands in the order of submission, and a command waits only for
 /// ones submitted before it.
 class stream_crew {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 namespace yoke::detail {
@@ -29,9 +30,10 @@ class timeline {
   /// Sets the times in `result` from two completed events. It may keep `events.start`, and leave another or none.
   void measure(event_pair& events, outcome& result, gpu_health& health) {
     constexpr double anchor_seconds = 1;
-    const double duration = seconds_between(events.start, events.end, health);
+    const double duration = seconds_between(events.start, events.end, health).value_or(0);
     const std::scoped_lock lock(mutex_);
-    const double since_anchor = anchor_ ? seconds_between(anchor_, events.start, health) : 0;
+    const double since_anchor =
+        anchor_ ? seconds_between(anchor_, events.start, health).value_or(latest_ - anchor_time_) : 0;
     result.start = anchor_time_ + since_anchor;
     result.end = result.start + duration;
     latest_ = std::max(latest_, result.end);
@@ -51,9 +53,10 @@ class timeline {
   void clear() { anchor_.reset(); }
 
  private:
-  static double seconds_between(const unique_event& from, const unique_event& to, gpu_health& health) {
+  /// A timer that cannot be read is no reason to fail work that has succeeded.
+  static std::optional<double> seconds_between(const unique_event& from, const unique_event& to, gpu_health& health) {
     float milliseconds = 0;
-    health.check(cudaEventElapsedTime(&milliseconds, from.get(), to.get()), "reading a timer");
+    if (!health.succeeded(cudaEventElapsedTime(&milliseconds, from.get(), to.get()))) return std::nullopt;
     return double{milliseconds} / 1000;
   }
 
