@@ -30,6 +30,14 @@ TEST_CASE("a GPU that the binary has no code for is left out, and the report say
   CHECK(host.stats().gpus[0].kernels > 0);
 }
 
+TEST_CASE("a GPU that cannot be opened is left out, and the others are not lost") {
+  const machine host({.gpus = {{}, {.opens = false}}});
+  counter job(10000);
+  CHECK_MENTIONS(notes_of(yoke::executor{}.run(job.graph, 2)), "opening the GPU failed");
+  CHECK_WORDS(job.values.read(), job.expected(2));
+  CHECK(host.stats().gpus[0].kernels > 0);
+}
+
 TEST_CASE("a set-up runs once on each device, or once on each stream, with its GPU current") {
   const machine host({.gpus = {{}, {}, {}}});
   std::mutex mutex;

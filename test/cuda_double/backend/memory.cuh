@@ -75,6 +75,14 @@ TEST_CASE("when another process takes the memory that was free, the data streams
   CHECK_WORDS(job.values.read(), job.expected(2));
 }
 
+TEST_CASE("an idle executor gives its memory back with its last buffer") {
+  const machine host({.gpus = {{.memory_bytes = 4 * mebibyte}}});
+  yoke::executor idle(yoke::cuda_devices());
+  idle.run(counter(3 * mebibyte / sizeof(word)).graph);
+  counter job(3 * mebibyte / sizeof(word));
+  CHECK(yoke::executor(yoke::cuda_devices()).run(job.graph).devices()[0].peak_memory_bytes == 3 * mebibyte);
+}
+
 TEST_CASE("a settled epoch allocates nothing from the driver") {
   for (const bool pools : {true, false}) {
     CAPTURE(pools);

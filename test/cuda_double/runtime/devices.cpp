@@ -78,7 +78,7 @@ cudaError_t cudaGetDevice(int* device) {
 
 cudaError_t cudaSetDevice(int device) {
   return call(__func__, call_kind::query, [&](world& w) {
-    static_cast<void>(w.gpu_at(device));
+    if (!w.gpu_at(device).spec.opens) throw refusal{cudaErrorECCUncorrectable};
     w.bind_context(device);
   });
 }

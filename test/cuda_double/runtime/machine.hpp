@@ -28,6 +28,7 @@ struct gpu_spec {
   bool pools = true;
   bool registers_host_memory = true;
   bool has_kernel_image = true;
+  bool opens = true;  ///< False: creating its context gives an ECC error.
 };
 
 enum class peer_link : std::uint8_t { none, good, corrupting };
