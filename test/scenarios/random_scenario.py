@@ -113,7 +113,7 @@ def _stencil(scenario: Json, dice: random.Random) -> None:
     scenario["buffers"] = {name: {"bytes_per_index": row_bytes} for name in "uv"}
     scenario["tasks"] = [
         {"name": f"to_{new}", "ns_per_index": cost, "reads": [old], "writes": [new], "halo": halo}
-        for old, new in ("uv", "vu")
+        for old, new in (("u", "v"), ("v", "u"))
     ]
 
 
