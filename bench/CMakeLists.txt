@@ -13,16 +13,11 @@ target_link_libraries(yoke_bench_support PUBLIC yoke_bench_output PRIVATE benchm
 
 add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
                           paced/paced_command.cpp paced/schedulers.cpp)
-target_link_libraries(yoke-bench PRIVATE yoke_bench_support CLI11::CLI11 yoke_warnings)
+target_link_libraries(yoke-bench PRIVATE yoke_bench_support yoke_runtime CLI11::CLI11 yoke_warnings)
 # Results must equal the serial ones exactly, so no compiler may fuse a multiplication with an addition.
 target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false>)
 
-# To keep the first build short: the files that run an executor are compiled as one, and the option parser lightly.
-set_source_files_properties(cpu_command.cpp machine.cpp workload_commands.cpp paced/schedulers.cpp
-                            PROPERTIES UNITY_GROUP executors)
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set_target_properties(yoke-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-endif()
+# The option parser is slow to optimise, and its speed does not matter.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp)

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <yoke/backend/emulated.hpp>
-#include <yoke/backend/host.hpp>
 #include <yoke/backend/registry.hpp>
 #include <yoke/error.hpp>
+#include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/shared_storage.hpp>
+
+#ifndef YOKE_SEPARATE_RUNTIME
+#include <yoke/runtime.hpp>
+#endif
 
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <memory>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -30,16 +32,12 @@ class device {
 };
 
 /// The CPU, running up to `threads` bodies at once in host memory.
-inline device host_device(std::size_t threads = detail::usable_cores()) {
+inline device host_device(std::size_t threads = detail::count_usable_cores()) {
   constexpr std::size_t most_threads = 4096;
   if (threads == 0 || threads > most_threads) {
     throw error("host_device needs 1 to " + std::to_string(most_threads) + " threads, not " + std::to_string(threads));
   }
-  const std::string name = detail::host_name(threads);
-  const auto open = [=](detail::completion_sink& sink) {
-    return std::make_unique<detail::host_backend>(sink, name, threads);
-  };
-  return detail::handles::make<device>(detail::device_recipe{detail::device_kind::host, name, open});
+  return detail::handles::make<device>(detail::host_recipe(threads));
 }
 
 struct emulation {
@@ -58,11 +56,8 @@ inline device emulated_device(emulation options = {}) {
     throw error("emulated_device: link_gb_s must be positive");
   std::ostringstream text;
   text << "emulated 1/" << options.slowdown;
-  const auto open = [options, name = text.str()](detail::completion_sink& sink) {
-    return std::make_unique<detail::emulated_backend>(sink, name, options.slowdown, options.memory_bytes,
-                                                      options.link_gb_s);
-  };
-  return detail::handles::make<device>(detail::device_recipe{detail::device_kind::emulated, text.str(), open});
+  return detail::handles::make<device>(
+      detail::emulated_recipe(text.str(), options.slowdown, options.memory_bytes, options.link_gb_s));
 }
 
 /// Every usable GPU. Empty without a driver, or when no file of the program includes the CUDA back end.

@@ -5,7 +5,7 @@
 #include <yoke/graph.hpp>
 #include <yoke/policy.hpp>
 #include <yoke/report.hpp>
-#include <yoke/runtime/engine.hpp>
+#include <yoke/runtime/entry_points.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -44,31 +44,35 @@ class executor {
     state_ = make_engine(std::move(recipes), std::move(chosen));
   }
 
+  executor(executor&&) noexcept = default;
+  executor& operator=(executor&&) noexcept = default;
+  ~executor() = default;
+
   /// When a body throws, the work in flight drains and the exception comes out as it is.
   // NOLINTNEXTLINE(readability-make-member-function-const): the executor learns
   report run(const graph& tasks, std::size_t epochs = 1) {
     if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
-    return detail::engine_of(*this).run(*detail::handles::state(tasks), epochs, nullptr);
+    return detail::run_graph(detail::engine_of(*this), *detail::handles::state(tasks), epochs, nullptr);
   }
 
   /// Runs epochs until `done()`, which is called after each and may read and write buffers and scalars.
   template <std::predicate Predicate>
   report run_until(const graph& tasks, Predicate done) {
-    return detail::engine_of(*this).run(*detail::handles::state(tasks), std::nullopt, std::ref(done));
+    return detail::run_graph(detail::engine_of(*this), *detail::handles::state(tasks), std::nullopt, std::ref(done));
   }
 
  private:
   friend struct detail::handles;
 
   template <class Policy>
-  static std::unique_ptr<detail::engine> make_engine(std::optional<std::vector<detail::device_recipe>> recipes,
+  static std::shared_ptr<detail::engine> make_engine(std::optional<std::vector<detail::device_recipe>> recipes,
                                                      Policy chosen) {
-    return std::make_unique<detail::engine>(std::move(recipes), [chosen = std::move(chosen)](std::size_t devices) {
+    return detail::make_engine(std::move(recipes), [chosen = std::move(chosen)](std::size_t devices) {
       return detail::make_strategy(chosen, devices);
     });
   }
 
-  std::unique_ptr<detail::engine> state_;
+  std::shared_ptr<detail::engine> state_;
 };
 
 }  // namespace yoke

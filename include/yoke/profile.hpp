@@ -4,6 +4,7 @@
 #include <yoke/observe/json_field.hpp>
 #include <yoke/observe/profile_format.hpp>
 #include <yoke/observe/replace_file.hpp>
+#include <yoke/runtime/engine.hpp>
 
 #include <filesystem>
 #include <fstream>

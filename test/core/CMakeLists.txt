@@ -1,6 +1,5 @@
-# Few files, since each one that reaches the dispatcher compiles all of it.
 add_executable(yoke-core-test control.cpp memory.cpp balancing.cpp executor.cpp)
-target_link_libraries(yoke-core-test PRIVATE yoke::yoke yoke::json yoke_doctest_main yoke_warnings)
+target_link_libraries(yoke-core-test PRIVATE yoke_runtime yoke::json yoke_doctest_main yoke_warnings)
 target_compile_definitions(yoke-core-test PRIVATE YOKE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(yoke-core-test PRIVATE -O0)
 

@@ -3,6 +3,7 @@
 #include <yoke/yoke.hpp>
 
 #include <doctest/doctest.h>
+#include <oneapi/tbb/parallel_for.h>
 
 #include <array>
 #include <atomic>

@@ -32,7 +32,7 @@ endfunction()
 
 # These need no kernel but yoke's own, so the stand-in for the CUDA runtime runs the same objects.
 add_library(yoke_gpu_cases OBJECT kernels_test.cu interop_test.cpp)
-target_link_libraries(yoke_gpu_cases PRIVATE yoke::cuda yoke_doctest_main yoke_warnings)
+target_link_libraries(yoke_gpu_cases PRIVATE yoke::cuda yoke_runtime yoke_doctest_main yoke_warnings)
 # Tests wait for the compiler far longer than for their own host code.
 set(quick_build $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
 target_compile_options(yoke_gpu_cases PRIVATE ${quick_build})
@@ -40,7 +40,7 @@ target_compile_options(yoke_gpu_cases PRIVATE ${quick_build})
 add_library(yoke_gpu_main OBJECT main.cpp)
 target_compile_options(yoke_gpu_main PRIVATE ${quick_build})
 target_compile_definitions(yoke_gpu_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-target_link_libraries(yoke_gpu_main PUBLIC yoke::cuda doctest::doctest PRIVATE yoke_warnings)
+target_link_libraries(yoke_gpu_main PUBLIC yoke::cuda yoke_runtime doctest::doctest PRIVATE yoke_warnings)
 
 add_executable(yoke-gpu-test hardware_test.cu $<TARGET_OBJECTS:yoke_gpu_cases>)
 target_link_libraries(yoke-gpu-test PRIVATE yoke_gpu_main yoke_warnings)
@@ -56,5 +56,6 @@ yoke_add_gpu_test(conformance yoke-gpu-conformance)
 
 if(TARGET yoke_cuda_double)
   yoke_add_double_program(yoke-gpu-test-on-double double_main.cpp $<TARGET_OBJECTS:yoke_gpu_cases>)
+  target_link_libraries(yoke-gpu-test-on-double PRIVATE yoke_runtime)
   yoke_add_double_test(gpu-cases yoke-gpu-test-on-double)
 endif()

@@ -4,6 +4,7 @@
 #include <yoke/dispatch/dispatcher.hpp>
 #include <yoke/report.hpp>
 #include <yoke/runtime/device_set.hpp>
+#include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
 #include <yoke/runtime/relay.hpp>
 #include <yoke/runtime/tenancy.hpp>
@@ -27,8 +28,6 @@ namespace yoke::detail {
 /// Joins dispatchers to real back ends: the threads, the clock, the epochs and the errors.
 class engine final : public completion_sink {
  public:
-  using strategy_maker = std::function<strategy(std::size_t devices)>;
-
   /// Opens nothing until the first run. Without recipes it uses whatever the host has.
   engine(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
       : recipes_(std::move(recipes)), make_strategy_(std::move(policy)) {}

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <yoke/backend/registry.hpp>
+#include <yoke/dispatch/strategy.hpp>
+#include <yoke/report.hpp>
+#include <yoke/runtime/graph_state.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#ifdef YOKE_SEPARATE_RUNTIME
+#define YOKE_DETAIL_ENTRY_POINT
+#else
+#define YOKE_DETAIL_ENTRY_POINT inline
+#endif
+
+// All that the public classes call in the runtime, which <yoke/runtime.hpp> defines. It is slow to compile, so a
+// program may do that in one file only.
+namespace yoke::detail {
+
+class engine;
+
+using strategy_maker = std::function<strategy(std::size_t devices)>;
+
+/// Without recipes it uses whatever the host has.
+YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
+                                                            strategy_maker policy);
+
+YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, std::optional<std::size_t> epochs,
+                                         const std::function<bool()>& done);
+
+YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores();
+YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads);
+YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(const std::string& name, double slowdown,
+                                                      std::size_t memory_bytes, double link_gb_s);
+
+}  // namespace yoke::detail
