@@ -68,7 +68,7 @@ void run_traced(simulation& run, const simulate_options& options) {
 
 report report_of(const simulation& run, std::size_t epochs) {
   std::vector<device_report> devices;
-  for (const detail::device_state& state : run.host().devices) devices.push_back(state.described(state.tally));
+  for (const detail::device_state& state : run.host().devices) state.describe(devices.emplace_back(state.tally));
   return {epochs, run.seconds(), std::move(devices), run.work().fit.notes};
 }
 

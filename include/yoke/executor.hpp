@@ -5,6 +5,7 @@
 #include <yoke/graph.hpp>
 #include <yoke/policy.hpp>
 #include <yoke/report.hpp>
+#include <yoke/run_handle.hpp>
 #include <yoke/runtime/entry_points.hpp>
 
 #include <concepts>
@@ -13,6 +14,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -20,15 +22,15 @@ namespace yoke {
 namespace detail {
 
 template <class Executor>
-engine& engine_of(const Executor& runner) {
+const std::shared_ptr<engine>& engine_of(const Executor& runner) {
   if (!handles::state(runner)) throw error("this executor has been moved from");
-  return *handles::state(runner);
+  return handles::state(runner);
 }
 
 }  // namespace detail
 
 /// Runs graphs on a list of devices, and keeps what it learns from one run to the next.
-/// Runs from several threads take turns.
+/// Several threads may use it at once. Runs that share a graph or a buffer take turns.
 class executor {
  public:
   /// Every usable GPU and the CPU, less a core for each GPU. They are looked for at the first run.
@@ -48,21 +50,48 @@ class executor {
   executor& operator=(executor&&) noexcept = default;
   ~executor() = default;
 
-  /// When a body throws, the work in flight drains and the exception comes out as it is.
+  /// When a body throws, the work in flight drains and the exception comes out as it is. A stop makes it return once
+  /// the items in flight have ended.
   // NOLINTNEXTLINE(readability-make-member-function-const): the executor learns
-  report run(const graph& tasks, std::size_t epochs = 1) {
-    if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
-    return detail::run_graph(detail::engine_of(*this), *detail::handles::state(tasks), epochs, nullptr);
+  report run(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {}) {
+    return run_now(tasks, {checked(epochs), nullptr, std::move(stop)});
   }
 
   /// Runs epochs until `done()`, which is called after each and may read and write buffers and scalars.
   template <std::predicate Predicate>
-  report run_until(const graph& tasks, Predicate done) {
-    return detail::run_graph(detail::engine_of(*this), *detail::handles::state(tasks), std::nullopt, std::ref(done));
+  report run_until(const graph& tasks, Predicate done, std::stop_token stop = {}) {
+    return run_now(tasks, {std::nullopt, std::ref(done), std::move(stop)});
+  }
+
+  /// Returns at once. Whatever this thread then does with the graph or its buffers waits for the run. The graph and the
+  /// executor may be destroyed meanwhile.
+  // NOLINTNEXTLINE(readability-make-member-function-const): the executor learns
+  run_handle run_async(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {}) {
+    return run_later(tasks, {checked(epochs), nullptr, std::move(stop)});
+  }
+
+  template <std::predicate Predicate>
+  run_handle run_until_async(const graph& tasks, Predicate done, std::stop_token stop = {}) {
+    const auto owned = std::make_shared<Predicate>(std::move(done));
+    return run_later(tasks, {std::nullopt, [owned]() -> bool { return (*owned)(); }, std::move(stop)});
   }
 
  private:
   friend struct detail::handles;
+
+  static std::size_t checked(std::size_t epochs) {
+    if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
+    return epochs;
+  }
+
+  [[nodiscard]] report run_now(const graph& tasks, const detail::run_request& request) const {
+    return detail::run_graph(*detail::engine_of(*this), *detail::handles::state(tasks), request);
+  }
+
+  run_handle run_later(const graph& tasks, detail::run_request request) const {
+    return detail::handles::make<run_handle>(std::make_unique<detail::background_run>(
+        detail::engine_of(*this), detail::handles::state(tasks), std::move(request)));
+  }
 
   template <class Policy>
   static std::shared_ptr<detail::engine> make_engine(std::optional<std::vector<detail::device_recipe>> recipes,

@@ -5,10 +5,12 @@
 #include <yoke/launch/make_task.hpp>
 #include <yoke/node.hpp>
 #include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/inner_graph.hpp>
 #include <yoke/scalar.hpp>
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -71,6 +73,25 @@ class graph {
     return add(detail::make_host_task{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
   }
 
+  /// Adds the tasks that `inner` has now, as if they had been added here, and returns one node for all of them.
+  node compose(std::string name, const graph& inner) { return add_inner(inner, {std::move(name), std::nullopt, {}}); }
+
+  /// The same, but they are skipped when `flag` is false. They start together, once all that any of them needs has
+  /// ended.
+  node when(std::string name, const scalar<bool>& flag, const graph& inner) {
+    return repeat_while(std::move(name), flag, 1, inner);
+  }
+
+  /// Runs them `passes` times in each epoch, one pass after another.
+  node repeat(std::string name, std::size_t passes, const graph& inner) {
+    return add_inner(inner, {std::move(name), passes, {}});
+  }
+
+  /// The same, for as long as `flag` is true before a pass.
+  node repeat_while(std::string name, const scalar<bool>& flag, std::size_t most_passes, const graph& inner) {
+    return add_inner(inner, {std::move(name), most_passes, detail::handles::state(flag)});
+  }
+
   /// How many epochs of this graph have finished, over all its runs.
   [[nodiscard]] scalar<const std::size_t> epoch() const {
     return detail::handles::make<scalar<const std::size_t>>(state_->epoch);
@@ -81,9 +102,12 @@ class graph {
 
   template <class Make, class... Arguments>
   node add(Make make, Arguments... arguments) {
-    const range added =
-        state_->add(detail::with_body_first(std::move(make), std::move(arguments)...), sizeof...(Arguments) - 1);
+    const range added = state_->add(detail::with_body_first(std::move(make), std::move(arguments)...));
     return detail::handles::make<node>(state_, added);
+  }
+
+  node add_inner(const graph& inner, const detail::inner_rules& rules) {
+    return detail::handles::make<node>(state_, detail::add_inner_graph(*state_, *inner.state_, rules));
   }
 
   template <class Compiler, bool Grid, class T, class Op, class... Arguments>
@@ -92,7 +116,7 @@ class graph {
     detail::make_reduce<Compiler, Grid, T, Op> make{detail::split_task(std::move(name), size), init, std::move(op),
                                                     result};
     auto [compute, join] = detail::with_body_first(std::move(make), std::move(arguments)...);
-    const range added = state_->add(std::move(compute), sizeof...(Arguments) - 1, {&join, 1});
+    const range added = state_->add(std::move(compute), &join);
     return detail::handles::make<scalar<T>>(detail::handles::state(result), detail::handles::make<node>(state_, added));
   }
 

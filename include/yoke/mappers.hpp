@@ -19,6 +19,12 @@ using default_mapper = stock_mapper<mapping::rule::unstated>;
 using periodic_mapper = stock_mapper<mapping::rule::periodic>;
 using whole_mapper = stock_mapper<mapping::rule::whole>;
 
+struct fixed_mapper {
+  range rows;
+};
+
+inline mapping erase_mapper(fixed_mapper mapper) { return mapping::onto(mapper.rows); }
+
 template <mapping::rule Rule>
 mapping erase_mapper(stock_mapper<Rule> mapper) {
   return {Rule, mapper.reach, {}};
@@ -27,7 +33,7 @@ mapping erase_mapper(stock_mapper<Rule> mapper) {
 template <class Mapper>
 mapping erase_mapper(Mapper mapper) {
   static_assert(std::is_invocable_r_v<range, const Mapper&, range>,
-                "a mapper is halo(k), periodic(k), whole, or a callable from yoke::range to yoke::range");
+                "a mapper is halo(k), periodic(k), whole, rows(a, b), or a callable from yoke::range to yoke::range");
   return {mapping::rule::custom, 0, std::move(mapper)};
 }
 
@@ -38,6 +44,9 @@ constexpr detail::stock_mapper<detail::mapping::rule::halo> halo(std::size_t k) 
 
 /// Index i touches rows i - k to i + k, wrapping round the buffer's ends.
 constexpr detail::periodic_mapper periodic(std::size_t k) { return {k}; }
+
+/// Every index, or an unsplit task, touches the rows from `begin` up to `end`.
+constexpr detail::fixed_mapper rows(std::size_t begin, std::size_t end) { return {{begin, end}}; }
 
 /// Every index touches every row.
 inline constexpr detail::whole_mapper whole{};

@@ -14,7 +14,8 @@
 
 namespace yoke {
 
-/// A task of a graph. Each setter returns the node, so that calls chain.
+/// A task of a graph, or all those of an inner graph. Each setter returns the node, so that calls chain. They may be
+/// called between runs, and by a run's predicate.
 // NOLINTBEGIN(modernize-use-nodiscard)
 class node {
  public:
@@ -25,19 +26,31 @@ class node {
   node precede(const node& later) const {
     return change([&](detail::graph_state& graph, const detail::task& job) {
       if (later.graph_.lock().get() != &graph) detail::fail_task(job.name, "precede needs a task of the same graph");
-      for (std::size_t id = tasks_.begin; id < tasks_.end; ++id) graph.precedences.emplace_back(id, later.tasks_.begin);
+      for (std::size_t id = job.opens ? tasks_.end - 1 : tasks_.begin; id < tasks_.end; ++id)
+        graph.precedences.emplace_back(id, later.tasks_.begin);
+    });
+  }
+
+  /// Gives a split task another number of indices, or of rows for a shape. What was learnt about it is kept.
+  node resize(std::size_t size) const {
+    return change([&](detail::graph_state& graph, const detail::task& job) {
+      if (!job.split) detail::fail_task(job.name, "only a single split task has a size to change");
+      graph.resize(tasks_.begin, size);
     });
   }
 
   /// Splits the task in these proportions, one for each device of the executor, with no stealing and no retuning.
   node pin(std::vector<double> ratios) const {
-    return change([&](detail::graph_state& /*graph*/, detail::task& job) {
+    return change([&](detail::graph_state& graph, const detail::task& job) {
       const double total = std::accumulate(ratios.begin(), ratios.end(), 0.0);
-      if (!job.split) detail::fail_task(job.name, "it is never split, so it has no ratios to pin; use only_on");
+      if (!job.split && !job.opens)
+        detail::fail_task(job.name, "it is never split, so it has no ratios to pin; use only_on");
       if (!std::isfinite(total) || total <= 0 || std::ranges::min(ratios) < 0) {
         detail::fail_task(job.name, "pinned ratios must be finite, not negative, and not all zero");
       }
-      job.limits.ratios = std::move(ratios);
+      for_each_task(graph, [&](detail::task& each) {
+        if (each.split) each.limits.ratios = ratios;
+      });
     });
   }
 
@@ -49,9 +62,9 @@ class node {
 
   /// Runs the task only on the devices at these positions in the executor's list.
   node only_on(std::vector<std::size_t> devices) const {
-    return change([&](detail::graph_state& /*graph*/, detail::task& job) {
+    return change([&](detail::graph_state& graph, const detail::task& job) {
       if (devices.empty()) detail::fail_task(job.name, "only_on needs at least one device");
-      job.limits.devices = std::move(devices);
+      for_each_task(graph, [&](detail::task& each) { each.limits.devices = devices; });
     });
   }
 
@@ -64,15 +77,24 @@ class node {
   node change(Edit edit) const {
     const auto graph = graph_.lock();
     if (!graph) throw error("this node refers to no task, or its graph is gone");
-    const auto mine = graph->begin_change();
+    const auto mine = graph->begin_change(detail::graph_state::change::settings);
     edit(*graph, graph->tasks[tasks_.begin]);
     return *this;
   }
 
+  /// The user's task, or those of the inner graph that are not bound to the host.
+  template <class Edit>
+  void for_each_task(detail::graph_state& graph, Edit edit) const {
+    if (!graph.tasks[tasks_.begin].opens) return edit(graph.tasks[tasks_.begin]);
+    for (std::size_t id = tasks_.begin; id < tasks_.end; ++id) {
+      if (!graph.tasks[id].host_only) edit(graph.tasks[id]);
+    }
+  }
+
   node set_limit(std::size_t detail::task_limits::* limit, std::size_t indices, const std::string& name) const {
-    return change([&](detail::graph_state& /*graph*/, detail::task& job) {
+    return change([&](detail::graph_state& graph, const detail::task& job) {
       if (indices == 0) detail::fail_task(job.name, name + " must be at least 1");
-      job.limits.*limit = indices;
+      for_each_task(graph, [&](detail::task& each) { each.limits.*limit = indices; });
     });
   }
 

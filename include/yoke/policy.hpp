@@ -21,6 +21,7 @@ struct policy_rules {
   bool trim_by_pid = true;
   bool map_costs = true;
   bool tune_streams = true;
+  bool fuse_tasks = true;  ///< Run tasks that are too small to dispatch as one. Needs `retune`.
 };
 
 /// A device's request for its next item of a task.

@@ -42,24 +42,27 @@ inline std::optional<loaded_profile> read_profile(const std::filesystem::path& f
 /// Returns false when there is no such file, or when it is from other hardware, which reports then note.
 /// A damaged file is an error.
 inline bool load_profile(executor& runner, const std::filesystem::path& file) {
-  detail::engine& engine = detail::engine_of(runner);
-  return engine.inspect([&](const detail::machine& host, detail::knowledge& learnt, std::vector<std::string>& notes) {
+  detail::crew_pool& crews = detail::engine_of(runner)->crews();
+  return crews.inspect([&](const detail::machine& host, detail::knowledge& learnt, std::vector<std::string>& notes) {
     auto profile = detail::read_profile(file, host);
     if (!profile) return false;
     if (!profile->mismatch.empty()) {
       notes.push_back("the profile " + file.string() + " is from other hardware and was ignored: " + profile->mismatch);
       return false;
     }
-    for (auto& [key, model] : profile->learnt.models) learnt.models[key] = std::move(model);
-    engine.forget_sessions();
+    for (auto& [key, model] : profile->learnt.models) {
+      learnt.durations.erase(key);
+      learnt.models[key] = std::move(model);
+    }
+    crews.forget_sessions();
     return true;
   });
 }
 
 /// Writes what the executor has learnt, atomically. It replaces only a sound profile: any other file is an error.
 inline void save_profile(executor& runner, const std::filesystem::path& file) {
-  detail::engine_of(runner).inspect([&](const detail::machine& host, const detail::knowledge& learnt,
-                                        const auto& /*notes*/) {
+  detail::engine_of(runner)->crews().inspect([&](const detail::machine& host, const detail::knowledge& learnt,
+                                                 const auto& /*notes*/) {
     std::error_code ignored;
     if (std::filesystem::file_size(file, ignored) != 0) static_cast<void>(detail::read_profile(file, host));
     const auto document = detail::profile_to_json(host, learnt, detail::processor_name());

@@ -49,7 +49,10 @@ YOKE_HD constexpr std::size_t divide_up(std::size_t value, std::size_t by) {
 constexpr std::size_t round_down(std::size_t value, std::size_t step) { return value - value % step; }
 constexpr std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
-inline std::string to_text(range r) { return "[" + std::to_string(r.begin) + ", " + std::to_string(r.end) + ")"; }
+// Appending, because g++ 12 warns falsely of a literal plus a temporary.
+inline std::string to_text(range r) {
+  return std::string("[").append(std::to_string(r.begin)).append(", ").append(std::to_string(r.end)).append(")");
+}
 
 }  // namespace detail
 }  // namespace yoke

@@ -30,10 +30,13 @@ struct device_report {
 class report {
  public:
   report() = default;
-  report(std::size_t epochs, double seconds, std::vector<device_report> devices, std::vector<std::string> notes)
-      : epochs_(epochs), seconds_(seconds), devices_(std::move(devices)), notes_(std::move(notes)) {}
+  report(std::size_t epochs, double seconds, std::vector<device_report> devices, std::vector<std::string> notes,
+         bool stopped = false)
+      : epochs_(epochs), seconds_(seconds), devices_(std::move(devices)), notes_(std::move(notes)), stopped_(stopped) {}
 
   [[nodiscard]] std::size_t epochs() const { return epochs_; }
+  /// A stop token ended the run. The epoch after those counted may have partly run.
+  [[nodiscard]] bool stopped() const { return stopped_; }
   /// The whole run, predicates included.
   [[nodiscard]] double seconds() const { return seconds_; }
   /// In the order of the executor's list.
@@ -54,7 +57,8 @@ class report {
       text << '\n';
     };
     text << std::fixed << std::setprecision(1);
-    text << epochs_ << (epochs_ == 1 ? " epoch in " : " epochs in ") << seconds_ * 1e3 << " ms\n";
+    text << epochs_ << (epochs_ == 1 ? " epoch in " : " epochs in ") << seconds_ * 1e3
+         << (stopped_ ? " ms, then stopped\n" : " ms\n");
     row("device", "share %", "busy ms", "waited ms", "items", "steals", "streams", "MB in", "MB out");
     for (const device_report& device : devices_) {
       row(device.name, device.share * 100, device.busy_seconds * 1e3,
@@ -69,6 +73,7 @@ class report {
   double seconds_ = 0;
   std::vector<device_report> devices_;
   std::vector<std::string> notes_;
+  bool stopped_ = false;
 };
 
 }  // namespace yoke

@@ -19,9 +19,8 @@ YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::v
   return std::make_shared<engine>(std::move(recipes), std::move(policy));
 }
 
-YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, std::optional<std::size_t> epochs,
-                                         const std::function<bool()>& done) {
-  return runner.run(graph, epochs, done);
+YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request) {
+  return runner.run(graph, request);
 }
 
 YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores() { return usable_cores(); }

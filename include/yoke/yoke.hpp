@@ -13,6 +13,7 @@
 #include <yoke/policy.hpp>
 #include <yoke/range.hpp>
 #include <yoke/report.hpp>
+#include <yoke/run_handle.hpp>
 #include <yoke/scalar.hpp>
 #include <yoke/view.hpp>
 

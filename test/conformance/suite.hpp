@@ -8,3 +8,4 @@
 #include "reductions.hpp"
 #include "running.hpp"
 #include "tasks.hpp"
+#include "whole_graphs.hpp"

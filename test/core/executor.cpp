@@ -213,7 +213,7 @@ TEST_CASE("what would wait for its own run is an error, not a hang") {
         .only_on({1});
     executor.run(outer);
   };
-  CHECK_THROWS_AS(from_a_body([&] { executor.run(inner.graph); }), yoke::error);
+  CHECK_THROWS_AS(from_a_body([&] { executor.run(sharing); }), yoke::error);
   CHECK_THROWS_AS(from_a_body([&] { other.run(sharing); }), yoke::error);
   CHECK_THROWS_AS(from_a_body([&] { static_cast<void>(data.read()); }), yoke::error);
   from_a_body([&] { other.run(inner.graph); });

@@ -5,6 +5,7 @@
 #include <yoke/dispatch/task.hpp>
 #include <yoke/memory/command.hpp>
 
+#include <memory>
 #include <string>
 
 namespace yoke::detail {
@@ -16,7 +17,7 @@ class completion_sink : public run_origin {
   /// held, since it may submit more. The command is recycled afterwards.
   virtual void complete(command& done, outcome result) noexcept = 0;
 
-  /// The epoch has failed: items that have not started are completed without running. Copies still run.
+  /// The epoch has failed or been stopped: items that have not started are completed without running. Copies still run.
   [[nodiscard]] virtual bool cancelled() const noexcept = 0;
 
  protected:
@@ -32,6 +33,9 @@ class backend {
   virtual ~backend() = default;
 
   [[nodiscard]] virtual const device_traits& traits() const = 0;
+
+  /// The same device for a run that goes on beside this one's: the same memory, and queues of its own.
+  [[nodiscard]] virtual std::unique_ptr<backend> twin(completion_sink& sink) = 0;
 
   /// Why the task cannot run here, as a clause for the user; empty when it can. Called between epochs.
   [[nodiscard]] virtual std::string obstacle(const task& job) = 0;

@@ -8,7 +8,7 @@
 
 namespace yoke::detail {
 
-/// Who is waiting for an executor's present run. A body that waited for any of them would never end.
+/// Who is waiting for a run. A body that waited for any of them would never end.
 struct run_origin {
   std::atomic<std::thread::id> caller;
   std::atomic<const run_origin*> outer = nullptr;  ///< When the caller is itself in a body.
@@ -26,16 +26,51 @@ struct run_origin {
 /// The run whose body this thread is in, if any.
 YOKE_DETAIL_SHARED inline thread_local const run_origin* body_owner = nullptr;
 
+/// A body's right to run on its device.
+class device_right {
+ public:
+  virtual void lend() noexcept = 0;
+  /// Waits for whoever has it meanwhile.
+  virtual void reclaim() noexcept = 0;
+
+ protected:
+  ~device_right() = default;
+};
+
+YOKE_DETAIL_SHARED inline thread_local device_right* body_right = nullptr;
+
 /// Back ends put one around every call of a launcher.
 class body_scope {
  public:
-  explicit body_scope(const run_origin& owner) : outer_(std::exchange(body_owner, &owner)) {}
+  body_scope(const run_origin& owner, device_right* right)
+      : outer_(std::exchange(body_owner, &owner)), outer_right_(std::exchange(body_right, right)) {}
   body_scope(const body_scope&) = delete;
   body_scope& operator=(const body_scope&) = delete;
-  ~body_scope() { body_owner = outer_; }
+  ~body_scope() {
+    body_owner = outer_;
+    body_right = outer_right_;
+  }
 
  private:
   const run_origin* outer_;
+  device_right* outer_right_;
+};
+
+/// Goes around every wait for another run. If the thread is in a body, that run may need its device.
+class device_loan {
+ public:
+  device_loan() : lent_(std::exchange(body_right, nullptr)) {
+    if (lent_ != nullptr) lent_->lend();
+  }
+  device_loan(const device_loan&) = delete;
+  device_loan& operator=(const device_loan&) = delete;
+  ~device_loan() {
+    if (lent_ != nullptr) lent_->reclaim();
+    body_right = lent_;
+  }
+
+ private:
+  device_right* lent_;
 };
 
 }  // namespace yoke::detail

@@ -4,6 +4,7 @@
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/backend/brake.hpp>
 #include <yoke/backend/host.hpp>
+#include <yoke/backend/lane_pool.hpp>
 #include <yoke/backend/worker.hpp>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include <memory>
 #include <new>
 #include <string>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -42,21 +44,28 @@ class emulated_backend final : public backend {
  public:
   emulated_backend(completion_sink& sink, const std::string& name, double slowdown, std::size_t memory_bytes,
                    double link_gb_s)
+      : emulated_backend(sink, traits_for(name, memory_bytes, link_gb_s), slowdown, link_gb_s,
+                         std::make_shared<lane_pool>(1)) {}
+
+  emulated_backend(completion_sink& sink, device_traits traits, double slowdown, double link_gb_s,
+                   std::shared_ptr<lane_pool> seats)
       : sink_(&sink),
         slowdown_(slowdown),
         link_gb_s_(link_gb_s),
-        compute_(sink, [this](const command& next) { execute(next); }),
-        uploads_(sink, [this](const command& next) { execute(next); }),
-        downloads_(sink, [this](const command& next) { execute(next); }) {
-    traits_.name = traits_.identity = name;
-    traits_.memory = std::make_shared<emulated_memory>(memory_bytes);
-    traits_.copies_overlap = std::isfinite(link_gb_s);
+        traits_(std::move(traits)),
+        seats_(std::move(seats)),
+        compute_(sink, [this](const command& next, outcome& /*result*/) { execute(next); }),
+        uploads_(sink, [this](const command& next, outcome& /*result*/) { execute(next); }),
+        downloads_(sink, [this](const command& next, outcome& /*result*/) { execute(next); }) {
     compute_.start_thread();
     downloads_.start_thread();  // Always, or a neighbour would wait for its halo until this device's item had ended.
     if (traits_.copies_overlap) uploads_.start_thread();
   }
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
+  [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
+    return std::make_unique<emulated_backend>(sink, traits_, slowdown_, link_gb_s_, seats_);
+  }
   [[nodiscard]] std::string obstacle(const task& job) override { return host_body_obstacle(job); }
 
   void submit(command& next) noexcept override {
@@ -68,6 +77,14 @@ class emulated_backend final : public backend {
   }
 
  private:
+  static device_traits traits_for(const std::string& name, std::size_t memory_bytes, double link_gb_s) {
+    device_traits traits;
+    traits.name = traits.identity = name;
+    traits.memory = std::make_shared<emulated_memory>(memory_bytes);
+    traits.copies_overlap = std::isfinite(link_gb_s);
+    return traits;
+  }
+
   void execute(const command& next) {
     if (next.what == action::run) {
       run(next);
@@ -84,10 +101,11 @@ class emulated_backend final : public backend {
 
   void run(const command& item) {
     const task& job = *item.job;
+    lane_pool::seat seat(*seats_, *sink_);
     const brake speed;
     poison_overwritten(item);
     {
-      const body_scope inside(*sink_);
+      const body_scope inside(*sink_, &seat);
       job.on_host(job, {item.indices, item.bindings, item.device, 0});
     }
     if (slowdown_ > 1) speed.stretch(slowdown_);
@@ -117,6 +135,7 @@ class emulated_backend final : public backend {
   double slowdown_;
   double link_gb_s_;
   device_traits traits_;
+  std::shared_ptr<lane_pool> seats_;
   worker compute_;
   worker uploads_;
   worker downloads_;

@@ -2,17 +2,23 @@
 
 #include <yoke/backend/backend.hpp>
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/backend/guided_cursor.hpp>
 #include <yoke/backend/host_lane.hpp>
+#include <yoke/backend/lane_pool.hpp>
 #include <yoke/backend/worker.hpp>
 
-#include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/partitioner.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <memory>
 #include <string>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -26,66 +32,132 @@ inline std::string host_body_obstacle(const task& job) {
   return job.on_host != nullptr ? "" : "its body takes only a cuda_chunk, so it needs a GPU";
 }
 
-/// Runs items in host memory. One thread owns the device, and spreads each item over a oneTBB arena from there.
+/// Runs items in host memory. One thread owns the device, and spreads each split item over a oneTBB arena from there.
+/// Unsplit tasks on its other lanes get threads of their own, since they may block.
 class host_backend final : public backend {
  public:
   host_backend(completion_sink& sink, const std::string& name, std::size_t threads)
+      : host_backend(sink, traits_for(name, threads), std::make_shared<lane_pool>(threads)) {}
+
+  host_backend(completion_sink& sink, device_traits traits, std::shared_ptr<lane_pool> seats)
       : sink_(&sink),
-        lanes_(std::min(threads, usable_cores())),
-        arena_(static_cast<int>(lanes_.size())),
-        worker_(sink, [this](const command& item) { run(item); }) {
-    traits_.name = traits_.identity = name;
-    traits_.speed_hint = static_cast<double>(lanes_.size());
-  }
+        traits_(std::move(traits)),
+        seats_(std::move(seats)),
+        parts_(std::min(traits_.task_lanes, usable_cores())),
+        arena_(static_cast<int>(parts_.size())),
+        helpers_(traits_.task_lanes),
+        worker_(sink, [this](const command& item, outcome& result) { run(item, result); }) {}
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
+  [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
+    return std::make_unique<host_backend>(sink, traits_, seats_);
+  }
   [[nodiscard]] std::string obstacle(const task& job) override { return host_body_obstacle(job); }
-  void submit(command& next) noexcept override { worker_.push(next); }
+  void submit(command& next) noexcept override { worker_for(next.lane).push(next); }
 
   /// The executor either starts its thread, or has the caller of run() serve it, which saves a wake-up.
   [[nodiscard]] worker& staff() { return worker_; }
 
  private:
-  void run(const command& item) {
-    // The last grain may be partial, and then joins the one before it.
-    const std::size_t grain = item.job->grain();
-    const std::size_t grains = item.indices.size() / grain;
-    if (lanes_.size() == 1 || grains < 2) {
-      run_on_lane(item, item.indices, 0);
-      return;
+  struct helper {
+    explicit helper(host_backend& device)
+        : staff(*device.sink_,
+                [this, &device](const command& item, outcome& /*result*/) { device.run_whole(part, item); }) {
+      staff.start_thread();
     }
+
+    host_lane part;
+    worker staff;
+  };
+
+  static device_traits traits_for(const std::string& name, std::size_t threads) {
+    device_traits traits;
+    traits.name = traits.identity = name;
+    traits.speed_hint = static_cast<double>(std::min(threads, usable_cores()));
+    traits.task_lanes = threads;
+    return traits;
+  }
+
+  worker& worker_for(std::size_t lane) {
+    if (lane == 0) return worker_;
     try {
-      arena_.execute([&] { spread(item, grain, grains); });
+      if (!helpers_[lane - 1]) helpers_[lane - 1] = std::make_unique<helper>(*this);
+    } catch (const std::system_error&) {
+      return worker_;  // The process is out of threads.
+    }
+    return helpers_[lane - 1]->staff;
+  }
+
+  void run(const command& item, outcome& result) {
+    const std::size_t grain = item.job->split ? item.job->grain() : 1;
+    const std::size_t threads = std::min(parts_.size(), item.indices.size() / grain);
+    if (threads < 2) return run_whole(parts_.front(), item);
+    guided_cursor cursor(item.indices, grain, threads);
+    try {
+      arena_.execute([&] { spread(item, cursor, threads, result); });
     } catch (...) {
-      for (host_lane& lane : lanes_) lane.discard_sums();
+      for (host_lane& part : parts_) part.discard_sums();
       throw;
     }
-    for (host_lane& lane : lanes_) lane.hand_in_sums(item);
+    for (host_lane& part : parts_) part.hand_in_sums(item);
   }
 
-  /// A body that waits for parallel work of its own must not be handed another part on the same lane, or the work of
-  /// an algorithm that the caller of run() is inside.
-  void run_on_lane(const command& item, range indices, std::size_t lane) {
-    const body_scope inside(*sink_);
-    tbb::this_task_arena::isolate([&] { lanes_[lane].run(item, indices, lane); });
+  /// Calls `bodies(lane)`. A body that waits for parallel work of its own must not be handed another part of its item,
+  /// or the work of an algorithm that the caller of run() is inside.
+  template <class Bodies>
+  void on_a_lane(Bodies bodies) {
+    lane_pool::seat seat(*seats_, *sink_);
+    const body_scope inside(*sink_, &seat);
+    tbb::this_task_arena::isolate([&] { bodies(seat.lane()); });
   }
 
-  void spread(const command& item, std::size_t grain, std::size_t grains) {
-    const range all = item.indices;
+  void run_whole(host_lane& part, const command& item) {
+    on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false); });
+  }
+
+  void spread(const command& item, guided_cursor& cursor, std::size_t threads, outcome& result) {
+    std::atomic<double> seconds = 0;
+    std::atomic<bool> skipped = false;
+    const auto work = [&](std::size_t thread) {
+      while (!cursor.exhausted()) {
+        on_a_lane([&](std::size_t lane) {
+          const double start = clock_seconds();
+          if (!take_parts(item, cursor, thread, lane)) skipped = true;
+          seconds += clock_seconds() - start;
+        });
+      }
+    };
     // Unbound, so that the item is not cancelled along with a oneTBB algorithm that the caller of run() is inside.
     tbb::task_group_context context(tbb::task_group_context::isolated);
-    const auto run_part = [&](const tbb::blocked_range<std::size_t>& part) {
-      const range indices{all.begin + part.begin() * grain,
-                          part.end() == grains ? all.end : all.begin + part.end() * grain};
-      run_on_lane(item, indices, static_cast<std::size_t>(tbb::this_task_arena::current_thread_index()));
-    };
-    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, grains), run_part, context);
+    tbb::parallel_for(std::size_t{0}, threads, work, tbb::simple_partitioner(), context);
+    result.thread_seconds = seconds;
+    result.skipped = skipped;
+  }
+
+  /// Until none is left or somebody waits for a lane. False when it has dropped some.
+  bool take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane) {
+    try {
+      for (range indices = cursor.take(); !indices.empty(); indices = cursor.take()) {
+        if (sink_->cancelled()) {
+          cursor.abandon();
+          return false;
+        }
+        parts_[thread].run(item, indices, lane, thread != 0);
+        if (seats_->contended()) break;
+      }
+    } catch (...) {
+      cursor.abandon();
+      throw;
+    }
+    return true;
   }
 
   completion_sink* sink_;
   device_traits traits_;
-  std::vector<host_lane> lanes_;
+  std::shared_ptr<lane_pool> seats_;
+  std::vector<host_lane> parts_;  // One for each thread that shares a split item.
   tbb::task_arena arena_;
+  std::vector<std::unique_ptr<helper>> helpers_;  // For lanes 1 and up, started by their first task.
   worker worker_;
 };
 

@@ -14,13 +14,13 @@ namespace yoke::detail {
 /// One thread's part in a host item: the bindings that its bodies get, and its private sums.
 class alignas(64) host_lane {
  public:
-  /// Runs some of the item's indices. Lane 0 adds straight to the device's sums, and the others to their own.
-  void run(const command& item, range indices, std::size_t lane) {
+  /// Runs some of the item's indices. One thread adds straight to the device's sums, and any others to their own.
+  void run(const command& item, range indices, std::size_t lane, bool sums_apart) {
     const task& job = *item.job;
     bindings_ = item.bindings;
     if (scratch_.size() < job.accesses.size()) scratch_.resize(job.accesses.size());
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
-      if (lane != 0 && job.accesses[i].mode == access_mode::accumulate) use_own_sums(job, i, indices);
+      if (sums_apart && job.accesses[i].mode == access_mode::accumulate) use_own_sums(job, i, indices);
     }
     if (job.chunked) {
       run_chunk(item, indices, lane);
@@ -29,7 +29,7 @@ class alignas(64) host_lane {
     }
   }
 
-  /// Adds this lane's sums to the device's. No other lane is running.
+  /// Adds its sums to the device's. No other part of the item is running.
   void hand_in_sums(const command& item) {
     for (std::size_t i = 0; i < scratch_.size(); ++i) {
       const range rows = std::exchange(scratch_[i].touched, {});

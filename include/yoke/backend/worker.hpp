@@ -20,7 +20,7 @@ inline double clock_seconds() {
 /// Carries out commands one at a time, in order, and reports them: on a thread of its own, or on a guest's.
 class worker {
  public:
-  worker(completion_sink& sink, std::function<void(const command&)> execute)
+  worker(completion_sink& sink, std::function<void(const command&, outcome&)> execute)
       : sink_(&sink), execute_(std::move(execute)) {}
   worker(const worker&) = delete;
   worker& operator=(const worker&) = delete;
@@ -69,7 +69,8 @@ class worker {
     outcome result;
     result.start = clock_seconds();
     try {
-      if (next.what != action::run || !sink_->cancelled()) execute_(next);
+      result.skipped = next.what == action::run && sink_->cancelled();
+      if (!result.skipped) execute_(next, result);
     } catch (...) {
       result.error = std::current_exception();
     }
@@ -78,7 +79,7 @@ class worker {
   }
 
   completion_sink* sink_;
-  std::function<void(const command&)> execute_;
+  std::function<void(const command&, outcome&)> execute_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<command*> queue_;

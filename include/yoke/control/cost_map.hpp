@@ -44,6 +44,13 @@ class cost_map {
     }
   }
 
+  /// The costs keep their places as parts of the whole.
+  void resize(std::size_t size) {
+    size_ = size;
+    last_errors_.clear();
+    assign(std::move(weights_));
+  }
+
   [[nodiscard]] double work(range indices) const {
     if (flat()) return static_cast<double>(indices.size());
     return work_before(indices.end) - work_before(indices.begin);

@@ -36,7 +36,7 @@ class balancer {
 
   /// `horizon` is the number of epochs over which a move may pay.
   void retune(const cohort_epoch& last, double horizon) {
-    if (!adapts() || !has_rates()) return;
+    if (!adapts() || last.seconds == 0 || !has_rates()) return;
     const bool settled = !std::exchange(moved_, false) && !last.abrupt;
     if (last.abrupt) {
       trim_.reset();
@@ -87,10 +87,13 @@ class balancer {
            work_->host.listed() > 1;
   }
 
+  /// Of the tasks that the last epoch did not skip.
   template <class Visit>
   void for_each_model(Visit visit) const {
     for (const std::size_t id : cohort_->groups) {
-      for (const std::size_t member : group(id).tasks) visit(work_->model(member));
+      for (const std::size_t member : group(id).tasks) {
+        if (work_->records[member].passes > 0) visit(work_->model(member));
+      }
     }
   }
 

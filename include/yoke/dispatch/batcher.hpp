@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <list>
+#include <span>
+#include <string>
 
 namespace yoke::detail {
 
@@ -23,15 +26,7 @@ class batcher {
 
   /// Issues as many of the batch's items as there is memory for.
   issued issue(std::size_t id, std::size_t device, range indices, range expected, std::size_t width) {
-    machine& host = work_->host;
-    device_state& state = host.devices[device];
-    if (host.spare_batches.empty()) host.spare_batches.emplace_back();
-    batch& next = host.spare_batches.front();
-    next.reset(id, {indices.begin, indices.begin});
-    next.copy_seconds = work_->fetch_seconds(id, device, indices);
-    next.onto_idle = state.in_flight.empty();
-    state.in_flight.splice(state.in_flight.end(), host.spare_batches, host.spare_batches.begin());
-
+    batch& next = open_batch(id, device, indices, 0);
     room result = room::ready;
     try {
       // One copy for the whole batch is cheaper than one for each item, and lets them start together.
@@ -42,14 +37,54 @@ class batcher {
         if (result == room::ready) next.indices.end = part.end;
       }
     } catch (...) {
-      close_batch(device);
+      close_batch(device, next);
       throw;
     }
     const range done = next.indices;
-    return {close_batch(device) ? room::ready : result, done};
+    return {close_batch(device, next) ? room::ready : result, done};
+  }
+
+  /// Issues an unsplit task, to start when the items `after` have ended. Null when its memory is not free yet.
+  command* issue_unsplit(std::size_t id, std::size_t device, std::size_t lane, double seconds,
+                         std::span<command* const> after) {
+    constexpr range all{0, 1};
+    batch& next = open_batch(id, device, all, lane);
+    next.seconds = seconds;
+    try {
+      if (issuer_->issue(device, all, all, next) == room::never) fail_for_memory(id, device, all);
+    } catch (...) {
+      close_batch(device, next);
+      throw;
+    }
+    next.indices = all;
+    command* const item = next.items.empty() ? nullptr : next.items.front();
+    for (command* earlier : item != nullptr ? after : after.first(0)) command_pool::order(*earlier, *item);
+    close_batch(device, next);
+    return item;
+  }
+
+  [[noreturn]] void fail_for_memory(std::size_t id, std::size_t device, range indices) const {
+    const device_traits& traits = work_->host.devices[device].traits;
+    fail_task(work_->job(id).name, "device " + std::to_string(device) + " (" + traits.name +
+                                       ") is out of memory: indices " + to_text(indices) + " need " +
+                                       std::to_string(footprint_bytes(work_->job(id), indices)) +
+                                       " bytes, and its budget is " + std::to_string(traits.memory->budget()));
   }
 
  private:
+  batch& open_batch(std::size_t id, std::size_t device, range indices, std::size_t first_lane) {
+    machine& host = work_->host;
+    if (host.spare_batches.empty()) host.spare_batches.emplace_back();
+    batch& next = host.spare_batches.front();
+    next.reset(id, {indices.begin, indices.begin});
+    next.first_lane = first_lane;
+    next.copy_seconds = work_->fetch_seconds(id, device, indices);
+    std::list<batch>& list = host.devices[device].list_for(next);
+    next.onto_idle = list.empty();
+    list.splice(list.end(), host.spare_batches, host.spare_batches.begin());
+    return next;
+  }
+
   [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
     if (lanes == 1) return left;
     const cost_map& map = work_->model(id).map;
@@ -60,17 +95,16 @@ class batcher {
   }
 
   /// Completes the record of the device's newest batch, or withdraws it if it got no item.
-  bool close_batch(std::size_t device) {
+  bool close_batch(std::size_t device, batch& next) {
     machine& host = work_->host;
     device_state& state = host.devices[device];
-    batch& next = state.in_flight.back();
     forecast_->invalidate(device);
     if (next.items.empty()) {
-      host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, std::prev(state.in_flight.end()));
+      host.recycle(device, next);
       return false;
     }
     next.width = next.items.size();
-    next.seconds = work_->compute_seconds(next.task, device, next.indices);
+    if (work_->job(next.task).split) next.seconds = work_->compute_seconds(next.task, device, next.indices);
     if (next.width != state.last_issued_width) wait_for_other_widths(state, next);
     state.last_issued_width = next.width;
     for (const command* item : next.items) {

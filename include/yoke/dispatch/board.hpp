@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <deque>
 #include <span>
 #include <utility>
 #include <vector>
@@ -31,6 +30,7 @@ struct task_progress {
   std::size_t waits = 0;
   std::size_t unissued = 0;
   std::size_t unfinished = 0;
+  std::size_t passes = 0;          ///< Of the loop that it opens.
   std::vector<task_queue> queues;  ///< By device. A last one is shared by all.
 };
 
@@ -38,11 +38,11 @@ struct task_progress {
 class board {
  public:
   std::vector<task_progress> tasks;
-  std::vector<std::size_t> open;  ///< Split tasks with indices to issue, by rank.
-  std::deque<std::size_t> ready;  ///< Unsplit tasks that wait only for a device.
+  std::vector<std::size_t> open;   ///< Split tasks with indices to issue, by rank.
+  std::vector<std::size_t> ready;  ///< Unsplit tasks whose waits have ended. Whoever places them empties this.
   std::vector<cohort_epoch> cohorts;
 
-  explicit board(const workload& work)
+  explicit board(workload& work)
       : tasks(work.graph.tasks.size()), cohorts(work.fit.cohorts.size()), work_(&work), clocks_(cohorts.size()) {}
 
   [[nodiscard]] bool finished() const { return unfinished_tasks_ == 0; }
@@ -57,6 +57,7 @@ class board {
   void begin(double now) {
     open.clear();
     ready.clear();
+    opening_.clear();
     unfinished_tasks_ = tasks.size();
     for (std::size_t i = 0; i < cohorts.size(); ++i) {
       cohorts[i].seconds = 0;
@@ -66,8 +67,8 @@ class board {
       clocks_[i].stolen_seconds.assign(work_->devices(), 0.0);
     }
     for (std::size_t id = 0; id < tasks.size(); ++id) {
-      tasks[id].waits = work_->graph.tasks[id].waits;
-      tasks[id].unissued = tasks[id].unfinished = work_->job(id).size;
+      arm(id);
+      work_->records[id].passes = 0;
       if (tasks[id].waits == 0) opening_.push_back(id);
     }
     open_pending(now);
@@ -114,6 +115,7 @@ class board {
     const bool last = (tasks[id].unfinished -= indices.size()) == 0;
     if (work_->job(id).split) clock_finish(work_->group(id).cohort, device, last, now);
     if (!last) return;
+    work_->records[id].span = now - work_->records[id].opened_at;
     finish(id);
     open_pending(now);
   }
@@ -156,9 +158,41 @@ class board {
     }
   }
 
+  void arm(std::size_t id) {
+    tasks[id].waits = work_->graph.tasks[id].waits;
+    tasks[id].unissued = tasks[id].unfinished = work_->job(id).size;
+    tasks[id].passes = 0;
+  }
+
   void finish(std::size_t id) {
     --unfinished_tasks_;
+    const std::size_t other_end = work_->graph.tasks[id].other_end;
+    if (other_end < id && has_passes_left(other_end)) return go_round(other_end, id);
+    if (other_end > id && other_end != no_task && !begins_pass(id)) {
+      unfinished_tasks_ -= other_end - id;
+      id = other_end;
+    }
     for (const std::size_t next : work_->graph.tasks[id].opened_by_end) release(next);
+  }
+
+  [[nodiscard]] bool has_passes_left(std::size_t first) const {
+    return tasks[first].passes < work_->job(first).opens->passes;
+  }
+
+  /// The loop's first task has just read its flag on the host, and no writer can have started since.
+  bool begins_pass(std::size_t first) {
+    const std::vector<access>& flag = work_->job(first).accesses;
+    if (!has_passes_left(first) || (!flag.empty() && *flag.front().buffer->host().data == std::byte{0})) return false;
+    ++tasks[first].passes;
+    return true;
+  }
+
+  void go_round(std::size_t first, std::size_t last) {
+    const std::size_t passes = tasks[first].passes;
+    for (std::size_t id = first; id <= last; ++id) arm(id);
+    tasks[first].passes = passes;
+    unfinished_tasks_ += last + 1 - first;
+    opening_.push_back(first);
   }
 
   void release(std::size_t id) {
@@ -166,21 +200,24 @@ class board {
   }
 
   void open_pending(double now) {
-    for (std::size_t i = 0; i < opening_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows meanwhile
-      const std::size_t id = opening_[i];
+    while (!opening_.empty()) {
+      const std::size_t id = opening_.back();
+      opening_.pop_back();
       const task& job = work_->job(id);
+      task_record& record = work_->records[id];
+      record = {record.passes + 1, 0, now, record.span};
       if (job.size == 0) {
         finish(id);
-      } else if (!job.split) {
-        ready.push_back(id);
-      } else {
+      } else if (job.split) {
         open_split(id, now);
+      } else if (tasks[id].unissued > 0) {  // It may have been queued behind what it waited for.
+        ready.push_back(id);
       }
     }
-    opening_.clear();
   }
 
   void open_split(std::size_t id, double now) {
+    work_->model(id).forget_epoch();  // In a loop it learns from its last pass.
     const task_group& group = work_->group(id);
     std::vector<task_queue>& queues = tasks[id].queues;
     queues.resize(work_->devices() + 1);
@@ -235,7 +272,7 @@ class board {
     for (const piece& each : queue.pieces) queue.work += work_->model(id).map.work(each.indices);
   }
 
-  const workload* work_;
+  workload* work_;
   std::vector<cohort_clock> clocks_;
   std::vector<std::size_t> opening_;
   std::size_t unfinished_tasks_ = 0;

@@ -61,7 +61,7 @@ inline void check_race(const task& job, const access& written, const access& oth
 inline void check_races(const task& job, std::size_t declared) {
   for (std::size_t i = 0; i < declared; ++i) {
     const access& written = job.accesses[i];
-    if (job.columns > 1 && job.size == 1 && written.writes() && written.map.is_whole()) {
+    if (job.columns > 1 && job.size == 1 && written.writes() && written.map.same_for_all()) {
       fail_task(job.name, "a race on " + job.describe(written) + ": every index writes all of it");
     }
     const auto wraps_onto_it = [&](const access& other) {

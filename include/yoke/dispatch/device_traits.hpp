@@ -20,6 +20,8 @@ struct device_traits {
   double speed_hint = 1;
   /// How many streams may run items at once.
   std::size_t max_lanes = 1;
+  /// How many unsplit tasks it can run side by side, one on each lane.
+  std::size_t task_lanes = 1;
   /// Completions arrive late, so the next item must be queued before the last one ends.
   bool queues_ahead = false;
   /// A task's first item there pays for loading its code.

@@ -8,6 +8,7 @@
 #include <yoke/dispatch/issuer.hpp>
 #include <yoke/dispatch/knowledge.hpp>
 #include <yoke/dispatch/placement.hpp>
+#include <yoke/dispatch/planner.hpp>
 #include <yoke/dispatch/prober.hpp>
 #include <yoke/dispatch/stealing.hpp>
 #include <yoke/dispatch/timing.hpp>
@@ -30,9 +31,9 @@ namespace yoke::detail {
 /// Times are seconds since the epoch began.
 class dispatcher {
  public:
-  dispatcher(machine& host, strategy policy, plan graph, const obstacle_finder& obstacle, knowledge& learnt)
-      : work_(host, std::move(policy), std::move(graph), obstacle), host_writes_(work_.graph.buffers.size()) {
-    learnt.equip(work_);
+  dispatcher(machine& host, const strategy& policy, const plan& graph, const obstacle_finder& obstacle,
+             experience& learnt)
+      : work_(host, policy, graph, obstacle, learnt), host_writes_(graph.buffers.size()) {
     for (std::size_t cohort = 0; cohort < work_.fit.cohorts.size(); ++cohort)
       balancers_.emplace_back(work_, costs_, cohort);
   }
@@ -41,14 +42,27 @@ class dispatcher {
   ~dispatcher() = default;
 
   [[nodiscard]] const workload& work() const { return work_; }
-  [[nodiscard]] bool failed() const { return failure_ != nullptr; }
+  /// It issues nothing more, and items that have not started may be skipped.
+  [[nodiscard]] bool cancelled() const { return failed() || stopped_; }
   [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
+
+  /// When to call wake(), unless a completion comes first.
+  [[nodiscard]] double wake_at() const { return cancelled() ? forever : placer_.wake_at(); }
+
+  void wake(double now) {
+    if (!cancelled()) guarded([&] { pump(now); });
+  }
+
+  /// Ends the epoch as soon as the items in flight have.
+  void stop() { stopped_ = true; }
 
   /// Another graph is about to use the devices.
   void step_aside() { issuer_.free_partial_sums(); }
 
   /// `epochs_left` counts this one, and is 0 when unknown.
-  void begin_epoch(std::size_t epochs_left) {
+  void begin_epoch(std::size_t epochs_left, bool stoppable = false) {
+    stopped_ = false;
+    work_.stoppable = stoppable;
     work_.epochs_left = epochs_left;
     work_.settled = !std::exchange(has_stolen_, false);
     indices_.assign(work_.devices(), 0);
@@ -56,7 +70,7 @@ class dispatcher {
     std::iota(hungry_.begin(), hungry_.end(), std::size_t{0});
     for (device_state& state : work_.host.devices) {
       state.last_heard = state.link_free_at = 0;
-      state.last_end = -forever;
+      state.last_end = state.busy_until = -forever;
       state.tally.streams = 0;
     }
     guarded([&] {
@@ -64,6 +78,8 @@ class dispatcher {
       if (epochs_ > 0) retune(rewritten);
       assign_homes(work_, claims_);
       work_.host.rooms.begin_epoch(issuer_.buffers());
+      planner_.prepare();
+      placer_.begin_epoch();
       board_.begin(0);
       pump(0);
     });
@@ -83,31 +99,40 @@ class dispatcher {
       retiring(next);
       work_.host.commands.recycle(next);
     }
-    if (!failed()) guarded([&] { pump(now); });
+    wake(now);
   }
 
-  /// Learns from the epoch, or throws what made it fail.
-  void end_epoch(double now) {
-    if (failed()) {
+  /// Learns from the epoch, or throws what made it fail. False when it was stopped before its end.
+  bool end_epoch(double now) {
+    work_.learnt.durations->learn();
+    if (failed() || !board_.finished()) {
       issuer_.reset();
-      for (const auto& model : work_.models) model->forget_epoch();
-      std::rethrow_exception(std::exchange(failure_, nullptr));
+      for (task_record& each : work_.records) each = {};
+      if (failed()) std::rethrow_exception(std::exchange(failure_, nullptr));
+      return false;
     }
     ++epochs_;
+    ++work_.learnt.epochs;
     prober_.count_time(now);
-    for (std::size_t id = 0; id < work_.models.size(); ++id) learn(id);
+    planner_.count_time(now);
+    for (const std::size_t id : work_.split_tasks) learn(id);
     last_epochs_ = board_.cohorts;
     const auto total = static_cast<double>(std::accumulate(indices_.begin(), indices_.end(), std::size_t{0}));
     for (std::size_t device = 0; device < work_.devices(); ++device) {
       device_state& state = work_.host.devices[device];
       state.tally.share = total > 0 ? static_cast<double>(indices_[device]) / total : 0;
       // After an excursion the models are as they were, and the pace is all that remembers it.
-      const auto strayed = [&](const auto& model) { return model->on[device].last_verdict == verdict::excursion; };
-      if (std::ranges::none_of(work_.models, strayed) && work_.rules().detect_changes) state.pace = 1;
+      const auto strayed = [&](std::size_t id) {
+        return work_.model(id).on[device].last_verdict == verdict::excursion;
+      };
+      if (std::ranges::none_of(work_.split_tasks, strayed) && work_.rules().detect_changes) state.pace = 1;
     }
+    return true;
   }
 
  private:
+  [[nodiscard]] bool failed() const { return failure_ != nullptr; }
+
   template <class Step>
   void guarded(Step step) {
     try {
@@ -129,24 +154,18 @@ class dispatcher {
     return changed;
   }
 
-  /// Users call run() in a loop, so a graph that has run for long is likely to run as long again.
   void retune(bool traffic_changed) {
-    const auto horizon = static_cast<double>(work_.epochs_left == 0 ? std::max<std::size_t>(epochs_, 16)
-                                                                    : std::max(work_.epochs_left, epochs_));
     for (std::size_t cohort = 0; cohort < last_epochs_.size(); ++cohort) {
       last_epochs_[cohort].abrupt = last_epochs_[cohort].abrupt || traffic_changed;
-      balancers_[cohort].retune(last_epochs_[cohort], horizon);
+      balancers_[cohort].retune(last_epochs_[cohort], work_.horizon());
     }
     last_epochs_.clear();
   }
 
   void learn(std::size_t id) {
-    const task& job = work_.job(id);
+    if (work_.records[id].passes == 0) return;
     task_model& model = work_.model(id);
-    if (job.size == 0) return;
-    const bool abrupt = model.learn(work_.rules(), job.split);
-    if (!job.split) return;
-    board_.cohorts[work_.group(id).cohort].abrupt |= abrupt;
+    board_.cohorts[work_.group(id).cohort].abrupt |= model.learn(work_.rules());
     // The first small item ran cold, so it is repeated, ever more rarely.
     if (!std::has_single_bit(model.epochs)) return;
     for (std::size_t device = 0; device < work_.devices(); ++device) {
@@ -177,23 +196,35 @@ class dispatcher {
   }
 
   void finish_batch(std::size_t device, const batch& done, double now) {
-    machine& host = work_.host;
-    device_state& state = host.devices[device];
+    device_state& state = work_.host.devices[device];
     const task& job = work_.job(done.task);
-    if (failed()) {
+    if (failed() || done.skipped) {
       if (done.trial) work_.model(done.task).on[device].streams.drop_trial();
     } else {
-      learn_from_batch(work_, device, done, now, forecast_.of(device).queued);
+      if (job.split) {
+        learn_from_batch(work_, device, done, now, forecast_.of(device).queued);
+      } else {
+        learn_from_unsplit(work_, device, done, now);
+        placer_.finished(device, done, now);
+      }
+      work_.records[done.task].thread_seconds += done.thread_seconds;
       board_.mark_finished(done.task, device, done.indices, now);
-      indices_[device] += job.split ? done.indices.size() : 0;
-      state.tally.indices += job.split ? done.indices.size() : 0;
-      state.tally.items += job.internal ? 0 : done.width;
-      state.tally.streams = std::max(state.tally.streams, done.trial || job.internal ? 0 : done.width);
+      count(device, done);
     }
-    state.last_heard = now;
+    if (done.first_lane == 0) state.last_heard = now;
     if (!state.host_tasks_only && std::ranges::count(hungry_, device) == 0) hungry_.push_back(device);
-    const auto position = std::ranges::find(state.in_flight, &done, [](const batch& each) { return &each; });
-    host.spare_batches.splice(host.spare_batches.begin(), state.in_flight, position);
+    work_.host.recycle(device, done);
+  }
+
+  void count(std::size_t device, const batch& done) {
+    const task& job = work_.job(done.task);
+    device_report& tally = work_.host.devices[device].tally;
+    const std::size_t indices = job.split ? done.indices.size() : job.fused_indices;
+    indices_[device] += indices;
+    tally.indices += indices;
+    if (job.internal || job.opens) return;
+    tally.items += done.width;
+    tally.streams = std::max(tally.streams, done.trial ? 0 : done.width);
   }
 
   void pump(double now) {
@@ -226,12 +257,14 @@ class dispatcher {
   forecast forecast_{work_, board_};
   issuer issuer_{work_};
   feeder feeder_{work_, board_, forecast_, issuer_};
-  placer placer_{work_, board_, forecast_, feeder_};
+  planner planner_{work_};
+  placer placer_{work_, planner_, board_, forecast_, issuer_, feeder_};
   thief thief_{work_, board_, forecast_};
   prober prober_{work_, board_, thief_};
 
   std::size_t epochs_ = 0;
   bool has_stolen_ = false;
+  bool stopped_ = false;
   std::vector<cohort_epoch> last_epochs_;
   std::vector<std::uint64_t> host_writes_;
   std::vector<std::size_t> indices_;

@@ -11,7 +11,6 @@
 #include <cmath>
 #include <cstddef>
 #include <optional>
-#include <string>
 #include <vector>
 
 namespace yoke::detail {
@@ -58,13 +57,6 @@ class feeder {
       }
     }
     return std::ranges::any_of(board_->horizon(), [&](std::size_t id) { return feed_task(id, device, std::nullopt); });
-  }
-
-  /// False when its memory is not free yet.
-  bool issue_unsplit(std::size_t id, std::size_t device) {
-    const room result = batcher_.issue(id, device, {0, 1}, {0, 1}, 1).result;
-    if (result == room::never) fail_for_memory(id, device, {0, 1});
-    return result == room::ready;
   }
 
  private:
@@ -147,7 +139,7 @@ class feeder {
     for (std::size_t other = 0; other < work_->devices(); ++other) {
       if (work_->fit.allowed[id][other] && budget(other) > budget(roomiest)) roomiest = other;
     }
-    if (roomiest == device || !work_->group(id).pinned.empty()) fail_for_memory(id, device, indices);
+    if (roomiest == device || !work_->group(id).pinned.empty()) batcher_.fail_for_memory(id, device, indices);
     while (indices.end < source.end) {  // Its neighbours are likely to be as large.
       const range next = sizer_.with_remainder(id, {indices.end, source.end}, work_->group(id).grain);
       if (static_cast<double>(footprint_bytes(work_->job(id), next)) <= budget(device)) break;
@@ -156,14 +148,6 @@ class feeder {
     board_->hand_over(id, from, roomiest, indices, true);
     forecast_->set_time(forecast_->now());
     return true;
-  }
-
-  [[noreturn]] void fail_for_memory(std::size_t id, std::size_t device, range indices) const {
-    const device_traits& traits = work_->host.devices[device].traits;
-    fail_task(work_->job(id).name, "device " + std::to_string(device) + " (" + traits.name +
-                                       ") is out of memory: indices " + to_text(indices) + " need " +
-                                       std::to_string(footprint_bytes(work_->job(id), indices)) +
-                                       " bytes, and its budget is " + std::to_string(traits.memory->budget()));
   }
 
   issued issue_split(std::size_t id, std::size_t device, range indices, const piece& source) {

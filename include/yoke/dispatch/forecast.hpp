@@ -93,7 +93,8 @@ class forecast {
     double end = state.last_heard;
     for (const batch& each : state.in_flight) {
       const double start = std::max(end, (each.waits > 0 ? std::max(each.unblocked_at, now_) : each.unblocked_at));
-      const double seconds = work_->compute_seconds(each.task, device, each.indices);
+      const double seconds =
+          work_->job(each.task).split ? work_->compute_seconds(each.task, device, each.indices) : each.seconds;
       end = start + seconds * result.stretch;
       if (&each != &state.in_flight.front() || end >= now_) continue;
       const double elapsed = now_ - start;

@@ -26,7 +26,7 @@ inline void add_claims(const workload& work, const task_group& group, range shar
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       if (through.mode == access_mode::value) continue;
-      claim next{work.graph.tasks[id].buffers[i], job.window(through, share), !through.map.is_whole(),
+      claim next{work.graph.tasks[id].buffers[i], job.window(through, share), !through.map.same_for_all(),
                  through.mode == access_mode::accumulate};
       if (wraps(next.rows, through.buffer->rows())) {  // The rows at the seam get small extents of their own.
         next.rows = mapping{mapping::rule::halo, through.map.reach, {}}(share, through.buffer->rows());

@@ -22,7 +22,7 @@ class issuer {
   /// Drops the partial sums, which a failed epoch leaves unmerged.
   void reset() {
     buffers_.clear();
-    for (const planned_buffer& buffer : work_->graph.buffers) buffers_.push_back(buffer.data);
+    for (const planned_buffer& buffer : work_->graph.buffers) buffers_.push_back(buffer.data.get());
     sums_.clear();
   }
 
@@ -34,7 +34,7 @@ class issuer {
     const device_memory* memory = work_->host.devices[device].traits.memory.get();
     std::size_t bytes = 0;
     for (const access& through : job.accesses) {
-      if (through.map.is_whole()) continue;  // No smaller item would need less.
+      if (through.map.same_for_all()) continue;  // No smaller item would need less.
       const site* at = through.mode == access_mode::accumulate ? nullptr : through.buffer->find_site(memory);
       const range window = job.window(through, indices);
       if (at == nullptr || !contains(at->home, window)) bytes += through.buffer->bytes_of(window);
@@ -56,7 +56,7 @@ class issuer {
   /// When there is room, the item joins `into`, on its next lane.
   room issue(std::size_t device, range indices, range expected, batch& into) {
     const task& job = work_->job(into.task);
-    const std::size_t lane = into.items.size();
+    const std::size_t lane = into.first_lane + into.items.size();
     if (const room result = prepare(into.task, device, lane, indices, expected); result != room::ready) return result;
 
     command& item = work_->host.commands.issue(action::run, device);
@@ -95,7 +95,7 @@ class issuer {
       next.on_host = through.mode == access_mode::value;
       if (through.mode == access_mode::accumulate) {
         // A chunk may add without atomics, so it shares its sums with no other stream.
-        next.buffer = &sums_.at({id, i}, through, device, job.chunked ? lane : 0, buffers_);
+        next.buffer = &sums_.at({work_->graph.tasks[id].origin, i}, through, device, job.chunked ? lane : 0, buffers_);
         next.kind = use_kind::add;
       }
     }

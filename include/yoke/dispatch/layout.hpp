@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/control/split.hpp>
+#include <yoke/dispatch/device_sets.hpp>
 #include <yoke/dispatch/machine.hpp>
 #include <yoke/dispatch/plan.hpp>
 #include <yoke/error.hpp>
@@ -52,15 +53,17 @@ using obstacle_finder = std::function<std::string(const task&, std::size_t devic
 /// A plan fitted to a machine: where each task may run, and which tasks are split alike.
 class layout {
  public:
-  std::vector<std::vector<bool>> allowed;  ///< By task, then device.
-  std::vector<std::size_t> group_of;       ///< Meaningful for split tasks with indices.
+  device_sets allowed;
+  std::vector<std::size_t> group_of;  ///< Meaningful for split tasks with indices.
   std::vector<task_group> groups;
   std::vector<task_cohort> cohorts;
   std::vector<std::string> notes;
 
-  layout(const plan& graph, const machine& host, const obstacle_finder& obstacle) : group_of(graph.tasks.size()) {
+  layout(const plan& graph, const machine& host, const obstacle_finder& obstacle)
+      : allowed(graph.tasks.size()), group_of(graph.tasks.size()) {
     std::vector<bool> noted(host.devices.size());
-    for (const planned_task& each : graph.tasks) allowed.push_back(find_devices(*each.job, host, obstacle, noted));
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id)
+      allowed.set(id, find_devices(*graph.tasks[id].job, host, obstacle, noted));
     form_groups(graph);
     form_cohorts(graph);
   }
@@ -135,13 +138,14 @@ class layout {
       while (parent[id] != id) id = parent[id] = parent[parent[id]];
       return id;
     };
-    std::map<std::tuple<std::size_t, std::size_t, std::vector<bool>, std::vector<double>>, std::size_t> first_user;
+    std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::vector<double>>, std::size_t> first_user;
     for (const std::size_t id : graph.order) {
       const task& job = *graph.tasks[id].job;
       for (std::size_t i = 0; job.split && i < job.accesses.size(); ++i) {
         const std::size_t buffer = graph.tasks[id].buffers[i];
-        if (job.accesses[i].map.is_whole() || !graph.buffers[buffer].written) continue;
-        const auto known = first_user.try_emplace({buffer, job.size, allowed[id], job.limits.ratios}, id).first;
+        if (job.accesses[i].map.same_for_all() || !graph.buffers[buffer].written) continue;
+        const auto known =
+            first_user.try_emplace({buffer, job.size, allowed.number_of(id), job.limits.ratios}, id).first;
         parent[root(id)] = root(known->second);
       }
     }
@@ -180,7 +184,8 @@ class layout {
       const std::size_t first = stage[group.tasks.front()];
       const bool one_stage =
           std::ranges::all_of(group.tasks, [&](std::size_t member) { return stage[member] == first; });
-      const bool joins = one_stage && group.pinned.empty();
+      const auto in_loop = [&](std::size_t member) { return graph.tasks[member].in_loop; };
+      const bool joins = one_stage && group.pinned.empty() && std::ranges::none_of(group.tasks, in_loop);
       group.cohort = joins ? cohort_of_stage.try_emplace(first, cohorts.size()).first->second : cohorts.size();
       if (group.cohort == cohorts.size()) cohorts.push_back({{}, one_stage});
       cohorts[group.cohort].groups.push_back(id);

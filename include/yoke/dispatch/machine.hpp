@@ -3,6 +3,7 @@
 #include <yoke/control/cost_line.hpp>
 #include <yoke/control/cost_map.hpp>
 #include <yoke/dispatch/device_traits.hpp>
+#include <yoke/dispatch/task.hpp>
 #include <yoke/memory/command_pool.hpp>
 #include <yoke/memory/residency.hpp>
 #include <yoke/memory/transfers.hpp>
@@ -13,6 +14,7 @@
 #include <limits>
 #include <list>
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -33,6 +35,9 @@ struct batch {
   std::size_t task = 0;
   range indices;
   std::size_t width = 0;
+  std::size_t first_lane = 0;
+  bool skipped = false;
+  double thread_seconds = 0;
   bool trial = false;      ///< Of another number of streams.
   bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
   double seconds = 0;      ///< Predicted, as is the next.
@@ -63,6 +68,8 @@ struct batch {
     last_start = std::max(last_start, result.start);
     mean_end += result.end / static_cast<double>(width);
     mean_duration += took / static_cast<double>(width);
+    thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took;
+    skipped = skipped || result.skipped;
     ended.push_back({item.device, item.indices, took});
     std::erase(items, &item);
   }
@@ -83,9 +90,13 @@ struct device_state {
   double latency = 0;  ///< From submitting an item to hearing of its end, less the item's own time.
   double pace = 1;     ///< How long its items are taking just now, over what the models say.
 
+  std::set<launcher> loaded;  ///< The bodies of unsplit tasks that have run here.
+
   std::list<batch> in_flight;
-  double last_heard = 0;       ///< When a batch last completed, by the dispatcher's clock.
-  double last_end = -forever;  ///< The same by the device's.
+  std::list<batch> beside;       ///< Unsplit tasks on its other lanes, which hold up none of those.
+  double last_heard = 0;         ///< When a batch last completed, by the dispatcher's clock.
+  double last_end = -forever;    ///< The same by the device's.
+  double busy_until = -forever;  ///< By the device's clock, with `beside` counted.
   std::size_t last_width = 1;
   std::size_t last_issued_width = 1;
   double link_free_at = 0;
@@ -94,12 +105,12 @@ struct device_state {
   device_report tally;
 
   /// Adds to a tally what the device's traits say.
-  [[nodiscard]] device_report described(device_report totals) const {
+  void describe(device_report& totals) const {
     totals.name = traits.name;
     totals.peak_memory_bytes = has_memory() ? traits.memory->peak() : 0;
-    return totals;
   }
 
+  [[nodiscard]] std::list<batch>& list_for(const batch& which) { return which.first_lane == 0 ? in_flight : beside; }
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
   [[nodiscard]] bool full() const { return has_memory() && spare_bytes < traits.memory->budget() / 64; }
   /// The most that one batch may need outside the homes.
@@ -127,14 +138,22 @@ class machine {
   transfers copies{commands};
   residency rooms;
   std::list<batch> spare_batches;
+  bool has_device_memory = false;
 
   explicit machine(const std::vector<device_traits>& listed)
       : devices(listed.size()), rooms(memories_of(listed), copies) {
     for (std::size_t i = 0; i < listed.size(); ++i) devices[i].traits = listed[i];
+    has_device_memory = std::ranges::any_of(devices, &device_state::has_memory);
   }
   machine(const machine&) = delete;
   machine& operator=(const machine&) = delete;
   ~machine() = default;
+
+  void recycle(std::size_t device, const batch& done) {
+    std::list<batch>& list = devices[device].list_for(done);
+    spare_batches.splice(spare_batches.begin(), list,
+                         std::ranges::find(list, &done, [](const batch& each) { return &each; }));
+  }
 
   /// How many of the devices are the user's. They come first.
   [[nodiscard]] std::size_t listed() const { return devices.size() - (devices.back().host_tasks_only ? 1 : 0); }

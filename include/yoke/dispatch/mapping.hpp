@@ -11,17 +11,21 @@ namespace yoke::detail {
 
 /// A mapper with its type erased: which rows of a buffer some indices touch.
 struct mapping {
-  enum class rule : std::uint8_t { unstated, halo, periodic, whole, custom };
+  enum class rule : std::uint8_t { unstated, halo, periodic, whole, fixed, custom };
 
   rule kind = rule::unstated;
   std::size_t reach = 0;  ///< Of a halo. "Index i touches row i" is a halo of 0.
   std::function<range(range)> custom;
+  range fixed = {};
 
-  [[nodiscard]] bool is_whole() const { return kind == rule::whole; }
+  static mapping onto(range rows) { return {rule::fixed, 0, {}, rows}; }
 
-  /// A window of a buffer with that many rows. A custom mapper's result comes back unchecked.
+  [[nodiscard]] bool same_for_all() const { return kind == rule::whole || kind == rule::fixed; }
+
+  /// A window of a buffer with that many rows. Rows that the user chose come back unchecked.
   [[nodiscard]] range operator()(range indices, std::size_t rows) const {
-    if (is_whole()) return {0, rows};
+    if (kind == rule::whole) return {0, rows};
+    if (kind == rule::fixed) return fixed;
     if (indices.empty()) return {};
     if (kind == rule::custom) return custom(indices);
     if (kind == rule::periodic) return wrapped(indices, rows);

@@ -39,7 +39,7 @@ inline task make_merge(const task& source, sum_source position) {
   for (const range rows : unwrap(source.window(sums, source.indices()), sums.buffer->rows())) {
     access& target = merge.accesses.emplace_back(sums);
     target.mode = sums.keeps_old_sums ? access_mode::update : access_mode::overwrite;
-    target.map = {mapping::rule::custom, 0, [rows](range /*indices*/) { return rows; }};
+    target.map = mapping::onto(rows);
   }
   return merge;
 }

@@ -48,8 +48,9 @@ class share_costs {
     double fixed = 0;
     for (const std::size_t id : group.tasks) {
       const task_model& model = work_->model(id);
-      compute += model.rate(work_->host, device) * model.map.work(share);
-      fixed += model.on[device].fixed();
+      const auto passes = static_cast<double>(work_->records[id].passes);
+      compute += passes * model.rate(work_->host, device) * model.map.work(share);
+      fixed += passes * model.on[device].fixed();
       if (state.has_memory()) add_traffic(group, id, share, streamed, in, out);
     }
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
@@ -98,7 +99,7 @@ class share_costs {
       const access& through = job.accesses[i];
       const std::size_t buffer = work_->graph.tasks[id].buffers[i];
       const bool arrives = through.reads() && comes_every_epoch(buffer) && first_user(group, buffer) == id;
-      if (through.map.is_whole() || (!arrives && streamed == 0)) continue;
+      if (through.map.same_for_all() || (!arrives && streamed == 0)) continue;
       const auto bytes = static_cast<double>(through.buffer->bytes_of(job.window(through, share)));
       if (through.reads()) in += arrives ? bytes : bytes * streamed;
       if (through.writes()) out += bytes * streamed;

@@ -35,6 +35,7 @@ class batch_sizer {
 
  private:
   static constexpr std::size_t growth = 8;
+  static constexpr double longest_stoppable = 0.05;
 
   [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
     const double limit = work_->host.devices[device].traits.max_item_seconds;
@@ -54,7 +55,8 @@ class batch_sizer {
     const task_model& model = work_->model(id);
     const task_cost& cost = model.on[device];
     const bool nothing_to_learn = work_->host.listed() == 1 && !state.has_memory() && state.traits.max_lanes == 1;
-    if (nothing_to_learn) return available.size();
+    if (work_->stoppable) longest = std::min(longest, longest_stoppable);
+    if (nothing_to_learn && !work_->stoppable) return available.size();
     if (cost.small_probes > 0) return 1;
     const std::size_t first_size = work_->first_size(id);
     if (!cost.has_rate()) return work_->job(id).size / first_size > 32 * work_->host.listed() ? first_size : 1;

@@ -13,6 +13,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 struct CUstream_st;  // cudaStream_t points to this; naming it keeps CUDA's headers out of host programs.
@@ -60,9 +61,12 @@ using launcher = void (*)(const task&, const launch&);
 
 /// The accumulation whose partial sums a task merges.
 struct sum_source {
-  std::size_t task = 0;
+  std::size_t task = 0;  ///< Its position in the graph.
   std::size_t access = 0;
 };
+
+/// All of the first task ends before any of the second starts.
+using precedence = std::pair<std::size_t, std::size_t>;
 
 /// What the user has asked of a task's placement.
 struct task_limits {
@@ -80,6 +84,22 @@ inline std::size_t common_grain(std::size_t a, std::size_t b, std::size_t least,
   return std::min(round_up(least, factor * b), whole);
 }
 
+/// An inner graph's tasks stand between two of their own, which carry the edges of the whole.
+struct enclosure {
+  std::size_t reach = 0;  ///< From the opening task to the closing one.
+  /// How often the tasks between may run. They then start and end as one. Nothing: they are plain tasks of the graph.
+  /// If the opening task has an access, that is a flag, which ends the passes when it is false.
+  std::optional<std::size_t> passes;
+};
+
+/// One of the tasks that a fused task runs in turn.
+struct fused_member {
+  const task* job = nullptr;
+  launcher on_host = nullptr;  ///< This and the rest are copies, so that a tiny task costs no visit to `job`.
+  std::size_t size = 0;
+  std::size_t accesses = 0;
+};
+
 /// A task with its types erased.
 struct task {
   std::string name;
@@ -90,9 +110,12 @@ struct task {
   bool split = false;
   bool chunked = false;    ///< The body gets a whole range, with views that cover exactly its rows.
   bool host_only = false;  ///< Runs in host memory, whatever the devices.
-  bool internal = false;   ///< Finishes the user's task before it: a reduction's root, or a merge.
+  bool internal = false;   ///< Finishes the user's task before it: a reduction's root, a merge, or an enclosure's end.
   std::size_t leaf = 1;    ///< Indices in a leaf of a reduction's tree. Items start on leaves.
   std::optional<sum_source> merges;
+  std::optional<enclosure> opens;
+  std::span<const fused_member> members;  ///< Of a fused task, whose body owns them.
+  std::size_t fused_indices = 0;          ///< Of those among them that the user split.
   task_limits limits;
 
   std::shared_ptr<const void> body;
@@ -100,6 +123,9 @@ struct task {
   launcher on_cuda = nullptr;
   /// Loads the task's kernel on the current GPU and returns the cudaError_t. Null when the kernels are the user's.
   int (*load_kernel)() = nullptr;
+
+  /// Of a reduction: fits its leaves, and the task that joins them, to its size.
+  void (*fit_leaves)(task& compute, task& join) = nullptr;
 
   [[nodiscard]] range indices() const { return {0, size}; }
 
@@ -110,7 +136,8 @@ struct task {
   [[nodiscard]] range window(const access& through, range part) const {
     const std::size_t rows = through.buffer->rows();
     const range result = through.map(part, rows);
-    if (through.map.kind == mapping::rule::custom && (result.begin > result.end || result.end > rows)) {
+    const bool users_choice = through.map.kind == mapping::rule::custom || through.map.kind == mapping::rule::fixed;
+    if (users_choice && (result.begin > result.end || result.end > rows)) {
       fail_task(name, "the mapper of " + describe(through) + " maps indices " + to_text(part) + " to rows " +
                           to_text(result) + ", which are not in the buffer");
     }

@@ -43,7 +43,7 @@ struct task_cost {
   [[nodiscard]] double model_rate() const { return rate.known() ? rate.level() : recent.rate(); }
 };
 
-/// What has been learnt about one task: its cost on each device, and how that is spread over its indices.
+/// What has been learnt about one split task: its cost on each device, and how that is spread over its indices.
 class task_model {
  public:
   cost_map map;
@@ -55,6 +55,11 @@ class task_model {
   /// A new map is least certain across the old borders, which is just where the shares will move.
   [[nodiscard]] bool map_is_new() const { return epochs < trusted_from_; }
   [[nodiscard]] std::size_t size() const { return map.size(); }
+
+  void resize(std::size_t size) {
+    map.resize(size);
+    if (!map.flat()) trusted_from_ = epochs + 2;
+  }
 
   /// Seconds per unit of work, without the device's present pace. A device that has not been timed is guessed from one
   /// that has. Zero when none has.
@@ -81,12 +86,12 @@ class task_model {
   void forget_epoch() { samples_.clear(); }
 
   /// Folds the epoch's samples into the map and the rates. Returns whether anything changed abruptly.
-  bool learn(const policy_rules& rules, bool may_map) {
+  bool learn(const policy_rules& rules) {
     ++epochs;
     totals_.assign(on.size(), {});
     keep_comparable_samples();
     for (const sample& each : samples_) totals_[each.timed.worker].work_before += map.work(each.timed.indices);
-    const bool remapped = may_map && rules.map_costs && learn_map();
+    const bool remapped = rules.map_costs && learn_map();
 
     for (const sample& each : samples_) {
       total& sum = totals_[each.timed.worker];

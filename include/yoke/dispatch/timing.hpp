@@ -38,6 +38,13 @@ inline double exclusive_seconds(device_state& state, const batch& done) {
   return std::max(seconds, resolution);
 }
 
+/// Tasks on a CPU's other lanes overlap, and count once.
+inline void count_busy_time(device_state& state, const batch& done, double seconds) {
+  const double fresh = state.traits.task_lanes > 1 ? std::max(done.mean_end - state.busy_until, 0.0) : seconds;
+  state.tally.busy_seconds += std::min(seconds, fresh);
+  state.busy_until = std::max(state.busy_until, done.mean_end);
+}
+
 inline void learn_latency(device_state& state, const batch& done, double seconds, double now) {
   if (!done.onto_idle) return;
   const double issued_at = done.unblocked_at - state.latency;
@@ -60,6 +67,16 @@ inline void learn_streams(task_cost& cost, const batch& done, double rate, bool 
   }
 }
 
+inline void learn_from_unsplit(const workload& work, std::size_t device, const batch& done, double now) {
+  device_state& state = work.host.devices[device];
+  const double seconds = done.first_lane == 0 ? exclusive_seconds(state, done) : done.mean_duration;
+  count_busy_time(state, done, seconds);
+  const task& job = work.job(done.task);
+  if (state.traits.slow_first_item && state.loaded.insert(job.on_cuda).second) return;
+  if (done.first_lane == 0) learn_latency(state, done, seconds, now);
+  work.learnt.durations->record(work.graph.tasks[done.task].origin, device, seconds);
+}
+
 /// `ahead` is how much more work the device has in this epoch, in seconds.
 inline void learn_from_batch(const workload& work, std::size_t device, const batch& done, double now, double ahead) {
   device_state& state = work.host.devices[device];
@@ -67,7 +84,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   task_model& model = work.model(done.task);
   task_cost& cost = model.on[device];
   const double seconds = exclusive_seconds(state, done);
-  state.tally.busy_seconds += seconds;
+  count_busy_time(state, done, seconds);
   const bool loading = !std::exchange(cost.loaded, true) && state.traits.slow_first_item;
   const double predicted = cost.has_rate() ? work.compute_seconds(done.task, device, done.indices) : 0;
   if (loading || !cost.gate.admits(done.indices, seconds, predicted)) {
@@ -76,7 +93,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   }
   learn_latency(state, done, seconds, now);
 
-  const std::size_t grain = job.split ? work.group(done.task).grain : 1;
+  const std::size_t grain = work.group(done.task).grain;
   const double amount = model.map.work(done.indices);
   const double rate = cost.recent.net(seconds) / amount;
   const bool telling = seconds >= 4 * cost.fixed();

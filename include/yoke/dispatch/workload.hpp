@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/dispatch/knowledge.hpp>
 #include <yoke/dispatch/layout.hpp>
 #include <yoke/dispatch/machine.hpp>
 #include <yoke/dispatch/plan.hpp>
@@ -9,32 +10,53 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <memory>
-#include <utility>
 #include <vector>
 
 namespace yoke::detail {
 
+/// What a task has done in the present epoch, or between epochs in the last.
+struct task_record {
+  std::size_t passes = 1;
+  double thread_seconds = 0;  ///< In its latest pass, summed over its items and their threads.
+  double opened_at = 0;       ///< This and the next are of a split task's latest pass.
+  double span = 0;
+};
+
 /// One graph on one machine, with what has been learnt about it. Every part of the dispatcher works on this.
 struct workload {
   machine& host;
-  strategy chosen;
-  plan graph;
+  const strategy& chosen;
+  const plan& graph;
+  experience& learnt;
   layout fit;
-  std::vector<std::shared_ptr<task_model>> models;
+  std::vector<std::size_t> split_tasks;
+  std::vector<task_model*> models;  ///< Null for an unsplit task.
+  std::vector<task_record> records;
   /// By buffer: the host rewrites it before every epoch.
   std::vector<bool> fresh;
   /// Counting the present one.
   std::size_t epochs_left = 0;
   /// The last epoch needed no stealing.
   bool settled = false;
+  /// The run may be asked to stop, which it can do only between items.
+  bool stoppable = false;
 
-  workload(machine& devices, strategy policy, plan compiled, const obstacle_finder& obstacle)
+  workload(machine& devices, const strategy& policy, const plan& compiled, const obstacle_finder& obstacle,
+           experience& so_far)
       : host(devices),
-        chosen(std::move(policy)),
-        graph(std::move(compiled)),
+        chosen(policy),
+        graph(compiled),
+        learnt(so_far),
         fit(graph, host, obstacle),
-        fresh(graph.buffers.size()) {}
+        models(graph.tasks.size()),
+        records(graph.tasks.size()),
+        fresh(graph.buffers.size()) {
+    for (std::size_t id = 0; id < models.size(); ++id) {
+      if (!job(id).split) continue;
+      models[id] = learnt.models[graph.tasks[id].origin].get();
+      if (job(id).size > 0) split_tasks.push_back(id);
+    }
+  }
 
   [[nodiscard]] const policy_rules& rules() const { return chosen.rules; }
   [[nodiscard]] std::size_t devices() const { return host.devices.size(); }
@@ -42,14 +64,22 @@ struct workload {
   [[nodiscard]] task_model& model(std::size_t id) const { return *models[id]; }
   [[nodiscard]] const task_group& group(std::size_t id) const { return fit.groups[fit.group_of[id]]; }
 
-  /// What a batch would take just now.
+  /// The epochs over which an investment may pay. Users call run() in a loop, so a graph that has run for long is
+  /// likely to run as long again.
+  [[nodiscard]] double horizon() const {
+    constexpr std::size_t when_unknown = 16;
+    return static_cast<double>(std::max(epochs_left == 0 ? when_unknown : epochs_left, learnt.epochs));
+  }
+
+  /// What a batch of a split task would take just now.
   [[nodiscard]] double compute_seconds(std::size_t id, std::size_t device, range indices) const {
-    const task_model& learnt = model(id);
-    return learnt.on[device].fixed() + learnt.rate_now(host, device) * learnt.map.work(indices);
+    const task_model& costs = model(id);
+    return costs.on[device].fixed() + costs.rate_now(host, device) * costs.map.work(indices);
   }
 
   /// What it would take to bring a device the inputs of some indices.
   [[nodiscard]] double fetch_seconds(std::size_t id, std::size_t device, range indices) const {
+    if (!host.has_device_memory) return 0;
     const task& reader = job(id);
     double seconds = 0;
     for (const access& through : reader.accesses) {

@@ -37,6 +37,7 @@ auto with_body_first(Make make, Arguments... arguments) {
 template <class Body, class... Binders>
 task with_parts(task job, Body body, typed_access<Binders>... accesses) {
   job.body = std::make_shared<const Body>(std::move(body));
+  job.accesses.reserve(sizeof...(accesses));
   (job.accesses.push_back(std::move(accesses.erased)), ...);
   return job;
 }
@@ -92,6 +93,18 @@ template <class From, class To>
 concept converts_without_narrowing =
     requires(From from) { std::array<To, 1>{{from}}; } && std::is_convertible_v<From, To>;
 
+/// The leaves' values are the last access of `compute` and the first of `join`.
+template <std::size_t ValueBytes>
+void fit_leaves(task& compute, task& join) {
+  compute.leaf = leaf_size({compute.size, compute.columns});
+  const auto leaves = zeroed_storage({divide_up(compute.size, compute.leaf), 1}, ValueBytes);
+  const auto leaves_of = [leaf = compute.leaf](range part) {
+    return range{part.begin / leaf, divide_up(part.end, leaf)};
+  };
+  compute.accesses.back() = {leaves, access_mode::overwrite, erase_mapper(leaves_of)};
+  join.accesses.front() = {leaves, access_mode::update, erase_mapper(whole)};
+}
+
 /// Makes two tasks: one computes the leaves, the other joins them into `result`.
 template <class Compiler, bool Grid, class T, class Op>
 struct make_reduce {
@@ -107,21 +120,19 @@ struct make_reduce {
                   "the body's result would be narrowed to the type of init; write init in the result's type, as 0.0");
     static_assert(std::is_invocable_r_v<T, const Op&, const T&, const T&>, "op must join two values of init's type");
 
-    job.leaf = leaf_size({job.size, job.columns});
     job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
+    job.fit_leaves = fit_leaves<sizeof(T)>;
     Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
-    const buffer<T> leaves(divide_up(job.size, job.leaf));
-    const auto leaves_of = [leaf = job.leaf](range part) {
-      return range{part.begin / leaf, divide_up(part.end, leaf)};
-    };
     task compute = with_parts(std::move(job), reduction_body<T, Op, Body>{init, std::move(op), std::move(body)},
-                              std::move(accesses)..., overwrite(leaves, leaves_of));
+                              std::move(accesses)...);
+    compute.accesses.emplace_back();
 
     task join = unsplit_task(compute.name);
     join.host_only = join.internal = true;
     join.body = compute.body;
     join.on_host = join_leaves<T, Op, Body>;
-    join.accesses = {update(leaves).erased, overwrite(result).erased};
+    join.accesses = {access{}, overwrite(result).erased};
+    compute.fit_leaves(compute, join);
     return {std::move(compute), std::move(join)};
   }
 };

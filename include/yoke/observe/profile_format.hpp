@@ -9,6 +9,7 @@
 #include <iterator>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -35,21 +36,29 @@ inline nlohmann::ordered_json profile_to_json(const machine& host, const knowled
   using json = nlohmann::ordered_json;
   const std::vector<std::string> keys = device_keys(host);
   json tasks = json::array();
-  for (const auto& [key, model] : learnt.models) {
+  const auto add_task = [&](const task_key& key, std::size_t size, const std::vector<double>& map, auto cost_on) {
     json costs = json::object();
     for (std::size_t device = 0; device < keys.size(); ++device) {
-      const task_cost& cost = model->on[device];
-      if (!cost.has_rate()) continue;
-      costs[keys[device]] = {{"fixed_seconds", cost.fixed()},
-                             {"seconds_per_index", cost.model_rate()},
-                             {"streams", cost.streams.streams()}};
+      const auto [fixed, rate, streams] = cost_on(device);
+      if (rate > 0) costs[keys[device]] = {{"fixed_seconds", fixed}, {"seconds_per_index", rate}, {"streams", streams}};
     }
-    if (costs.empty()) continue;
+    if (costs.empty()) return;
     tasks.push_back({{"name", key.first},
                      {"occurrence", key.second},
-                     {"size", model->size()},
+                     {"size", size},
                      {"costs", std::move(costs)},
-                     {"cost_map", model->map.weights()}});
+                     {"cost_map", map}});
+  };
+  for (const auto& entry : learnt.models) {
+    add_task(entry.first, entry.second->size(), entry.second->map.weights(), [&](std::size_t device) {
+      const task_cost& cost = entry.second->on[device];
+      return std::tuple(cost.fixed(), cost.has_rate() ? cost.model_rate() : 0, cost.streams.streams());
+    });
+  }
+  for (const auto& entry : learnt.durations) {
+    add_task(entry.first, 1, {}, [&](std::size_t device) {
+      return std::tuple(0.0, entry.second.table->seconds(entry.second.row, device), std::size_t{1});
+    });
   }
   return {{"format", profile_tag},
           {"version", profile_version},

@@ -33,6 +33,11 @@ class device_set {
     if (has_stand_in) add(device_kind::host, std::make_unique<host_backend>(sink, "host", 1));
   }
 
+  /// The same devices, for runs beside those on `first`.
+  device_set(const device_set& first, completion_sink& sink) : has_stand_in(first.has_stand_in) {
+    for (std::size_t i = 0; i < first.backends.size(); ++i) add(first.kinds_[i], first.backends[i]->twin(sink));
+  }
+
   /// The first host device has no thread of its own: the caller of run() would only sleep, and waking another is slow.
   [[nodiscard]] worker& callers_device() const { return callers_->staff(); }
 
@@ -74,9 +79,11 @@ class device_set {
         on_host.staff().start_thread();
       }
     }
+    kinds_.push_back(kind);
     backends.push_back(std::move(opened));
   }
 
+  std::vector<device_kind> kinds_;
   host_backend* callers_ = nullptr;
 };
 

@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -26,12 +27,18 @@ class engine;
 
 using strategy_maker = std::function<strategy(std::size_t devices)>;
 
+struct run_request {
+  std::optional<std::size_t> epochs;  ///< Without a number, `done` alone decides.
+  std::function<bool()> done;
+  std::stop_token stop;
+  std::function<void()> on_start = nullptr;  ///< Called once the run has its graph and its buffers.
+};
+
 /// Without recipes it uses whatever the host has.
 YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
                                                             strategy_maker policy);
 
-YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, std::optional<std::size_t> epochs,
-                                         const std::function<bool()>& done);
+YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request);
 
 YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores();
 YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads);

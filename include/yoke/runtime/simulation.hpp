@@ -2,7 +2,8 @@
 
 #include <yoke/backend/simulated/backend.hpp>
 #include <yoke/dispatch/checks.hpp>
-#include <yoke/dispatch/dispatcher.hpp>
+#include <yoke/dispatch/plan_builder.hpp>
+#include <yoke/dispatch/session.hpp>
 #include <yoke/observe/trace_writer.hpp>
 #include <yoke/runtime/relay.hpp>
 
@@ -27,10 +28,12 @@ class simulation {
 
   simulation(scenario truth, strategy policy, const harshness& harsh = {})
       : truth_(std::move(truth)),
-        policy_(std::move(policy)),
         world_(truth_, harsh),
         host_(open_devices()),
-        relay_(host_, backend_pointers()) {
+        relay_(host_, backend_pointers()),
+        session_(
+            host_, std::move(policy), [](const task& /*job*/, std::size_t /*device*/) { return std::string(); },
+            learnt_) {
     for (const scenario_buffer& each : truth_.buffers) {
       buffers_.push_back(std::make_shared<storage>(shape{truth_.size, 1}, each.row_bytes,
                                                    host_block{simulated_address(), 0, nullptr, nullptr}, false));
@@ -41,12 +44,16 @@ class simulation {
   simulation& operator=(const simulation&) = delete;
   ~simulation() = default;
 
-  /// These two may be changed until the first epoch.
-  [[nodiscard]] std::deque<task>& tasks() { return tasks_; }
+  /// For a change between epochs.
+  [[nodiscard]] std::deque<task>& tasks() {
+    compiled_.reset();
+    return tasks_;
+  }
+  /// It may be replaced until the first epoch.
   [[nodiscard]] knowledge& learnt() { return learnt_; }
 
   [[nodiscard]] const machine& host() const { return host_; }
-  [[nodiscard]] const workload& work() const { return schedule_->work(); }
+  [[nodiscard]] const workload& work() const { return session_.schedule()->work(); }
   /// When the last item so far ended.
   [[nodiscard]] double seconds() const { return last_item_end_; }
   /// Real time spent in the dispatcher and the controller.
@@ -70,20 +77,24 @@ class simulation {
   /// Returns the epoch's length.
   double run_epoch() {
     const double began = world_.now();
+    dispatcher* schedule = nullptr;
     timed([&] {
-      const auto no_obstacle = [](const task& /*job*/, std::size_t /*device*/) { return std::string(); };
-      if (!schedule_) schedule_ = std::make_unique<dispatcher>(host_, policy_, plan(tasks_, {}), no_obstacle, learnt_);
-      schedule_->begin_epoch(truth_.epochs - std::min(epoch_, truth_.epochs));
+      if (!compiled_) compiled_ = std::make_shared<const plan>(plan_builder::compile(tasks_, {}));
+      schedule = &session_.prepare(compiled_);
+      schedule->begin_epoch(truth_.epochs - std::min(epoch_, truth_.epochs));
     });
-    relay_.submit_ready();
-    while (auto next = world_.next_completion()) {
+    for (relay_.submit_ready(); !schedule->epoch_over(); relay_.submit_ready()) {
+      auto next = world_.next_completion(began + schedule->wake_at());
+      if (!next) {
+        timed([&] { schedule->wake(world_.now() - began); });
+        continue;
+      }
       if (next->done->what == action::run) last_item_end_ = std::max(last_item_end_, next->end);
       if (trace_ != nullptr) trace_command(*next);
       if (on_completion) on_completion(*next);
-      timed([&] { relay_.complete(*schedule_, *next->done, next->reported, world_.now() - began); });
-      relay_.submit_ready();
+      timed([&] { relay_.complete(*schedule, *next->done, next->reported, world_.now() - began); });
     }
-    timed([&] { schedule_->end_epoch(world_.now() - began); });
+    timed([&] { schedule->end_epoch(world_.now() - began); });
     ++epoch_;
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       if (truth_.buffers[i].fresh) buffers_[i]->mark_host_written();
@@ -169,7 +180,6 @@ class simulation {
   }
 
   scenario truth_;
-  strategy policy_;
   simulated_world world_;
   std::deque<simulated_backend> backends_;
   machine host_;
@@ -177,7 +187,8 @@ class simulation {
   std::vector<std::shared_ptr<storage>> buffers_;
   std::deque<task> tasks_;
   knowledge learnt_;
-  std::unique_ptr<dispatcher> schedule_;
+  session session_;
+  std::shared_ptr<const plan> compiled_;
   trace_writer* trace_ = nullptr;
   std::size_t epoch_ = 0;
   double last_item_end_ = 0;

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <yoke/dispatch/dispatcher.hpp>
-#include <yoke/runtime/graph_state.hpp>
+#include <yoke/dispatch/machine.hpp>
+#include <yoke/dispatch/plan.hpp>
 #include <yoke/runtime/shared_storage.hpp>
 
 #include <algorithm>
 #include <cstddef>
-
 #include <exception>
-
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -19,17 +18,17 @@ namespace yoke::detail {
 /// run's predicate needs.
 class tenancy {
  public:
-  explicit tenancy(const plan& graph) : graph_(&graph) {
-    turns_.reserve(graph.buffers.size());
-    for (const planned_buffer& each : graph.buffers) {
+  explicit tenancy(std::shared_ptr<const plan> graph) : graph_(std::move(graph)) {
+    turns_.reserve(graph_->buffers.size());
+    for (const planned_buffer& each : graph_->buffers) {
       turn& user = shared_storage::of(*each.data).user();
       if (user.held_above(body_owner)) throw error("a body runs a graph that uses a buffer of a run in progress");
       if (turns_.emplace_back(user, std::try_to_lock)) continue;
       turns_.clear();
-      busy_ = each.data->shared_from_this();
+      busy_ = each.data;
       return;
     }
-    for (const planned_buffer& each : graph.buffers) shared_storage::of(*each.data).begin_run();
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).begin_run();
   }
   tenancy(const tenancy&) = delete;
   tenancy& operator=(const tenancy&) = delete;
@@ -38,6 +37,8 @@ class tenancy {
     if (busy_) return;
     for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).end_run();
   }
+
+  [[nodiscard]] const std::shared_ptr<const plan>& graph() const { return graph_; }
 
   /// The buffer that another thread has, when none were taken.
   [[nodiscard]] const std::shared_ptr<storage>& busy() const { return busy_; }
@@ -81,7 +82,7 @@ class tenancy {
   }
 
  private:
-  const plan* graph_;
+  std::shared_ptr<const plan> graph_;
   std::vector<std::unique_lock<turn>> turns_;
   std::shared_ptr<storage> busy_;
 };

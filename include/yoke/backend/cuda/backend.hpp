@@ -26,17 +26,10 @@ class cuda_backend final : public backend {
 
   /// Throws yoke::error when the GPU is unusable.
   cuda_backend(completion_sink& sink, const gpu_settings& settings)
-      : sink_(sink), device_{settings, cuda_memory::open(settings)}, traits_(traits_of(device_)) {
-    crew_at(local_stream);
-  }
+      : cuda_backend(sink, std::make_shared<shared_state>(settings)) {}
 
-  ~cuda_backend() override {
-    for (auto& crew : crews_) crew.reset();
-    device_.memory->call([&](cuda_memory::tools& /*unused*/) {
-      device_.values.clear();
-      device_.clock.clear();
-    });
-    device_.memory->stop_caching();
+  [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
+    return std::unique_ptr<backend>(new cuda_backend(sink, shared_));
   }
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
@@ -48,14 +41,14 @@ class cuda_backend final : public backend {
     }
     if (device_.memory->lost()) return device_.memory->health().fault();
     const kernel_loader load = job.load_kernel != nullptr ? job.load_kernel : load_any_kernel.load();
-    if (load == nullptr || loaded_.contains(load)) return {};
+    if (load == nullptr || shared_->loaded.contains(load)) return {};
     cudaError_t status = cudaSuccess;
     device_.memory->call([&](cuda_memory::tools& /*unused*/) {
       status = static_cast<cudaError_t>(load());
       device_.memory->health().succeeded(status);
     });
     if (status != cudaSuccess) return why_not_loaded(status, device_.settings.gpu.architecture);
-    loaded_.insert(load);
+    shared_->loaded.insert(load);
     return {};
   }
 
@@ -67,8 +60,10 @@ class cuda_backend final : public backend {
     auto* const peer = dynamic_cast<cuda_backend*>(&other);
     if (peer == nullptr) return false;
     if (peer->device_.memory->ordinal() == device_.memory->ordinal()) return true;
-    if (const auto known = links_.find(peer); known != links_.end()) return known->second;
-    return links_[peer] = peer->links_[this] = open_peer_link(*device_.memory, *peer->device_.memory);
+    auto& links = shared_->links;
+    if (const auto known = links.find(&peer->device_); known != links.end()) return known->second;
+    return links[&peer->device_] = peer->shared_->links[&device_] =
+               open_peer_link(*device_.memory, *peer->device_.memory);
   }
 
   void submit(command& next) noexcept override {
@@ -87,6 +82,36 @@ class cuda_backend final : public backend {
   }
 
  private:
+  /// What a back end shares with its twins.
+  struct shared_state {
+    explicit shared_state(const gpu_settings& settings) : device{settings, cuda_memory::open(settings)} {}
+    shared_state(const shared_state&) = delete;
+    shared_state& operator=(const shared_state&) = delete;
+
+    ~shared_state() {
+      device.memory->call([&](cuda_memory::tools& /*unused*/) {
+        device.values.clear();
+        device.clock.clear();
+      });
+      device.memory->stop_caching();
+    }
+
+    open_gpu device;
+    std::set<kernel_loader> loaded;
+    std::map<const open_gpu*, bool> links;
+    std::size_t lanes_taken = 0;
+  };
+
+  cuda_backend(completion_sink& sink, std::shared_ptr<shared_state> shared)
+      : sink_(sink),
+        shared_(std::move(shared)),
+        device_(shared_->device),
+        traits_(traits_of(device_)),
+        first_lane_(shared_->lanes_taken) {
+    crew_at(local_stream);
+    shared_->lanes_taken += max_lanes;
+  }
+
   // The lanes come first. A peer copy waits for another GPU's kernel, so it must not stand in front of uploads.
   static constexpr std::size_t upload_stream = max_lanes;
   static constexpr std::size_t download_stream = max_lanes + 1;
@@ -108,7 +133,7 @@ class cuda_backend final : public backend {
   stream_crew& crew_at(std::size_t stream) {
     if (!crews_[stream]) {
       sm_partition* const partition = stream < max_lanes ? device_.settings.partition.get() : nullptr;
-      crews_[stream] = std::make_unique<stream_crew>(device_, sink_, partition);
+      crews_[stream] = std::make_unique<stream_crew>(device_, sink_, partition, first_lane_ + stream);
     }
     return *crews_[stream];
   }
@@ -129,10 +154,10 @@ class cuda_backend final : public backend {
   }
 
   completion_sink& sink_;
-  open_gpu device_;
+  std::shared_ptr<shared_state> shared_;
+  open_gpu& device_;
   device_traits traits_;
-  std::set<kernel_loader> loaded_;
-  std::map<const cuda_backend*, bool> links_;
+  std::size_t first_lane_;
   std::array<std::unique_ptr<stream_crew>, local_stream + 1> crews_;  // Started by their first command.
 };
 

@@ -40,10 +40,12 @@ struct flight {
 class command_stream {
  public:
   /// The device's GPU is current.
-  command_stream(open_gpu& device, const completion_sink& sink, sm_partition* partition)
+  command_stream(open_gpu& device, const completion_sink& sink, sm_partition* partition, std::size_t lane)
       : ordinal_(device.settings.gpu.ordinal),
         health_(device.memory->health()),
         sink_(sink),
+        partition_(partition),
+        lane_number_(lane),
         stream_(partition != nullptr ? partition->make_stream() : make_stream(health_)),
         copier_(device.memory->pins(), stream_.get()),
         lane_(device) {}
@@ -102,8 +104,8 @@ class command_stream {
     health_.item_launched(item);
     try {
       const nvtx_range named(job.name);
-      const body_scope inside(sink_);
-      job.on_cuda(job, {item.indices, item.bindings, item.device, item.lane, stream_.get(), ordinal_, &lane_});
+      const body_scope inside(sink_, partition_);
+      job.on_cuda(job, {item.indices, item.bindings, item.device, lane_number_, stream_.get(), ordinal_, &lane_});
     } catch (...) {
       tidy_up_after(job);
       throw;
@@ -124,6 +126,8 @@ class command_stream {
   int ordinal_;
   gpu_health& health_;
   const completion_sink& sink_;
+  sm_partition* partition_;
+  std::size_t lane_number_;
   unique_stream stream_;
   host_copier copier_;
   cuda_lane lane_;

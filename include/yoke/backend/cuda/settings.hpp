@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
 #include <yoke/backend/cuda/discovery.hpp>
 #include <yoke/backend/cuda/handles.hpp>
 
@@ -24,7 +25,7 @@ struct cuda_options {
 namespace detail {
 
 /// Some of a GPU's SMs. Kernels on its streams run only there.
-class sm_partition {
+class sm_partition : public device_right {
  public:
   sm_partition() = default;
   sm_partition(const sm_partition&) = delete;
@@ -33,6 +34,9 @@ class sm_partition {
 
   /// A green context is for one thread at a time. Hold this to make, feed or destroy one of its streams.
   [[nodiscard]] std::unique_lock<std::mutex> reserve() { return std::unique_lock(mutex_); }
+
+  void lend() noexcept override { mutex_.unlock(); }
+  void reclaim() noexcept override { mutex_.lock(); }
 
   [[nodiscard]] virtual unique_stream make_stream() = 0;
 

@@ -21,9 +21,10 @@ namespace yoke::detail {
 /// ones submitted before it.
 class stream_crew {
  public:
-  /// The stream is confined to `partition` unless that is null. Throws yoke::error when a thread cannot start.
-  stream_crew(open_gpu& device, completion_sink& sink, sm_partition* partition)
-      : device_(device), health_(device.memory->health()), sink_(sink), partition_(partition) {
+  /// The stream is confined to `partition` unless that is null. Its chunks report `lane`.
+  /// Throws yoke::error when a thread cannot start.
+  stream_crew(open_gpu& device, completion_sink& sink, sm_partition* partition, std::size_t lane)
+      : device_(device), health_(device.memory->health()), sink_(sink), partition_(partition), lane_(lane) {
     waiter_ = start_gpu_thread([this] { wait_for_all(); });
     try {
       submitter_ = start_gpu_thread([this] { submit_all(); });
@@ -69,7 +70,7 @@ class stream_crew {
     }
     // Besides being wasted, an item that read what a failed command left could fault, and lose every GPU.
     if (next.order->what == action::run && (next.tainted || sink_.cancelled())) {
-      next.tainted = true;
+      next.tainted = next.result.skipped = true;
       return;
     }
     next.events = take_spare_events();
@@ -80,7 +81,7 @@ class stream_crew {
   command_stream& open_stream() {
     health_.check(enter_gpu(device_.settings.gpu.ordinal), "selecting the GPU");
     const auto alone = reserve_partition();
-    return stream_.emplace(device_, sink_, partition_);
+    return stream_.emplace(device_, sink_, partition_, lane_);
   }
 
   std::unique_lock<std::mutex> reserve_partition() {
@@ -146,6 +147,7 @@ class stream_crew {
   gpu_health& health_;
   completion_sink& sink_;
   sm_partition* partition_;
+  std::size_t lane_;
   std::optional<command_stream> stream_;  // The submitter's own.
   bool waiter_entered_ = false;           // The waiter's own.
   std::mutex spare_mutex_;

@@ -38,6 +38,9 @@ class simulated_backend final : public backend {
   }
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
+  [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& /*sink*/) override {
+    throw error("a simulation has one run at a time");
+  }
   [[nodiscard]] std::string obstacle(const task& /*job*/) override { return {}; }
   [[nodiscard]] bool can_follow(const backend& /*other*/) const override { return true; }
   [[nodiscard]] bool connect(backend& other) override {

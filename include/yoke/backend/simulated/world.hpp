@@ -67,9 +67,9 @@ class simulated_world {
     schedule(submitter_free_at_ + devices_[next.device].spec->latency, event::arrives, added.get());
   }
 
-  /// Advances the time until the host hears of a command's end. Nothing when no command is in flight.
-  std::optional<completion> next_completion() {
-    while (!events_.empty()) {
+  /// Advances the time until the host hears of a command's end. Nothing when the deadline comes first.
+  std::optional<completion> next_completion(double deadline) {
+    while (!events_.empty() && events_.top().at <= deadline) {
       const event next = events_.top();
       events_.pop();
       if (next.what == event::processor_done && next.number != devices_[next.device].current_wake_up) continue;
@@ -81,6 +81,8 @@ class simulated_world {
         case event::known: return report(*next.subject);
       }
     }
+    if (std::isinf(deadline)) throw error("the simulated devices have stalled; this is a fault in yoke");
+    now_ = std::max(now_, deadline);
     return std::nullopt;
   }
 
@@ -120,8 +122,19 @@ class simulated_world {
     bool operator>(const event& other) const { return std::tie(at, number) > std::tie(other.at, other.number); }
   };
 
-  static const scenario_task& task_of(const command& item) {
-    return *static_cast<const scenario_task*>(item.job->body.get());
+  /// A fused task fills a device as its first member does.
+  static const scenario_task& task_of(const task& job) {
+    return *static_cast<const scenario_task*>((job.members.empty() ? job : *job.members.front().job).body.get());
+  }
+
+  /// At speed 1.
+  [[nodiscard]] double seconds_for(const task& job, range indices, std::size_t on) const {
+    const auto own_seconds = [&](const scenario_task& truth, range part) {
+      return truth.cost(part, truth_->size) / (truth.occupancy * (truth.affinity.empty() ? 1 : truth.affinity[on]));
+    };
+    double seconds = job.members.empty() ? own_seconds(task_of(job), indices) : 0;
+    for (const fused_member& member : job.members) seconds += own_seconds(task_of(*member.job), member.job->indices());
+    return seconds;
   }
 
   void schedule(double at, event::kind what, operation* subject, std::size_t on = 0) {
@@ -150,13 +163,11 @@ class simulated_world {
     for (; !host.waiting_items.empty(); host.waiting_items.pop_front()) {
       operation& next = *host.waiting_items.front();
       const command& item = *next.what;
-      const double occupancy = item.what == action::run ? task_of(item).occupancy : 1;
+      const double occupancy = item.what == action::run ? task_of(*item.job).occupancy : 1;
       if (!harsh_.stretch && !host.processor.has_room_for(occupancy)) break;
       next.start = now_;
       if (item.what == action::run) {
-        const scenario_task& job = task_of(item);
-        const double speed = occupancy * (job.affinity.empty() ? 1 : job.affinity[on]);
-        host.processor.start(&next, now_, host.spec->fixed, job.cost(item.indices, truth_->size) / speed, occupancy);
+        host.processor.start(&next, now_, host.spec->fixed, seconds_for(*item.job, item.indices, on), occupancy);
       } else {
         host.processor.start(&next, now_, host.spec->fixed + static_cast<double>(item.bytes) / local_bytes_per_second,
                              0, 1);

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace yoke::detail {
+
+/// How long each unsplit task has taken on each device that has run it.
+class duration_table {
+ public:
+  explicit duration_table(std::size_t devices) : paces_(devices, 1.0) {}
+
+  [[nodiscard]] std::size_t devices() const { return paces_.size(); }
+
+  /// New rows are unknown.
+  void resize(std::size_t rows) { cells_.resize(rows * devices()); }
+
+  /// Zero when unknown.
+  [[nodiscard]] double seconds(std::size_t row, std::size_t device) const {
+    return cells_[row * devices() + device].seconds * paces_[device];
+  }
+
+  /// From earlier knowledge. The first sample replaces it.
+  void assume(std::size_t row, std::size_t device, double seconds) {
+    cells_[row * devices() + device] = {static_cast<float>(seconds / paces_[device])};
+  }
+
+  /// It counts from the next call of learn().
+  void record(std::size_t row, std::size_t device, double seconds) {
+    constexpr std::size_t most_waiting = 1U << 16U;  // A loop can run any number of tasks in one epoch.
+    samples_.push_back({row * devices() + device, device, seconds});
+    if (samples_.size() == most_waiting) learn();
+  }
+
+  void learn() {
+    for (std::size_t device = 0; device < devices(); ++device) learn_pace(device);
+    for (const sample& each : samples_)
+      cells_[each.cell].observe(static_cast<float>(each.seconds / paces_[each.device]));
+    samples_.clear();
+  }
+
+ private:
+  struct cell {
+    float seconds = 0;
+    std::uint8_t count = 0;
+    std::int8_t strayed = 0;  // The sign of the last sample's error, if that was far off.
+
+    void observe(float value) {
+      constexpr float far = 1.5F;
+      constexpr std::uint8_t longest_memory = 4;
+      const auto side = static_cast<std::int8_t>((value > far * seconds ? 1 : 0) - (far * value < seconds ? 1 : 0));
+      // A far sample needs a second witness, unless the only one before it was slower, and so perhaps cold.
+      if (count == 0 || (side != 0 && side == strayed) || (side < 0 && count == 1)) {
+        *this = {value, 1};
+        return;
+      }
+      strayed = side;
+      if (side != 0) return;
+      if (count < longest_memory) ++count;
+      seconds += (value - seconds) / static_cast<float>(count);
+    }
+  };
+
+  struct sample {
+    std::size_t cell = 0;
+    std::size_t device = 0;
+    double seconds = 0;
+  };
+
+  /// When most tasks on a device change alike, the device has changed, and so have the tasks that it did not run.
+  void learn_pace(std::size_t device) {
+    ratios_.clear();
+    for (const sample& each : samples_) {
+      if (each.device == device && cells_[each.cell].count > 0)
+        ratios_.push_back(each.seconds / (cells_[each.cell].seconds * paces_[device]));
+    }
+    if (ratios_.empty()) return;
+    const auto middle = ratios_.begin() + std::ssize(ratios_) / 2;
+    std::ranges::nth_element(ratios_, middle);
+    // Good news needs fewer witnesses: if it is false, the next epoch shows that.
+    const bool changed = ratios_.size() >= 3 ? *middle > 1.15 || *middle < 1 / 1.15 : *middle < 0.5;
+    if (changed) paces_[device] = std::clamp(paces_[device] * *middle, 1e-3, 1e3);
+  }
+
+  std::vector<cell> cells_;  // By row, then device; at a pace of 1.
+  std::vector<double> paces_;
+  std::vector<sample> samples_;
+  std::vector<double> ratios_;
+};
+
+}  // namespace yoke::detail

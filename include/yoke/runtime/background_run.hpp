@@ -1,0 +1,123 @@
+#pragma once
+
+#include <yoke/backend/body_scope.hpp>
+#include <yoke/error.hpp>
+#include <yoke/runtime/entry_points.hpp>
+#include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/turn.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+YOKE_DETAIL_SHARED inline std::atomic<std::uint64_t> steps_taken = 0;
+
+/// A run on a thread of its own. It keeps its place among all that the thread which launched it does with its graph and
+/// its buffers.
+class background_run {
+ public:
+  background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
+      : graph_(std::move(graph)), forward_(request.stop, stopper{stop_}) {
+    list_buffers();
+    // Inside a run, the launcher holds turns that this one may need, so it must never wait behind it.
+    if (!is_inside_a_run()) for_each_turn([&](turn& each) { each.reserve(position_); });
+    request.stop = stop_.get_token();
+    request.on_start = [this] { withdraw(); };
+    try {
+      thread_ =
+          std::thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
+    } catch (const std::system_error& cause) {
+      withdraw();
+      throw error(std::string("cannot start a thread for the run: ") + cause.what());
+    }
+  }
+  background_run(const background_run&) = delete;
+  background_run& operator=(const background_run&) = delete;
+
+  ~background_run() {
+    if (is_waiting_for_caller()) request_stop();
+    const device_loan while_waiting;
+    thread_.join();
+  }
+
+  void request_stop() { stop_.request_stop(); }
+
+  template <class Duration>
+  [[nodiscard]] bool wait_for(Duration timeout) const {
+    const device_loan while_waiting;
+    return result_.wait_for(timeout) == std::future_status::ready;
+  }
+
+  [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
+
+  [[nodiscard]] const report& wait() const {
+    if (is_waiting_for_caller())
+      throw error("a run cannot wait for another that needs its graph or one of its buffers");
+    const device_loan while_waiting;
+    return result_.get();
+  }
+
+ private:
+  struct stopper {
+    std::stop_source source;
+
+    void operator()() { source.request_stop(); }
+  };
+
+  void list_buffers() {
+    const std::scoped_lock lock(graph_->structure);
+    for (const task& job : graph_->tasks) {
+      for (const access& through : job.accesses) buffers_.push_back(through.buffer);
+    }
+  }
+
+  template <class Visit>
+  void for_each_turn(Visit visit) const {
+    visit(graph_->user);
+    for (const std::shared_ptr<storage>& each : buffers_) visit(shared_storage::of(*each).user());
+  }
+
+  void withdraw() const {
+    for_each_turn([&](turn& each) { each.withdraw(position_); });
+  }
+
+  [[nodiscard]] bool is_waiting_for_caller() const {
+    if (!is_inside_a_run()) return false;
+    bool held = false;
+    for_each_turn([&](turn& each) { held = held || each.held_by_caller() || each.held_above(body_owner); });
+    return held && !done() && !stop_.stop_requested();
+  }
+
+  void run(engine& runner, const run_request& request) {
+    launched_at = &position_;
+    try {
+      promise_.set_value(run_graph(runner, *graph_, request));
+    } catch (...) {
+      promise_.set_exception(std::current_exception());
+    }
+    withdraw();
+  }
+
+  std::shared_ptr<graph_state> graph_;
+  std::vector<std::shared_ptr<storage>> buffers_;
+  program_position position_{std::this_thread::get_id(), steps_taken++};
+  std::stop_source stop_;
+  std::stop_callback<stopper> forward_;
+  std::promise<report> promise_;
+  std::shared_future<report> result_ = promise_.get_future();
+  std::thread thread_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <yoke/backend/body_scope.hpp>
+#include <yoke/dispatch/session.hpp>
+#include <yoke/report.hpp>
+#include <yoke/runtime/alarm.hpp>
+#include <yoke/runtime/device_set.hpp>
+#include <yoke/runtime/relay.hpp>
+#include <yoke/runtime/tenancy.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The threads and queues that carry one run at a time over all the devices. Runs that overlap have a crew each. They
+/// share no buffer, so no command of one ever waits for another's.
+class crew final : public completion_sink {
+ public:
+  using tally = std::vector<device_report>;
+
+  /// `mutex` guards the dispatchers of all the executor's crews, since they share memory and knowledge.
+  /// `source` is a list of recipes or the first crew's devices.
+  template <class Source>
+  crew(std::mutex& mutex, const Source& source) : mutex_(&mutex), devices_(source, *this) {
+    host_.devices.back().host_tasks_only = devices_.has_stand_in;
+    host_.rooms.reclaim = [this](const device_memory& memory) { return evict_lodger(memory, *this); };
+  }
+  crew(const crew&) = delete;
+  crew& operator=(const crew&) = delete;
+  ~crew() = default;
+
+  [[nodiscard]] device_set& devices() { return devices_; }
+  [[nodiscard]] machine& host() { return host_; }
+
+  /// Graphs keep their sessions by this.
+  [[nodiscard]] const std::shared_ptr<const void>& identity() const { return identity_; }
+  void forget_sessions() { identity_ = std::make_shared<char>(); }
+
+  /// Under the lock, between epochs: frees what the last graph has left on the devices that nobody could evict.
+  void clear_up() {
+    const auto previous = std::exchange(last_run_, {}).lock();
+    if (previous && previous->schedule() != nullptr) previous->schedule()->step_aside();
+  }
+
+  /// Works as the first host device until the epoch is over. False when it was stopped before its end.
+  bool run_epoch(const std::shared_ptr<session>& state, const tenancy& buffers, std::size_t epochs_left,
+                 const std::stop_token& stop, tally& totals) {
+    buffers.settle_in(host_);
+    std::unique_lock lock(*mutex_);
+    if (last_run_.owner_before(state) || state.owner_before(last_run_)) {
+      clear_up();
+      last_run_ = state;
+    }
+    dispatcher& schedule = state->prepare(buffers.graph());
+    buffers.begin_epoch();
+    exchange_tallies(totals);
+    current_ = &schedule;
+    cancelled_.store(false, std::memory_order_relaxed);
+    epoch_started_ = clock_seconds();
+    schedule.begin_epoch(epochs_left, stop.stop_possible());
+    pass_on();
+    lock.unlock();
+    {
+      const std::stop_callback on_stop(stop, [this] { interrupt(); });
+      devices_.callers_device().serve();
+    }
+    lock.lock();
+    buffers.end_epoch();
+    const bool finished = schedule.end_epoch(now());
+    exchange_tallies(totals);
+    return finished;
+  }
+
+  void complete(command& done, outcome result) noexcept override {
+    const auto lock = lock_soon();
+    commands_.complete(*current_, done, std::move(result), now());
+    pass_on();
+  }
+
+  [[nodiscard]] bool cancelled() const noexcept override { return cancelled_.load(std::memory_order_relaxed); }
+
+ private:
+  [[nodiscard]] double now() const { return clock_seconds() - epoch_started_; }
+
+  /// The dispatcher holds the lock for microseconds, and waking from a sleep on it can take hundreds.
+  [[nodiscard]] std::unique_lock<std::mutex> lock_soon() {
+    constexpr double patience = 50e-6;
+    std::unique_lock lock(*mutex_, std::try_to_lock);
+    if (lock) return lock;
+    for (const double until = clock_seconds() + patience; clock_seconds() < until;) {
+      if (lock.try_lock()) return lock;
+    }
+    lock.lock();
+    return lock;
+  }
+
+  void exchange_tallies(tally& totals) {
+    for (std::size_t i = 0; i < totals.size(); ++i) std::swap(host_.devices[i].tally, totals[i]);
+  }
+
+  void pass_on() {
+    if (current_->cancelled()) cancelled_.store(true, std::memory_order_relaxed);
+    commands_.submit_ready();
+    if (current_->epoch_over()) {
+      current_ = nullptr;
+      devices_.callers_device().dismiss();
+    } else {
+      alarm_.ring_by(epoch_started_ + current_->wake_at());
+    }
+  }
+
+  void interrupt() {
+    const std::scoped_lock lock(*mutex_);
+    if (current_ == nullptr) return;
+    current_->stop();
+    pass_on();
+  }
+
+  void look_again() {
+    if (current_ == nullptr) return;
+    current_->wake(now());
+    pass_on();
+  }
+
+  std::mutex* mutex_;
+  std::shared_ptr<const void> identity_ = std::make_shared<char>();
+  std::weak_ptr<session> last_run_;
+  dispatcher* current_ = nullptr;  // While commands are in flight.
+  double epoch_started_ = 0;
+  std::atomic<bool> cancelled_ = false;
+  device_set devices_;
+  machine host_{devices_.traits()};
+  relay commands_{host_, devices_.pointers()};
+  alarm_clock alarm_{*mutex_, [this] { look_again(); }};
+};
+
+}  // namespace yoke::detail

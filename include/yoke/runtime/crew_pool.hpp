@@ -1,0 +1,176 @@
+#pragma once
+
+#include <yoke/dispatch/knowledge.hpp>
+#include <yoke/dispatch/session.hpp>
+#include <yoke/runtime/crew.hpp>
+#include <yoke/runtime/entry_points.hpp>
+#include <yoke/runtime/graph_state.hpp>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// An executor's crews, and what they share. It lets runs overlap as long as device memory is plentiful: none can evict
+/// another's buffers.
+class crew_pool {
+  struct berth;
+
+ public:
+  /// A run's claim on device memory, which must last for as long as it holds its buffers. Empty when it has to wait.
+  class admission {
+   public:
+    /// A run that another is waiting for has to start at once, in whatever memory is left.
+    admission(crew_pool& pool, std::size_t bytes) : bytes_(bytes) {
+      const std::scoped_lock lock(pool.mutex_);
+      pool.open();
+      if (!is_inside_a_run() && !pool.has_room(bytes)) return;
+      pool_ = &pool;
+      pool.bytes_in_use_ += bytes;
+    }
+    admission(const admission&) = delete;
+    admission& operator=(const admission&) = delete;
+
+    ~admission() {
+      if (pool_ == nullptr) return;
+      const std::scoped_lock lock(pool_->mutex_);
+      pool_->bytes_in_use_ -= bytes_;
+      pool_->released_.notify_all();
+    }
+
+    explicit operator bool() const { return pool_ != nullptr; }
+
+   private:
+    crew_pool* pool_ = nullptr;
+    std::size_t bytes_;
+  };
+
+  /// An admitted run's hold on a crew.
+  class lease {
+   public:
+    lease(crew_pool& pool, graph_state& graph) : pool_(&pool) {
+      const std::scoped_lock lock(pool.mutex_);
+      berth_ = &pool.find_berth(graph);
+      state_ = pool.session_for(graph, staff());
+      ++berth_->runs;
+      staff().caller = std::this_thread::get_id();
+      staff().outer = body_owner;
+    }
+    lease(const lease&) = delete;
+    lease& operator=(const lease&) = delete;
+
+    ~lease() {
+      const std::scoped_lock lock(pool_->mutex_);
+      --berth_->runs;
+    }
+
+    [[nodiscard]] crew& staff() const { return *berth_->staff; }
+    [[nodiscard]] const std::shared_ptr<session>& state() const { return state_; }
+
+   private:
+    crew_pool* pool_;
+    berth* berth_ = nullptr;
+    std::shared_ptr<session> state_;
+  };
+
+  /// Opens nothing until the first run. Without recipes it uses whatever the host has.
+  crew_pool(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
+      : recipes_(std::move(recipes)), make_strategy_(std::move(policy)) {}
+
+  /// Until a run of that many bytes may start, or a stop is asked for.
+  void await_room(std::size_t bytes, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    released_.wait(lock, stop, [&] { return has_room(bytes); });
+  }
+
+  /// Calls `use(machine, knowledge, notes)` while no dispatcher is at work.
+  template <class Use>
+  auto inspect(Use use) {
+    const std::scoped_lock lock(mutex_);
+    open();
+    return use(first().host(), learnt_, first().devices().notes);
+  }
+
+  /// From inside inspect(): what was learnt has been replaced, so graphs must start from it afresh.
+  void forget_sessions() {
+    for (const berth& each : berths_) each.staff->forget_sessions();
+  }
+
+ private:
+  struct berth {
+    std::unique_ptr<crew> staff;
+    std::size_t runs = 0;  // A run's predicate starts its own on the same crew.
+  };
+
+  [[nodiscard]] crew& first() const { return *berths_.front().staff; }
+
+  void open() {
+    if (!berths_.empty()) return;
+    auto staff = std::make_unique<crew>(mutex_, recipes_);
+    strategy_ = make_strategy_(staff->host().listed());
+    berths_.push_back({std::move(staff)});
+  }
+
+  [[nodiscard]] bool has_room(std::size_t bytes) const {
+    constexpr std::size_t copies = 4;  // Old and new homes, stolen rows, partial sums.
+    const auto is_roomy = [&](const device_state& each) {
+      return !each.has_memory() || bytes_in_use_ + bytes <= each.traits.memory->budget() / copies;
+    };
+    return bytes_in_use_ == 0 || bytes == 0 || std::ranges::all_of(first().host().devices, is_roomy);
+  }
+
+  berth& find_berth(const graph_state& graph) {
+    berth* idle = nullptr;
+    for (berth& each : berths_) {
+      if (each.runs > 0 && each.staff->caller == std::this_thread::get_id() && each.staff->outer == body_owner)
+        return each;
+      if (each.runs == 0 && (idle == nullptr || (!fitting_of(graph, *idle->staff) && fitting_of(graph, *each.staff))))
+        idle = &each;
+    }
+    for (const berth& each : berths_) {
+      if (each.runs == 0 && &each != idle) each.staff->clear_up();
+    }
+    return idle != nullptr ? *idle : berths_.emplace_back(berth{std::make_unique<crew>(mutex_, first().devices())});
+  }
+
+  static std::shared_ptr<session> fitting_of(const graph_state& graph, const crew& staff) {
+    for (const graph_state::fitting& each : graph.fittings) {
+      if (each.crew.lock() == staff.identity()) return each.state;
+    }
+    return nullptr;
+  }
+
+  std::shared_ptr<session> session_for(graph_state& graph, crew& staff) {
+    const auto has_failed = [](const device_state& each) { return each.has_memory() && each.traits.memory->lost(); };
+    const auto failed = static_cast<std::size_t>(std::ranges::count_if(staff.host().devices, has_failed));
+    if (std::exchange(failed_devices_, failed) != failed) forget_sessions();
+    if (auto known = fitting_of(graph, staff)) return known;
+    std::erase_if(graph.fittings, [](const graph_state::fitting& each) { return each.crew.expired(); });
+    const auto obstacle = [&staff](const task& job, std::size_t device) {
+      return staff.devices().backends[device]->obstacle(job);
+    };
+    graph.fittings.push_back({staff.identity(), std::make_shared<session>(staff.host(), strategy_, obstacle, learnt_)});
+    return graph.fittings.back().state;
+  }
+
+  std::optional<std::vector<device_recipe>> recipes_;
+  strategy_maker make_strategy_;
+  strategy strategy_;
+  std::mutex mutex_;
+  std::condition_variable_any released_;
+  knowledge learnt_;
+  std::size_t failed_devices_ = 0;
+  std::size_t bytes_in_use_ = 0;
+  std::deque<berth> berths_;  // Last, so that its threads have ended before the rest goes.
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,251 @@
+// Inner graphs, runs in the background, stops and nested runs, where the kind of device does not matter.
+#include <yoke/yoke.hpp>
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <chrono>
+#include <latch>
+#include <set>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+using doctest::Contains;
+
+TEST_SUITE_BEGIN("control-flow");
+
+namespace {
+
+constexpr auto nothing = [](auto... /*arguments*/) {};
+
+yoke::executor one_thread() { return yoke::executor({yoke::host_device(1)}); }
+
+/// Appends a digit to a number.
+yoke::graph appending(const yoke::buffer<int>& number, int digit) {
+  yoke::graph graph;
+  graph.host_task("append", yoke::update(number), [digit](yoke::view<int> value) { value[0] = 10 * value[0] + digit; });
+  return graph;
+}
+
+}  // namespace
+
+TEST_CASE("precede covers all of an inner graph") {
+  std::string order;
+  const auto say = [&](yoke::graph& graph, char letter) {
+    return graph.host_task("say", [&order, letter] { order += letter; });
+  };
+  yoke::graph inner;
+  const yoke::node second = say(inner, 'c');
+  say(inner, 'b').precede(second);
+  yoke::graph graph;
+  const yoke::node last = say(graph, 'd');
+  const yoke::node loop = graph.repeat("loop", 2, inner).precede(last);
+  const yoke::node once = graph.compose("once", inner).precede(loop);
+  say(graph, 'a').precede(once);
+  yoke::executor({yoke::host_device(3)}).run(graph, 4);
+  CHECK(order == "abcbcbcdabcbcbcdabcbcbcdabcbcbcd");
+
+  last.precede(loop);
+  CHECK_THROWS_WITH_AS(one_thread().run(graph), Contains("\"loop\""), yoke::error);
+}
+
+TEST_CASE("an inner graph's epoch counts its passes, and its accumulations start afresh in each") {
+  const yoke::buffer<std::size_t> sums(1);
+  std::vector<std::size_t> seen;
+  yoke::graph inner;
+  inner.for_each("sum", 10, yoke::read(inner.epoch()), yoke::accumulate(sums),
+                 [](std::size_t /*i*/, std::size_t pass, yoke::accumulator<std::size_t> total) { total.add(0, pass); });
+  inner.host_task("look", yoke::read(sums), [&](yoke::view<const std::size_t> total) { seen.push_back(total[0]); });
+  yoke::graph graph;
+  graph.host_task("shifts the positions", nothing);
+  graph.repeat("loop", 2, inner);
+  yoke::executor({yoke::host_device(2), yoke::emulated_device()}).run(graph, 2);
+  CHECK(seen == std::vector<std::size_t>{0, 10, 20, 30});
+}
+
+TEST_CASE("what cannot be composed, resized or touched is an error naming the task, and changes nothing") {
+  const yoke::buffer<int> data(10);
+  yoke::graph graph;
+  const yoke::node loop =
+      graph.for_each("loop", 4, yoke::update(data), [](std::size_t i, yoke::view<int> out) { ++out[i]; });
+  CHECK_THROWS_WITH_AS(graph.compose("self", graph), Contains("\"self\""), yoke::error);
+  CHECK_THROWS_WITH_AS(graph.repeat("many", SIZE_MAX, yoke::graph()), Contains("\"many\""), yoke::error);
+  CHECK_THROWS_WITH_AS(loop.resize(11), Contains("exceeds buffer 1"), yoke::error);
+  CHECK_THROWS_WITH_AS(graph.host_task("one", nothing).resize(2), Contains("\"one\""), yoke::error);
+  CHECK_THROWS_WITH_AS(graph.host_task("t", yoke::read(data, yoke::rows(4, 11)), nothing), Contains("[4, 11)"),
+                       yoke::error);
+  CHECK_THROWS_WITH_AS(graph.host_task("t", yoke::read(data, yoke::rows(4, 3)), nothing), Contains("[4, 3)"),
+                       yoke::error);
+  CHECK_THROWS_WITH_AS(graph.for_each("t", 2, yoke::update(data, yoke::rows(0, 5)), nothing), Contains("race"),
+                       yoke::error);
+  const auto grows = [&] { return graph.host_task("more", nothing), true; };
+  CHECK_THROWS_WITH_AS(one_thread().run_until(graph, grows), Contains("more tasks"), yoke::error);
+  CHECK((data.read()[3] == 1 && data.read()[4] == 0));
+}
+
+TEST_CASE("unsplit tasks on different rows overlap on one CPU, beyond its cores too") {
+  const std::size_t count = std::thread::hardware_concurrency() + 2;
+  const yoke::buffer<int> data(count);
+  std::latch everyone(static_cast<std::ptrdiff_t>(count));
+  yoke::graph graph;
+  for (std::size_t i = 0; i < count; ++i) {
+    graph.task("meet", yoke::overwrite(data, yoke::rows(i, i + 1)), [&](yoke::host_chunk chunk, yoke::view<int> own) {
+      everyone.arrive_and_wait();
+      *own.begin() = static_cast<int>(chunk.lane());
+    });
+  }
+  yoke::executor({yoke::host_device(count)}).run(graph);
+  CHECK(std::set(data.read().begin(), data.read().end()).size() == count);
+}
+
+TEST_CASE("the tasks planned behind one that blocks are stolen") {
+  std::atomic<int> done = 0;
+  std::atomic<bool> blocks = false;
+  yoke::graph graph;
+  for (int i = 0; i < 8; ++i) {
+    graph.task("step", [&](yoke::host_chunk chunk) {
+      const bool stuck = chunk.device() == 0 && blocks.exchange(false);
+      do std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      while (stuck && done < 7);
+      ++done;
+    });
+  }
+  yoke::executor executor({yoke::host_device(1), yoke::host_device(1)});
+  executor.run(graph, 5);
+  done = 0;
+  blocks = true;
+  CHECK(executor.run(graph).devices()[0].items <= 1);
+  CHECK(done == 8);
+}
+
+TEST_CASE("a chain of 100,000 tasks needs no deep stack") {
+  std::size_t count = 0;
+  yoke::graph graph;
+  yoke::node previous = graph.host_task("first", nothing);
+  for (std::size_t i = 0; i < 100'000; ++i) {
+    const yoke::node next = graph.host_task("next", [&count, i] { count += count % 100'000 == i ? 1 : 0; });
+    std::exchange(previous, next).precede(next);
+  }
+  one_thread().run(graph, 2);
+  CHECK(count == 200'000);
+}
+
+TEST_CASE("runs nest three deep on one thread, and an inner exception reaches the outermost") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> number(1);
+  yoke::graph innermost = appending(number, 7);
+  yoke::graph middle;
+  middle.host_task("middle", [&] { executor.run(innermost, 2); });
+  yoke::graph outer;
+  outer.host_task("outer", [&] { executor.run(middle, 2); });
+  executor.run(outer);
+  CHECK(number.read()[0] == 7777);
+  innermost.host_task("throws", [] { throw std::out_of_range("inner"); });
+  CHECK_THROWS_AS(executor.run(outer), std::out_of_range);
+}
+
+TEST_CASE("host_device(1) runs one body at a time, whatever the threads that use it") {
+  yoke::executor executor = one_thread();
+  std::atomic<int> inside = 0;
+  std::atomic<int> alone = 0;
+  const auto run_many = [&] {
+    yoke::graph graph;
+    graph.host_task("look", [&] {
+      const bool first = inside++ == 0;
+      std::this_thread::yield();
+      alone += --inside == 0 && first ? 1 : 0;
+    });
+    executor.run(graph, 200);
+  };
+  {
+    const std::jthread second(run_many);
+    const std::jthread third(run_many);
+    run_many();
+  }
+  CHECK(alone == 600);
+}
+
+TEST_CASE("runs whose data would not fit together take turns") {
+  yoke::executor executor({yoke::emulated_device({.memory_bytes = 10'000})});
+  const std::vector data{yoke::buffer<int>(2000), yoke::buffer<int>(2000), yoke::buffer<int>(2000)};
+  std::vector<yoke::run_handle> runs;
+  for (const yoke::buffer<int>& each : data) {
+    yoke::graph graph;
+    graph.task("needs it all", yoke::update(each),
+               [](yoke::host_chunk /*chunk*/, yoke::view<int> all) { ++all[1999]; });
+    runs.push_back(executor.run_async(graph, 50));
+  }
+  for (const yoke::run_handle& run : runs) CHECK(run.wait().epochs() == 50);
+  for (const yoke::buffer<int>& each : data) CHECK(each.read()[1999] == 50);
+}
+
+TEST_CASE("runs in the background keep their order, and outlive their graphs and their executor") {
+  for (int attempt = 0; attempt < 50; ++attempt) {
+    const yoke::buffer<int> number(1);
+    std::vector<yoke::run_handle> runs;
+    for (int digit = 1; digit <= 5; ++digit) runs.push_back(one_thread().run_async(appending(number, digit)));
+    one_thread().run(appending(number, 6));
+    runs.push_back(one_thread().run_async(appending(number, 7)));
+    CHECK(number.read()[0] == 1234567);
+  }
+}
+
+TEST_CASE("a handle tells when its run has ended, and throws what that threw") {
+  std::latch go(1);
+  yoke::graph graph;
+  graph.host_task("throws", [&] {
+    go.wait();
+    throw std::out_of_range("late");
+  });
+  const yoke::run_handle run = one_thread().run_async(graph);
+  CHECK_FALSE(run.done());
+  CHECK_FALSE(run.wait_for(std::chrono::milliseconds(1)));
+  go.count_down();
+  CHECK_THROWS_AS(run.wait(), std::out_of_range);
+  CHECK_THROWS_AS(run.wait(), std::out_of_range);
+  CHECK(run.done());
+  CHECK_THROWS_AS(yoke::run_handle().wait(), yoke::error);
+}
+
+TEST_CASE("a stop ends an endless run, and one that waits for its turn") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> number(1);
+  const yoke::run_handle endless = executor.run_until_async(appending(number, 0), [] { return false; });
+  const yoke::run_handle queued = executor.run_async(appending(number, 1));
+  queued.request_stop();
+  CHECK((queued.wait().stopped() && queued.wait().epochs() == 0));
+  CHECK_FALSE(endless.done());
+  endless.request_stop();
+  CHECK(endless.wait().stopped());
+  CHECK(number.read()[0] == 0);
+}
+
+TEST_CASE("a stop cuts a loop short, and an epoch that ended anyway is counted") {
+  std::stop_source stop;
+  int passes = 0;
+  yoke::graph inner;
+  inner.host_task("count", [&] {
+    if (++passes % 5 == 0) stop.request_stop();
+  });
+  yoke::graph graph;
+  graph.repeat("long", 1'000'000'000'000, inner);
+  CHECK(one_thread().run(graph, 1, stop.get_token()).epochs() == 0);
+  CHECK(passes == 5);
+  stop = {};
+  const yoke::report report = one_thread().run(inner, 100, stop.get_token());
+  CHECK((report.stopped() && report.epochs() == 5));
+}
+
+TEST_CASE("waiting inside a run for one that needs its buffers is an error, not a hang") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> number(1);
+  const auto waits = [&] { return executor.run_async(appending(number, 2)).wait().epochs() > 0; };
+  CHECK_THROWS_WITH_AS(executor.run_until(appending(number, 1), waits), Contains("cannot wait"), yoke::error);
+  CHECK(number.read()[0] == 1);
+}
+
+TEST_SUITE_END();
