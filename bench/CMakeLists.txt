@@ -9,6 +9,7 @@ target_link_libraries(yoke_bench_output PUBLIC yoke::json PRIVATE yoke_warnings)
 # The parts that have unit tests.
 add_library(yoke_bench_support STATIC input/idx.cpp input/input_file.cpp input/machine_options.cpp
                                       input/matrix_market.cpp paced/paced_loop.cpp timing.cpp)
+target_sources(yoke_bench_support PRIVATE dag/heft.cpp dag/paced_graph.cpp dag/task_graph.cpp dag/true_costs.cpp)
 target_link_libraries(yoke_bench_support PUBLIC yoke_bench_output PRIVATE benchmark::benchmark ZLIB::ZLIB yoke_warnings)
 
 add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
@@ -19,8 +20,10 @@ target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND
 
 # The option parser is slow to optimise, and its speed does not matter.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Nor does that of the files that only read, arrange and print.
+set_source_files_properties(dag/dag_command.cpp dag/task_graph.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
-target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp)
+target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp dag/dag_command.cpp)
 
 if(YOKE_HAS_CUDA)
   set_source_files_properties(workloads/kinds.cpp PROPERTIES LANGUAGE CUDA)

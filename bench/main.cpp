@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "commands.hpp"
+#include "dag/dag_command.hpp"
 #include "input/machine_options.hpp"
 #include "input/text.hpp"
 #include "output.hpp"
@@ -121,6 +122,39 @@ void add_paced_command(CLI::App& app) {
   command.callback([options] { run_paced(*options); });
 }
 
+void add_dag_command(CLI::App& app) {
+  const auto options = std::make_shared<dag_options>();
+  dag_machine& machine = options->machine;
+  CLI::App& command = add_command(app, "dag", "Replay task graphs on unequal devices, beside HEFT", options->json);
+  command.add_option("files", options->files, "JSON files; see docs/benchmarks.md")->required();
+  command.add_option("--speeds", machine.speeds, "One for each device, in order, with commas between them")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(between(0.01, 1000.0))
+      ->capture_default_str();
+  command.add_option("--affinity", machine.affinity, "Scale each task's speed on each device by 1/X to X, at random")
+      ->check(between(1.0, 100.0))
+      ->capture_default_str();
+  add_count(command, "--seed", machine.seed, "Of the affinities", 0, 1'000'000'000);
+  add_count(command, "--epochs", options->epochs,
+            "From a cold start; with --threads the default is " + std::to_string(dag_options::epochs_on_threads), 1,
+            10'000);
+  CLI::Option* const threads =
+      command.add_flag("--threads", options->threads, "Use real threads with timed sleeps, not simulated devices");
+  command.add_option("--heft-ms", options->heft_ms, "Scale the tasks' times so that HEFT takes this long")
+      ->check(between(0.01, 60'000.0))
+      ->needs(threads)
+      ->capture_default_str();
+  command.add_option("--link-gb-s", machine.link_gb_s, "Between each simulated device and the host")
+      ->check(between(1e-3, 1e6))
+      ->excludes(threads)
+      ->capture_default_str();
+  command.callback([&command, options] {
+    if (options->threads && command.count("--epochs") == 0) options->epochs = dag_options::epochs_on_threads;
+    run_dag(*options);
+  });
+}
+
 void add_cpu_command(CLI::App& app) {
   const auto options = std::make_shared<cpu_options>();
   CLI::App& command = add_command(app, "cpu", "Time loops on the CPU alone, beside tbb::parallel_for", options->json);
@@ -174,6 +208,7 @@ int run(int count, char** arguments) {
     add_workload_command(app, kind);
   }
   add_paced_command(app);
+  add_dag_command(app);
   add_cpu_command(app);
   add_simulate_command(app);
   add_dispatch_command(app);

@@ -137,6 +137,13 @@ void run_simulate(const simulate_options& options) {
   }
 }
 
+std::vector<double> simulate_epochs(const scenario& truth) {
+  simulation run(truth, detail::make_strategy(policies::adaptive{}, truth.devices.size()));
+  std::vector<double> seconds(truth.epochs);
+  for (double& epoch : seconds) epoch = run.run_epoch();
+  return seconds;
+}
+
 void run_dispatch(const dispatch_options& options) {
   table text({"simulated devices", "items an epoch", "CPU us an item", "CPU us an epoch", "% of the epoch"});
   json rows = json::array();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/backend/simulated/scenario.hpp>
+
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -23,6 +25,9 @@ std::vector<std::string> controller_parts();
 
 /// Runs a scenario in virtual time.
 void run_simulate(const simulate_options& options);
+
+/// The length of each epoch in virtual time, under yoke's own policy.
+std::vector<double> simulate_epochs(const detail::scenario& truth);
 
 struct dispatch_options {
   std::size_t epochs = 200;

@@ -1,5 +1,6 @@
-add_executable(test-bench test_readers.cpp test_support.cpp)
+add_executable(test-bench test_dag.cpp test_readers.cpp test_support.cpp)
 target_link_libraries(test-bench PRIVATE yoke_bench_support yoke_doctest_main ZLIB::ZLIB yoke_warnings)
+set_source_files_properties(test_dag.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_test(NAME bench.units COMMAND test-bench)
 set_tests_properties(bench.units PROPERTIES LABELS bench)
 
@@ -53,6 +54,16 @@ yoke_add_command_test(cpu RUN cpu --elements 100003 --side 64 --repetitions 2 --
 # Every scheduler must run each index once in each epoch.
 yoke_add_command_test(paced RUN paced --speeds 1,5,2 --work-ms 10 --epochs 3 --chunks 1000 --json
                       FIELD schedulers 1 moved EXPECT "^0\\.0$")
+
+set(chain "${CMAKE_CURRENT_SOURCE_DIR}/graphs/chain.json")
+set(fork_join "${CMAKE_CURRENT_SOURCE_DIR}/graphs/fork-join.json")
+# At speed 2, the fork, the long branch and the join take 6 s, and 3 us each. The short branch fits beside them.
+yoke_add_command_test(dag RUN dag --speeds 2,1 "${fork_join}" "${chain}" EXPECT "^Simulated.*fork and join +4 +6000\\.009 ")
+# Nothing beats HEFT on a chain, so a ratio over 1 would show that an empty output had lost its dependency.
+yoke_add_command_test(dag.chain RUN dag "${chain}" --speeds 1,1 --json FIELD mean_ratio EXPECT "^0\\.9999")
+# Every task must run once in each epoch, and after those that it reads.
+yoke_add_command_test(dag.threads RUN dag "${fork_join}" --threads --heft-ms 5 --affinity 2 EXPECT "^CPU.* 10\nfork")
+yoke_add_command_test(dag.refuses RUN dag "${chain}" "${odd_name}" STATUS 2 EXPECT "\\.mtx: is not valid JSON")
 
 yoke_add_command_test(help RUN --help EXPECT "paced.*monte-carlo|monte-carlo.*paced")
 yoke_add_command_test(refuses.command RUN nonesuch STATUS 2 EXPECT "nonesuch")

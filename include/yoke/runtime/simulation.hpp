@@ -121,11 +121,12 @@ class simulation {
   void add_task(const scenario_task& truth) {
     task& job = tasks_.emplace_back();
     job.name = truth.name;
-    job.size = truth_.size;
-    job.split = true;
+    job.size = truth.split ? truth_.size : 1;
+    job.split = truth.split;
     job.body = std::shared_ptr<const void>(std::shared_ptr<void>(), &truth);
+    const mapping read_rows{truth.split ? mapping::rule::halo : mapping::rule::whole, truth.halo, {}};
     for (const std::size_t buffer : truth.reads)
-      job.accesses.push_back({buffers_[buffer], access_mode::read, {mapping::rule::halo, truth.halo, {}}});
+      job.accesses.push_back({buffers_[buffer], access_mode::read, read_rows});
     for (const std::size_t buffer : truth.writes)
       job.accesses.push_back({buffers_[buffer], access_mode::overwrite, {}});
     check_task(job, job.accesses.size());

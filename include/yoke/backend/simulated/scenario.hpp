@@ -84,6 +84,7 @@ struct scenario_task {
   std::size_t halo = 0;
   double occupancy = 1;
   std::vector<double> affinity;  ///< By device, or empty.
+  bool split = true;             ///< If not, it is one index that touches all of its buffers.
 
   /// The time for some indices of `size` on a whole device of speed 1.
   [[nodiscard]] double cost(range indices, std::size_t size) const {
