@@ -9,7 +9,8 @@ target_link_libraries(yoke_bench_output PUBLIC yoke::json PRIVATE yoke_warnings)
 # The parts that have unit tests.
 add_library(yoke_bench_support STATIC input/idx.cpp input/input_file.cpp input/machine_options.cpp
                                       input/matrix_market.cpp paced/paced_loop.cpp timing.cpp)
-target_sources(yoke_bench_support PRIVATE dag/heft.cpp dag/paced_graph.cpp dag/task_graph.cpp dag/true_costs.cpp)
+target_sources(yoke_bench_support PRIVATE dag/heft.cpp dag/paced_graph.cpp dag/task_graph.cpp dag/true_costs.cpp
+                                          overhead/child_process.cpp overhead/empty_graph.cpp)
 target_link_libraries(yoke_bench_support PUBLIC yoke_bench_output PRIVATE benchmark::benchmark ZLIB::ZLIB yoke_warnings)
 
 add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
@@ -21,9 +22,12 @@ target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND
 # The option parser is slow to optimise, and its speed does not matter.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Nor does that of the files that only read, arrange and print.
-set_source_files_properties(dag/dag_command.cpp dag/task_graph.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(dag/dag_command.cpp dag/task_graph.cpp overhead/overhead_command.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp dag/dag_command.cpp)
+target_sources(yoke-bench PRIVATE overhead/overhead_command.cpp overhead/scale_command.cpp overhead/tbb.cpp
+                                  overhead/yoke.cpp)
 
 if(YOKE_HAS_CUDA)
   set_source_files_properties(workloads/kinds.cpp PROPERTIES LANGUAGE CUDA)
@@ -36,15 +40,16 @@ endif()
 # Each peer is a library of its own, so that its flags reach no other file.
 function(yoke_add_peer name library)
   if(NOT TARGET ${library})
-    message(STATUS "yoke: ${name} is not installed, so `yoke-bench paced` leaves it out")
+    message(STATUS "yoke: ${name} is not installed, so yoke-bench leaves it out")
     return()
   endif()
   string(TOLOWER ${name} lower)
   string(TOUPPER ${name} upper)
-  add_library(yoke_bench_${lower} STATIC paced/${lower}.cpp)
+  add_library(yoke_bench_${lower} STATIC paced/${lower}.cpp ${ARGN})
   target_link_libraries(yoke_bench_${lower} PRIVATE yoke_bench_support ${library} yoke_warnings)
   target_link_libraries(yoke-bench PRIVATE yoke_bench_${lower})
-  set_property(SOURCE paced/paced_command.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_${upper})
+  set_property(SOURCE paced/paced_command.cpp overhead/overhead_command.cpp
+               APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_${upper})
 endfunction()
 
 if(YOKE_BENCH_PEERS)
@@ -55,6 +60,6 @@ if(YOKE_BENCH_PEERS)
     pkg_search_module(StarPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
   endif()
   yoke_add_peer(OpenMP OpenMP::OpenMP_CXX)
-  yoke_add_peer(Taskflow Taskflow::Taskflow)
+  yoke_add_peer(Taskflow Taskflow::Taskflow overhead/taskflow.cpp)
   yoke_add_peer(StarPU PkgConfig::StarPU)
 endif()

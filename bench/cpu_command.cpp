@@ -1,5 +1,4 @@
 #include <tbb/blocked_range.h>
-#include <tbb/info.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 #include <nlohmann/json.hpp>
@@ -15,6 +14,7 @@
 
 #include "commands.hpp"
 #include "output.hpp"
+#include "threads.hpp"
 #include "timing.hpp"
 #include "workloads/check.hpp"
 #include "workloads/escape_time.hpp"
@@ -107,9 +107,7 @@ comparison compare_mandelbrot(contest& both, std::size_t side) {
 }  // namespace
 
 void run_cpu(const cpu_options& options) {
-  const auto cores = static_cast<std::size_t>(tbb::info::default_concurrency());
-  if (options.threads > cores) throw bad_input("--threads: this process may use " + std::to_string(cores) + " cores");
-  const std::size_t threads = options.threads == 0 ? cores : options.threads;
+  const std::size_t threads = chosen_threads(options.threads);
   contest both(threads, options.repetitions);
 
   json loops = json::array();

@@ -16,6 +16,8 @@
 #include "input/machine_options.hpp"
 #include "input/text.hpp"
 #include "output.hpp"
+#include "overhead/overhead_command.hpp"
+#include "overhead/scale_command.hpp"
 #include "paced/paced_command.hpp"
 #include "paced/paced_loop.hpp"
 #include "simulate/simulate.hpp"
@@ -165,6 +167,30 @@ void add_cpu_command(CLI::App& app) {
   command.callback([options] { run_cpu(*options); });
 }
 
+void add_overhead_command(CLI::App& app) {
+  const auto options = std::make_shared<overhead_options>();
+  CLI::App& command =
+      add_command(app, "overhead", "Time empty tasks and a tiny loop, beside oneTBB and Taskflow", options->json);
+  add_count(command, "--threads", options->threads, "For every library; 0 for every core", 0, 4096);
+  add_count(command, "--side", options->side, "Of the wavefront; every graph has its square of tasks", 1, 2000);
+  add_count(command, "--runs", options->runs, "Of a graph, in each repetition", 1, most_repeats);
+  add_count(command, "--elements", options->elements, "Of the loop", 1, std::size_t{1} << 24);
+  add_count(command, "--epochs", options->epochs, "Of the loop, in each repetition", 1, most_repeats);
+  add_count(command, "--repetitions", options->repetitions, "For each library", 1, most_repeats);
+  command.callback([options] { run_overhead(*options); });
+}
+
+void add_scale_command(CLI::App& app) {
+  constexpr std::size_t most_tasks = 100'000'000;
+  const auto options = std::make_shared<scale_options>();
+  CLI::App& command = add_command(app, "scale", "Time and memory for each task, in graphs of two sizes", options->json);
+  add_count(command, "--threads", options->threads, "0 for every core", 0, 4096);
+  add_count(command, "--small", options->small, "Tasks in the smaller graphs", 1000, most_tasks);
+  add_count(command, "--large", options->large, "Tasks in the larger graphs", 1000, most_tasks);
+  add_count(command, "--repetitions", options->repetitions, "Runs after the first", 1, most_repeats);
+  command.callback([options] { run_scale(*options); });
+}
+
 void add_simulate_command(CLI::App& app) {
   const auto options = std::make_shared<simulate_options>();
   CLI::App& command =
@@ -210,6 +236,8 @@ int run(int count, char** arguments) {
   add_paced_command(app);
   add_dag_command(app);
   add_cpu_command(app);
+  add_overhead_command(app);
+  add_scale_command(app);
   add_simulate_command(app);
   add_dispatch_command(app);
 #ifdef YOKE_BENCH_GPU

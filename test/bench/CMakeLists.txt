@@ -1,6 +1,6 @@
-add_executable(test-bench test_dag.cpp test_readers.cpp test_support.cpp)
+add_executable(test-bench test_dag.cpp test_overhead.cpp test_readers.cpp test_support.cpp)
 target_link_libraries(test-bench PRIVATE yoke_bench_support yoke_doctest_main ZLIB::ZLIB yoke_warnings)
-set_source_files_properties(test_dag.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(test_dag.cpp test_overhead.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_test(NAME bench.units COMMAND test-bench)
 set_tests_properties(bench.units PROPERTIES LABELS bench)
 
@@ -64,6 +64,12 @@ yoke_add_command_test(dag.chain RUN dag "${chain}" --speeds 1,1 --json FIELD mea
 # Every task must run once in each epoch, and after those that it reads.
 yoke_add_command_test(dag.threads RUN dag "${fork_join}" --threads --heft-ms 5 --affinity 2 EXPECT "^CPU.* 10\nfork")
 yoke_add_command_test(dag.refuses RUN dag "${chain}" "${odd_name}" STATUS 2 EXPECT "\\.mtx: is not valid JSON")
+
+# Both commands check every result, and exit with 1 for a wrong one.
+set(overhead overhead --side 9 --runs 2 --elements 101 --epochs 5 --repetitions 2)
+yoke_add_command_test(overhead RUN ${overhead} EXPECT "81 empty tasks.*wavefront.*parallel_for, static")
+yoke_add_command_test(overhead.json RUN ${overhead} --json FIELD loops 2 ratio_to_parallel_for EXPECT "^1\\.0$")
+yoke_add_command_test(scale RUN scale --small 1000 --large 3000 --repetitions 1 EXPECT "chain, 3000.*inferred, large / small")
 
 yoke_add_command_test(help RUN --help EXPECT "paced.*monte-carlo|monte-carlo.*paced")
 yoke_add_command_test(refuses.command RUN nonesuch STATUS 2 EXPECT "nonesuch")

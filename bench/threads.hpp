@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tbb/info.h>
+
+#include <cstddef>
+#include <string>
+
+#include "output.hpp"
+
+namespace yoke::bench {
+
+/// What --threads means: 0 is every core. More than the cores is refused, since oneTBB would not start them.
+inline std::size_t chosen_threads(std::size_t option) {
+  const auto cores = static_cast<std::size_t>(tbb::info::default_concurrency());
+  if (option > cores) throw bad_input("--threads: this process may use " + std::to_string(cores) + " cores");
+  return option == 0 ? cores : option;
+}
+
+}  // namespace yoke::bench
