@@ -3,6 +3,12 @@
 #include <yoke/config.hpp>
 #include <yoke/memory/binding.hpp>
 
+#ifdef YOKE_CHECKED
+#include <yoke/launch/row_check.hpp>
+
+#include <cstdio>
+#endif
+
 #include <cstddef>
 #include <type_traits>
 
@@ -32,6 +38,9 @@ class view {
         wrap_below_(other.wrap_below_) {}
 
   YOKE_HD T& operator[](std::size_t i) const {
+#ifdef YOKE_CHECKED
+    check(columns_ == 0 ? rows_ : i / columns_);
+#endif
     return data_[i - window_.begin * columns_ + (i < wrap_below_ ? rows_ * columns_ : 0)];
   }
   YOKE_HD T& operator()(std::size_t row, std::size_t column) const { return (*this)[row * columns_ + column]; }
@@ -49,6 +58,20 @@ class view {
  private:
   template <class>
   friend class view;
+
+#ifdef YOKE_CHECKED
+  YOKE_HD void check(std::size_t row) const {
+#ifdef __CUDA_ARCH__
+    if (row < rows_ && (row >= window_.begin ? row : row + rows_) < window_.end) return;
+    std::printf("yoke: a body touches row %llu, which its item did not declare\n",
+                static_cast<unsigned long long>(row));
+    __trap();
+#else
+    auto* const bytes = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(data_));
+    detail::row_check::require({bytes, window_, rows_, columns_}, row);
+#endif
+  }
+#endif
 
   T* data_ = nullptr;
   range window_;

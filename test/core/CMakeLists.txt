@@ -8,6 +8,12 @@ foreach(suite control memory balancing placement executor control-flow)
   set_tests_properties(core.${suite} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+add_executable(yoke-checked-test checked.cpp)
+target_link_libraries(yoke-checked-test PRIVATE yoke_runtime yoke_doctest_main yoke_warnings)
+target_compile_definitions(yoke-checked-test PRIVATE YOKE_CHECKED)
+target_compile_options(yoke-checked-test PRIVATE -O0)
+add_test(NAME core.checked COMMAND yoke-checked-test)
+
 function(yoke_add_rejection case message)
   add_test(NAME core.rejects-${case}
            COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include" -DCASE_${case}

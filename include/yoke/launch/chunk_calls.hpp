@@ -2,6 +2,7 @@
 
 #include <yoke/chunk.hpp>
 #include <yoke/launch/binders.hpp>
+#include <yoke/launch/row_check.hpp>
 
 #include <type_traits>
 
@@ -39,6 +40,7 @@ const auto& overload_for(const kernels<First, Second>* both) {
 
 template <class Chunk, class Body, class... Binders>
 void call_with_chunk(const task& job, const launch& item) {
+  const declared_rows allowed(job, item);
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
     overload_for<Chunk, Binders...> (&body_of<Body>(job))(Chunk(item), binders.get()...);
   });
@@ -46,6 +48,7 @@ void call_with_chunk(const task& job, const launch& item) {
 
 template <class Body, class... Binders>
 void call_with_views(const task& job, const launch& item) {
+  const declared_rows allowed(job, item);
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) { body_of<Body>(job)(binders.get()...); });
 }
 

@@ -2,6 +2,7 @@
 
 #include <yoke/launch/binders.hpp>
 #include <yoke/launch/reduction_tree.hpp>
+#include <yoke/launch/row_check.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -22,7 +23,9 @@ void host_for_each(const task& job, const launch& item) {
     local_body<Body> body = body_of<Body>(job);
     const range indices = item.indices;
     [[maybe_unused]] const std::size_t columns = job.columns;
+    declared_rows allowed(job, item);
     for (std::size_t i = indices.begin; i < indices.end; ++i) {
+      allowed.narrow_to({i, i + 1});
       if constexpr (Grid) {
         for (std::size_t column = 0; column < columns; ++column) body(i, column, binders.get()...);
       } else {
@@ -90,7 +93,11 @@ void host_reduce(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
     const auto& parts = body_of<reduction_body<T, Op, Body>>(job);
     local_body<Body> body = parts.body;
-    const auto element = [&](auto... position) { return static_cast<T>(body(position..., binders.get()...)); };
+    declared_rows allowed(job, item);
+    const auto element = [&](std::size_t row, auto... column) {
+      allowed.narrow_to({row, row + 1});
+      return static_cast<T>(body(row, column..., binders.get()...));
+    };
     const view<T> leaves(item.bindings.back(), false);
     for (std::size_t first = item.indices.begin; first < item.indices.end; first += job.leaf) {
       const std::size_t elements = std::min(job.leaf, item.indices.end - first) * job.columns;
