@@ -12,13 +12,15 @@ namespace yoke::detail {
 /// device. Tasks of one kind have their own factors, once one of them has run on two devices.
 ///
 /// A guess errs on the short side, by as much as the model has been wrong, so that whatever may pay gets tried.
+/// It does so less as the epochs go by, or a large graph would never be done with trying.
 class duration_guesser {
  public:
   static constexpr double first_guess = 100e-6;
 
   /// Zero marks a gap. `speeds` are first guesses, one for each device.
-  static void fill(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds) {
-    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess();
+  static void fill(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds,
+                   std::size_t epochs) {
+    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess(epochs);
   }
 
  private:
@@ -82,19 +84,20 @@ class duration_guesser {
   }
 
   /// Doubt halves a guess while there are few pairs to go by.
-  static double doubt(const factor& known, double few) {
-    const double spread = known.weight > 0 ? 2 * std::sqrt(known.squared_error / known.weight) : 0;
+  static double doubt(const factor& known, double few, double boldness) {
+    const double spread = known.weight > 0 ? boldness * std::sqrt(known.squared_error / known.weight) : 0;
     return spread + 0.7 * std::pow(few / std::max(known.pairs, few), 2);
   }
 
-  void guess() const {
+  void guess(std::size_t epochs) const {
+    const double boldness = 4 / (1 + std::pow(static_cast<double>(epochs) / 8, 2));
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
       const double size = size_of(task, own);
       for (std::size_t device = 0; device < devices_; ++device) {
         if (row(task)[device] > 0) continue;
-        const double hope =
-            own[device].pairs > 0 && !by_kind_.empty() ? doubt(own[device], 1) : doubt(by_device_[device], 4);
+        const double hope = own[device].pairs > 0 && !by_kind_.empty() ? doubt(own[device], 1, boldness)
+                                                                       : doubt(by_device_[device], 4, boldness);
         row(task)[device] =
             static_cast<float>(std::isnan(size) ? first_guess : std::exp(size + own[device].level - hope));
       }

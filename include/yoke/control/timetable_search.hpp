@@ -25,7 +25,7 @@ class timetable_search {
 
   /// Returns whether best() has other places or another order.
   bool improve(const task_network& network, std::size_t tries) {
-    constexpr double least_gain = 0.001;
+    constexpr double least_gain = 1e-4;
     const bool first = best_.entries.empty();
     const double before = best_.seconds;
     if (!first) best_.retime(network);

@@ -5,6 +5,7 @@
 #include <yoke/dispatch/workload.hpp>
 
 #include <algorithm>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -16,7 +17,8 @@ namespace yoke::detail {
 /// Finds the tasks that are too small to be worth dispatching, and gathers them into clusters.
 class fuser {
  public:
-  explicit fuser(const plan& whole) : whole_(&whole), seconds_(whole.tasks.size()), devices_(whole.tasks.size()) {}
+  explicit fuser(const plan& whole)
+      : whole_(&whole), seconds_(whole.tasks.size()), is_tiny_(whole.tasks.size()), devices_(whole.tasks.size()) {}
 
   [[nodiscard]] const std::vector<cluster>& clusters() const { return clusters_; }
 
@@ -29,10 +31,12 @@ class fuser {
       if (work.records[id].passes == 0 || took == 0) continue;
       if (origin >= seconds_.size()) {
         has_grown = watch(origin - seconds_.size(), took) || has_grown;
-      } else if (seconds_[origin] > 0) {
-        if (took > 4 * tiny) seconds_[origin] = 0;
-      } else if (took < tiny && can_fuse(work, id)) {
-        seconds_[origin] = static_cast<float>(took);
+        continue;
+      }
+      seconds_[origin] = static_cast<float>(took);
+      if (took > 4 * tiny) is_tiny_[origin] = false;
+      if (took < tiny && !is_tiny_[origin] && can_fuse(work, id)) {
+        is_tiny_[origin] = true;
         devices_.set(origin, work.fit.allowed[id]);
         ++newly_tiny_;
       }
@@ -50,11 +54,14 @@ class fuser {
   static constexpr double longest_cluster = 100e-6;
   static constexpr std::size_t most_accesses = 256;
 
-  /// Tiny tasks that wait for the same other tasks and for each other. None of them is held up for long by the rest.
-  struct family {
-    std::size_t devices = no_task;     // None: it is one task, which stays as it is.
-    std::vector<std::size_t> parents;  // Older families, in order.
-    std::vector<std::size_t> tasks;
+  /// Tiny tasks of equal standing form a family: the same larger task is the last that they wait for, so none is held
+  /// up for long by the rest. Standing never falls along an edge, so clusters can form no cycle.
+  struct standing {
+    double ready = 0;       // When that task would end, given devices enough.
+    std::size_t gate = 0;   // Its rank, counted from 1.
+    std::size_t phase = 0;  // How often the way from it passes between tiny tasks that cannot be fused.
+
+    friend auto operator<=>(const standing&, const standing&) = default;
   };
 
   struct growth {
@@ -67,7 +74,7 @@ class fuser {
     growth& own = growths_[number];
     const bool is_long = took > 2 * own.expected + 4 * tiny;
     if (!std::exchange(own.suspect, is_long) || !is_long) return false;
-    for (const std::size_t id : clusters_[number].tasks) seconds_[id] = 0;
+    for (const std::size_t id : clusters_[number].tasks) is_tiny_[id] = false;
     return true;
   }
 
@@ -94,46 +101,29 @@ class fuser {
            footprint_bytes(job, job.indices()) <= limit;
   }
 
-  /// Every edge leads within a family or to a younger one, so clusters can form no cycle.
-  [[nodiscard]] std::vector<family> form_families(const machine& host) const {
-    std::vector<family> families;
-    std::map<std::pair<std::size_t, std::vector<std::size_t>>, std::size_t> by_parents;
-    std::vector<std::vector<std::size_t>> parents_of(seconds_.size());
-    for (const std::size_t id : whole_->order) {
-      std::vector<std::size_t> parents = std::move(parents_of[id]);
-      std::ranges::sort(parents);
-      parents.erase(std::ranges::unique(parents).begin(), parents.end());
-      std::size_t own = families.size();
-      if (seconds_[id] == 0) {
-        families.emplace_back();
-      } else if (!parents.empty() && can_join(families[parents.back()], id, parents, host)) {
-        own = parents.back();
-      } else {
-        own = by_parents.try_emplace({devices_.number_of(id), parents}, own).first->second;
-        if (own == families.size()) families.push_back({devices_.number_of(id), std::move(parents), {}});
-      }
-      if (seconds_[id] > 0) families[own].tasks.push_back(id);
-      whole_->for_each_successor(id, [&](std::size_t next) {
-        if (parents_of[next].empty() || parents_of[next].back() != own) parents_of[next].push_back(own);
-      });
-    }
-    return families;
-  }
-
-  [[nodiscard]] bool can_join(const family& youngest, std::size_t id, const std::vector<std::size_t>& parents,
-                              const machine& host) const {
-    if (youngest.devices != devices_.number_of(id)) return false;
+  [[nodiscard]] bool can_follow(std::size_t earlier, std::size_t id, const machine& host) const {
+    if (devices_.number_of(earlier) != devices_.number_of(id)) return false;
     // A scalar's value is read on the host, where an earlier member's result on a GPU would not have arrived.
-    const bool reads_value = std::ranges::count(whole_->tasks[id].job->accesses, access_mode::value, &access::mode) > 0;
-    if (reads_value && most_bytes(host, devices_[id]) != SIZE_MAX) return false;
-    return std::all_of(parents.begin(), parents.end() - 1,
-                       [&](std::size_t each) { return std::ranges::binary_search(youngest.parents, each); });
+    return std::ranges::count(whole_->tasks[id].job->accesses, access_mode::value, &access::mode) == 0 ||
+           most_bytes(host, devices_[id]) == SIZE_MAX;
   }
 
   void form_clusters(const machine& host) {
+    std::map<std::pair<standing, std::size_t>, std::vector<std::size_t>> families;
+    std::vector<standing> standings(seconds_.size());
+    for (const std::size_t id : whole_->order) {
+      const standing own = standings[id];
+      if (is_tiny_[id]) families[{own, devices_.number_of(id)}].push_back(id);
+      whole_->for_each_successor(id, [&](std::size_t next) {
+        const bool breaks = is_tiny_[id] && is_tiny_[next] && !can_follow(id, next, host);
+        const standing passed = is_tiny_[id] ? standing{own.ready, own.gate, own.phase + (breaks ? 1 : 0)}
+                                             : standing{own.ready + seconds_[id], whole_->tasks[id].rank + 1, 0};
+        standings[next] = std::max(standings[next], passed);
+      });
+    }
     growths_.clear();
-    for (const family& each : form_families(host)) {
-      for (auto next = each.tasks.begin(); next != each.tasks.end();) next = cut_cluster(next, each.tasks.end(), host);
+    for (const auto& [key, tasks] : families) {
+      for (auto next = tasks.begin(); next != tasks.end();) next = cut_cluster(next, tasks.end(), host);
     }
   }
 
@@ -162,7 +152,8 @@ class fuser {
   }
 
   const plan* whole_;
-  std::vector<float> seconds_;  // By task. Zero unless it is tiny and can be fused.
+  std::vector<float> seconds_;  // By task, when it last ran alone.
+  std::vector<bool> is_tiny_;   // And of a kind that can be fused.
   device_sets devices_;
   std::size_t newly_tiny_ = 0;
   std::vector<cluster> clusters_;

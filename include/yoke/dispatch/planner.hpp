@@ -132,7 +132,7 @@ class planner {
       }
       all_timed_ = all_timed_ && (timed_[rank] || work_->graph.tasks[id].in_loop);
     }
-    duration_guesser::fill(believed_, kinds_, speeds_);
+    duration_guesser::fill(believed_, kinds_, speeds_, work_->learnt.epochs);
     network_.seconds = believed_;
     for (std::size_t cell = 0; cell < believed_.size(); ++cell) {
       const std::size_t id = work_->graph.order[cell / devices];
