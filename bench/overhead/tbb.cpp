@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
+#include <vector>
 
 #include "overhead/runners.hpp"
 
@@ -20,20 +21,22 @@ class flow_program {
   explicit flow_program(empty_graph& work) {
     for (std::size_t id = 0; id < work.size(); ++id) {
       auto& added = nodes_.emplace_back(graph_, [&work, id](flow::continue_msg /*ready*/) { work.run_task(id); });
-      if (work.after(id).empty()) flow::make_edge(start_, added);
+      if (work.after(id).empty()) sources_.push_back(&added);
       for (const std::size_t earlier : work.after(id)) flow::make_edge(nodes_[earlier], added);
     }
   }
 
   void run() {
-    start_.try_put({});
+    for (task_node* source : sources_) source->try_put({});
     graph_.wait_for_all();
   }
 
  private:
+  using task_node = flow::continue_node<flow::continue_msg>;
+
   flow::graph graph_;
-  flow::broadcast_node<flow::continue_msg> start_{graph_};
-  std::deque<flow::continue_node<flow::continue_msg>> nodes_;
+  std::deque<task_node> nodes_;
+  std::vector<task_node*> sources_;
 };
 
 /// Enters the arena once for all the epochs, since a program that uses the default arena does not pay for that.
