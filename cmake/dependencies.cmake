@@ -57,3 +57,8 @@ macro(yoke_require_zlib)
     add_library(ZLIB::ZLIB ALIAS zlibstatic)
   endif()
 endmacro()
+
+# Only one example needs it, so that is left out where Eigen is not installed, and nothing is fetched.
+macro(yoke_find_eigen)
+  find_package(Eigen3 QUIET NO_MODULE)
+endmacro()

@@ -41,7 +41,7 @@ install_packages() {
 
 install_build_packages() {
   install_packages "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja git:git ccache:ccache pkgconf:pkg-config \
-    libtbb-dev doctest-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev zlib1g-dev "$@"
+    libtbb-dev doctest-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev zlib1g-dev libeigen3-dev "$@"
 }
 
 has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
