@@ -46,31 +46,33 @@ inline constexpr float front = 3.6F;
 inline constexpr float lamp_half_side = 0.5F;
 
 YOKE_HD inline vec3 lamp_colour() { return {9.0F, 8.2F, 6.9F}; }
+YOKE_HD inline material plaster() { return {finish::matte, {0.75F, 0.75F, 0.75F}}; }
 
 /// Along one axis, from between two walls to the one ahead.
 YOKE_HD inline float distance_to_wall(float from, float towards, float low, float high) {
   return towards == 0 ? HUGE_VALF : ((towards > 0 ? high : low) - from) / towards;
 }
 
-YOKE_HD inline hit floor_or_ceiling(const ray& path, float distance) {
-  const vec3 point = path.at(distance);
-  if (path.direction.y < 0) {
-    const bool dark = static_cast<int>(std::floor(2.5F * point.x) + std::floor(2.5F * point.z)) % 2 == 0;
-    return {distance, {0, 1, 0}, {finish::matte, dark ? vec3{0.3F, 0.3F, 0.33F} : vec3{0.78F, 0.78F, 0.78F}}};
-  }
-  const bool lit = std::fabs(point.x) < lamp_half_side && std::fabs(point.z) < lamp_half_side;
-  return {distance,
-          {0, -1, 0},
-          lit ? material{finish::lamp, lamp_colour()} : material{finish::matte, {0.75F, 0.75F, 0.75F}}};
+YOKE_HD inline material floor_at(vec3 point) {
+  const bool dark = static_cast<int>(std::floor(2.5F * point.x) + std::floor(2.5F * point.z)) % 2 == 0;
+  if (dark) return {finish::matte, {0.3F, 0.3F, 0.33F}};
+  return plaster();
+}
+
+YOKE_HD inline material ceiling_at(vec3 point) {
+  if (std::fabs(point.x) < lamp_half_side && std::fabs(point.z) < lamp_half_side) return {finish::lamp, lamp_colour()};
+  return plaster();
 }
 
 YOKE_HD inline hit wall(const ray& path) {
   const float to_side = distance_to_wall(path.origin.x, path.direction.x, -half_width, half_width);
   const float to_level = distance_to_wall(path.origin.y, path.direction.y, 0, height);
   const float to_end = distance_to_wall(path.origin.z, path.direction.z, back, front);
-  if (to_level <= to_side && to_level <= to_end) return floor_or_ceiling(path, to_level);
-  if (to_end <= to_side)
-    return {to_end, {0, 0, path.direction.z < 0 ? 1.0F : -1.0F}, {finish::matte, {0.75F, 0.75F, 0.75F}}};
+  if (to_level <= to_side && to_level <= to_end) {
+    if (path.direction.y < 0) return {to_level, {0, 1, 0}, floor_at(path.at(to_level))};
+    return {to_level, {0, -1, 0}, ceiling_at(path.at(to_level))};
+  }
+  if (to_end <= to_side) return {to_end, {0, 0, path.direction.z < 0 ? 1.0F : -1.0F}, plaster()};
   if (path.direction.x < 0) return {to_side, {1, 0, 0}, {finish::matte, {0.7F, 0.1F, 0.08F}}};
   return {to_side, {-1, 0, 0}, {finish::matte, {0.1F, 0.3F, 0.7F}}};
 }
