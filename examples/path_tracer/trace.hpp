@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <numbers>
 
 #include "random_stream.hpp"
 #include "scene.hpp"
@@ -34,7 +35,7 @@ YOKE_HD inline vec3 through_glass(vec3 direction, vec3 normal, random_stream& ra
 
 /// What a white matte surface sends on of the light that comes straight from one random point of the lamp.
 YOKE_HD inline vec3 direct_light(vec3 point, vec3 normal, yoke::view<const sphere> spheres, random_stream& random) {
-  constexpr float area_over_pi = 4 * room::lamp_half_side * room::lamp_half_side / 3.14159265F;
+  constexpr float area_over_pi = 4 * room::lamp_half_side * room::lamp_half_side / std::numbers::pi_v<float>;
   const float x = room::lamp_half_side * random.centred();
   const float z = room::lamp_half_side * random.centred();
   const vec3 to_lamp = vec3{x, room::height, z} - point;
@@ -78,7 +79,7 @@ struct add_sample {
     random_stream random(row * sums.columns() + column, sample);
     const auto height = static_cast<float>(sums.rows());
     const float right = static_cast<float>(column) + random.fraction() - static_cast<float>(sums.columns()) / 2;
-    const float up = 0.44F * height - static_cast<float>(row) - random.fraction();
+    const float up = 0.47F * height - static_cast<float>(row) - random.fraction();
     const ray from_camera{{0, 1, 3.5F}, unit({right, up, -1.35F * height})};
     sums(row, column) = sums(row, column) + light_along(from_camera, spheres, random);
   }
