@@ -16,7 +16,8 @@ class chunk_base {
   [[nodiscard]] YOKE_HD std::size_t size() const { return indices_.size(); }
   /// The position in the executor's list of devices.
   [[nodiscard]] YOKE_HD std::size_t device() const { return device_; }
-  /// Chunks with equal device and lane never overlap in time.
+  /// Chunks with equal device and lane never overlap in time, but for one that lends its lane while it waits for
+  /// another run. On a GPU lanes have no bound: use them as keys.
   [[nodiscard]] YOKE_HD std::size_t lane() const { return lane_; }
 
  private:

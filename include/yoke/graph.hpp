@@ -92,7 +92,8 @@ class graph {
     return add_inner(inner, {std::move(name), most_passes, detail::handles::state(flag)});
   }
 
-  /// How many epochs of this graph have finished, over all its runs.
+  /// How many epochs of this graph have finished, over all its runs. If a task reads it, each pass as an inner graph
+  /// counts too.
   [[nodiscard]] scalar<const std::size_t> epoch() const {
     return detail::handles::make<scalar<const std::size_t>>(state_->epoch);
   }

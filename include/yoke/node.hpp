@@ -32,6 +32,7 @@ class node {
   }
 
   /// Gives a split task another number of indices, or of rows for a shape. What was learnt about it is kept.
+  /// Like every setter, it does not reach the copies that other graphs have made of the task.
   node resize(std::size_t size) const {
     return change([&](detail::graph_state& graph, const detail::task& job) {
       if (!job.split) detail::fail_task(job.name, "only a single split task has a size to change");

@@ -11,6 +11,7 @@
 namespace yoke {
 
 /// A run in the background. Destroying or replacing the handle waits for the run, and drops any exception from it.
+/// When another exception destroys it, the run is stopped first.
 class [[nodiscard]] run_handle {
  public:
   /// Refers to no run.

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <latch>
@@ -181,6 +182,95 @@ TEST_CASE("runs whose data would not fit together take turns") {
   }
   for (const yoke::run_handle& run : runs) CHECK(run.wait().epochs() == 50);
   for (const yoke::buffer<int>& each : data) CHECK(each.read()[1999] == 50);
+}
+
+TEST_CASE("a run that fills a device's memory does not keep others out") {
+  yoke::executor executor({yoke::emulated_device({.memory_bytes = 10'000})});
+  const auto counting = [](const yoke::buffer<int>& data) {
+    yoke::graph graph;
+    graph.task("count", yoke::update(data), [](yoke::host_chunk /*chunk*/, yoke::view<int> all) { ++all[0]; });
+    return graph;
+  };
+  const yoke::buffer<int> first(2000);
+  const yoke::buffer<int> second(2000);
+  const yoke::run_handle endless = executor.run_until_async(counting(first), [] { return false; });
+  executor.run(counting(second), 2);
+  endless.request_stop();
+  const std::size_t epochs = endless.wait().epochs();
+  executor.run_until(counting(first), [&] { return executor.run_async(counting(second)).wait().epochs() == 1; });
+  CHECK(static_cast<std::size_t>(first.read()[0]) == epochs + 1);
+  CHECK(second.read()[0] == 3);
+}
+
+TEST_CASE("a task that finds its device full of an outer run's data runs on the host") {
+  yoke::executor executor({yoke::emulated_device({.memory_bytes = 10'000}), yoke::host_device(1)});
+  const std::vector data{yoke::buffer<int>(2000), yoke::buffer<int>(1000)};
+  yoke::graph inner;
+  for (int i = 0; i < 2; ++i)
+    inner.task("inner", yoke::update(data[1]), [](yoke::host_chunk /*chunk*/, yoke::view<int> all) { ++all[0]; });
+  yoke::graph outer;
+  outer
+      .task("outer", yoke::update(data[0]),
+            [&](yoke::host_chunk /*chunk*/, yoke::view<int> /*all*/) { executor.run(inner, 5); })
+      .only_on({0});
+  executor.run(outer);
+  CHECK(data[1].read()[0] == 10);
+}
+
+TEST_CASE("a predicate may wait for a run that went before it") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> number(1);
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    const yoke::run_handle earlier = executor.run_async(appending(number, 0));
+    CHECK(executor.run_until(appending(number, 0), [&] { return earlier.wait().epochs() == 1; }).epochs() == 1);
+  }
+}
+
+TEST_CASE("the count of epochs waits for a run in the background, and an exception stops one") {
+  const yoke::buffer<int> number(1);
+  const yoke::graph graph = appending(number, 0);
+  const yoke::run_handle counted = one_thread().run_async(graph, 500);
+  CHECK(graph.epoch().get() == 500);
+  const auto abandons = [&] {
+    const yoke::run_handle endless = one_thread().run_until_async(graph, [] { return false; });
+    throw std::out_of_range("elsewhere");
+  };
+  CHECK_THROWS_AS(abandons(), std::out_of_range);
+}
+
+TEST_CASE("after a stop, fused or not, no further task starts and each has run wholly or not at all") {
+  constexpr int count = 50;
+  const yoke::buffer<int> data(count);
+  std::stop_source stop;
+  int stamp = 1;
+  yoke::graph graph;
+  yoke::node previous = graph.host_task("first", nothing);
+  for (int i = 0; i < count; ++i) {
+    const yoke::node next = graph.task("stamp", yoke::overwrite(data, yoke::rows(i, i + 1)),
+                                       [&, i](yoke::host_chunk /*chunk*/, yoke::view<int> own) {
+                                         own[i] = stamp;
+                                         if (stamp == 3 && i == 9) stop.request_stop();
+                                       });
+    std::exchange(previous, next).precede(next);
+  }
+  for (const std::size_t earlier_epochs : {0U, 20U}) {
+    yoke::executor executor({yoke::emulated_device()});
+    stop = {};
+    stamp = 1;
+    executor.run(graph, earlier_epochs);
+    std::ranges::fill(data.write(), 2);
+    stamp = 3;
+    CHECK(executor.run(graph, 1, stop.get_token()).epochs() == 0);
+    CHECK((std::ranges::count(data.read(), 3) == 10 && std::ranges::count(data.read(), 2) == count - 10));
+  }
+}
+
+TEST_CASE("a loop with nothing to run ends at once") {
+  yoke::graph inner;
+  inner.for_each("empty", 0, nothing);
+  yoke::graph graph;
+  graph.repeat("long", 1'000'000'000'000'000, inner);
+  CHECK(one_thread().run(graph).epochs() == 1);
 }
 
 TEST_CASE("runs in the background keep their order, and outlive their graphs and their executor") {

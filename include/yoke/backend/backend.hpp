@@ -17,7 +17,7 @@ class completion_sink : public run_origin {
   /// held, since it may submit more. The command is recycled afterwards.
   virtual void complete(command& done, outcome result) noexcept = 0;
 
-  /// The epoch has failed or been stopped: items that have not started are completed without running. Copies still run.
+  /// The epoch has failed: items that have not started are completed without running. Copies still run.
   [[nodiscard]] virtual bool cancelled() const noexcept = 0;
 
  protected:

@@ -117,12 +117,11 @@ class host_backend final : public backend {
 
   void spread(const command& item, guided_cursor& cursor, std::size_t threads, outcome& result) {
     std::atomic<double> seconds = 0;
-    std::atomic<bool> skipped = false;
     const auto work = [&](std::size_t thread) {
       while (!cursor.exhausted()) {
         on_a_lane([&](std::size_t lane) {
           const double start = clock_seconds();
-          if (!take_parts(item, cursor, thread, lane)) skipped = true;
+          take_parts(item, cursor, thread, lane);
           seconds += clock_seconds() - start;
         });
       }
@@ -131,17 +130,13 @@ class host_backend final : public backend {
     tbb::task_group_context context(tbb::task_group_context::isolated);
     tbb::parallel_for(std::size_t{0}, threads, work, tbb::simple_partitioner(), context);
     result.thread_seconds = seconds;
-    result.skipped = skipped;
   }
 
-  /// Until none is left or somebody waits for a lane. False when it has dropped some.
-  bool take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane) {
+  /// Until none is left or somebody waits for a lane.
+  void take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane) {
     try {
       for (range indices = cursor.take(); !indices.empty(); indices = cursor.take()) {
-        if (sink_->cancelled()) {
-          cursor.abandon();
-          return false;
-        }
+        if (sink_->cancelled()) return cursor.abandon();
         parts_[thread].run(item, indices, lane, thread != 0);
         if (seats_->contended()) break;
       }
@@ -149,7 +144,6 @@ class host_backend final : public backend {
       cursor.abandon();
       throw;
     }
-    return true;
   }
 
   completion_sink* sink_;

@@ -69,8 +69,7 @@ class worker {
     outcome result;
     result.start = clock_seconds();
     try {
-      result.skipped = next.what == action::run && sink_->cancelled();
-      if (!result.skipped) execute_(next, result);
+      if (next.what != action::run || !sink_->cancelled()) execute_(next, result);
     } catch (...) {
       result.error = std::current_exception();
     }

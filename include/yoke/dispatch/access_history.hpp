@@ -19,6 +19,9 @@ struct toucher {
 /// For each stretch of a buffer's rows, the accesses that a later one may still conflict with.
 class access_history {
  public:
+  /// Whether so many writers have left gaps that their edges are piling up.
+  [[nodiscard]] bool is_long() const { return with_gaps_ >= 8; }
+
   /// Calls `conflict(earlier, rows)` for the writers of `rows`. Returns whether every row had one.
   template <class Conflict>
   bool read(toucher own, range rows, Conflict conflict) {
@@ -44,6 +47,7 @@ class access_history {
       }
       past.writers.push_back(own);
     });
+    with_gaps_ = leaves_no_gaps ? 0 : with_gaps_ + 1;
     if (leaves_no_gaps) by_first_row_.erase(by_first_row_.upper_bound(rows.begin), by_first_row_.find(rows.end));
   }
 
@@ -67,6 +71,7 @@ class access_history {
   }
 
   std::map<std::size_t, stretch> by_first_row_;
+  std::size_t with_gaps_ = 0;
 };
 
 }  // namespace yoke::detail

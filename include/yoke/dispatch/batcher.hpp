@@ -10,6 +10,7 @@
 #include <list>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -44,14 +45,15 @@ class batcher {
     return {close_batch(device, next) ? room::ready : result, done};
   }
 
-  /// Issues an unsplit task, to start when the items `after` have ended. Null when its memory is not free yet.
-  command* issue_unsplit(std::size_t id, std::size_t device, std::size_t lane, double seconds,
-                         std::span<command* const> after) {
+  /// Issues an unsplit task, to start when the items `after` have ended. The item is null unless there was room.
+  std::pair<room, command*> issue_unsplit(std::size_t id, std::size_t device, std::size_t lane, double seconds,
+                                          std::span<command* const> after) {
     constexpr range all{0, 1};
     batch& next = open_batch(id, device, all, lane);
     next.seconds = seconds;
+    room result = room::never;
     try {
-      if (issuer_->issue(device, all, all, next) == room::never) fail_for_memory(id, device, all);
+      result = issuer_->issue(device, all, all, next);
     } catch (...) {
       close_batch(device, next);
       throw;
@@ -60,7 +62,7 @@ class batcher {
     command* const item = next.items.empty() ? nullptr : next.items.front();
     for (command* earlier : item != nullptr ? after : after.first(0)) command_pool::order(*earlier, *item);
     close_batch(device, next);
-    return item;
+    return {result, item};
   }
 
   [[noreturn]] void fail_for_memory(std::size_t id, std::size_t device, range indices) const {
@@ -68,7 +70,8 @@ class batcher {
     fail_task(work_->job(id).name, "device " + std::to_string(device) + " (" + traits.name +
                                        ") is out of memory: indices " + to_text(indices) + " need " +
                                        std::to_string(footprint_bytes(work_->job(id), indices)) +
-                                       " bytes, and its budget is " + std::to_string(traits.memory->budget()));
+                                       " bytes; its budget is " + std::to_string(traits.memory->budget()) +
+                                       ", of which " + std::to_string(traits.memory->used()) + " cannot be freed");
   }
 
  private:

@@ -31,6 +31,7 @@ struct task_progress {
   std::size_t unissued = 0;
   std::size_t unfinished = 0;
   std::size_t passes = 0;          ///< Of the loop that it opens.
+  std::size_t opened_before = 0;   ///< The board's count when the latest of those began.
   std::vector<task_queue> queues;  ///< By device. A last one is shared by all.
 };
 
@@ -167,7 +168,9 @@ class board {
   void finish(std::size_t id) {
     --unfinished_tasks_;
     const std::size_t other_end = work_->graph.tasks[id].other_end;
-    if (other_end < id && has_passes_left(other_end)) return go_round(other_end, id);
+    // A pass that found nothing to run would be repeated without end, and without a chance to stop it.
+    if (other_end < id && has_passes_left(other_end) && tasks[other_end].opened_before != opened_)
+      return go_round(other_end, id);
     if (other_end > id && other_end != no_task && !begins_pass(id)) {
       unfinished_tasks_ -= other_end - id;
       id = other_end;
@@ -184,6 +187,7 @@ class board {
     const std::vector<access>& flag = work_->job(first).accesses;
     if (!has_passes_left(first) || (!flag.empty() && *flag.front().buffer->host().data == std::byte{0})) return false;
     ++tasks[first].passes;
+    tasks[first].opened_before = opened_;
     return true;
   }
 
@@ -206,6 +210,7 @@ class board {
       const task& job = work_->job(id);
       task_record& record = work_->records[id];
       record = {record.passes + 1, 0, now, record.span};
+      opened_ += job.size > 0 ? 1 : 0;
       if (job.size == 0) {
         finish(id);
       } else if (job.split) {
@@ -276,6 +281,7 @@ class board {
   std::vector<cohort_clock> clocks_;
   std::vector<std::size_t> opening_;
   std::size_t unfinished_tasks_ = 0;
+  std::size_t opened_ = 0;  // Tasks with something to run.
 };
 
 }  // namespace yoke::detail

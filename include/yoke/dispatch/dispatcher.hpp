@@ -4,6 +4,7 @@
 #include <yoke/dispatch/board.hpp>
 #include <yoke/dispatch/feeder.hpp>
 #include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/fused_task.hpp>
 #include <yoke/dispatch/homes.hpp>
 #include <yoke/dispatch/issuer.hpp>
 #include <yoke/dispatch/knowledge.hpp>
@@ -42,8 +43,7 @@ class dispatcher {
   ~dispatcher() = default;
 
   [[nodiscard]] const workload& work() const { return work_; }
-  /// It issues nothing more, and items that have not started may be skipped.
-  [[nodiscard]] bool cancelled() const { return failed() || stopped_; }
+  [[nodiscard]] bool failed() const { return failure_ != nullptr; }
   [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
 
   /// When to call wake(), unless a completion comes first.
@@ -53,15 +53,15 @@ class dispatcher {
     if (!cancelled()) guarded([&] { pump(now); });
   }
 
-  /// Ends the epoch as soon as the items in flight have.
-  void stop() { stopped_ = true; }
+  /// Issues nothing more. What was issued still runs, since its rows already count as written.
+  void stop() { set_stopped(true); }
 
   /// Another graph is about to use the devices.
   void step_aside() { issuer_.free_partial_sums(); }
 
   /// `epochs_left` counts this one, and is 0 when unknown.
   void begin_epoch(std::size_t epochs_left, bool stoppable = false) {
-    stopped_ = false;
+    set_stopped(false);
     work_.stoppable = stoppable;
     work_.epochs_left = epochs_left;
     work_.settled = !std::exchange(has_stolen_, false);
@@ -131,7 +131,14 @@ class dispatcher {
   }
 
  private:
-  [[nodiscard]] bool failed() const { return failure_ != nullptr; }
+  [[nodiscard]] bool cancelled() const { return failed() || stopped_; }
+
+  void set_stopped(bool stopped) {
+    if (std::exchange(stopped_, stopped) == stopped) return;
+    for (const planned_task& each : work_.graph.tasks) {
+      if (const fused_body* fused = fused_body::of(*each.job)) fused->halt(stopped);
+    }
+  }
 
   template <class Step>
   void guarded(Step step) {
@@ -198,7 +205,8 @@ class dispatcher {
   void finish_batch(std::size_t device, const batch& done, double now) {
     device_state& state = work_.host.devices[device];
     const task& job = work_.job(done.task);
-    if (failed() || done.skipped) {
+    const fused_body* const fused = fused_body::of(job);
+    if (failed() || (fused != nullptr && fused->was_cut_short())) {
       if (done.trial) work_.model(done.task).on[device].streams.drop_trial();
     } else {
       if (job.split) {

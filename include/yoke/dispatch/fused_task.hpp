@@ -5,6 +5,7 @@
 #include <yoke/memory/binding.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -45,6 +46,16 @@ class fused_body {
     job.body = body;
   }
 
+  /// Null unless the task is fused.
+  static const fused_body* of(const task& job) {
+    return job.members.empty() ? nullptr : static_cast<const fused_body*>(job.body.get());
+  }
+
+  /// While this is set it starts no further member. They may have grown since they were fused.
+  void halt(bool halted) const { halted_.store(halted, std::memory_order_relaxed); }
+  /// Once its item has ended.
+  [[nodiscard]] bool was_cut_short() const { return cut_short_; }
+
  private:
   struct wanted {
     std::size_t buffer = 0;
@@ -75,7 +86,8 @@ class fused_body {
       const std::size_t position = job.accesses.size() - 1;
       access& joint = job.accesses.back();
       joint.map.fixed = hull(joint.map.fixed, next.window);
-      if (joint.mode != next.through->mode) joint.mode = access_mode::update;
+      // Never overwrite: a member that is not reached must leave its rows as they were.
+      if (next.through->writes()) joint.mode = access_mode::update;
       if (next.live_in && (planned.live_in.empty() || planned.live_in.back() != position))
         planned.live_in.push_back(position);
       portions_.push_back({next.binding, position, joint.buffer->bytes_of({joint.map.fixed.begin, next.window.begin})});
@@ -89,16 +101,21 @@ class fused_body {
       body.bindings_[each.binding].data = item.bindings[each.access].data + each.offset;
     launch part = item;
     const binding* next = body.bindings_.data();
+    body.cut_short_ = true;
     for (const fused_member& member : body.members_) {
+      if (body.halted_.load(std::memory_order_relaxed)) return;
       part.indices = {0, member.size};
       part.bindings = {next, member.accesses};
       next += member.accesses;
       (OnCuda ? member.job->on_cuda : member.on_host)(*member.job, part);
     }
+    body.cut_short_ = false;
   }
 
   std::vector<fused_member> members_;
   std::vector<portion> portions_;
+  mutable std::atomic<bool> halted_ = false;
+  mutable bool cut_short_ = false;
   mutable std::vector<binding> bindings_;  // All the members' in turn. An unsplit task never runs twice at once.
 };
 

@@ -36,7 +36,6 @@ struct batch {
   range indices;
   std::size_t width = 0;
   std::size_t first_lane = 0;
-  bool skipped = false;
   double thread_seconds = 0;
   bool trial = false;      ///< Of another number of streams.
   bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
@@ -69,7 +68,6 @@ struct batch {
     mean_end += result.end / static_cast<double>(width);
     mean_duration += took / static_cast<double>(width);
     thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took;
-    skipped = skipped || result.skipped;
     ended.push_back({item.device, item.indices, took});
     std::erase(items, &item);
   }

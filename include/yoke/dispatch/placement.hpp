@@ -172,6 +172,8 @@ class placer {
       return false;
     bool soon = true;
     for_each_running_before(id, [&](std::size_t where, const running_task& earlier) {
+      // A stop may cut a fused task short, and then nothing may follow it.
+      if (work_->stoppable && !work_->job(earlier.task).members.empty()) soon = false;
       soon =
           soon && (where == own || (plan_->timed(earlier.task) && earlier.end - now() < 100 * device_of(own).latency));
     });
@@ -196,6 +198,14 @@ class placer {
     return is_long ? lanes : 0;
   }
 
+  /// Another run may hold the memory that a task was planned to have, but the host's never runs out.
+  [[nodiscard]] std::size_t fallback_for(std::size_t id, std::size_t own) const {
+    for (std::size_t other = 0; other < stations_.size(); ++other) {
+      if (!device_of(other).has_memory() && work_->fit.allowed[id][at(other).device]) return other;
+    }
+    batcher_.fail_for_memory(id, at(own).device, {0, 1});
+  }
+
   /// False when its memory is not free yet.
   bool issue(std::size_t id, std::size_t own) {
     station& place = stations_[own];
@@ -209,8 +219,8 @@ class placer {
     }
     start = std::max(start + fetch_to(id, own), place.running.empty() ? 0 : place.running.back().end);
     const double seconds = seconds_on(id, own);
-    command* const item = batcher_.issue_unsplit(id, at(own).device, lane_for(id, own), seconds, after_);
-    if (item == nullptr) return false;
+    const auto [result, item] = batcher_.issue_unsplit(id, at(own).device, lane_for(id, own), seconds, after_);
+    if (item == nullptr) return result == room::never && issue(id, fallback_for(id, own));
 
     place.running.push_back({id, item, seconds, start + seconds * (on_plan_ ? 1 : pace_of(own))});
     board_->tasks[id].unissued = 0;

@@ -28,7 +28,9 @@ class plan_builder {
   plan_builder(const std::deque<task>& jobs, std::span<const precedence> precedences) {
     graph_.tasks.resize(jobs.size());
     loop_round_.reserve(jobs.size());
-    for (const task& job : jobs) add_task(job);
+    for (const task& job : jobs) list_buffers(job);
+    histories_.resize(graph_.buffers.size());
+    for (std::size_t id = 0; id < jobs.size(); ++id) add_accesses(id);
     for (const auto& [earlier, later] : precedences) {
       const auto [from, to] = outside_loops(earlier, later);
       graph_.wait_for_end(from, to);
@@ -37,7 +39,7 @@ class plan_builder {
     check_borrowed_overlap();
   }
 
-  void add_task(const task& job) {
+  void list_buffers(const task& job) {
     const std::size_t id = loop_round_.size();
     planned_task& added = graph_.tasks[id];
     added.job = &job;
@@ -47,11 +49,16 @@ class plan_builder {
     for (const access& through : job.accesses) {
       const auto [known, is_new] = positions_.try_emplace(through.buffer.get(), graph_.buffers.size());
       added.buffers.push_back(known->second);
-      if (!is_new) continue;
-      graph_.buffers.push_back({through.buffer});
-      graph_.bytes += through.buffer->bytes_of(through.buffer->all());
-      histories_.emplace_back();
+      if (is_new) {
+        graph_.buffers.push_back({through.buffer});
+        graph_.bytes += through.buffer->bytes_of(through.buffer->all());
+      }
+      if (through.writes() && job.size > 0) graph_.buffers[known->second].written = true;
     }
+  }
+
+  void add_accesses(std::size_t id) {
+    const task& job = *graph_.tasks[id].job;
     if (job.size == 0) return;
     // Reads first: a task that reads and overwrites a buffer still needs what it held.
     for (const bool writing : {false, true}) {
@@ -98,10 +105,11 @@ class plan_builder {
     planned_task& reader = graph_.tasks[id];
     planned_buffer& buffer = graph_.buffers[reader.buffers[position]];
     const toucher own{id, &reader.job->accesses[position]};
-    const bool produced = histories_[reader.buffers[position]].read(own, rows, [&](toucher earlier, range shared) {
-      add_edge(earlier, own);
-      graph_.add_input({earlier.task, buffer.data->bytes_of(shared)}, id);
-    });
+    const bool produced =
+        buffer.written && histories_[reader.buffers[position]].read(own, rows, [&](toucher earlier, range shared) {
+          add_edge(earlier, own);
+          graph_.add_input({earlier.task, buffer.data->bytes_of(shared)}, id);
+        });
     if (!produced) reader.live_in.push_back(position);
     buffer.live_in = buffer.live_in || !produced;
     buffer.read_split = buffer.read_split || reader.job->split;
@@ -111,20 +119,22 @@ class plan_builder {
     const planned_task& writer = graph_.tasks[id];
     planned_buffer& buffer = graph_.buffers[writer.buffers[position]];
     const toucher own{id, &writer.job->accesses[position]};
-    const bool leaves_no_gaps = !writer.job->split || own.through->map.kind != mapping::rule::custom;
-    histories_[writer.buffers[position]].write(own, rows, leaves_no_gaps,
-                                               [&](toucher earlier) { add_edge(earlier, own); });
-    buffer.written = true;
+    access_history& past = histories_[writer.buffers[position]];
+    // A custom mapper may leave gaps between its items. Once a task has waited for all of the others, they do not
+    // matter.
+    const bool has_gaps = writer.job->split && own.through->map.kind == mapping::rule::custom;
+    const bool waits_for_all = has_gaps && past.is_long();
+    past.write(own, rows, !has_gaps || waits_for_all, [&](toucher earlier) { add_edge(earlier, own, waits_for_all); });
     buffer.written_unsplit = buffer.written_unsplit || !writer.job->split;
   }
 
-  void add_edge(toucher earlier, toucher later) {
+  void add_edge(toucher earlier, toucher later, bool in_full = false) {
     if (earlier.task == later.task) return;
     const auto by_range = [&](toucher side) {
       return graph_.tasks[side.task].job->split && !side.through->map.same_for_all();
     };
     const auto [from, to] = outside_loops(earlier.task, later.task);
-    if (from == earlier.task && to == later.task && by_range(earlier) && by_range(later)) {
+    if (!in_full && from == earlier.task && to == later.task && by_range(earlier) && by_range(later)) {
       graph_.wait_by_range({from, earlier.through, later.through}, to);
     } else {
       graph_.wait_for_end(from, to);
@@ -159,7 +169,7 @@ class plan_builder {
 
   plan graph_;
   std::unordered_map<const storage*, std::size_t> positions_;
-  std::deque<access_history> histories_;
+  std::vector<access_history> histories_;
   std::vector<std::size_t> loop_round_;  // For each task, the first of the innermost loop that it lies strictly inside.
 };
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <numeric>
 #include <vector>
 
 namespace yoke::detail {
@@ -17,7 +16,7 @@ class share_costs {
     for (const task_group& group : work.fit.groups) {
       claims_.clear();
       add_claims(work, group, {0, group.size}, claims_);
-      all_bytes_.push_back(memory_demand(work, claims_).total());
+      all_bytes_ += memory_demand(work, claims_).total();
     }
   }
 
@@ -27,7 +26,7 @@ class share_costs {
     const device_state& state = work_->host.devices[device];
     if (!state.has_memory()) return 1;
     const double budget = fill * static_cast<double>(state.traits.memory->budget());
-    if (std::accumulate(all_bytes_.begin(), all_bytes_.end(), 0.0) <= budget) return 1;
+    if (all_bytes_ <= budget) return 1;
     claims_.clear();
     add_claims(*work_, group, share, claims_);
     for (const task_group& other : work_->fit.groups) {
@@ -112,7 +111,7 @@ class share_costs {
   }
 
   const workload* work_;
-  std::vector<double> all_bytes_;
+  double all_bytes_ = 0;
   mutable std::vector<claim> claims_;
 };
 

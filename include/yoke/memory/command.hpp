@@ -36,8 +36,6 @@ struct outcome {
   std::exception_ptr error;
   /// The device failed, not the body: what the command should have written cannot be trusted.
   bool data_lost = false;
-  /// The epoch was cancelled before the item had run to its end.
-  bool skipped = false;
   /// Summed over its threads, when it had several.
   double thread_seconds = 0;
 };

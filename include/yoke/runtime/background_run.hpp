@@ -32,14 +32,20 @@ class background_run {
       : graph_(std::move(graph)), forward_(request.stop, stopper{stop_}) {
     list_buffers();
     // Inside a run, the launcher holds turns that this one may need, so it must never wait behind it.
-    if (!is_inside_a_run()) for_each_turn([&](turn& each) { each.reserve(position_); });
+    if (!is_inside_a_run()) {
+      for_each_turn([&](turn& each) { each.reserve(position_); });
+      graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
+    }
     request.stop = stop_.get_token();
-    request.on_start = [this] { withdraw(); };
+    request.on_start = [this] {
+      runner_ = std::this_thread::get_id();
+      withdraw();
+    };
     try {
       thread_ =
           std::thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
     } catch (const std::system_error& cause) {
-      withdraw();
+      leave();
       throw error(std::string("cannot start a thread for the run: ") + cause.what());
     }
   }
@@ -47,7 +53,8 @@ class background_run {
   background_run& operator=(const background_run&) = delete;
 
   ~background_run() {
-    if (is_waiting_for_caller()) request_stop();
+    // An exception may have skipped the stop that an endless run was waiting for.
+    if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
     const device_loan while_waiting;
     thread_.join();
   }
@@ -93,11 +100,19 @@ class background_run {
     for_each_turn([&](turn& each) { each.withdraw(position_); });
   }
 
+  void leave() const {
+    withdraw();
+    graph_->epoch->user().withdraw(position_);
+  }
+
   [[nodiscard]] bool is_waiting_for_caller() const {
-    if (!is_inside_a_run()) return false;
+    if (!is_inside_a_run() || done()) return false;
     bool held = false;
     for_each_turn([&](turn& each) { held = held || each.held_by_caller() || each.held_above(body_owner); });
-    return held && !done() && !stop_.stop_requested();
+    const std::thread::id runner = runner_;
+    if (runner == std::thread::id()) return held && !stop_.stop_requested();
+    return runner == std::this_thread::get_id() ||
+           run_origin::any(body_owner, [&](const run_origin& each) { return each.caller == runner; });
   }
 
   void run(engine& runner, const run_request& request) {
@@ -107,12 +122,14 @@ class background_run {
     } catch (...) {
       promise_.set_exception(std::current_exception());
     }
-    withdraw();
+    leave();
   }
 
   std::shared_ptr<graph_state> graph_;
   std::vector<std::shared_ptr<storage>> buffers_;
   program_position position_{std::this_thread::get_id(), steps_taken++};
+  std::atomic<std::thread::id> runner_;  // Once it has its graph and its buffers.
+  int exceptions_ = std::uncaught_exceptions();
   std::stop_source stop_;
   std::stop_callback<stopper> forward_;
   std::promise<report> promise_;

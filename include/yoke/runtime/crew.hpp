@@ -5,6 +5,8 @@
 #include <yoke/report.hpp>
 #include <yoke/runtime/alarm.hpp>
 #include <yoke/runtime/device_set.hpp>
+#include <yoke/runtime/entry_points.hpp>
+#include <yoke/runtime/memory_rota.hpp>
 #include <yoke/runtime/relay.hpp>
 #include <yoke/runtime/tenancy.hpp>
 
@@ -27,9 +29,10 @@ class crew final : public completion_sink {
   /// `mutex` guards the dispatchers of all the executor's crews, since they share memory and knowledge.
   /// `source` is a list of recipes or the first crew's devices.
   template <class Source>
-  crew(std::mutex& mutex, const Source& source) : mutex_(&mutex), devices_(source, *this) {
+  crew(std::mutex& mutex, memory_rota& rota, const Source& source)
+      : mutex_(&mutex), rota_(&rota), devices_(source, *this) {
     host_.devices.back().host_tasks_only = devices_.has_stand_in;
-    host_.rooms.reclaim = [this](const device_memory& memory) { return evict_lodger(memory, *this); };
+    host_.rooms.reclaim = evict_lodger;
   }
   crew(const crew&) = delete;
   crew& operator=(const crew&) = delete;
@@ -37,6 +40,9 @@ class crew final : public completion_sink {
 
   [[nodiscard]] device_set& devices() { return devices_; }
   [[nodiscard]] machine& host() { return host_; }
+  [[nodiscard]] memory_rota::claim& claim() { return claim_; }
+  /// Under the lock.
+  void end_run() { rota_->end_run(claim_); }
 
   /// Graphs keep their sessions by this.
   [[nodiscard]] const std::shared_ptr<const void>& identity() const { return identity_; }
@@ -50,15 +56,17 @@ class crew final : public completion_sink {
 
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
   bool run_epoch(const std::shared_ptr<session>& state, const tenancy& buffers, std::size_t epochs_left,
-                 const std::stop_token& stop, tally& totals) {
-    buffers.settle_in(host_);
+                 const run_request& request, tally& totals) {
+    const std::stop_token& stop = request.stop;
     std::unique_lock lock(*mutex_);
+    if (!rota_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
+    const epoch_scope during(*this, buffers);
+    buffers.begin_epoch(host_);
     if (last_run_.owner_before(state) || state.owner_before(last_run_)) {
       clear_up();
       last_run_ = state;
     }
     dispatcher& schedule = state->prepare(buffers.graph());
-    buffers.begin_epoch();
     exchange_tallies(totals);
     current_ = &schedule;
     cancelled_.store(false, std::memory_order_relaxed);
@@ -71,7 +79,6 @@ class crew final : public completion_sink {
       devices_.callers_device().serve();
     }
     lock.lock();
-    buffers.end_epoch();
     const bool finished = schedule.end_epoch(now());
     exchange_tallies(totals);
     return finished;
@@ -86,6 +93,23 @@ class crew final : public completion_sink {
   [[nodiscard]] bool cancelled() const noexcept override { return cancelled_.load(std::memory_order_relaxed); }
 
  private:
+  /// It ends under the lock.
+  class epoch_scope {
+   public:
+    epoch_scope(crew& staff, const tenancy& buffers) : staff_(&staff), buffers_(&buffers) {}
+    epoch_scope(const epoch_scope&) = delete;
+    epoch_scope& operator=(const epoch_scope&) = delete;
+
+    ~epoch_scope() {
+      buffers_->end_epoch();
+      staff_->rota_->end_epoch(staff_->claim_);
+    }
+
+   private:
+    crew* staff_;
+    const tenancy* buffers_;
+  };
+
   [[nodiscard]] double now() const { return clock_seconds() - epoch_started_; }
 
   /// The dispatcher holds the lock for microseconds, and waking from a sleep on it can take hundreds.
@@ -105,7 +129,7 @@ class crew final : public completion_sink {
   }
 
   void pass_on() {
-    if (current_->cancelled()) cancelled_.store(true, std::memory_order_relaxed);
+    if (current_->failed()) cancelled_.store(true, std::memory_order_relaxed);
     commands_.submit_ready();
     if (current_->epoch_over()) {
       current_ = nullptr;
@@ -117,9 +141,7 @@ class crew final : public completion_sink {
 
   void interrupt() {
     const std::scoped_lock lock(*mutex_);
-    if (current_ == nullptr) return;
-    current_->stop();
-    pass_on();
+    if (current_ != nullptr) current_->stop();
   }
 
   void look_again() {
@@ -129,6 +151,8 @@ class crew final : public completion_sink {
   }
 
   std::mutex* mutex_;
+  memory_rota* rota_;
+  memory_rota::claim claim_{[this] { clear_up(); }};
   std::shared_ptr<const void> identity_ = std::make_shared<char>();
   std::weak_ptr<session> last_run_;
   dispatcher* current_ = nullptr;  // While commands are in flight.

@@ -7,58 +7,28 @@
 #include <yoke/runtime/graph_state.hpp>
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstddef>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
 
 namespace yoke::detail {
 
-/// An executor's crews, and what they share. It lets runs overlap as long as device memory is plentiful: none can evict
-/// another's buffers.
+/// An executor's crews, and what they share.
 class crew_pool {
   struct berth;
 
  public:
-  /// A run's claim on device memory, which must last for as long as it holds its buffers. Empty when it has to wait.
-  class admission {
-   public:
-    /// A run that another is waiting for has to start at once, in whatever memory is left.
-    admission(crew_pool& pool, std::size_t bytes) : bytes_(bytes) {
-      const std::scoped_lock lock(pool.mutex_);
-      pool.open();
-      if (!is_inside_a_run() && !pool.has_room(bytes)) return;
-      pool_ = &pool;
-      pool.bytes_in_use_ += bytes;
-    }
-    admission(const admission&) = delete;
-    admission& operator=(const admission&) = delete;
-
-    ~admission() {
-      if (pool_ == nullptr) return;
-      const std::scoped_lock lock(pool_->mutex_);
-      pool_->bytes_in_use_ -= bytes_;
-      pool_->released_.notify_all();
-    }
-
-    explicit operator bool() const { return pool_ != nullptr; }
-
-   private:
-    crew_pool* pool_ = nullptr;
-    std::size_t bytes_;
-  };
-
-  /// An admitted run's hold on a crew.
+  /// A run's hold on a crew.
   class lease {
    public:
     lease(crew_pool& pool, graph_state& graph) : pool_(&pool) {
       const std::scoped_lock lock(pool.mutex_);
+      pool.open();
       berth_ = &pool.find_berth(graph);
       state_ = pool.session_for(graph, staff());
       ++berth_->runs;
@@ -70,7 +40,7 @@ class crew_pool {
 
     ~lease() {
       const std::scoped_lock lock(pool_->mutex_);
-      --berth_->runs;
+      if (--berth_->runs == 0) staff().end_run();
     }
 
     [[nodiscard]] crew& staff() const { return *berth_->staff; }
@@ -85,12 +55,6 @@ class crew_pool {
   /// Opens nothing until the first run. Without recipes it uses whatever the host has.
   crew_pool(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
       : recipes_(std::move(recipes)), make_strategy_(std::move(policy)) {}
-
-  /// Until a run of that many bytes may start, or a stop is asked for.
-  void await_room(std::size_t bytes, const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    released_.wait(lock, stop, [&] { return has_room(bytes); });
-  }
 
   /// Calls `use(machine, knowledge, notes)` while no dispatcher is at work.
   template <class Use>
@@ -115,17 +79,18 @@ class crew_pool {
 
   void open() {
     if (!berths_.empty()) return;
-    auto staff = std::make_unique<crew>(mutex_, recipes_);
+    auto staff = std::make_unique<crew>(mutex_, rota_, recipes_);
     strategy_ = make_strategy_(staff->host().listed());
-    berths_.push_back({std::move(staff)});
+    for (const device_state& each : staff->host().devices) {
+      if (each.has_memory()) rota_.count_memory(each.traits.memory->budget());
+    }
+    add_berth(std::move(staff));
   }
 
-  [[nodiscard]] bool has_room(std::size_t bytes) const {
-    constexpr std::size_t copies = 4;  // Old and new homes, stolen rows, partial sums.
-    const auto is_roomy = [&](const device_state& each) {
-      return !each.has_memory() || bytes_in_use_ + bytes <= each.traits.memory->budget() / copies;
-    };
-    return bytes_in_use_ == 0 || bytes == 0 || std::ranges::all_of(first().host().devices, is_roomy);
+  berth& add_berth(std::unique_ptr<crew> staff) {
+    berth& added = berths_.emplace_back(berth{std::move(staff)});
+    rota_.enrol(added.staff->claim());
+    return added;
   }
 
   berth& find_berth(const graph_state& graph) {
@@ -139,7 +104,7 @@ class crew_pool {
     for (const berth& each : berths_) {
       if (each.runs == 0 && &each != idle) each.staff->clear_up();
     }
-    return idle != nullptr ? *idle : berths_.emplace_back(berth{std::make_unique<crew>(mutex_, first().devices())});
+    return idle != nullptr ? *idle : add_berth(std::make_unique<crew>(mutex_, rota_, first().devices()));
   }
 
   static std::shared_ptr<session> fitting_of(const graph_state& graph, const crew& staff) {
@@ -166,10 +131,9 @@ class crew_pool {
   strategy_maker make_strategy_;
   strategy strategy_;
   std::mutex mutex_;
-  std::condition_variable_any released_;
+  memory_rota rota_;
   knowledge learnt_;
   std::size_t failed_devices_ = 0;
-  std::size_t bytes_in_use_ = 0;
   std::deque<berth> berths_;  // Last, so that its threads have ended before the rest goes.
 };
 

@@ -32,27 +32,20 @@ class engine {
     const device_loan while_running;
     // It holds nothing while it waits, since another run's predicate may need that.
     while (graph.user.lock_unless(request.stop)) {
-      attempt tried = try_run(graph, request, started);
-      if (tried.result) return std::move(*tried.result);
-      if (tried.busy) {
-        turn& user = shared_storage::of(*tried.busy).user();
-        if (user.lock_unless(request.stop)) user.unlock();
-      } else {
-        crews_.await_room(tried.bytes, request.stop);
-      }
-      if (request.stop.stop_requested()) break;
+      std::unique_lock mine(graph.user, std::adopt_lock);
+      if (graph.running) refuse_own_graph();
+      auto buffers = std::make_unique<tenancy>(compiled(graph));
+      const std::shared_ptr<storage> busy = buffers->busy();
+      if (!busy) return run_epochs({graph, request, crew_pool::lease(crews_, graph), buffers, started});
+      mine.unlock();
+      turn& user = shared_storage::of(*busy).user();
+      if (!user.lock_unless(request.stop)) break;
+      user.unlock();
     }
     return make_report({0, true, {}}, started, {});
   }
 
  private:
-  /// Without a result, it has to wait for a buffer or else for memory.
-  struct attempt {
-    std::optional<report> result;
-    std::shared_ptr<storage> busy;
-    std::size_t bytes = 0;
-  };
-
   struct holdings {
     graph_state& graph;
     const run_request& request;
@@ -92,18 +85,6 @@ class engine {
     return graph.compiled;
   }
 
-  /// It is given the graph's turn.
-  attempt try_run(graph_state& graph, const run_request& request, double started) {
-    const std::unique_lock mine(graph.user, std::adopt_lock);
-    if (graph.running) refuse_own_graph();
-    const crew_pool::admission admitted(crews_, compiled(graph)->bytes);
-    if (!admitted) return {std::nullopt, nullptr, graph.compiled->bytes};
-    auto buffers = std::make_unique<tenancy>(graph.compiled);
-    if (buffers->busy()) return {std::nullopt, buffers->busy()};
-    const crew_pool::lease hired(crews_, graph);
-    return {run_epochs({graph, request, hired, buffers, started}), nullptr};
-  }
-
   report run_epochs(const holdings& held) {
     const run_scope running(held.graph);
     if (held.request.on_start) held.request.on_start();
@@ -132,7 +113,7 @@ class engine {
     if (!held.graph.compiled) held.buffers = std::make_unique<tenancy>(compiled(held.graph));
     const std::size_t left = request.epochs ? *request.epochs - made.epochs : 0;
     made.stopped = request.stop.stop_requested() ||
-                   !held.hired.staff().run_epoch(held.hired.state(), *held.buffers, left, request.stop, made.totals);
+                   !held.hired.staff().run_epoch(held.hired.state(), *held.buffers, left, request, made.totals);
     if (made.stopped) return false;
     ++made.epochs;
     count_epoch(held.graph);

@@ -31,6 +31,7 @@ struct run_request {
   std::optional<std::size_t> epochs;  ///< Without a number, `done` alone decides.
   std::function<bool()> done;
   std::stop_token stop;
+  bool from_a_body = body_owner != nullptr;  ///< So an epoch in progress may be waiting for it.
   std::function<void()> on_start = nullptr;  ///< Called once the run has its graph and its buffers.
 };
 

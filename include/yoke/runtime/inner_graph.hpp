@@ -70,6 +70,7 @@ inline range add_inner_graph(graph_state& outer, graph_state& inner, const inner
   outer.precedences.emplace_back(first, last);
   for (std::size_t id = first + 1; id < last; ++id) {
     outer.precedences.emplace_back(first, id);
+    if (outer.tasks[id].opens) id += outer.tasks[id].opens->reach;
     outer.precedences.emplace_back(id, last);
   }
   return {first, last + 1};

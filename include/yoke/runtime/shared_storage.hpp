@@ -30,28 +30,24 @@ class shared_storage : public storage {
   [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
   void enter(phase next) { phase_.store(next, std::memory_order_release); }
 
+  /// Between epochs, any run may evict the buffer, whoever has its turn. This keeps that off. Hold it briefly.
+  [[nodiscard]] std::unique_lock<std::mutex> hold_still() { return std::unique_lock(placement_); }
+
+  /// Waits for any run on another thread to end. Empty when the turn's holder is waiting for this body.
+  [[nodiscard]] std::unique_lock<turn> await_turn() {
+    if (!user_.held_above(body_owner)) return std::unique_lock(user_);
+    if (in_epoch())
+      throw error("a body used a buffer or scalar of its own run directly; declare an access and use its view");
+    return {};
+  }
+
   /// The right to touch the buffer between its epochs.
   struct permit {
     std::unique_lock<turn> own;
-    std::unique_lock<std::mutex> on_loan;
-
-    explicit operator bool() const { return own || on_loan; }
+    std::unique_lock<std::mutex> steady;
   };
 
-  /// Waits for any run on another thread to end.
-  [[nodiscard]] permit take_turn() {
-    if (!user_.held_above(body_owner)) return {std::unique_lock(user_), {}};
-    if (in_epoch())
-      throw error("a body used a buffer or scalar of its own run directly; declare an access and use its view");
-    return {{}, std::unique_lock(loan_)};
-  }
-
-  /// The same for the threads of `run`, which cannot wait.
-  [[nodiscard]] permit try_take_turn(const run_origin& run) {
-    if (in_epoch()) return {};
-    if (user_.held_above(&run)) return {{}, std::unique_lock(loan_, std::try_to_lock)};
-    return {std::unique_lock(user_, std::try_to_lock), {}};
-  }
+  [[nodiscard]] permit take_turn() { return {await_turn(), hold_still()}; }
 
   [[nodiscard]] std::byte* read_on_host() {
     if (phase_ == phase::constant && user_.held_above(body_owner)) return host().data;
@@ -69,12 +65,15 @@ class shared_storage : public storage {
 
   /// Outside a run, lent memory is the truth: its owner may have changed it, and must find it current.
   void begin_run() {
-    if (runs_++ == 0 && borrowed()) mark_host_written();
+    if (runs_++ > 0 || !borrowed()) return;
+    const auto steady = hold_still();
+    mark_host_written();
   }
   void end_run() { --runs_; }
 
   /// The caller holds both turns.
   void exchange_with(shared_storage& other) {
+    const std::scoped_lock steady(placement_, other.placement_);
     if (with_its_owner() || other.with_its_owner()) {
       for (shared_storage* each : {this, &other}) each->fetch_to_host();
       for (shared_storage* each : {this, &other}) each->mark_host_written();
@@ -87,7 +86,7 @@ class shared_storage : public storage {
 
   std::size_t runs_ = 0;  // A run's predicate may start another.
   turn user_;
-  std::mutex loan_;  // Stands in for the turn while its holder waits for a run that a predicate has started.
+  std::mutex placement_;
   std::atomic<phase> phase_{phase::between_epochs};
 };
 

@@ -45,19 +45,17 @@ class tenancy {
 
   /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
   /// this.
-  void settle_in(const machine& host) const {
+  void begin_epoch(const machine& host) const {
     const auto ours = [&](const site& at) {
       return at.device < host.devices.size() && host.devices[at.device].traits.memory == at.memory &&
              !at.memory->lost();
     };
-    for (const planned_buffer& each : graph_->buffers) each.data->keep_sites(ours);
-  }
-
-  void begin_epoch() const {
     for (const planned_buffer& each : graph_->buffers) {
-      const bool constant = !each.written && each.data->current_on_host();
-      shared_storage::of(*each.data)
-          .enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
+      shared_storage& buffer = shared_storage::of(*each.data);
+      const auto steady = buffer.hold_still();
+      buffer.keep_sites(ours);
+      const bool constant = !each.written && buffer.current_on_host();
+      buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
     }
   }
 
@@ -71,6 +69,7 @@ class tenancy {
     std::exception_ptr failure;
     for (const planned_buffer& each : graph_->buffers) {
       if (!each.data->borrowed()) continue;
+      const auto steady = shared_storage::of(*each.data).hold_still();
       try {
         each.data->fetch_to_host();
       } catch (...) {
@@ -87,12 +86,12 @@ class tenancy {
   std::shared_ptr<storage> busy_;
 };
 
-/// Sends one idle buffer that holds some of a memory back to the host. False when there is none.
-inline bool evict_lodger(const device_memory& memory, const run_origin& run) {
+/// Sends a buffer that is in no epoch back to the host, to free some of a memory. False when there is none.
+inline bool evict_lodger(const device_memory& memory) {
   return std::ranges::any_of(memory.lodgers(), [&](const std::shared_ptr<storage>& held) {
     shared_storage& buffer = shared_storage::of(*held);
-    const auto mine = buffer.try_take_turn(run);
-    site* at = mine ? buffer.find_site(&memory) : nullptr;
+    const auto steady = buffer.hold_still();
+    site* at = buffer.in_epoch() ? nullptr : buffer.find_site(&memory);
     if (at == nullptr || at->extents.empty()) return false;
     buffer.vacate(*at);
     return true;

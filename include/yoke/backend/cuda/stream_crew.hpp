@@ -70,7 +70,7 @@ class stream_crew {
     }
     // Besides being wasted, an item that read what a failed command left could fault, and lose every GPU.
     if (next.order->what == action::run && (next.tainted || sink_.cancelled())) {
-      next.tainted = next.result.skipped = true;
+      next.tainted = true;
       return;
     }
     next.events = take_spare_events();
