@@ -86,9 +86,9 @@ class node {
   /// The user's task, or those of the inner graph that are not bound to the host.
   template <class Edit>
   void for_each_task(detail::graph_state& graph, Edit edit) const {
-    if (!graph.tasks[tasks_.begin].opens) return edit(graph.tasks[tasks_.begin]);
+    const bool is_inner = graph.tasks[tasks_.begin].opens.has_value();
     for (std::size_t id = tasks_.begin; id < tasks_.end; ++id) {
-      if (!graph.tasks[id].host_only) edit(graph.tasks[id]);
+      if (is_inner ? !graph.tasks[id].host_only : id == tasks_.begin) edit(graph.tasks[id]);
     }
   }
 

@@ -91,7 +91,10 @@ class host_backend final : public backend {
   void run(const command& item, outcome& result) {
     const std::size_t grain = item.job->split ? item.job->grain() : 1;
     const std::size_t threads = std::min(parts_.size(), item.indices.size() / grain);
-    if (threads < 2) return run_whole(parts_.front(), item);
+    if (threads < 2) {
+      run_whole(parts_.front(), item);
+      return;
+    }
     guided_cursor cursor(item.indices, grain, threads);
     try {
       arena_.execute([&] { spread(item, cursor, threads, result); });
@@ -136,8 +139,8 @@ class host_backend final : public backend {
   void take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane) {
     try {
       for (range indices = cursor.take(); !indices.empty(); indices = cursor.take()) {
-        if (sink_->cancelled()) return cursor.abandon();
         parts_[thread].run(item, indices, lane, thread != 0);
+        if (sink_->cancelled()) cursor.abandon();
         if (seats_->contended()) break;
       }
     } catch (...) {

@@ -169,8 +169,10 @@ class board {
     --unfinished_tasks_;
     const std::size_t other_end = work_->graph.tasks[id].other_end;
     // A pass that found nothing to run would be repeated without end, and without a chance to stop it.
-    if (other_end < id && has_passes_left(other_end) && tasks[other_end].opened_before != opened_)
-      return go_round(other_end, id);
+    if (other_end < id && has_passes_left(other_end) && tasks[other_end].opened_before != opened_) {
+      go_round(other_end, id);
+      return;
+    }
     if (other_end > id && other_end != no_task && !begins_pass(id)) {
       unfinished_tasks_ -= other_end - id;
       id = other_end;

@@ -138,7 +138,8 @@ class fuser {
     auto last = first;
     for (; last != end && seconds < longest_cluster && accesses < most_accesses; ++last) {
       const task& job = *whole_->tasks[*last].job;
-      if (limit != SIZE_MAX && (bytes += footprint_bytes(job, job.indices())) > limit) break;
+      bytes += footprint_bytes(job, job.indices());
+      if (bytes > limit) break;
       seconds += seconds_[*last];
       accesses += job.accesses.size();
     }

@@ -55,9 +55,9 @@ class row_check {
       blamed = i;
     }
     if (blamed == windows_.size()) return;
-    const std::string who = !job_->split           ? "it"
-                            : indices_.size() == 1 ? "index " + std::to_string(indices_.begin)
-                                                   : "the chunk " + to_text(indices_);
+    std::string who =
+        indices_.size() == 1 ? "index " + std::to_string(indices_.begin) : "the chunk " + to_text(indices_);
+    if (!job_->split) who = "it";
     fail_task(job_->name, who + " touches row " + std::to_string(row) + " of " +
                               job_->describe(job_->accesses[blamed]) + ", but declares only rows " +
                               to_text(windows_[blamed]));

@@ -29,7 +29,7 @@ YOKE_DETAIL_SHARED inline std::atomic<std::uint64_t> steps_taken = 0;
 class background_run {
  public:
   background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
-      : graph_(std::move(graph)), forward_(request.stop, stopper{stop_}) {
+      : graph_(std::move(graph)), forward_(request.stop, stopper{this}) {
     list_buffers();
     // Inside a run, the launcher holds turns that this one may need, so it must never wait behind it.
     if (!is_inside_a_run()) {
@@ -78,9 +78,9 @@ class background_run {
 
  private:
   struct stopper {
-    std::stop_source source;
+    background_run* run;
 
-    void operator()() { source.request_stop(); }
+    void operator()() const { run->request_stop(); }
   };
 
   void list_buffers() {

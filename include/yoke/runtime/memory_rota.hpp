@@ -35,12 +35,11 @@ class memory_rota {
   /// An `urgent` epoch is one that another is waiting for, and starts in whatever memory is left. False after a stop.
   bool begin_epoch(claim& own, std::size_t bytes, bool urgent, std::unique_lock<std::mutex>& lock,
                    const std::stop_token& stop) {
-    constexpr std::chrono::milliseconds patience(250);
     const auto is_free = [&] { return bytes == 0 || (overdue_.empty() && fits(own, bytes, false)); };
     if (!urgent && !is_free()) {
       own.give_way();
       end_run(own);
-      if (!changed_.wait_for(lock, stop, patience, is_free) && !take_over(own, bytes, lock, stop)) return false;
+      if (!changed_.wait_for(lock, stop, patience(bytes), is_free) && !take_over(own, bytes, lock, stop)) return false;
     }
     own.bytes = bytes;
     own.in_epoch = true;
@@ -58,6 +57,13 @@ class memory_rota {
   }
 
  private:
+  /// Many times as long as it would take to exchange the data.
+  [[nodiscard]] std::chrono::duration<double> patience(std::size_t bytes) const {
+    constexpr double seconds_per_byte = 2e-9;
+    for (const claim* each : claims_) bytes += each->bytes;
+    return std::chrono::duration<double>(std::clamp(static_cast<double>(bytes) * seconds_per_byte, 1e-3, 1.0));
+  }
+
   [[nodiscard]] bool fits(const claim& own, std::size_t bytes, bool beside_epochs_only) const {
     std::size_t others = 0;
     for (const claim* each : claims_)
