@@ -88,6 +88,14 @@ auto one_by_one(std::size_t index, const Element& element) {
   };
 }
 
+/// Integers do not round, so every order gives the tree's result, and this one stays in registers.
+template <class T, class Op, class Element>
+T fold_exactly(std::size_t first, std::size_t elements, const Op& op, const Element& element) {
+  T folded = element(first);
+  for (std::size_t i = 1; i < elements; ++i) folded = static_cast<T>(op(folded, element(first + i)));
+  return folded;
+}
+
 template <bool Grid, class T, class Op, class Body, class... Binders>
 void host_reduce(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
@@ -103,6 +111,8 @@ void host_reduce(const task& job, const launch& item) {
       const std::size_t elements = std::min(job.leaf, item.indices.end - first) * job.columns;
       if constexpr (Grid) {
         leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, row_by_row<T>(first, job.columns, element));
+      } else if constexpr (std::is_integral_v<T>) {
+        leaves[first / job.leaf] = fold_exactly<T>(first, elements, parts.op, element);
       } else {
         leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, one_by_one<T>(first, element));
       }
