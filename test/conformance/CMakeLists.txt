@@ -2,7 +2,7 @@
 
 set(CMAKE_CXX_FLAGS_RELEASE -O1) # It waits for the compiler far longer than for its own code. Assertions stay on.
 
-add_executable(yoke-conformance-test without_cuda.cpp)
+add_executable(yoke-conformance-test without_cuda.cpp algorithms.cpp)
 target_link_libraries(yoke-conformance-test PRIVATE yoke_runtime yoke_doctest_main yoke_warnings)
 
 add_test(NAME conformance COMMAND yoke-conformance-test)

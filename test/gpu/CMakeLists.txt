@@ -49,7 +49,7 @@ yoke_add_gpu_test(all yoke-gpu-test)
 yoke_add_gpu_test(partition yoke-gpu-test --no-skip --test-case=partition)
 yoke_add_gpu_test(fault yoke-gpu-test --no-skip --test-case=fault)
 
-add_executable(yoke-gpu-conformance conformance.cu)
+add_executable(yoke-gpu-conformance conformance.cu algorithms.cu)
 target_link_libraries(yoke-gpu-conformance PRIVATE yoke_gpu_main yoke_warnings)
 target_compile_options(yoke-gpu-conformance PRIVATE ${quick_build})
 yoke_add_gpu_test(conformance yoke-gpu-conformance)

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <yoke/algorithm/detail/arguments.hpp>
+#include <yoke/algorithm/detail/functions.hpp>
+#include <yoke/algorithm/detail/passes.hpp>
+
+#ifdef __CUDACC__
+#include <thrust/copy.h>
+#include <thrust/fill.h>
+#endif
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+// Each chunk packs what it keeps at the start of its own rows, and its first block gets the count. The host then closes
+// the gaps, since where an element lands depends on the data, and no mapper can declare that.
+namespace yoke {
+namespace detail {
+
+template <class T, class Predicate>
+struct select_pass {
+  Predicate keeps;
+
+  void operator()(host_chunk /*chunk*/, view<const T> in, view<T> packed, view<std::size_t> counts) const {
+    local_body<Predicate> local = keeps;
+    T* const to = packed.data();
+    std::size_t kept = 0;
+    for (const T& element : in) {
+      const bool keep = local(element);
+      to[kept] = element;  // A store that is then overwritten costs less than a branch that is often mispredicted.
+      kept += static_cast<std::size_t>(keep);
+    }
+    std::ranges::fill(counts, std::size_t{0});
+    *counts.begin() = kept;
+  }
+};
+
+#ifdef __CUDACC__
+template <class T, class Predicate>
+void run_on_gpu(const select_pass<T, Predicate>& pass, cuda_chunk chunk, view<const T> in, view<T> packed,
+                view<std::size_t> counts) {
+  const auto policy = thrust_policy(chunk);
+  const T* const end = thrust::copy_if(policy, in.begin(), in.end(), packed.begin(), pass.keeps);
+  thrust::fill(policy, counts.begin(), counts.end(), std::size_t{0});
+  thrust::fill_n(policy, counts.begin(), 1, static_cast<std::size_t>(end - packed.begin()));
+}
+#endif
+
+struct count_selected {
+  std::size_t room;
+
+  void operator()(view<const std::size_t> counts, view<std::size_t> total) const {
+    total[0] = std::accumulate(counts.begin(), counts.end(), std::size_t{0});
+    if (total[0] <= room) return;
+    fail_algorithm("copy_if", std::to_string(total[0]) + " elements were selected, and the output has " +
+                                  std::to_string(room) + " rows");
+  }
+};
+
+template <class T, class Out>
+struct gather_selected {
+  std::size_t block;
+  range part;  ///< Of the output.
+
+  void operator()(std::size_t total, view<const T> packed, view<const std::size_t> counts, view<Out> out) const {
+    const range wanted = intersection(part, {0, total});
+    for (std::size_t i = 0, offset = 0; offset < wanted.end; offset += counts[i++]) {
+      const range here = intersection(wanted, {offset, offset + counts[i]});
+      if (!here.empty()) std::copy_n(&packed[i * block + (here.begin - offset)], here.size(), &out[here.begin]);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// Copies the elements that `predicate` accepts to the first rows of `out`, in order, and returns how many. The other
+/// rows keep their values. `out` may be `in`.
+template <class In, class Out, class Predicate, class Compiler = detail::this_compiler>
+scalar<std::size_t> copy_if(graph& tasks, const buffer<In>& in, const buffer<Out>& out, Predicate predicate) {
+  using T = std::remove_const_t<In>;
+  static_assert(std::is_convertible_v<const T&, Out>, "the input's elements must convert to the output's");
+  detail::require_one_column("copy_if", in);
+  detail::require_one_column("copy_if", out);
+
+  auto keeps = detail::mark<Compiler, bool, T>(std::move(predicate));
+  const detail::blocks cut = detail::blocks_of(in.rows());
+  const buffer<T> packed(in.rows());
+  const buffer<std::size_t> counts(cut.count());
+  const scalar<std::size_t> total;
+  graph steps;
+  auto select = detail::pass_task<Compiler>("copy_if: select", cut, read(in), overwrite(packed), overwrite(counts, cut),
+                                            detail::select_pass<T, decltype(keeps)>{std::move(keeps)});
+  detail::add_pass_and_summary(steps, std::move(select), read(counts), overwrite(total),
+                               detail::count_selected{out.rows()});
+  detail::for_each_host_part({std::min(in.rows(), out.rows())}, [&](range part) {
+    steps.host_task("copy_if: gather", read(total), read(packed), read(counts), update(out, rows(part.begin, part.end)),
+                    detail::gather_selected<T, Out>{cut.size, part});
+  });
+  return detail::handles::make<scalar<std::size_t>>(detail::handles::state(total), tasks.compose("copy_if", steps));
+}
+
+}  // namespace yoke

@@ -1,0 +1,112 @@
+// The algorithms on the platforms of without_cuda.cpp, and what needs no GPU to show.
+#include "algorithms.hpp"
+
+#include <array>
+#include <stdexcept>
+#include <string>
+
+namespace conformance::algorithms {
+
+TEST_CASE("any stretch of a merge of many runs equals that of a stable sort") {
+  in_every_trial([](trial& t) {
+    const std::size_t block = t.dice.between(1, 200);
+    numbers runs = t.draw(t.size / 4);
+    yoke::detail::for_each_piece({0, runs.size()}, block, [&](yoke::range run) {
+      std::sort(runs.data() + run.begin, runs.data() + run.end, low_byte_first{});
+    });
+    numbers sorted;
+    for (const wide from : stable_order(runs)) sorted.push_back(runs[from]);
+
+    const std::size_t begin = t.dice.between(0, runs.size());
+    const std::size_t end = t.dice.between(begin, runs.size());
+    numbers merged;
+    yoke::detail::run_merger<number, low_byte_first>(runs, block, {})
+        .merge({begin, end}, [&](std::size_t at, std::span<const number> slice) {
+          CHECK(at == begin + merged.size());
+          merged.insert(merged.end(), slice.begin(), slice.end());
+        });
+    CHECK(merged == numbers(sorted.data() + begin, sorted.data() + end));
+  });
+}
+
+TEST_CASE("sort copes with parts that are merged in several slices") {
+  using heavy = std::array<wide, 16>;
+  std::vector<heavy> expected(20011);
+  for (std::size_t i = 0; i < expected.size(); ++i) expected[i].fill(mix(i));
+  const buffer keys(expected);
+  yoke::graph graph;
+  yoke::sort(graph, keys).pin({1, 1, 1});
+  yoke::executor({yoke::host_device(2), yoke::emulated_device(), yoke::emulated_device()}).run(graph);
+  std::ranges::sort(expected);
+  CHECK(holds(keys, expected));
+}
+
+TEST_CASE("on CPUs a scan rounds alike for any split") {
+  std::vector<float> terms(10007);
+  for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = static_cast<float>(mix(i) >> (20 + i % 40));
+  const auto sums_on = [&](const device_list& devices) {
+    std::vector<float> sums = terms;
+    const auto in_place = yoke::borrow(sums);
+    yoke::graph graph;
+    yoke::inclusive_scan(graph, in_place, in_place);
+    yoke::executor(devices).run(graph);
+    return sums;
+  };
+  const std::vector<float> on_one_thread = sums_on({yoke::host_device(1)});
+  CHECK(on_one_thread.back() == doctest::Approx(std::accumulate(terms.begin(), terms.end(), 0.0)));
+  on_every_rig([&](const device_list& devices) { CHECK(sums_on(devices) == on_one_thread); });
+}
+
+TEST_CASE("an exception from an algorithm's function comes out of run, and the next run is right") {
+  on_every_rig([](const device_list& devices) {
+    const buffer in(numbers(1000, 1));
+    const buffer<number> out(1000);
+    bool broken = true;
+    yoke::graph graph;
+    yoke::exclusive_scan(graph, in, out, 0U, [&](number a, number b) {
+      if (broken && a + b > 900) throw std::range_error("too much");
+      return a + b;
+    });
+    yoke::executor executor(devices);
+    CHECK_THROWS_AS(executor.run(graph), std::range_error);
+    broken = false;
+    executor.run(graph);
+    CHECK(out.read().back() == 999);
+  });
+}
+
+TEST_CASE("algorithms name themselves when they refuse their arguments") {
+  const buffer<number> four(4);
+  const buffer<number> five(5);
+  const buffer<number> table(4, 2);
+  const buffer<wide> wide_five(5);
+  const buffer<int> counts(4);
+  const buffer<double> reals(4);
+  yoke::graph graph;
+  const auto refuses = [](const std::string& message, const std::function<void()>& add) {
+    CHECK_THROWS_WITH_AS(add(), doctest::Contains(message.c_str()), yoke::error);
+  };
+  refuses("copy: its buffers must have one shape, not 4 x 1 and 5 x 1", [&] { yoke::copy(graph, four, wide_five); });
+  refuses("copy: the input and the output are the same", [&] { yoke::copy(graph, four, four); });
+  refuses("transform: its buffers must have one shape", [&] { yoke::transform(graph, four, table, scramble{}); });
+  refuses("transform: its buffers", [&] { yoke::transform(graph, four, five, four, std::minus<>{}); });
+  refuses("transform: its buffers", [&] { yoke::transform(graph, four, four, five, std::minus<>{}); });
+  refuses("transform_reduce: its buffers", [&] { yoke::transform_reduce(graph, four, five, wide{0}); });
+  refuses("inclusive_scan: its buffers must have one column", [&] { yoke::inclusive_scan(graph, table, table); });
+  refuses("exclusive_scan: its buffers must have one shape",
+          [&] { yoke::exclusive_scan(graph, four, wide_five, wide{0}); });
+  refuses("histogram: it needs at least one bin",
+          [&] { yoke::histogram(graph, four, buffer<int>(0), remainder_less_two{}); });
+  refuses("histogram: the input and the counts are the same", [&] { yoke::histogram(graph, counts, counts, 0, 4); });
+  refuses("histogram: the lower bound must be less", [&] { yoke::histogram(graph, reals, counts, 1.0, 1.0); });
+  refuses("histogram: the lower bound must be less", [&] { yoke::histogram(graph, reals, counts, 0.0, std::nan("")); });
+  refuses("histogram: the distance", [&] { yoke::histogram(graph, reals, counts, 0.0, HUGE_VAL); });
+  refuses("histogram: the distance", [&] { yoke::histogram(graph, wide_five, counts, 0, ~wide{0}); });
+  refuses("copy_if: its buffers must have one column", [&] { yoke::copy_if(graph, four, table, less_than{1}); });
+  refuses("sort: its buffers must have one column, and one is 4 x 2", [&] { yoke::sort(graph, table); });
+  refuses("sort_by_key: its buffers must have one shape",
+          [&] { yoke::sort_by_key(graph, four, wide_five, low_byte_first{}); });
+  refuses("sort_by_key: the keys and the values are the same", [&] { yoke::sort_by_key(graph, four, four); });
+}
+
+}  // namespace conformance::algorithms

@@ -1,0 +1,2 @@
+// The algorithms with Thrust and CUB, on the platforms of conformance.cu.
+#include "../conformance/algorithms.hpp"
