@@ -14,7 +14,7 @@ target_sources(yoke_bench_support PRIVATE dag/heft.cpp dag/paced_graph.cpp dag/t
 target_link_libraries(yoke_bench_support PUBLIC yoke_bench_output PRIVATE benchmark::benchmark ZLIB::ZLIB yoke_warnings)
 
 add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
-                          paced/paced_command.cpp paced/schedulers.cpp)
+                          algorithms_command.cpp paced/paced_command.cpp paced/schedulers.cpp)
 target_link_libraries(yoke-bench PRIVATE yoke_bench_support yoke_runtime CLI11::CLI11 yoke_warnings)
 # Results must equal the serial ones exactly, so no compiler may fuse a multiplication with an addition.
 target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false>)

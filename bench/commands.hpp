@@ -41,4 +41,15 @@ struct cpu_options {
 /// Times saxpy and Mandelbrot on the CPU alone, beside tbb::parallel_for.
 void run_cpu(const cpu_options& options);
 
+struct algorithms_options {
+  std::size_t threads = 0;  ///< 0: every core.
+  std::size_t elements = std::size_t{1} << 24;
+  std::size_t keys = std::size_t{1} << 22;
+  std::size_t repetitions = 15;
+  bool json = false;
+};
+
+/// Times the algorithms on the CPU alone, beside oneTBB's own.
+void run_algorithms(const algorithms_options& options);
+
 }  // namespace yoke::bench

@@ -191,6 +191,17 @@ void add_scale_command(CLI::App& app) {
   command.callback([options] { run_scale(*options); });
 }
 
+void add_algorithms_command(CLI::App& app) {
+  const auto options = std::make_shared<algorithms_options>();
+  CLI::App& command =
+      add_command(app, "algorithms", "Time the algorithms on the CPU alone, beside oneTBB's own", options->json);
+  add_count(command, "--threads", options->threads, "For both sides; 0 for every core", 0, 4096);
+  add_count(command, "--elements", options->elements, "Of all but the sorts", 1, std::size_t{1} << 32);
+  add_count(command, "--keys", options->keys, "To sort", 1, std::size_t{1} << 32);
+  add_count(command, "--repetitions", options->repetitions, "For each side", 1, most_repeats);
+  command.callback([options] { run_algorithms(*options); });
+}
+
 void add_simulate_command(CLI::App& app) {
   const auto options = std::make_shared<simulate_options>();
   CLI::App& command =
@@ -238,6 +249,7 @@ int run(int count, char** arguments) {
   add_cpu_command(app);
   add_overhead_command(app);
   add_scale_command(app);
+  add_algorithms_command(app);
   add_simulate_command(app);
   add_dispatch_command(app);
 #ifdef YOKE_BENCH_GPU

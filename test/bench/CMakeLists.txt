@@ -51,6 +51,8 @@ yoke_add_command_test(demo RUN demo --size 2000 --epochs 3 EXPECT "\n3  .*Both e
 yoke_add_command_test(demo.json RUN demo --size 2000 --epochs 3 --devices emulated,emulated --json
                       FIELD even epochs 2 devices 1 share EXPECT "^0\\.(49|5)")
 yoke_add_command_test(cpu RUN cpu --elements 100003 --side 64 --repetitions 2 --json FIELD loops 0 bytes_copied EXPECT "^0$")
+yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 --repetitions 2 --json
+                      FIELD algorithms 8 against EXPECT "^parallel_sort$")
 # Every scheduler must run each index once in each epoch.
 yoke_add_command_test(paced RUN paced --speeds 1,5,2 --work-ms 10 --epochs 3 --chunks 1000 --json
                       FIELD schedulers 1 moved EXPECT "^0\\.0$")
