@@ -202,6 +202,26 @@ TEST_CASE("a run that fills a device's memory does not keep others out") {
   CHECK(second.read()[0] == 3);
 }
 
+TEST_CASE("a body may wait for a run that is waiting for the memory of the body's own") {
+  yoke::executor executor({yoke::emulated_device({.memory_bytes = 10'000})});
+  const yoke::buffer<int> large(2000);
+  const yoke::buffer<int> number(1);
+  std::latch inside(1);
+  std::latch launched(1);
+  yoke::run_handle small;
+  yoke::graph outer;
+  outer.task("outer", yoke::update(large), [&](yoke::host_chunk /*chunk*/, yoke::view<int> all) {
+    inside.count_down();
+    launched.wait();
+    all[0] = static_cast<int>(small.wait().epochs());
+  });
+  const yoke::run_handle filling = executor.run_async(outer);
+  inside.wait();
+  small = executor.run_async(appending(number, 4));
+  launched.count_down();
+  CHECK((large.read()[0] == 1 && number.read()[0] == 4));
+}
+
 TEST_CASE("a task that finds its device full of an outer run's data runs on the host") {
   yoke::executor executor({yoke::emulated_device({.memory_bytes = 10'000}), yoke::host_device(1)});
   const std::vector data{yoke::buffer<int>(2000), yoke::buffer<int>(1000)};

@@ -12,6 +12,7 @@ namespace yoke::detail {
 struct run_origin {
   std::atomic<std::thread::id> caller;
   std::atomic<const run_origin*> outer = nullptr;  ///< When the caller is itself in a body.
+  mutable std::atomic<int> blocked_bodies = 0;     ///< Those of runs nested in it count too.
 
   /// Whether `test` holds for `first` or any run that it is nested in.
   template <class Test>
@@ -71,6 +72,23 @@ class device_loan {
 
  private:
   device_right* lent_;
+};
+
+/// Goes around every wait for a run that another thread has started, which may itself be waiting for this epoch's
+/// memory.
+class blocked_scope {
+ public:
+  blocked_scope() { count(1); }
+  blocked_scope(const blocked_scope&) = delete;
+  blocked_scope& operator=(const blocked_scope&) = delete;
+  ~blocked_scope() { count(-1); }
+
+ private:
+  static void count(int change) {
+    for (const run_origin* each = body_owner; each != nullptr; each = each->outer) each->blocked_bodies += change;
+  }
+
+  device_loan loan_;
 };
 
 }  // namespace yoke::detail

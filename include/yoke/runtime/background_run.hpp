@@ -55,7 +55,7 @@ class background_run {
   ~background_run() {
     // An exception may have skipped the stop that an endless run was waiting for.
     if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
-    const device_loan while_waiting;
+    const blocked_scope while_waiting;
     thread_.join();
   }
 
@@ -63,7 +63,7 @@ class background_run {
 
   template <class Duration>
   [[nodiscard]] bool wait_for(Duration timeout) const {
-    const device_loan while_waiting;
+    const blocked_scope while_waiting;
     return result_.wait_for(timeout) == std::future_status::ready;
   }
 
@@ -72,7 +72,7 @@ class background_run {
   [[nodiscard]] const report& wait() const {
     if (is_waiting_for_caller())
       throw error("a run cannot wait for another that needs its graph or one of its buffers");
-    const device_loan while_waiting;
+    const blocked_scope while_waiting;
     return result_.get();
   }
 

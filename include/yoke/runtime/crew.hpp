@@ -152,7 +152,7 @@ class crew final : public completion_sink {
 
   std::mutex* mutex_;
   memory_rota* rota_;
-  memory_rota::claim claim_{[this] { clear_up(); }};
+  memory_rota::claim claim_{this, [this] { clear_up(); }};
   std::shared_ptr<const void> identity_ = std::make_shared<char>();
   std::weak_ptr<session> last_run_;
   dispatcher* current_ = nullptr;  // While commands are in flight.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -20,9 +22,13 @@ class memory_rota {
  public:
   /// One crew's.
   struct claim {
+    const run_origin* run = nullptr;
     std::function<void()> give_way;  ///< Frees what others could not evict.
     std::size_t bytes = 0;
     bool in_epoch = false;
+
+    /// An epoch with a blocked body may be waiting for the very run that asks.
+    [[nodiscard]] bool is_worth_waiting_for() const { return in_epoch && run->blocked_bodies == 0; }
   };
 
   void enrol(claim& added) { claims_.push_back(&added); }
@@ -67,13 +73,16 @@ class memory_rota {
   [[nodiscard]] bool fits(const claim& own, std::size_t bytes, bool beside_epochs_only) const {
     std::size_t others = 0;
     for (const claim* each : claims_)
-      others += each != &own && (each->in_epoch || !beside_epochs_only) ? each->bytes : 0;
+      others += each != &own && (each->is_worth_waiting_for() || !beside_epochs_only) ? each->bytes : 0;
     return others == 0 || others + bytes <= plenty_;
   }
 
   bool take_over(claim& own, std::size_t bytes, std::unique_lock<std::mutex>& lock, const std::stop_token& stop) {
     overdue_.push_back(&own);
-    const bool granted = changed_.wait(lock, stop, [&] { return overdue_.front() == &own && fits(own, bytes, true); });
+    constexpr std::chrono::milliseconds look_again(20);  // A body that blocks sends no word of it.
+    const auto is_next = [&] { return overdue_.front() == &own && fits(own, bytes, true); };
+    bool granted = false;
+    while (!granted && !stop.stop_requested()) granted = changed_.wait_for(lock, stop, look_again, is_next);
     std::erase(overdue_, &own);
     changed_.notify_all();
     for (claim* each : claims_) {

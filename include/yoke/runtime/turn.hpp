@@ -41,7 +41,7 @@ class turn {
   /// False when a stop was asked for first.
   [[nodiscard]] bool lock_unless(const std::stop_token& stop) {
     if (try_lock()) return true;
-    const device_loan while_waiting;
+    const blocked_scope while_waiting;
     const std::stop_callback wake(stop, [&] {
       const std::scoped_lock lock(mutex_);
       released_.notify_all();
