@@ -14,7 +14,7 @@ namespace yoke {
 /// What one device did during a run.
 struct device_report {
   std::string name;
-  double share = 0;         ///< Its part of the split tasks' indices in the last epoch, from 0 to 1.
+  double share = 0;         ///< From 0 to 1: its part of the last epoch's indices, or with none, of its tasks.
   std::size_t indices = 0;  ///< Of split tasks, over the run.
   std::size_t items = 0;
   std::size_t steals = 0;

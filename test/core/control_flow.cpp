@@ -119,7 +119,8 @@ TEST_CASE("the tasks planned behind one that blocks are stolen") {
   executor.run(graph, 5);
   done = 0;
   blocks = true;
-  CHECK(executor.run(graph).devices()[0].items <= 1);
+  const yoke::report report = executor.run(graph);
+  CHECK((report.devices()[0].items <= 1 && report.devices()[1].share >= 7.0 / 8));
   CHECK(done == 8);
 }
 

@@ -14,9 +14,7 @@ foreach(case body constexpr_body lambda op callee)
   add_test(NAME cuda.rejects-host-only-${case}
            COMMAND "${CMAKE_COMMAND}" -DCASE=${case} "-DCOMPILE=${plain_nvcc}"
                    -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_rejection.cmake")
-  if(NOT case STREQUAL "body")
-    set_tests_properties(cuda.rejects-host-only-${case} PROPERTIES LABELS slow)
-  endif()
+  set_tests_properties(cuda.rejects-host-only-${case} PROPERTIES LABELS slow)
 endforeach()
 
 if(YOKE_QUICK)

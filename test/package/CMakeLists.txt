@@ -31,7 +31,7 @@ set(no_toolkit -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON)
 set(from_source "-DYOKE_SOURCE=${PROJECT_SOURCE_DIR}")
 
 yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json)
-yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source})
+yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source} LABELS slow)
 yoke_add_consumer_test(no_toolkit OPTIONS ${no_toolkit} -DCOMPONENT=cuda REFUSAL "\"cuda\" needs the CUDA Toolkit")
 yoke_add_consumer_test(unknown_component OPTIONS -DCOMPONENT=opencl REFUSAL "\"opencl\" does not exist")
 

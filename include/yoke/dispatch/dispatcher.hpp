@@ -66,6 +66,7 @@ class dispatcher {
     work_.epochs_left = epochs_left;
     work_.settled = !std::exchange(has_stolen_, false);
     indices_.assign(work_.devices(), 0);
+    unsplit_.assign(work_.devices(), 0);
     hungry_.resize(work_.host.listed());
     std::iota(hungry_.begin(), hungry_.end(), std::size_t{0});
     for (device_state& state : work_.host.devices) {
@@ -117,10 +118,11 @@ class dispatcher {
     planner_.count_time(now);
     for (const std::size_t id : work_.split_tasks) learn(id);
     last_epochs_ = board_.cohorts;
-    const auto total = static_cast<double>(std::accumulate(indices_.begin(), indices_.end(), std::size_t{0}));
+    const std::vector<std::size_t>& done = std::ranges::max(indices_) > 0 ? indices_ : unsplit_;
+    const auto total = static_cast<double>(std::accumulate(done.begin(), done.end(), std::size_t{0}));
     for (std::size_t device = 0; device < work_.devices(); ++device) {
       device_state& state = work_.host.devices[device];
-      state.tally.share = total > 0 ? static_cast<double>(indices_[device]) / total : 0;
+      state.tally.share = total > 0 ? static_cast<double>(done[device]) / total : 0;
       // After an excursion the models are as they were, and the pace is all that remembers it.
       const auto strayed = [&](std::size_t id) {
         return work_.model(id).on[device].last_verdict == verdict::excursion;
@@ -231,6 +233,7 @@ class dispatcher {
     indices_[device] += indices;
     tally.indices += indices;
     if (job.internal || job.opens) return;
+    unsplit_[device] += std::max<std::size_t>(job.members.size(), 1);
     tally.items += done.width;
     tally.streams = std::max(tally.streams, done.trial ? 0 : done.width);
   }
@@ -275,7 +278,8 @@ class dispatcher {
   bool stopped_ = false;
   std::vector<cohort_epoch> last_epochs_;
   std::vector<std::uint64_t> host_writes_;
-  std::vector<std::size_t> indices_;
+  std::vector<std::size_t> indices_;  // By device, in this epoch, as is the next.
+  std::vector<std::size_t> unsplit_;
   std::vector<std::size_t> hungry_;  // Only a completion of its own can make a device want more.
   std::vector<claim> claims_;
   std::vector<command*> retirable_;
