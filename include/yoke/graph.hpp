@@ -103,7 +103,9 @@ class graph {
 
   template <class Make, class... Arguments>
   node add(Make make, Arguments... arguments) {
-    const range added = state_->add(detail::with_body_first(std::move(make), std::move(arguments)...));
+    auto preparations = detail::preparations_of(arguments...);
+    const range added = state_->add(detail::with_body_first(std::move(make), std::move(arguments)...), nullptr,
+                                    std::move(preparations));
     return detail::handles::make<node>(state_, added);
   }
 
@@ -116,8 +118,9 @@ class graph {
     const scalar<T> result(init);
     detail::make_reduce<Compiler, Grid, T, Op> make{detail::split_task(std::move(name), size), init, std::move(op),
                                                     result};
+    auto preparations = detail::preparations_of(arguments...);
     auto [compute, join] = detail::with_body_first(std::move(make), std::move(arguments)...);
-    const range added = state_->add(std::move(compute), &join);
+    const range added = state_->add(std::move(compute), &join, std::move(preparations));
     return detail::handles::make<scalar<T>>(detail::handles::state(result), detail::handles::make<node>(state_, added));
   }
 

@@ -8,6 +8,7 @@
 #include <yoke/error.hpp>
 #include <yoke/executor.hpp>
 #include <yoke/functional.hpp>
+#include <yoke/gather.hpp>
 #include <yoke/graph.hpp>
 #include <yoke/mappers.hpp>
 #include <yoke/policy.hpp>

@@ -41,6 +41,10 @@ struct check_window {
   }
 };
 
+struct take_second_column {
+  YOKE_HD void operator()(std::size_t i, input from, output to) const { to[i] = from(i, 1); }
+};
+
 struct count_residues {
   YOKE_HD void operator()(std::size_t i, yoke::accumulator<int> counts, yoke::accumulator<double> halves) const {
     counts.add(i % counts.rows(), 1);
@@ -151,6 +155,32 @@ TEST_CASE("chunks add to partial sums of their own") {
     yoke::executor(devices).run(graph, 3);
     CHECK_WORDS(replaced.read(), {2000, 1000});
     CHECK_WORDS(kept.read(), {6005, 3005});
+  });
+}
+
+TEST_CASE("gather gives the rows that the indices name in each epoch") {
+  on_every_rig([](const device_list& devices) {
+    constexpr std::size_t n = 300;
+    const yoke::buffer<word> table(50, 2);
+    const yoke::buffer<int> indices(n);
+    const yoke::buffer<word> taken(n);
+    yoke::graph graph;
+    graph.for_each("take", n, yoke::gather(table, indices), yoke::overwrite(taken), take_second_column{});
+    yoke::executor executor(devices);
+    for (const std::size_t stride : {7, 11}) {
+      words expected(n);
+      for (std::size_t i = 0; i < n; ++i) {
+        const std::size_t row = i * stride % 50;
+        indices.write()[i] = static_cast<int>(row);
+        expected[i] = table.write()[2 * row + 1] = 100 * stride + row;
+      }
+      executor.run(graph);
+      CHECK_WORDS(taken.read(), expected);
+    }
+    for (const int outside : {50, -1}) {
+      indices.write()[3] = outside;
+      CHECK_MENTIONS(error_from([&] { executor.run(graph); }), "index 3 names row " + std::to_string(outside));
+    }
   });
 }
 

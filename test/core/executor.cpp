@@ -336,6 +336,23 @@ TEST_CASE("a profile from other hardware is ignored with a note") {
   CHECK(report.notes()[0].find("other hardware") != std::string::npos);
 }
 
+TEST_CASE("gather brings a device only the rows that it reads") {
+  constexpr std::size_t columns = 256;
+  const yoke::buffer<int> table(4000, columns);
+  std::ranges::fill(table.write(), 3);
+  const yoke::buffer indices(std::vector<std::size_t>(64, 3999));
+  yoke::graph graph;
+  const auto last = [](std::size_t i, yoke::view<const int> rows) { return rows(i, columns - 1); };
+  const auto total = graph.reduce("sum", 64, 0, std::plus{}, yoke::gather(table, indices), last);
+  yoke::node(total).pin({3, 1});
+  const yoke::report report =
+      yoke::executor(std::vector(2, yoke::emulated_device({.memory_bytes = 100'000}))).run(graph);
+  CHECK(total.get() == 3 * 64);
+  CHECK(report.devices()[0].bytes_in == 48 * columns * sizeof(int));
+  CHECK(report.devices()[1].bytes_in == 16 * columns * sizeof(int));
+  CHECK_THROWS_WITH_AS(yoke::gather(table, table), Contains("one column"), yoke::error);
+}
+
 TEST_CASE("a damaged profile is an error that leaves the file alone") {
   const scratch_folder folder;
   const fs::path file = folder.path / "p.json";

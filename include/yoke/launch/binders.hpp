@@ -47,6 +47,12 @@ struct typed_access {
   access erased;
 };
 
+/// An access to a hidden buffer, with the task that fills it first.
+template <class Binder>
+struct prepared_access : typed_access<Binder> {
+  task preparation;
+};
+
 template <class... Binders, class Call, std::size_t... Positions>
 void with_binders_at(std::span<const binding> bindings, Call&& call, std::index_sequence<Positions...> /*each*/) {
   static_cast<void>(bindings);  // Unused when the task has no accesses.

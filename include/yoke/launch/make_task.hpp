@@ -13,6 +13,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 // From the typed arguments of graph's functions to tasks with their types erased.
 namespace yoke::detail {
@@ -21,6 +22,20 @@ template <class>
 inline constexpr bool is_access = false;
 template <class Binder>
 inline constexpr bool is_access<typed_access<Binder>> = true;
+template <class Binder>
+inline constexpr bool is_access<prepared_access<Binder>> = true;
+
+/// The tasks that must come before the one with these arguments.
+template <class... Arguments>
+std::vector<task> preparations_of(const Arguments&... arguments) {
+  std::vector<task> all;
+  [[maybe_unused]] const auto collect = [&](const auto& argument) {
+    if constexpr (is_access<std::remove_cvref_t<decltype(argument)>> && requires { argument.preparation; })
+      all.push_back(argument.preparation);
+  };
+  (collect(arguments), ...);
+  return all;
+}
 
 /// Turns (accesses..., body) into make(body, accesses...), where the types of both can be deduced.
 template <class Make, class... Arguments>

@@ -52,11 +52,16 @@ struct graph_state {
   }
 
   /// Adds the user's task with the tasks that finish it: the `join` of a reduction, and a merge for each accumulation.
-  /// Returns their positions. A task that fails its checks leaves the graph as it was.
-  range add(task job, task* join = nullptr) {
+  /// Returns their positions, which follow those of the `preparations`. A task that fails its checks leaves the graph
+  /// as it was.
+  range add(task job, task* join = nullptr, std::vector<task> preparations = {}) {
     const auto mine = begin_change(change::tasks);
-    const std::size_t first = tasks.size();
+    const std::size_t first = tasks.size() + preparations.size();
     std::vector<task> rest = finishers(job, first, join);
+    for (task& preparation : preparations) {
+      preparation.name = job.name + " (" + preparation.name + ")";
+      tasks.push_back(std::move(preparation));
+    }
     tasks.push_back(std::move(job));
     for (task& finisher : rest) {
       precedences.emplace_back(first, tasks.size());
