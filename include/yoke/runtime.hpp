@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 // A program that defines YOKE_SEPARATE_RUNTIME includes this in exactly one file. Any other needs not include it.
 // NOLINTBEGIN(misc-definitions-in-headers)
@@ -22,6 +23,8 @@ YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::v
 YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request) {
   return runner.run(graph, request);
 }
+
+YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner) { return runner.crews().facts(); }
 
 YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores() { return usable_cores(); }
 

@@ -55,6 +55,9 @@ class host_backend final : public backend {
   [[nodiscard]] std::string obstacle(const task& job) override { return host_body_obstacle(job); }
   void submit(command& next) noexcept override { worker_for(next.lane).push(next); }
 
+  /// Over which it spreads an item.
+  [[nodiscard]] std::size_t threads() const { return parts_.size(); }
+
   /// The executor either starts its thread, or has the caller of run() serve it, which saves a wake-up.
   [[nodiscard]] worker& staff() { return worker_; }
 

@@ -4,6 +4,7 @@
 #include <yoke/config.hpp>
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -20,6 +21,14 @@ struct device_recipe {
   std::string name;
   /// Throws yoke::error when the device turns out to be unusable.
   std::function<std::unique_ptr<backend>(completion_sink&)> open;
+};
+
+/// What a layer that places its own tasks needs to know of an open device.
+struct device_facts {
+  std::string name;
+  device_kind kind = device_kind::host;
+  std::size_t threads = 1;       ///< That run host bodies.
+  std::size_t memory_bytes = 0;  ///< Its budget, unless it works in host memory.
 };
 
 struct gpu_census {

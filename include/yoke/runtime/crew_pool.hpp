@@ -64,6 +64,10 @@ class crew_pool {
     return use(first().host(), learnt_, first().devices().notes);
   }
 
+  [[nodiscard]] std::vector<device_facts> facts() {
+    return inspect([this](const auto&... /*state*/) { return first().devices().facts(); });
+  }
+
   /// From inside inspect(): what was learnt has been replaced, so graphs must start from it afresh.
   void forget_sessions() {
     for (const berth& each : berths_) each.staff->forget_sessions();

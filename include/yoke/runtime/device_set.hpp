@@ -48,6 +48,18 @@ class device_set {
     return all;
   }
 
+  /// Of the user's devices.
+  [[nodiscard]] std::vector<device_facts> facts() const {
+    std::vector<device_facts> all;
+    for (std::size_t i = 0; i < backends.size() - (has_stand_in ? 1 : 0); ++i) {
+      const device_traits& own = backends[i]->traits();
+      const std::size_t threads =
+          kinds_[i] == device_kind::host ? static_cast<host_backend&>(*backends[i]).threads() : 1;
+      all.push_back({own.name, kinds_[i], threads, own.memory ? own.memory->budget() : 0});
+    }
+    return all;
+  }
+
   [[nodiscard]] std::vector<backend*> pointers() const {
     std::vector<backend*> all;
     all.reserve(backends.size());

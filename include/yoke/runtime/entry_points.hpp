@@ -41,6 +41,9 @@ YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::v
 
 YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request);
 
+/// Opens them, as a run would.
+YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner);
+
 YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores();
 YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads);
 YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(const std::string& name, double slowdown,
