@@ -2,6 +2,7 @@
 
 #include <yoke/backend/worker.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <thread>
@@ -16,12 +17,19 @@ namespace yoke::detail {
 /// Stretches a piece of work by sleeping after it.
 class brake {
  public:
-  /// Until the work has taken `slowdown` times as long as it needed.
-  void stretch(double slowdown) const {
+  /// Time spent waiting for a core is not the work's own, but time that it chose to sleep is.
+  [[nodiscard]] double needed() const {
     const reading end = read();
-    // Time spent waiting for a core is not the work's own, but time that it chose to sleep is.
-    const double needed = end.sleeps == start_.sleeps ? end.cpu - start_.cpu : end.wall - start_.wall;
-    hold_for(needed * slowdown);
+    return end.sleeps == start_.sleeps ? end.cpu - start_.cpu : end.wall - start_.wall;
+  }
+
+  /// Until the work has taken `slowdown` times as long as it needed. If it began `late`, that comes off the sleep.
+  /// Returns how much did.
+  [[nodiscard]] double stretch(double slowdown, double late) const {
+    const double due = needed() * slowdown;
+    const double made_up = std::max(std::min(late, start_.wall + due - clock_seconds()), 0.0);
+    hold_for(due - made_up);
+    return made_up;
   }
 
   /// Until that long after the start.

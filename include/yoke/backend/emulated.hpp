@@ -13,6 +13,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -54,9 +55,9 @@ class emulated_backend final : public backend {
         link_gb_s_(link_gb_s),
         traits_(std::move(traits)),
         seats_(std::move(seats)),
-        compute_(sink, [this](const command& next, outcome& /*result*/) { execute(next); }),
-        uploads_(sink, [this](const command& next, outcome& /*result*/) { execute(next); }),
-        downloads_(sink, [this](const command& next, outcome& /*result*/) { execute(next); }) {
+        compute_(sink, [this](const command& next, outcome& result) { compute(next, result); }),
+        uploads_(sink, [this](const command& next, outcome& /*result*/) { copy(next); }),
+        downloads_(sink, [this](const command& next, outcome& /*result*/) { copy(next); }) {
     compute_.start_thread();
     downloads_.start_thread();  // Always, or a neighbour would wait for its halo until this device's item had ended.
     if (traits_.copies_overlap) uploads_.start_thread();
@@ -85,10 +86,23 @@ class emulated_backend final : public backend {
     return traits;
   }
 
-  void execute(const command& next) {
+  /// Where devices outnumber cores, one that is woken may wait for a core, as no real one would. A slowed device makes
+  /// that up in its next item.
+  void compute(const command& next, outcome& result) {
+    if (slowdown_ > 1 && compute_.woken_at()) free_at_ = compute_.woken_at();
     if (next.what == action::run) {
-      run(next);
-    } else if (next.what == action::zero) {
+      result.start -= run(next, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start));
+    } else if (free_at_) {
+      const brake watch;
+      copy(next);
+      *free_at_ += watch.needed();
+    } else {
+      copy(next);
+    }
+  }
+
+  void copy(const command& next) const {
+    if (next.what == action::zero) {
       std::memset(next.to, 0, next.bytes);
     } else if (next.what == action::move || !traits_.copies_overlap) {
       std::memcpy(next.to, next.from, next.bytes);
@@ -99,7 +113,8 @@ class emulated_backend final : public backend {
     }
   }
 
-  void run(const command& item) {
+  /// Returns how much of its lateness it made up.
+  double run(const command& item, double late) {
     const task& job = *item.job;
     lane_pool::seat seat(*seats_, *sink_);
     const brake speed;
@@ -108,7 +123,7 @@ class emulated_backend final : public backend {
       const body_scope inside(*sink_, &seat);
       job.on_host(job, {item.indices, item.bindings, item.device, 0});
     }
-    if (slowdown_ > 1) speed.stretch(slowdown_);
+    return slowdown_ > 1 ? speed.stretch(slowdown_, late) : 0;
   }
 
   /// Makes it show when a body relies on what overwrite() discards.
@@ -136,6 +151,7 @@ class emulated_backend final : public backend {
   double link_gb_s_;
   device_traits traits_;
   std::shared_ptr<lane_pool> seats_;
+  std::optional<double> free_at_;  // When the next item could have begun, with a core all along.
   worker compute_;
   worker uploads_;
   worker downloads_;

@@ -8,6 +8,7 @@
 #include <exception>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -36,6 +37,7 @@ class worker {
 
   void push(command& next) {
     const std::scoped_lock lock(mutex_);
+    if (std::exchange(asleep_, false)) called_at_ = clock_seconds();
     queue_.push_back(&next);
     changed_.notify_one();
   }
@@ -47,6 +49,9 @@ class worker {
     changed_.notify_one();
   }
 
+  /// For `execute`: when the thread was called, if this command has woken it.
+  [[nodiscard]] std::optional<double> woken_at() const { return woken_at_; }
+
   /// Works on the calling thread until dismissed.
   void serve() {
     while (command* next = take()) sink_->complete(*next, carry_out(*next));
@@ -55,7 +60,10 @@ class worker {
  private:
   command* take() {
     std::unique_lock lock(mutex_);
+    asleep_ = queue_.empty();
     changed_.wait(lock, [&] { return dismissed_ || !queue_.empty(); });
+    asleep_ = false;
+    woken_at_ = std::exchange(called_at_, std::nullopt);
     if (queue_.empty()) {
       dismissed_ = false;
       return nullptr;
@@ -83,6 +91,9 @@ class worker {
   std::condition_variable changed_;
   std::deque<command*> queue_;
   bool dismissed_ = false;
+  bool asleep_ = false;
+  std::optional<double> called_at_;
+  std::optional<double> woken_at_;  // The serving thread's own.
   std::thread thread_;
 };
 
