@@ -36,6 +36,13 @@ class ewma {
     count_ = 1;
   }
 
+  /// Takes up where another left off.
+  void resume(double mean, double deviation, std::size_t count) {
+    mean_ = mean;
+    variance_ = deviation * deviation;
+    count_ = count;
+  }
+
   void clear() { count_ = 0; }
   void shift(double by) { mean_ += by; }
 
