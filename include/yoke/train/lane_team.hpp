@@ -1,0 +1,58 @@
+#pragma once
+
+#include <yoke/range.hpp>
+#include <yoke/train/host_kernels.hpp>
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The threads of a CPU device. Each adds up one equal chunk of the device's samples, because a kernel's fixed cost is
+/// a pass over all the parameters.
+class lane_team {
+ public:
+  explicit lane_team(std::size_t threads) : threads_(threads), arena_(static_cast<int>(threads)) {}
+
+  /// `total` becomes the sum of what each add(samples, lane, sums) adds to its zeroed sums.
+  template <class Add>
+  void sum(std::size_t samples, std::span<float> total, Add add) {
+    const std::size_t lanes = std::min(threads_, samples);
+    own_sums_.resize((threads_ - 1) * total.size());
+    const auto sums_of = [&](std::size_t lane) {
+      return lane == 0 ? total : std::span(own_sums_).subspan((lane - 1) * total.size(), total.size());
+    };
+    spread(lanes, [&](std::size_t lane) {
+      std::ranges::fill(sums_of(lane), 0.0F);
+      add(range{samples * lane / lanes, samples * (lane + 1) / lanes}, lane, sums_of(lane).data());
+    });
+    if (lanes < 2) return;
+    spread(divide_up(total.size(), block_floats), [&](std::size_t block) {
+      const std::size_t end = std::min((block + 1) * block_floats, total.size());
+      for (std::size_t lane = 1; lane < lanes; ++lane) {
+        const std::span<const float> own = sums_of(lane);
+        for (std::size_t i = block * block_floats; i < end; ++i) total[i] += own[i];
+      }
+    });
+  }
+
+ private:
+  template <class Body>
+  void spread(std::size_t count, Body body) {
+    if (count == 1) return body(std::size_t{0});
+    // Unbound, so that it is not cancelled along with a oneTBB algorithm that the trainer's caller is inside.
+    tbb::task_group_context context(tbb::task_group_context::isolated);
+    arena_.execute([&] { tbb::parallel_for(std::size_t{0}, count, body, context); });
+  }
+
+  std::size_t threads_;
+  tbb::task_arena arena_;
+  std::vector<float> own_sums_;
+};
+
+}  // namespace yoke::detail

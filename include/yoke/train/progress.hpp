@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace yoke::train {
+
+/// Where training stands, and what its last step did.
+struct progress {
+  std::size_t steps = 0;
+  std::size_t passes = 0;    ///< Finished ones.
+  std::size_t position = 0;  ///< The samples that the next pass has used.
+
+  std::size_t batch = 0;
+  std::vector<std::size_t> local_batches;  ///< In the order of the executor's list, as is the next.
+  std::vector<bool> straggling;
+  double learning_rate = 0;  ///< Scaled to the batch.
+  double noise_scale = 0;
+  double gradient_norm = 0;
+
+  double seconds = 0;             ///< In this trainer's steps: without predicates, and without a checkpoint's past.
+  double controller_seconds = 0;  ///< The part of that spent in the batch controller.
+};
+
+}  // namespace yoke::train

@@ -1,0 +1,275 @@
+#pragma once
+
+#include <yoke/observe/replace_file.hpp>
+#include <yoke/train/batch_controller.hpp>
+#include <yoke/train/checkpoint.hpp>
+#include <yoke/train/device_roles.hpp>
+#include <yoke/train/gradient_stage.hpp>
+#include <yoke/train/gradient_task.hpp>
+#include <yoke/train/optimisers.hpp>
+#include <yoke/train/progress.hpp>
+#include <yoke/train/sample_order.hpp>
+#include <yoke/train/update_kernels.hpp>
+#include <yoke/train/update_stage.hpp>
+#include <yoke/yoke.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace yoke::train {
+
+struct options {
+  double learning_rate = 1e-3;  ///< For the base batch.
+  batch_options batch;
+  std::uint64_t seed = 0;         ///< Of the order of samples.
+  std::size_t scratch_bytes = 0;  ///< What the kernel needs for each sample, which bounds a device's part.
+};
+
+/// Synchronous data-parallel training on an executor's devices. The executor must outlive it, and one thread at a time
+/// may use it.
+class trainer {
+ public:
+  /// Row i of each buffer of `data` belongs to sample i. The kernel adds the gradients of its chunk's samples:
+  ///   kernel(host_chunk or cuda_chunk, view<const float> parameters, view<float> gradient, samples<T>...)
+  /// The optimiser is an sgd, an adam or a custom_step.
+  template <class... T, class Kernel, class Optimiser, class GpuKernels = detail::this_compilers_kernels>
+  trainer(executor& runner, const buffer<float>& parameters, const std::tuple<buffer<T>...>& data, Kernel kernel,
+          const Optimiser& optimiser, const options& chosen = {})
+      : trainer(runner, parameters, chosen,
+                std::apply(
+                    [&](const auto&... each) { return detail::erase_gradient(std::move(kernel), parameters, each...); },
+                    data),
+                detail::erase_optimiser<GpuKernels>(optimiser)) {}
+
+  trainer(const trainer&) = delete;
+  trainer& operator=(const trainer&) = delete;
+  ~trainer() = default;
+
+  [[nodiscard]] const train::progress& progress() const { return progress_; }
+
+  /// Trains until that many passes are finished, counting those of earlier runs and of a checkpoint.
+  const train::progress& run(std::size_t passes) {
+    if (passes > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of passes overflows; was it negative?");
+    if (progress_.passes >= passes) return progress_;
+    return run_until([&](const train::progress& now) { return now.passes >= passes; });
+  }
+
+  /// Takes steps until `done`, which is called after each. It may use the parameters, the executor and this trainer.
+  /// When a gradient is not finite, or its kernel throws, the step is undone and the exception comes out.
+  const train::progress& run_until(const std::function<bool(const train::progress&)>& done) {
+    if (!done) throw error("trainer: run_until needs a predicate");
+    // The steps are runs inside one that holds the buffers, or borrowed ones would be uploaded for each.
+    runner_->run_until(holder_, [&] {
+      do step();
+      while (!done(progress_));
+      return true;
+    });
+    return progress_;
+  }
+
+  /// For the base batch, from the next step on.
+  void set_learning_rate(double rate) {
+    if (!(rate >= 0 && rate <= std::numeric_limits<float>::max()))
+      throw error("trainer: the learning rate must be finite and not negative");
+    learning_rate_ = rate;
+  }
+
+  /// Writes a checkpoint atomically. It replaces only another checkpoint.
+  void save(const std::filesystem::path& file) const {
+    detail::refuse_to_replace_other_than_checkpoint(file);
+    const std::string controller = controller_.save();
+    detail::replace_file(file, detail::encode({order_.rows(), seed_, progress_.steps, progress_.passes,
+                                               progress_.position, learning_rate_, update_.optimiser(), controller,
+                                               bytes_of(parameters_), bytes_of(update_.state())}));
+  }
+
+  /// Resumes from a checkpoint, with its seed and learning rate. Returns false when there is no such file. One that is
+  /// damaged, or of another model, data set or optimiser, is an error and changes nothing.
+  bool load(const std::filesystem::path& file) {
+    const auto body = detail::read_checkpoint_body(file);
+    if (!body) return false;
+    const detail::checkpoint saved = detail::decode_checkpoint(*body, file);
+    try {
+      check_match(saved);
+      controller_.load(saved.controller);
+    } catch (const error& cause) {
+      throw error(file.string() + ": " + cause.what());
+    }
+    fill(parameters_, saved.parameters);
+    fill(update_.state(), saved.state);
+    seed_ = saved.seed;
+    learning_rate_ = saved.learning_rate;
+    progress_ = {.steps = saved.steps,
+                 .passes = saved.passes,
+                 .position = saved.position,
+                 .noise_scale = controller_.noise_scale()};
+    shuffle();
+    return true;
+  }
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  trainer(executor& runner, const buffer<float>& parameters, const options& chosen,
+          const detail::gradient_kernel& kernel, const detail::update_kernels& optimiser)
+      : trainer(runner, parameters, chosen, kernel, optimiser, roles(runner, parameters, chosen, kernel, optimiser)) {}
+
+  trainer(executor& runner, const buffer<float>& parameters, const options& chosen,
+          const detail::gradient_kernel& kernel, const detail::update_kernels& optimiser,
+          const std::vector<detail::device_role>& roles)
+      : runner_(&runner),
+        parameters_(parameters),
+        order_(kernel.samples),
+        seed_(chosen.seed),
+        controller_(roles.size(), within(chosen.batch, roles, kernel.samples), optimiser.scaling),
+        needs_noise_(!fixes_batch(chosen.batch)),
+        gradients_(kernel, roles, size_of(parameters)),
+        update_(optimiser, roles, parameters, gradients_.sums()) {
+    set_learning_rate(chosen.learning_rate);
+    shuffle();
+    kernel.add_reader(holder_);
+    holder_.host_task("parameters", read(parameters, rows(0, 0)), [](view<const float>) {});
+  }
+
+  static std::size_t size_of(const buffer<float>& values) { return values.rows() * values.columns(); }
+
+  static std::vector<detail::device_role> roles(executor& runner, const buffer<float>& parameters,
+                                                const options& chosen, const detail::gradient_kernel& kernel,
+                                                const detail::update_kernels& optimiser) {
+    if (size_of(parameters) == 0) throw error("trainer: there are no parameters");
+    if (chosen.scratch_bytes > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("trainer: scratch_bytes overflows");
+    return detail::assign_roles(detail::describe_devices(*detail::engine_of(runner)),
+                                {.gradient_on_host = kernel.runs_on_host,
+                                 .gradient_on_gpu = kernel.runs_on_gpu,
+                                 .update_on_host = optimiser.step_on_host != nullptr,
+                                 .update_on_gpu = optimiser.step_on_gpu != nullptr,
+                                 .parameter_bytes = size_of(parameters) * sizeof(float),
+                                 .state_rows = optimiser.state_rows,
+                                 .samples = kernel.samples,
+                                 .sample_bytes = kernel.sample_bytes,
+                                 .scratch_bytes = chosen.scratch_bytes,
+                                 .base_batch = std::min(chosen.batch.base, kernel.samples)});
+  }
+
+  static bool fixes_batch(const batch_options& batch) {
+    return batch.most == batch.base && (batch.least == 0 || batch.least == batch.base);
+  }
+
+  /// The user's bounds, cut to the data set and the devices' memories.
+  static batch_options within(batch_options batch, const std::vector<detail::device_role>& roles, std::size_t samples) {
+    batch = detail::settled(roles.size(), std::move(batch));
+    for (std::size_t* bound : {&batch.base, &batch.least, &batch.most}) *bound = std::min(*bound, samples);
+    for (std::size_t device = 0; device < roles.size(); ++device)
+      batch.most_local[device] = std::min(batch.most_local[device], roles[device].most_samples);
+    return batch;
+  }
+
+  static double seconds_since(clock::time_point start) {
+    return std::chrono::duration<double>(clock::now() - start).count();
+  }
+
+  void shuffle() { detail::shuffle_samples(order_.write(), seed_, progress_.passes); }
+
+  void step() {
+    const auto started = clock::now();
+    const std::size_t batch = detail::next_step_size(order_.rows() - progress_.position, controller_.batch());
+    std::vector<std::size_t> local_batches = controller_.local_batches(batch);
+    const double rate = learning_rate_ * controller_.rate_factor(batch);
+    double controlling = seconds_since(started);
+
+    const report work = gradients_.run(*runner_, order_, progress_.position, local_batches, needs_noise_);
+    std::vector<double> device_seconds;
+    for (const device_report& device : work.devices())
+      device_seconds.push_back(device.busy_seconds + device.copy_seconds);
+    update_.choose_lead(local_batches, device_seconds);
+    const detail::gradient_norms norms = update_.combine(*runner_, gradients_.row_samples());
+    check_finite(norms, work);
+    update_.apply(*runner_, {progress_.steps + 1, batch, static_cast<float>(rate)});
+
+    const auto applied = clock::now();
+    controller_.observe_gradients(gradients_.row_samples(), norms.parts, norms.whole);
+    controller_.observe_times(local_batches, device_seconds, seconds_since(started));
+    controlling += seconds_since(applied);
+
+    advance(std::move(local_batches));
+    progress_.learning_rate = rate;
+    progress_.gradient_norm = std::sqrt(norms.whole);
+    progress_.controller_seconds += controlling;
+    progress_.seconds += seconds_since(started);
+  }
+
+  void check_finite(const detail::gradient_norms& norms, const report& work) const {
+    const auto bad = std::ranges::find_if_not(norms.parts, [](double square) { return std::isfinite(square); });
+    if (bad == norms.parts.end() && std::isfinite(norms.whole)) return;
+    std::string source;
+    if (bad != norms.parts.end()) {
+      const std::size_t device = gradients_.device_of(static_cast<std::size_t>(bad - norms.parts.begin()));
+      source = " from device " + std::to_string(device) + " (" + work.devices()[device].name + ")";
+    }
+    throw error("step " + std::to_string(progress_.steps + 1) + ": the gradient" + source +
+                " is not finite, or too large to square; the parameters are those from before this step");
+  }
+
+  void advance(std::vector<std::size_t> local_batches) {
+    ++progress_.steps;
+    progress_.batch = detail::total_of(local_batches);
+    progress_.local_batches = std::move(local_batches);
+    progress_.straggling.resize(progress_.local_batches.size());
+    for (std::size_t device = 0; device < progress_.straggling.size(); ++device)
+      progress_.straggling[device] = controller_.straggling(device);
+    progress_.noise_scale = controller_.noise_scale();
+    progress_.position += progress_.batch;
+    if (progress_.position < order_.rows()) return;
+    ++progress_.passes;
+    progress_.position = 0;
+    shuffle();
+  }
+
+  static std::string_view bytes_of(const buffer<float>& values) {
+    const std::span<const float> all = values.read();
+    return {reinterpret_cast<const char*>(all.data()), all.size_bytes()};
+  }
+
+  static void fill(const buffer<float>& values, std::string_view bytes) {
+    std::ranges::copy(bytes, reinterpret_cast<char*>(values.write().data()));
+  }
+
+  void check_match(const detail::checkpoint& saved) const {
+    const auto expect = [](const char* what, const std::string& found, const std::string& own) {
+      if (found != own) throw error(std::string("its ") + what + " is " + found + ", and this trainer's is " + own);
+    };
+    const auto floats = [](std::string_view bytes) {
+      return bytes.size() % sizeof(float) == 0 ? std::to_string(bytes.size() / sizeof(float)) : "not whole";
+    };
+    expect("number of parameters", floats(saved.parameters), std::to_string(size_of(parameters_)));
+    expect("number of samples", std::to_string(saved.samples), std::to_string(order_.rows()));
+    expect("optimiser", detail::in_quotes(saved.optimiser), detail::in_quotes(update_.optimiser()));
+    expect("optimiser's size", floats(saved.state), std::to_string(size_of(update_.state())));
+  }
+
+  executor* runner_;
+  buffer<float> parameters_;
+  buffer<std::size_t> order_;
+  std::uint64_t seed_;
+  double learning_rate_ = 0;
+  batch_controller controller_;
+  bool needs_noise_;
+  detail::gradient_stage gradients_;
+  detail::update_stage update_;
+  graph holder_;
+  train::progress progress_;
+};
+
+}  // namespace yoke::train
