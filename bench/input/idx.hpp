@@ -17,7 +17,8 @@ struct image_set {
   std::vector<std::uint8_t> pixels;
 };
 
-/// Reads the IDX format of MNIST and Fashion-MNIST, gzipped or plain. Throws bad_input.
+/// These read the IDX format of MNIST and Fashion-MNIST, gzipped or plain. They throw bad_input.
 image_set read_idx_images(const std::string& path);
+std::vector<std::uint8_t> read_idx_labels(const std::string& path);
 
 }  // namespace yoke::bench

@@ -53,6 +53,10 @@ class files {
     check_refusal([&] { read_idx_images(saved(bytes)); }, {path_, cause});
   }
 
+  void check_bad_labels(const std::string& bytes, const std::string& cause) const {
+    check_refusal([&] { read_idx_labels(saved(bytes)); }, {path_, cause});
+  }
+
   std::string folder() const { return folder_.path(); }
 
  private:
@@ -147,6 +151,13 @@ TEST_CASE_FIXTURE(files, "malformed IDX is refused with its file and the cause")
   check_bad_images(idx_header({1, 2}) + "abc", "more data");
   check_bad_images(idx_header({1, 0xFFFFFFFF, 0xFFFFFFFF, 0xFFFFFFFF}), "images of more than");
   check_bad_images(idx_header({0xFFFFFFFF, 28, 28}), "the limit is");
+}
+
+TEST_CASE_FIXTURE(files, "IDX labels have one dimension") {
+  CHECK(read_idx_labels(saved(gzipped(idx_header({2}) + "\3\11"))) == std::vector<std::uint8_t>{3, 9});
+  check_bad_labels(idx_header({1, 2}) + "ab", "the file of images");
+  check_bad_labels(idx_header({0xFFFFFFFF}) + "ab", "labels and holds 2");
+  check_bad_labels(idx_header({1}) + "ab", "more data");
 }
 
 TEST_CASE_FIXTURE(files, "a gzip file that is cut short or damaged is refused") {
