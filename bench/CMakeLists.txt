@@ -28,6 +28,7 @@ set_source_files_properties(dag/dag_command.cpp dag/task_graph.cpp overhead/over
 target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp dag/dag_command.cpp)
 target_sources(yoke-bench PRIVATE overhead/overhead_command.cpp overhead/scale_command.cpp overhead/tbb.cpp
                                   overhead/yoke.cpp)
+add_subdirectory(train)
 
 if(YOKE_HAS_CUDA)
   set_source_files_properties(workloads/kinds.cpp PROPERTIES LANGUAGE CUDA)

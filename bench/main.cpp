@@ -21,6 +21,7 @@
 #include "paced/paced_command.hpp"
 #include "paced/paced_loop.hpp"
 #include "simulate/simulate.hpp"
+#include "train/train_command.hpp"
 #ifdef YOKE_BENCH_GPU
 #include "gpu/gpu_command.hpp"
 #endif
@@ -236,6 +237,41 @@ void add_dispatch_command(CLI::App& app) {
   command.callback([options] { run_dispatch(*options); });
 }
 
+#ifdef YOKE_BENCH_TRAIN
+void add_train_command(CLI::App& app) {
+  constexpr std::size_t most_batch = 1 << 20;
+  const auto options = std::make_shared<train_options>();
+  CLI::App& command = add_command(app, "train", "Time a perceptron's training to a test accuracy", options->json);
+  command.add_option("folder", options->folder, "Of the four IDX files\n(default: Debian's Fashion-MNIST)");
+  add_devices(command, options->devices, "emulated devices slowed 1, 2, 4 and 8 times");
+  add_count(command, "--hidden", options->hidden, "Units in the hidden layer", 1, 1 << 16);
+  add_count(command, "--passes", options->passes, "Over the data, in which the learning rate falls to zero", 1, 10'000);
+  command.add_option("--target", options->target, "Test accuracy")->check(between(0.0, 1.0))->capture_default_str();
+  add_count(command, "--seeds", options->seeds, "The median counts", 1, 1000);
+  CLI::Option* const compare =
+      command.add_flag("--compare", options->compare, "Against the even split at the best batch and rate of a grid");
+  command.add_flag("--ablation", options->ablation, "With each regulator on and off, steady and with stragglers");
+  add_count(command, "--batch", options->batch, "The base batch", 1, most_batch)->excludes(compare);
+  command.add_option("--rate", options->rate, "The base batch's learning rate")
+      ->check(between(0.0, 1000.0))
+      ->capture_default_str()
+      ->excludes(compare);
+  command.add_option("--batches", options->batches, "Of the grid")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(between(std::size_t{1}, most_batch))
+      ->capture_default_str()
+      ->needs(compare);
+  command.add_option("--rates", options->rates, "Of the grid")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(between(0.0, 1000.0))
+      ->capture_default_str()
+      ->needs(compare);
+  command.callback([options] { run_train(*options); });
+}
+#endif
+
 int run(int count, char** arguments) {
   CLI::App app("Benchmarks for yoke. Each command has its own --help, and --json.", "yoke-bench");
   app.footer("Exit status: 0 for success, 1 for a wrong result, 2 for anything else.");
@@ -252,6 +288,9 @@ int run(int count, char** arguments) {
   add_algorithms_command(app);
   add_simulate_command(app);
   add_dispatch_command(app);
+#ifdef YOKE_BENCH_TRAIN
+  add_train_command(app);
+#endif
 #ifdef YOKE_BENCH_GPU
   add_gpu_command(app);
 #endif

@@ -58,7 +58,8 @@ macro(yoke_require_zlib)
   endif()
 endmacro()
 
-# Only one example needs it, so that is left out where Eigen is not installed, and nothing is fetched.
+# Only two examples and `yoke-bench train` need it, so they are left out where Eigen is not installed,
+# and nothing is fetched.
 macro(yoke_find_eigen)
   find_package(Eigen3 QUIET NO_MODULE)
 endmacro()

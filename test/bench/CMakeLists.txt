@@ -80,3 +80,14 @@ yoke_add_command_test(refuses.gpu RUN heat --devices gpu:99 STATUS 2 EXPECT "no 
 yoke_add_command_test(refuses.size RUN heat --size -5 STATUS 2 EXPECT "--size: \"-5\" is not a whole number")
 yoke_add_command_test(refuses.speed RUN paced --speeds 2,nan STATUS 2 EXPECT "--speeds: \"nan\" is not a number")
 yoke_add_command_test(refuses.weights RUN heat --devices cpu --policy static:1,2 STATUS 2 EXPECT "2 weights for 1")
+
+if(TARGET yoke_fashion)
+  yoke_add_command_test(train.refuses.folder RUN train "${CMAKE_CURRENT_SOURCE_DIR}" STATUS 2 EXPECT "has no train-images")
+  if(YOKE_FASHION_MNIST)
+    set(brief train --hidden 16 --passes 1 --seeds 1 --devices emulated,emulated:slowdown=2)
+    yoke_add_command_test(train RUN ${brief} --json FIELD accuracy EXPECT "^0\\.(7[5-9]|8)")
+    yoke_add_command_test(train.compare RUN ${brief} --target 0.7 --compare --batches 128,256 --rates 0,0.002 --ablation
+                          EXPECT "\neven split +[0-9]+ +0\\.002 [^\n]*\n+ablation.*everything, stragglers.*speedup: [0-9]")
+    set_property(TEST bench.train.compare APPEND PROPERTY LABELS slow)
+  endif()
+endif()
