@@ -17,7 +17,7 @@ struct train_options {
   double rate = 0.004;
   bool compare = false;
   std::vector<std::size_t> batches{128, 256, 512};
-  std::vector<double> rates{0.002, 0.004, 0.008};
+  std::vector<double> rates{0.004, 0.008, 0.016};
   bool ablation = false;
   bool json = false;
 };

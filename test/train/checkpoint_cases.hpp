@@ -4,13 +4,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <csignal>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <functional>
 #include <iterator>
+#include <limits>
 #include <string>
 #include <thread>
 
@@ -26,15 +30,15 @@ struct program {
   yoke::train::trainer fit;
 
   explicit program(const yoke::train::batch_options& batch = even_at(16), std::size_t samples = 200,
-                   std::size_t columns = 5)
+                   std::size_t columns = 5, std::uint64_t seed = 9)
       : problem(samples, columns),
         fit(executor, problem.weights, problem.data(), least_squares{}, yoke::train::adam{},
-            {.learning_rate = 0.01, .batch = batch, .seed = 9}) {}
+            {.learning_rate = 0.01, .batch = batch, .seed = seed}) {}
 };
 
 inline std::vector<float> uninterrupted(std::size_t passes) {
   program whole;
-  whole.fit.run(passes);
+  whole.fit.run_to_pass(passes);
   return whole.problem.values();
 }
 
@@ -75,17 +79,17 @@ TEST_CASE_FIXTURE(saved_file, "a resumed run has the same bits as one that never
   take_steps(first.fit, 17);
   first.fit.save(file);
 
-  program second;
+  program second(even_at(16), 200, 5, 1234);
   second.fit.set_learning_rate(5);
   REQUIRE(second.fit.load(file));
   CHECK(second.fit.progress().steps == 17);
   CHECK(second.fit.progress().passes == 1);
-  second.fit.run(3);
+  second.fit.run_to_pass(3);
   CHECK(second.problem.values() == uninterrupted(3));
 
   take_steps(first.fit, 5);
   REQUIRE(first.fit.load(file));
-  first.fit.run(3);
+  first.fit.run_to_pass(3);
   CHECK(first.problem.values() == uninterrupted(3));
 }
 
@@ -94,7 +98,7 @@ TEST_CASE_FIXTURE(saved_file, "a checkpoint keeps what the controller has learnt
   take_steps(first.fit, 60);
   first.fit.save(file);
   const std::string saved = contents();
-  program second({.base = 8});
+  program second({.base = 12, .least = 8, .most = 256});
   second.fit.load(file);
   second.fit.save(file);
   CHECK(contents() == saved);
@@ -106,7 +110,7 @@ TEST_CASE("a checkpoint of version 1 resumes") {
   program resumed;
   REQUIRE(resumed.fit.load(YOKE_SAMPLES "/checkpoint-v1.bin"));
   CHECK(resumed.fit.progress().steps == 17);
-  resumed.fit.run(3);
+  resumed.fit.run_to_pass(3);
   check_close(resumed.problem.values(), uninterrupted(3));
   CHECK(yoke::detail::crc32_of("123456789") == 0xCBF43926);
 }
@@ -151,13 +155,28 @@ TEST_CASE_FIXTURE(saved_file, "absurd fields behind a good checksum are refused,
     rewrite(sound.substr(0, 24) + checksum.bytes() + body);
     try {
       run.fit.load(file);
-      take_steps(run.fit, 1);
     } catch (const yoke::error&) {
       ++refused;
+      continue;
+    }
+    CHECK(std::ranges::all_of(run.problem.values(), [](float each) { return std::isfinite(each); }));
+    try {
+      take_steps(run.fit, 1);
+    } catch (const yoke::error& stopped) {  // Huge parameters are possible, and their gradient overflows.
+      CHECK(std::string(stopped.what()).find("not finite") != std::string::npos);
     }
   }
   CHECK(refused > 40);
   CHECK(refused < 400);
+}
+
+TEST_CASE_FIXTURE(saved_file, "parameters that are not finite do not replace a good checkpoint") {
+  program run;
+  run.fit.save(file);
+  const std::string good = contents();
+  run.problem.weights.write()[2] = std::numeric_limits<float>::quiet_NaN();
+  check_refusal("not finite after step 0", [&] { run.fit.save(file); });
+  CHECK(contents() == good);
 }
 
 TEST_CASE_FIXTURE(saved_file, "a checkpoint of another job is refused, and other files are not replaced") {
@@ -216,7 +235,7 @@ TEST_CASE_FIXTURE(saved_file, "a run killed at any moment resumes from its last 
   }
   program last;
   REQUIRE(last.fit.load(file));
-  last.fit.run(passes);
+  last.fit.run_to_pass(passes);
   CHECK(last.problem.values() == uninterrupted(passes));
 }
 

@@ -312,7 +312,6 @@ TEST_CASE("a controller takes up where another left off") {
 
 TEST_CASE("the controller refuses what makes no sense") {
   check_refusal("at least one device", [] { batch_controller(0); });
-  check_refusal("from 1 to", [] { batch_controller(1, {.base = 0}); });
   check_refusal("from 1 to", [] { batch_controller(1, {.base = static_cast<std::size_t>(-5)}); });
   check_refusal("is not between", [] { batch_controller(1, {.base = 64, .most = 32}); });
   check_refusal("a limit for each device", [] { batch_controller(2, {.most_local = {500}}); });

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <limits>
 #include <mutex>
 #include <numeric>
 #include <stdexcept>
+#include <thread>
+#include <tuple>
 #include <vector>
 
 #include "train/regression.hpp"
@@ -41,7 +44,7 @@ TEST_CASE("any split gives the one-device gradient") {
     const regression problem(samples, 11);
     trainer fit(executor, problem.weights, problem.data(), least_squares{}, sgd{.momentum = 0},
                 {.learning_rate = 1, .batch = split_as(parts)});
-    CHECK(fit.run(1).local_batches == parts);
+    CHECK(fit.run_to_pass(1).local_batches == parts);
     std::vector<double> expected = problem.gradient(std::vector<double>(11));
     CHECK(fit.progress().gradient_norm ==
           within(1e-5, std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0))));
@@ -71,7 +74,7 @@ TEST_CASE("every sample is used once in each pass, in a new order, while the reg
     std::iota(all.begin(), all.end(), std::size_t{0});
     std::vector<std::size_t> last_start;
     for (std::size_t pass = 1; pass <= 4; ++pass) {
-      CHECK(fit.run(pass).position == 0);
+      CHECK(fit.run_to_pass(pass).position == 0);
       std::vector<std::size_t> start(used.begin(), used.begin() + 200);
       std::ranges::sort(start);
       std::vector<std::size_t> shared;
@@ -138,14 +141,43 @@ TEST_CASE("a step of the user's own keeps its state, and sees the scaled rate") 
   yoke::executor executor(mixed_devices());
   trainer fit(executor, problem.weights, problem.data(), least_squares{},
               yoke::train::custom_step{count, std::size_t{3}}, {.learning_rate = 0.5, .batch = {.base = 16}});
+  double noise = 0;
+  std::size_t scaled = 0;
   fit.run_until([&](const progress& now) {
+    const double expected = 0.5 * (1 + noise / 16) / (1 + noise / static_cast<double>(now.batch));
+    scaled += expected != 0.5 && now.learning_rate == doctest::Approx(expected).epsilon(1e-9) ? 1 : 0;
+    noise = now.noise_scale;
     CHECK(steps.back().number == now.steps);
     CHECK(steps.back().batch == now.batch);
     CHECK(steps.back().learning_rate == static_cast<float>(now.learning_rate));
     return now.steps == 40;
   });
   CHECK(steps.front().learning_rate == 0.5F);
+  CHECK(scaled > 0);
   CHECK(problem.values()[0] == 40);
+}
+
+TEST_CASE("run counts on from the passes so far, and equal bounds fix the batch and the rate") {
+  const regression problem(1025);
+  yoke::executor executor(mixed_devices());
+  trainer fit(executor, problem.weights, problem.data(), least_squares{}, sgd{},
+              {.batch = {.least = 256, .most = 256}});
+  CHECK(fit.run(1).passes == 1);
+  CHECK(fit.run(5).passes == 6);
+  CHECK((fit.progress().batch <= 256 && fit.progress().learning_rate == 1e-3));
+}
+
+TEST_CASE("on every thread of a CPU, a kernel may read the data set directly") {
+  const regression problem(64);
+  std::atomic<std::size_t> seen = 0;
+  const auto look = [&](yoke::host_chunk chunk, yoke::view<const float> /*weights*/, yoke::view<float> /*gradient*/,
+                        yoke::train::samples<float> /*inputs*/, yoke::train::samples<float> /*targets*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));  // So that another thread takes the other chunk.
+    seen += std::get<1>(problem.data()).read().empty() ? 0 : chunk.size();
+  };
+  yoke::executor executor({yoke::host_device(2)});
+  trainer(executor, problem.weights, problem.data(), look, sgd{}, {.batch = even_at(8)}).run(1);
+  CHECK(seen == 64);
 }
 
 TEST_CASE("training finds the best weights, with everything on") {
@@ -153,10 +185,10 @@ TEST_CASE("training finds the best weights, with everything on") {
   yoke::executor executor(mixed_devices());
   trainer fit(executor, problem.weights, problem.data(), least_squares{}, sgd{},
               {.learning_rate = 0.02, .batch = {.base = 16, .most = 64}});
-  fit.run(8);
+  fit.run_to_pass(8);
   check_close(problem.values(), std::vector<float>(5, 1), 1e-3);
   const std::size_t steps = fit.progress().steps;
-  CHECK(fit.run(8).steps == steps);
+  CHECK(fit.run_to_pass(8).steps == steps);
 }
 
 TEST_CASE("data and parameters stay on the devices, and data that does not fit comes a batch at a time") {
@@ -224,7 +256,7 @@ TEST_CASE("a bad gradient or an exception undoes its step, and training can go o
     CHECK(problem.values() == last_good);
     CHECK(fit.progress().steps == 6);
     armed = false;
-    fit.run(2);
+    fit.run_to_pass(2);
     return problem.values();
   };
   const std::vector<float> unharmed = train_with({}, [](trainer&) {});
@@ -232,11 +264,11 @@ TEST_CASE("a bad gradient or an exception undoes its step, and training can go o
     CHECK(unharmed == train_with([=](float& slope) { slope = poison; },
                                  [](trainer& fit) {
                                    check_refusal("step 7: the gradient from device 1 (emulated 1/1) is not finite",
-                                                 [&] { fit.run(2); });
+                                                 [&] { fit.run_to_pass(2); });
                                  }));
   }
   CHECK(unharmed == train_with([](float&) { throw std::domain_error("the kernel's own"); },
-                               [](trainer& fit) { CHECK_THROWS_AS(fit.run(2), std::domain_error); }));
+                               [](trainer& fit) { CHECK_THROWS_AS(fit.run_to_pass(2), std::domain_error); }));
 }
 
 TEST_CASE("a data set smaller than the batch, or than the list of devices, is one step") {
@@ -244,7 +276,7 @@ TEST_CASE("a data set smaller than the batch, or than the list of devices, is on
   for (const std::size_t samples : {1, 3}) {
     const regression problem(samples);
     trainer fit(executor, problem.weights, problem.data(), least_squares{}, adam{});
-    CHECK(fit.run(30).steps == 30);
+    CHECK(fit.run_to_pass(30).steps == 30);
     CHECK(fit.progress().batch == samples);
   }
 }

@@ -35,6 +35,7 @@ class batch_controller {
                             rate_scaling scaling = rate_scaling::linear)
       : options_(detail::settled(devices, std::move(options))),
         scaling_(scaling),
+        base_(options_.base),
         batch_(std::min(options_.base, most_batch())),
         paces_(devices),
         watches_(devices) {
@@ -57,7 +58,9 @@ class batch_controller {
   [[nodiscard]] double rate_factor(std::size_t samples) const {
     if (samples == 0) refuse("a step needs at least one sample");
     if (scaling_ == rate_scaling::none) return 1;
-    const double gain = detail::step_gain(noise_scale(), options_.base, samples);
+    // A survey's large probe must not make the rate leap.
+    const double gain =
+        detail::step_gain(noise_scale(), base_, survey_ && samples == batch() ? std::min(samples, batch_) : samples);
     return scaling_ == rate_scaling::linear ? gain : std::sqrt(gain);
   }
 
@@ -102,6 +105,7 @@ class batch_controller {
   [[nodiscard]] std::string save() const {
     detail::record_writer out;
     out.count(format_version);
+    out.count(base_);
     out.count(batch_);
     noise_.save(out);
     out.count(devices());
@@ -109,12 +113,14 @@ class batch_controller {
     return out.bytes();
   }
 
-  /// The options stay this controller's own. Costs are dropped if the number of devices has changed, and are measured
-  /// again in any case. After an error it is as it was.
+  /// The options stay this controller's own, but for the base batch. Costs are dropped if the number of devices has
+  /// changed, and are measured again in any case. After an error it is as it was.
   void load(std::string_view saved) {
     detail::record_reader in(saved, "batch_controller: the saved state");
     if (in.count() != format_version) in.fail("its version is not " + std::to_string(format_version));
     batch_controller loaded(devices(), options_, scaling_);
+    loaded.base_ = in.count();
+    if (loaded.base_ == 0) in.fail("its base batch is 0");
     loaded.batch_ = std::clamp<std::size_t>(in.count(), options_.least, most_batch());
     loaded.noise_.load(in);
     std::vector<detail::device_pace> paces;
@@ -209,7 +215,7 @@ class batch_controller {
       const auto parts = options_.balance ? detail::fastest_batches(samples, options_.most_local, usual)
                                           : detail::even_batches(samples, options_.most_local);
       const double step_seconds = serial_seconds_.level() + detail::slowest_of(parts, usual);
-      return detail::step_gain(noise_scale(), options_.base, samples) / step_seconds;
+      return detail::step_gain(noise_scale(), base_, samples) / step_seconds;
     };
     batch_ = detail::better_batch(batch_, options_.least, most_batch(), goodput);
   }
@@ -222,7 +228,7 @@ class batch_controller {
     next_ = shares_;
     if (!timed()) return;
     if (survey_) {
-      if (!probe_by_shares()) probe_by_batch();
+      if (!probe_by_shares() && (options_.balance || survey_->shrinks(0))) probe_by_batch();
     } else if (options_.balance) {
       revisit_idle_devices();
     }
@@ -259,6 +265,7 @@ class batch_controller {
 
   batch_options options_;
   rate_scaling scaling_;
+  std::size_t base_;  // A saved one comes back with the learning rate that was chosen for it.
   std::size_t batch_;
   detail::local_batches shares_;  // Of batch_.
   detail::local_batches next_;    // The same, but for probes.

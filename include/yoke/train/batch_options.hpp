@@ -19,7 +19,9 @@ enum class rate_scaling : std::uint8_t {
 };
 
 struct batch_options {
-  std::size_t base = 128;               ///< The first global batch, and the one that the learning rate was chosen for.
+  /// The first global batch, and the one that the learning rate was chosen for. 0: the nearest to 128 within the
+  /// bounds.
+  std::size_t base = 0;
   std::size_t least = 0;                ///< 0: the base.
   std::size_t most = 0;                 ///< 0: 32 times the base. Equal bounds fix the batch.
   std::vector<std::size_t> most_local;  ///< For each device, the most that its memory holds. Empty: no limits.
@@ -30,12 +32,19 @@ struct batch_options {
 
 namespace yoke::detail {
 
+inline std::size_t base_of(const train::batch_options& options) {
+  constexpr std::size_t usual = 128;
+  if (options.base != 0) return options.base;
+  return std::max(options.least, options.most == 0 ? usual : std::min(options.most, usual));
+}
+
 /// With the defaults filled in. The upper bound may exceed what the devices hold, and the lower does not.
 inline train::batch_options settled(std::size_t devices, train::batch_options options) {
   constexpr std::size_t largest_batch = std::size_t{1} << 31U;
   const auto refuse = [](const std::string& cause) { throw error("batch_options: " + cause); };
   if (devices == 0) refuse("there must be at least one device");
-  if (options.base == 0 || std::max(options.base, options.most) > largest_batch)
+  options.base = base_of(options);
+  if (std::max(options.base, options.most) > largest_batch)
     refuse("a batch must be from 1 to " + std::to_string(largest_batch));
   if (options.least == 0) options.least = options.base;
   if (options.most == 0) options.most = std::min(32 * options.base, largest_batch);

@@ -5,8 +5,10 @@
 
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -52,6 +54,15 @@ inline std::uint32_t crc32_of(std::string_view bytes) {
   return ~crc;
 }
 
+/// Of floats.
+inline bool all_finite(std::string_view bytes) {
+  for (float value = 0; bytes.size() >= sizeof value; bytes.remove_prefix(sizeof value)) {
+    std::memcpy(&value, bytes.data(), sizeof value);
+    if (!std::isfinite(value)) return false;
+  }
+  return true;
+}
+
 inline std::string encode(const checkpoint& saved) {
   record_writer body;
   for (const std::uint64_t field : {saved.samples, saved.seed, saved.steps, saved.passes, saved.position})
@@ -74,6 +85,8 @@ inline checkpoint decode_checkpoint(std::string_view body, const std::filesystem
   if (saved.position >= saved.samples) in.fail("damaged: its position is outside the data set");
   if (saved.steps > PTRDIFF_MAX || saved.learning_rate > std::numeric_limits<float>::max())
     in.fail("damaged: its number of steps or its learning rate is absurd");
+  if (!all_finite(saved.parameters) || !all_finite(saved.state))
+    in.fail("damaged: it holds values that are not finite");
   return saved;
 }
 

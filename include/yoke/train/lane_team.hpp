@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
 #include <yoke/range.hpp>
 #include <yoke/train/host_kernels.hpp>
 
@@ -8,6 +9,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,9 +29,14 @@ class lane_team {
     const auto sums_of = [&](std::size_t lane) {
       return lane == 0 ? total : std::span(own_sums_).subspan((lane - 1) * total.size(), total.size());
     };
+    const run_origin* const owner = body_owner;
     spread(lanes, [&](std::size_t lane) {
+      // The other threads are in the body too, or a kernel that reads a buffer would wait for its own run.
+      std::optional<body_scope> inside;
+      if (body_owner != owner) inside.emplace(*owner, nullptr);
       std::ranges::fill(sums_of(lane), 0.0F);
-      add(range{samples * lane / lanes, samples * (lane + 1) / lanes}, lane, sums_of(lane).data());
+      const range own{samples * lane / lanes, samples * (lane + 1) / lanes};
+      tbb::this_task_arena::isolate([&] { add(own, lane, sums_of(lane).data()); });
     });
     if (lanes < 2) return;
     spread(divide_up(total.size(), block_floats), [&](std::size_t block) {
@@ -44,7 +51,10 @@ class lane_team {
  private:
   template <class Body>
   void spread(std::size_t count, Body body) {
-    if (count == 1) return body(std::size_t{0});
+    if (count == 1) {
+      body(std::size_t{0});
+      return;
+    }
     // Unbound, so that it is not cancelled along with a oneTBB algorithm that the trainer's caller is inside.
     tbb::task_group_context context(tbb::task_group_context::isolated);
     arena_.execute([&] { tbb::parallel_for(std::size_t{0}, count, body, context); });

@@ -59,10 +59,12 @@ class trainer {
 
   [[nodiscard]] const train::progress& progress() const { return progress_; }
 
-  /// Trains until that many passes are finished, counting those of earlier runs and of a checkpoint.
-  const train::progress& run(std::size_t passes) {
-    if (passes > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of passes overflows; was it negative?");
-    if (progress_.passes >= passes) return progress_;
+  /// Trains until that many more passes are finished. One that has been begun counts.
+  const train::progress& run(std::size_t passes) { return run_to_pass(progress_.passes + checked(passes)); }
+
+  /// The same, counting the passes of earlier runs and of a checkpoint.
+  const train::progress& run_to_pass(std::size_t passes) {
+    if (progress_.passes >= checked(passes)) return progress_;
     return run_until([&](const train::progress& now) { return now.passes >= passes; });
   }
 
@@ -86,17 +88,22 @@ class trainer {
     learning_rate_ = rate;
   }
 
-  /// Writes a checkpoint atomically. It replaces only another checkpoint.
+  /// Writes a checkpoint atomically. It replaces only another checkpoint, and never with values that are not finite.
   void save(const std::filesystem::path& file) const {
     detail::refuse_to_replace_other_than_checkpoint(file);
+    if (!detail::all_finite(bytes_of(parameters_)) || !detail::all_finite(bytes_of(update_.state()))) {
+      throw error(file.string() +
+                  ": not saved, because the parameters or the optimiser's state are not finite after step " +
+                  std::to_string(progress_.steps));
+    }
     const std::string controller = controller_.save();
     detail::replace_file(file, detail::encode({order_.rows(), seed_, progress_.steps, progress_.passes,
                                                progress_.position, learning_rate_, update_.optimiser(), controller,
                                                bytes_of(parameters_), bytes_of(update_.state())}));
   }
 
-  /// Resumes from a checkpoint, with its seed and learning rate. Returns false when there is no such file. One that is
-  /// damaged, or of another model, data set or optimiser, is an error and changes nothing.
+  /// Resumes from a checkpoint, with its seed, learning rate and base batch. Returns false when there is no such file.
+  /// One that is damaged, or of another model, data set or optimiser, is an error and changes nothing.
   bool load(const std::filesystem::path& file) {
     const auto body = detail::read_checkpoint_body(file);
     if (!body) return false;
@@ -133,7 +140,8 @@ class trainer {
         parameters_(parameters),
         order_(kernel.samples),
         seed_(chosen.seed),
-        controller_(roles.size(), within(chosen.batch, roles, kernel.samples), optimiser.scaling),
+        controller_(roles.size(), within(chosen.batch, roles, kernel.samples),
+                    fixes_batch(chosen.batch) ? rate_scaling::none : optimiser.scaling),
         needs_noise_(!fixes_batch(chosen.batch)),
         gradients_(kernel, roles, size_of(parameters)),
         update_(optimiser, roles, parameters, gradients_.sums()) {
@@ -141,6 +149,11 @@ class trainer {
     shuffle();
     kernel.add_reader(holder_);
     holder_.host_task("parameters", read(parameters, rows(0, 0)), [](view<const float>) {});
+  }
+
+  static std::size_t checked(std::size_t passes) {
+    if (passes > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of passes overflows; was it negative?");
+    return passes;
   }
 
   static std::size_t size_of(const buffer<float>& values) { return values.rows() * values.columns(); }
@@ -160,11 +173,11 @@ class trainer {
                                  .samples = kernel.samples,
                                  .sample_bytes = kernel.sample_bytes,
                                  .scratch_bytes = chosen.scratch_bytes,
-                                 .base_batch = std::min(chosen.batch.base, kernel.samples)});
+                                 .base_batch = std::min(detail::base_of(chosen.batch), kernel.samples)});
   }
 
   static bool fixes_batch(const batch_options& batch) {
-    return batch.most == batch.base && (batch.least == 0 || batch.least == batch.base);
+    return batch.most == detail::base_of(batch) && (batch.least == 0 || batch.least == batch.most);
   }
 
   /// The user's bounds, cut to the data set and the devices' memories.
@@ -242,8 +255,12 @@ class trainer {
     return {reinterpret_cast<const char*>(all.data()), all.size_bytes()};
   }
 
+  /// Unlike write(), it fetches nothing, so it also restores what a failed device has lost.
   static void fill(const buffer<float>& values, std::string_view bytes) {
-    std::ranges::copy(bytes, reinterpret_cast<char*>(values.write().data()));
+    detail::shared_storage& target = *detail::handles::state(values);
+    const auto mine = target.take_turn();
+    target.mark_host_written();
+    std::ranges::copy(bytes, reinterpret_cast<char*>(target.host().data));
   }
 
   void check_match(const detail::checkpoint& saved) const {
