@@ -61,15 +61,20 @@ outcome train_on(const std::vector<yoke::device>& devices, const Optimiser& opti
 template <class Optimiser>
 void check_against_cpu(const Optimiser& optimiser) {
   const outcome expected = train_on(std::vector(3, yoke::emulated_device()), optimiser);
-  for (const auto links : {cuda_double::peer_link::good, cuda_double::peer_link::none}) {
-    const cuda_double::machine machine({.gpus = {{}, {}}, .links = links});
+  for (const bool with_cpu : {false, true}) {
+    const cuda_double::machine machine(
+        {.gpus = {{}, {}, {}}, .links = with_cpu ? cuda_double::peer_link::none : cuda_double::peer_link::good});
     // The second GPU has no room for the data set.
-    const outcome found = train_on(
-        {yoke::cuda_device(0), yoke::cuda_device(1, {.memory_bytes = 200'000}), yoke::host_device(1)}, optimiser);
+    const outcome found = train_on({yoke::cuda_device(0), yoke::cuda_device(1, {.memory_bytes = 200'000}),
+                                    with_cpu ? yoke::host_device(1) : yoke::cuda_device(2)},
+                                   optimiser);
     check_close(found.weights, expected.weights);
     CHECK(found.last.gradient_norm == within(1e-4, expected.last.gradient_norm));
     CHECK(found.last.noise_scale == within(1e-3, expected.last.noise_scale));
-    CHECK(machine.stats().gpus[0].kernels >= 3 * found.last.steps);
+    std::size_t kernels = 0;
+    for (const auto& gpu : machine.stats().gpus) kernels += gpu.kernels;
+    // A gradient on each GPU, and two for the update unless the CPU leads.
+    CHECK(kernels >= (with_cpu ? 2 : 5) * found.last.steps);
   }
 }
 
