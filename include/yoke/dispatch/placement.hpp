@@ -68,16 +68,18 @@ class placer {
   /// Before the board hears of it.
   void finished(std::size_t device, const batch& done, double at_time) {
     const auto is_it = [&](const running_task& each) { return each.task == done.task; };
-    station& own =
-        *std::ranges::find_if(stations_, [&](const station& each) { return std::ranges::any_of(each.running, is_it); });
-    std::erase_if(own.running, is_it);
-    if (!own.running.empty()) {
-      running_task& next = own.running.front();
-      next.end = std::max(next.end, at_time + next.seconds - work_->host.devices[device].latency);
+    std::size_t own = 0;
+    while (std::erase_if(stations_[own].running, is_it) == 0) ++own;
+    station& place = stations_[own];
+    place.expected += done.seconds;
+    place.actual += done.mean_duration;
+    if (std::abs(place.actual - place.expected) > tolerance()) on_plan_ = false;
+    if (!place.running.empty()) {
+      running_task& next = place.running.front();
+      const double began = at_time - work_->host.devices[device].latency;
+      next.end = std::max(next.end, began);  // Or it would count as overdue.
+      next.end = std::max(next.end, began + paced(next.seconds, own));
     }
-    own.expected += done.seconds;
-    own.actual += done.mean_duration;
-    if (std::abs(own.actual - own.expected) > tolerance()) on_plan_ = false;
     if (!goes_early_) return;
     for (const std::size_t next : work_->graph.tasks[done.task].opened_by_end) --waits_in_flight_[next];
   }
@@ -222,7 +224,7 @@ class placer {
     const auto [result, item] = batcher_.issue_unsplit(id, at(own).device, lane_for(id, own), seconds, after_);
     if (item == nullptr) return result == room::never && issue(id, fallback_for(id, own));
 
-    place.running.push_back({id, item, seconds, start + seconds * (on_plan_ ? 1 : pace_of(own))});
+    place.running.push_back({id, item, seconds, start + paced(seconds, own)});
     board_->tasks[id].unissued = 0;
     if (waiting_[id]) {
       const std::size_t owner = plan_->places[id].processor;
@@ -240,6 +242,10 @@ class placer {
     const station& place = stations_[own];
     const double overdue = place.running.empty() ? 0 : std::max(now() - place.running.front().end, 0.0);
     return (place.actual + overdue + tolerance()) / (place.expected + tolerance());
+  }
+
+  [[nodiscard]] double paced(double seconds, std::size_t own) const {
+    return on_plan_ ? seconds : seconds * pace_of(own);
   }
 
   /// A task that is overdue is expected to go on for as long again.
