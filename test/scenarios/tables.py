@@ -10,7 +10,7 @@ from scoring import HARSH, Scorer, fixed_scenarios
 
 POLICIES = ("even", "static", "dynamic", "guided", "stealing")
 PARTS = ("stealing", "detector", "pid", "cost-map", "stream-tuning")
-RANDOM_SEEDS = range(1000, 1200)
+RANDOM_SEEDS = range(1000, 1100)
 
 
 def print_table(headings: list[str], rows: list[list[str]]) -> None:

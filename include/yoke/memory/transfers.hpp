@@ -32,6 +32,7 @@ template <class Visit>
 void take_from(const site& at, range_set& wanted, Visit visit) {
   for (const auto& holder : at.extents) {
     if (wanted.empty()) return;
+    if (holder->valid.empty()) continue;
     range_set found;
     for (const range rows : wanted) holder->valid.for_each_in(rows, [&](range part) { found.insert(part); });
     for (const range rows : found) visit(*holder, rows);
