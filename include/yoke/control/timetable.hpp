@@ -9,6 +9,7 @@
 #include <limits>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -58,7 +59,7 @@ class timetable {
   [[nodiscard]] std::vector<std::uint32_t> by_start() const {
     std::vector<std::uint32_t> order(entries.size());
     std::iota(order.begin(), order.end(), 0U);
-    std::ranges::stable_sort(order, {}, [&](std::uint32_t task) { return entries[task].start; });
+    std::ranges::sort(order, {}, [&](std::uint32_t task) { return std::pair(entries[task].start, task); });
     return order;
   }
 

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <numeric>
 #include <random>
 #include <utility>
@@ -83,7 +82,7 @@ class timetable_search {
     }
     order_.resize(network.tasks());
     std::iota(order_.begin(), order_.end(), 0U);
-    std::ranges::stable_sort(order_, std::greater{}, [&](std::uint32_t task) { return paths_[task]; });
+    std::ranges::sort(order_, {}, [&](std::uint32_t task) { return std::pair(-paths_[task], task); });
     return order_;
   }
 

@@ -59,8 +59,7 @@ class gradient_stage {
     range positions;
   };
 
-  [[nodiscard]] std::vector<assignment> assign(std::size_t first, std::span<const std::size_t> local_batches,
-                                               bool in_halves) const {
+  static std::vector<assignment> assign(std::size_t first, std::span<const std::size_t> local_batches, bool in_halves) {
     std::vector<assignment> all;
     for (std::size_t device = 0; device < local_batches.size(); ++device) {
       if (local_batches[device] > 0) all.push_back({device, device, {first, first + local_batches[device]}});

@@ -74,8 +74,8 @@ struct gradient_body {
 
 template <class Kernel, class... Columns>
 auto make_gradient_body(const std::shared_ptr<const Kernel>& kernel, const gradient_part& part) {
-  const gradient_body<Kernel, host_chunk, Columns...> on_host{kernel, part.team, part.gathered};
-  const gradient_body<Kernel, cuda_chunk, Columns...> on_gpu{kernel, nullptr, part.gathered};
+  gradient_body<Kernel, host_chunk, Columns...> on_host{kernel, part.team, part.gathered};
+  gradient_body<Kernel, cuda_chunk, Columns...> on_gpu{kernel, nullptr, part.gathered};
   if constexpr (!adds_gradient_on<Kernel, cuda_chunk, Columns...>) {
     return on_host;
   } else if constexpr (!adds_gradient_on<Kernel, host_chunk, Columns...>) {

@@ -17,7 +17,8 @@ namespace yoke::detail {
 YOKE_HD inline float flushed(float moment) { return ::fabsf(moment) < 1e-30F ? 0.0F : moment; }
 
 inline void check_fraction(const char* name, float value) {
-  if (!(value >= 0 && value < 1)) throw error(std::string(name) + " must be at least 0 and less than 1");
+  if (std::isnan(value) || value < 0 || value >= 1)
+    throw error(std::string(name) + " must be at least 0 and less than 1");
 }
 
 inline void check_weight_decay(float value) {

@@ -83,7 +83,7 @@ class trainer {
 
   /// For the base batch, from the next step on.
   void set_learning_rate(double rate) {
-    if (!(rate >= 0 && rate <= std::numeric_limits<float>::max()))
+    if (std::isnan(rate) || rate < 0 || rate > std::numeric_limits<float>::max())
       throw error("trainer: the learning rate must be finite and not negative");
     learning_rate_ = rate;
   }

@@ -98,7 +98,7 @@ class update_stage {
   }
 
   template <class Body, class... Binders>
-  [[nodiscard]] graph on_lead(const char* name, Body body, typed_access<Binders>... accesses) const {
+  [[nodiscard]] graph on_lead(const char* name, Body body, const typed_access<Binders>&... accesses) const {
     graph tasks;
     if (lead_) {
       tasks.task(name, accesses..., std::move(body)).only_on({*lead_});
