@@ -41,9 +41,9 @@ struct contenders {
 };
 
 /// Runs jobs both ways, on the same memory and with the same number of threads.
-class contest {
+class match {
  public:
-  contest(std::size_t threads, std::size_t repetitions)
+  match(std::size_t threads, std::size_t repetitions)
       : runner_({host_device(threads)}), arena_(static_cast<int>(threads)), repetitions_(repetitions) {}
 
   json findings = json::array();
@@ -93,7 +93,7 @@ std::vector<T> random_values(std::size_t count, std::uint64_t bound) {
   return values;
 }
 
-void compare_loops(contest& both, const std::vector<number>& input) {
+void compare_loops(match& both, const std::vector<number>& input) {
   std::vector<number> output(input.size());
   const number* const in = input.data();
   number* const out = output.data();
@@ -117,7 +117,7 @@ void compare_loops(contest& both, const std::vector<number>& input) {
 }
 
 template <class T>
-void compare_transform_reduce(contest& both, const std::string& name, const std::vector<T>& input) {
+void compare_transform_reduce(match& both, const std::string& name, const std::vector<T>& input) {
   const auto square = [](T x) { return x * x; };
   const auto add_up = [&](const part& p, T sum) {
     for (std::size_t i = p.begin(); i < p.end(); ++i) sum += square(input[i]);
@@ -133,7 +133,7 @@ void compare_transform_reduce(contest& both, const std::string& name, const std:
 }
 
 template <bool Inclusive, class T>
-void compare_scan(contest& both, const std::string& name, const std::vector<T>& input) {
+void compare_scan(match& both, const std::string& name, const std::vector<T>& input) {
   std::vector<T> output(input.size());
   const auto scan = [in = input.data(), out = output.data()](const part& p, T sum, bool is_final) {
     if (!is_final) return std::accumulate(in + p.begin(), in + p.end(), sum);
@@ -155,7 +155,7 @@ void compare_scan(contest& both, const std::string& name, const std::vector<T>& 
   both.compare(name, "parallel_scan", job, output);
 }
 
-void compare_sort(contest& both, const std::string& name, const std::vector<number>& input) {
+void compare_sort(match& both, const std::string& name, const std::vector<number>& input) {
   std::vector<number> keys(input.size());
   contenders job{.with_tbb = [&] { tbb::parallel_sort(keys.begin(), keys.end()); },
                  .serial = [&] { std::ranges::sort(keys); },
@@ -164,7 +164,7 @@ void compare_sort(contest& both, const std::string& name, const std::vector<numb
   both.compare(name, "parallel_sort", job, keys);
 }
 
-void compare_all(contest& both, const algorithms_options& options) {
+void compare_all(match& both, const algorithms_options& options) {
   constexpr std::uint64_t any_number = std::uint64_t{1} << 32U;
   const auto integers = random_values<number>(options.elements, any_number);
   const auto reals = random_values<double>(options.elements, 1000);  // Whole, so that sums are exact in any order.
@@ -188,7 +188,7 @@ void run_algorithms(const algorithms_options& options) {
   const auto cores = static_cast<std::size_t>(tbb::info::default_concurrency());
   if (options.threads > cores) throw bad_input("--threads: this process may use " + std::to_string(cores) + " cores");
   const std::size_t threads = options.threads == 0 ? cores : options.threads;
-  contest both(threads, options.repetitions);
+  match both(threads, options.repetitions);
   compare_all(both, options);
 
   if (options.json) {

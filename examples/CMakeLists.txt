@@ -1,6 +1,7 @@
 # They take far longer to compile than to run.
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
 set(CMAKE_CUDA_FLAGS_RELEASE -O1)
+set(CMAKE_UNITY_BUILD OFF) # Each is one file, which clang-tidy checks by the rules of this folder.
 
 # Every example checks its own result, so each is a test too.
 # yoke_add_example(<name> <source> <library>... [TEST_WITH <argument>...])

@@ -26,7 +26,7 @@ double median_of(const trials& runs, double trial_result::* field) {
 double seconds_to_target(const trials& runs) { return median_of(runs, &trial_result::seconds_to_target); }
 
 /// Null stands for a target that was not reached.
-json number(double value) { return std::isfinite(value) ? json(value) : json(); }
+json figure(double value) { return std::isfinite(value) ? json(value) : json(); }
 std::string cell(const json& value, int decimals) {
   return value.is_null() ? "-" : fixed(value.get<double>(), decimals);
 }
@@ -34,13 +34,13 @@ std::string cell(const json& value, int decimals) {
 json summary(const std::string& name, const training_setup& setup, const trials& runs) {
   json out{
       {"name", name}, {"base_batch", setup.batch}, {"learning_rate", setup.rate}, {"stragglers", setup.stragglers}};
-  out["seconds_to_target"] = number(seconds_to_target(runs));
-  out["passes_to_target"] = number(median_of(runs, &trial_result::passes_to_target));
-  out["steps_to_target"] = number(median_of(runs, &trial_result::steps_to_target));
+  out["seconds_to_target"] = figure(seconds_to_target(runs));
+  out["passes_to_target"] = figure(median_of(runs, &trial_result::passes_to_target));
+  out["steps_to_target"] = figure(median_of(runs, &trial_result::steps_to_target));
   out["last_batch"] = median_of(runs, &trial_result::batch);
   for (const trial_result& run : runs) {
-    out["seeds"].push_back({{"seconds_to_target", number(run.seconds_to_target)},
-                            {"passes_to_target", number(run.passes_to_target)},
+    out["seeds"].push_back({{"seconds_to_target", figure(run.seconds_to_target)},
+                            {"passes_to_target", figure(run.passes_to_target)},
                             {"seconds", run.seconds},
                             {"accuracy", run.accuracy}});
   }
@@ -90,7 +90,7 @@ void measure(const training_problem& problem, const train_options& options, cons
   out["controller_fraction"] = std::ranges::max(adaptive, {}, &trial_result::controller_fraction).controller_fraction;
   out["adaptive"] = summary("yoke", setups.front(), adaptive);
   if (!options.compare) return;
-  out["speedup"] = number(seconds_to_target(results.back()) / seconds_to_target(adaptive));
+  out["speedup"] = figure(seconds_to_target(results.back()) / seconds_to_target(adaptive));
   out["baseline_accuracy"] = median_of(results.back(), &trial_result::accuracy);
   out["baseline"] = summary("even split", even, results.back());
 }
@@ -106,7 +106,7 @@ json ablate(const training_problem& problem, const train_options& options, const
   json rows;
   for (std::size_t i = 0; i < setups.size(); ++i) {
     json& row = rows.emplace_back(summary(names[i % names.size()], setups[i], results[i]));
-    row["speedup"] = number(seconds_to_target(results[i - i % names.size()]) / seconds_to_target(results[i]));
+    row["speedup"] = figure(seconds_to_target(results[i - i % names.size()]) / seconds_to_target(results[i]));
   }
   return rows;
 }

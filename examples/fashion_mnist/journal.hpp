@@ -29,9 +29,10 @@ class journal {
     const auto batch = static_cast<double>(now.batch);
     batch_.curves[0].points.push_back({now.seconds, batch});
     noise_.curves[0].points.push_back({now.seconds, now.noise_scale});
-    for (std::size_t device = 0; device < shares_.curves.size(); ++device)
+    for (std::size_t device = 0; device < shares_.curves.size(); ++device) {
       shares_.curves[device].points.push_back(
           {now.seconds, 100 * static_cast<double>(now.local_batches[device]) / batch});
+    }
   }
 
   /// A terminal's line is redrawn. Elsewhere there is one for each pass.

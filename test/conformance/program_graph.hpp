@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "chunk_bodies.hpp"
@@ -120,7 +121,7 @@ class program_graph {
   yoke::node add_task(const std::string& name, const step& task) {
     const auto& from = buffers[task.source];
     const auto& to = buffers[task.target];
-    const auto reading = [&](auto mapper) { return yoke::read(from, mapper); };
+    const auto reading = [&](auto mapper) { return yoke::read(from, std::move(mapper)); };
     const auto writing = [&](auto mapper) {
       return task.keeps_target ? yoke::update(to, mapper) : yoke::overwrite(to, mapper);
     };

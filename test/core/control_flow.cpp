@@ -21,7 +21,7 @@ TEST_SUITE_BEGIN("control-flow");
 
 namespace {
 
-constexpr auto nothing = [](auto... /*arguments*/) {};
+constexpr auto no_work = [](auto... /*arguments*/) {};
 
 yoke::executor one_thread() { return yoke::executor({yoke::host_device(1)}); }
 
@@ -62,7 +62,7 @@ TEST_CASE("an inner graph's epoch counts its passes, and its accumulations start
                  [](std::size_t /*i*/, std::size_t pass, yoke::accumulator<std::size_t> total) { total.add(0, pass); });
   inner.host_task("look", yoke::read(sums), [&](yoke::view<const std::size_t> total) { seen.push_back(total[0]); });
   yoke::graph graph;
-  graph.host_task("shifts the positions", nothing);
+  graph.host_task("shifts the positions", no_work);
   graph.repeat("loop", 2, inner);
   yoke::executor({yoke::host_device(2), yoke::emulated_device()}).run(graph, 2);
   CHECK(seen == std::vector<std::size_t>{0, 10, 20, 30});
@@ -76,14 +76,14 @@ TEST_CASE("what cannot be composed, resized or touched is an error naming the ta
   CHECK_THROWS_WITH_AS(graph.compose("self", graph), Contains("\"self\""), yoke::error);
   CHECK_THROWS_WITH_AS(graph.repeat("many", SIZE_MAX, yoke::graph()), Contains("\"many\""), yoke::error);
   CHECK_THROWS_WITH_AS(loop.resize(11), Contains("exceeds buffer 1"), yoke::error);
-  CHECK_THROWS_WITH_AS(graph.host_task("one", nothing).resize(2), Contains("\"one\""), yoke::error);
-  CHECK_THROWS_WITH_AS(graph.host_task("t", yoke::read(data, yoke::rows(4, 11)), nothing), Contains("[4, 11)"),
+  CHECK_THROWS_WITH_AS(graph.host_task("one", no_work).resize(2), Contains("\"one\""), yoke::error);
+  CHECK_THROWS_WITH_AS(graph.host_task("t", yoke::read(data, yoke::rows(4, 11)), no_work), Contains("[4, 11)"),
                        yoke::error);
-  CHECK_THROWS_WITH_AS(graph.host_task("t", yoke::read(data, yoke::rows(4, 3)), nothing), Contains("[4, 3)"),
+  CHECK_THROWS_WITH_AS(graph.host_task("t", yoke::read(data, yoke::rows(4, 3)), no_work), Contains("[4, 3)"),
                        yoke::error);
-  CHECK_THROWS_WITH_AS(graph.for_each("t", 2, yoke::update(data, yoke::rows(0, 5)), nothing), Contains("race"),
+  CHECK_THROWS_WITH_AS(graph.for_each("t", 2, yoke::update(data, yoke::rows(0, 5)), no_work), Contains("race"),
                        yoke::error);
-  const auto grows = [&] { return graph.host_task("more", nothing), true; };
+  const auto grows = [&] { return graph.host_task("more", no_work), true; };
   CHECK_THROWS_WITH_AS(one_thread().run_until(graph, grows), Contains("more tasks"), yoke::error);
   CHECK((data.read()[3] == 1 && data.read()[4] == 0));
 }
@@ -127,7 +127,7 @@ TEST_CASE("the tasks planned behind one that blocks are stolen") {
 TEST_CASE("a chain of 100,000 tasks needs no deep stack") {
   std::size_t count = 0;
   yoke::graph graph;
-  yoke::node previous = graph.host_task("first", nothing);
+  yoke::node previous = graph.host_task("first", no_work);
   for (std::size_t i = 0; i < 100'000; ++i) {
     const yoke::node next = graph.host_task("next", [&count, i] { count += count % 100'000 == i ? 1 : 0; });
     std::exchange(previous, next).precede(next);
@@ -265,7 +265,7 @@ TEST_CASE("after a stop, fused or not, no further task starts and each has run w
   std::stop_source stop;
   int stamp = 1;
   yoke::graph graph;
-  yoke::node previous = graph.host_task("first", nothing);
+  yoke::node previous = graph.host_task("first", no_work);
   for (int i = 0; i < count; ++i) {
     const yoke::node next = graph.task("stamp", yoke::overwrite(data, yoke::rows(i, i + 1)),
                                        [&, i](yoke::host_chunk /*chunk*/, yoke::view<int> own) {
@@ -288,7 +288,7 @@ TEST_CASE("after a stop, fused or not, no further task starts and each has run w
 
 TEST_CASE("a loop with nothing to run ends at once") {
   yoke::graph inner;
-  inner.for_each("empty", 0, nothing);
+  inner.for_each("empty", 0, no_work);
   yoke::graph graph;
   graph.repeat("long", 1'000'000'000'000'000, inner);
   CHECK(one_thread().run(graph).epochs() == 1);
