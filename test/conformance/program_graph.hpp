@@ -122,10 +122,10 @@ class program_graph {
     const auto& from = buffers[task.source];
     const auto& to = buffers[task.target];
     const auto reading = [&](auto mapper) { return yoke::read(from, std::move(mapper)); };
-    const auto writing = [&](auto mapper) {
+    const auto writing = [&](const auto& mapper) {
       return task.keeps_target ? yoke::update(to, mapper) : yoke::overwrite(to, mapper);
     };
-    const auto adding = [&](auto mapper) {
+    const auto adding = [&](const auto& mapper) {
       return task.keeps_target ? yoke::accumulate_into(to, mapper) : yoke::accumulate(to, mapper);
     };
     const auto scalar = task.scalar ? yoke::read(scalars[*task.scalar]) : yoke::read(graph.epoch());

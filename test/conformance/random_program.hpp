@@ -16,6 +16,8 @@
 // A seeded random program, as plain data: buffers, a graph, devices, and what the user does between runs.
 namespace conformance {
 
+YOKE_HD inline std::size_t within(std::size_t row, std::size_t rows) { return row < rows ? row : rows - 1; }
+
 /// Which rows of a buffer an index uses.
 struct pattern {
   // NOLINTNEXTLINE(performance-enum-size): no padding, which the stand-in for CUDA could take for an address
@@ -42,7 +44,7 @@ struct pattern {
     const std::size_t shifted = i + k * reach;
     switch (kind) {
       case shape::reversed: return rows - 1 - i;
-      case shape::halo: return shifted < reach ? 0 : (shifted - reach < rows ? shifted - reach : rows - 1);
+      case shape::halo: return shifted < reach ? 0 : within(shifted - reach, rows);
       case shape::periodic: return (shifted + reach * (rows - 1)) % rows;
       case shape::packed: return 3 * i / 4;
       case shape::whole: return mix(3 * i + k) % rows;

@@ -126,7 +126,7 @@ TEST_CASE("limits that cannot hold are errors naming the task") {
 
 TEST_CASE("every stock policy runs each index once, and a user's own is obeyed") {
   chunk_log log(1000);
-  const auto counts_under = [&](auto policy) {
+  const auto counts_under = [&](const auto& policy) {
     yoke::executor(three_devices(), policy).run(log.graph, 3);
     return log.indices_by_device();
   };
@@ -360,7 +360,7 @@ TEST_CASE("a damaged profile is an error that leaves the file alone") {
   yoke::executor executor({yoke::host_device(1), yoke::host_device(1)});
   for (const std::string& damaged :
        {good.substr(0, good.size() / 2), replaced(good, "\"version\": 1", "\"version\": 2"),
-        replaced(good, "3e-06", "-1"), std::string("{\"a user's\": \"other file\"}")}) {
+        replaced(good, "3e-06", "-1"), std::string(R"({"a user's": "other file"})")}) {
     std::ofstream(file) << damaged;
     CHECK_THROWS_WITH_AS(yoke::load_profile(executor, file), Contains("p.json"), yoke::error);
     CHECK_THROWS_AS(yoke::save_profile(executor, file), yoke::error);

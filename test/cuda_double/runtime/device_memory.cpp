@@ -34,7 +34,7 @@ std::optional<device_block> remove_block(world& w, void* start) {
     found->second.given_up = true;
     return std::nullopt;
   }
-  const device_block block = w.device_blocks.extract(found).mapped();
+  device_block block = w.device_blocks.extract(found).mapped();
   (block.from ? block.from->used : w.gpu_at(block.gpu).used_bytes) -= block.bytes;
   return block;
 }

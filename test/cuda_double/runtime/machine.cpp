@@ -19,6 +19,7 @@ machine::machine(machine_spec spec) {
   listen_for_twins();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): if a failure cannot be reported, the test had better end
 machine::~machine() {
   check_for_leaks();
   const std::scoped_lock lock(runtime_mutex());
