@@ -1,7 +1,11 @@
-# The target yoke_header_check compiles each header alone. It links the results, which finds a missing `inline` too.
+# The target yoke_header_check compiles each public header alone. It links the results, which finds a missing `inline`.
 
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
-     "${PROJECT_SOURCE_DIR}/include/*.hpp" "${PROJECT_SOURCE_DIR}/include/*.cuh")
+set(public_headers *.hpp *.cuh algorithm/*.hpp train/trainer.hpp train/batch_controller.hpp)
+list(TRANSFORM public_headers PREPEND "${PROJECT_SOURCE_DIR}/include/yoke/")
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" ${public_headers})
+if(NOT TARGET yoke::mpi)
+  list(REMOVE_ITEM headers yoke/mpi.hpp)
+endif()
 
 set(host_sources)
 set(cuda_sources)
@@ -17,7 +21,8 @@ foreach(header IN LISTS headers)
 endforeach()
 
 add_library(yoke_header_check MODULE EXCLUDE_FROM_ALL ${host_sources})
-target_link_libraries(yoke_header_check PRIVATE yoke::json yoke_warnings)
+target_link_libraries(yoke_header_check PRIVATE yoke::json $<TARGET_NAME_IF_EXISTS:yoke::mpi> yoke_warnings)
+target_compile_options(yoke_header_check PRIVATE -O0)
 
 # Apart, so that the other headers are shown to need no toolkit.
 if(YOKE_HAS_CUDA)

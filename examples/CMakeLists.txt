@@ -29,7 +29,7 @@ endif()
 if(YOKE_HAS_CUDA AND NOT YOKE_QUICK)
   # The same text, compiled by nvcc, runs on the GPUs as well.
   configure_file(axpy.cpp axpy.cu COPYONLY)
-  yoke_add_example(axpy-nvcc "${CMAKE_CURRENT_BINARY_DIR}/axpy.cu" yoke::cuda)
+  yoke_add_example(axpy-nvcc "${CMAKE_CURRENT_BINARY_DIR}/axpy.cu" yoke::cuda yoke_runtime)
   add_subdirectory(cuda)
 endif()
 

@@ -4,6 +4,10 @@
 #include <yoke/report.hpp>
 #include <yoke/runtime/background_run.hpp>
 
+#ifndef YOKE_SEPARATE_RUNTIME
+#include <yoke/runtime.hpp>
+#endif
+
 #include <chrono>
 #include <memory>
 #include <utility>

@@ -1,5 +1,6 @@
 // nvcc must reject each of these, where by default it would only warn and emit a kernel that does nothing.
 // expect_rejection.cmake compiles one case at a time.
+#define YOKE_SEPARATE_RUNTIME  // Nothing is linked, and it halves the time.
 #include <yoke/yoke.hpp>
 
 #include <functional>
