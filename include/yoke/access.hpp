@@ -38,8 +38,8 @@ template <class T, class Mapper>
 typed_access<sum_binder<T, may_wrap<Mapper>>> sum_access(const buffer<T>& sums, Mapper mapper, bool keeps_old_sums) {
   static_assert(std::is_arithmetic_v<T> && !std::is_const_v<T> && !std::is_same_v<T, bool>,
                 "accumulate needs a writable buffer of integers or floating-point numbers");
-  return {
-      {handles::state(sums), access_mode::accumulate, erase_mapper(std::move(mapper)), drain_sums<T>, keeps_old_sums}};
+  return {{handles::state(sums), access_mode::accumulate, erase_mapper(std::move(mapper)), drain_sums<T>,
+           keeps_old_sums, std::is_floating_point_v<T>}};
 }
 
 }  // namespace detail

@@ -27,6 +27,12 @@ const std::shared_ptr<engine>& engine_of(const Executor& runner) {
   return handles::state(runner);
 }
 
+/// Null on a single host.
+template <class Executor>
+rank_group* ranks_of(const Executor& runner) {
+  return handles::ranks(runner).get();
+}
+
 }  // namespace detail
 
 /// Runs graphs on a list of devices, and keeps what it learns from one run to the next.
@@ -76,6 +82,9 @@ class executor {
     return run_later(tasks, {std::nullopt, [owned]() -> bool { return (*owned)(); }, std::move(stop)});
   }
 
+ protected:
+  void spread_over(std::shared_ptr<detail::rank_group> ranks) { ranks_ = std::move(ranks); }
+
  private:
   friend struct detail::handles;
 
@@ -84,11 +93,18 @@ class executor {
     return epochs;
   }
 
-  [[nodiscard]] report run_now(const graph& tasks, const detail::run_request& request) const {
+  /// The other ranks know nothing of a body's own runs.
+  void address(detail::run_request& request) const {
+    if (!request.from_a_body) request.ranks = ranks_;
+  }
+
+  [[nodiscard]] report run_now(const graph& tasks, detail::run_request request) const {
+    address(request);
     return detail::run_graph(*detail::engine_of(*this), *detail::handles::state(tasks), request);
   }
 
   run_handle run_later(const graph& tasks, detail::run_request request) const {
+    address(request);
     return detail::handles::make<run_handle>(std::make_unique<detail::background_run>(
         detail::engine_of(*this), detail::handles::state(tasks), std::move(request)));
   }
@@ -102,6 +118,7 @@ class executor {
   }
 
   std::shared_ptr<detail::engine> state_;
+  std::shared_ptr<detail::rank_group> ranks_;
 };
 
 }  // namespace yoke

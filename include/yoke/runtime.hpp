@@ -21,7 +21,7 @@ YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::v
 }
 
 YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request) {
-  return runner.run(graph, request);
+  return request.ranks ? request.ranks->run(graph, request) : runner.run(graph, request);
 }
 
 YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner) { return runner.crews().facts(); }

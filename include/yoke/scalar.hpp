@@ -3,7 +3,6 @@
 #include <yoke/node.hpp>
 #include <yoke/runtime/shared_storage.hpp>
 
-#include <cstring>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -45,11 +44,7 @@ class scalar {
   scalar(detail::handles /*library*/, std::shared_ptr<detail::shared_storage> state, node source = {})
       : state_(std::move(state)), source_(std::move(source)) {}
 
-  void store(const value_type& value) const {
-    const auto mine = state_->take_turn();
-    state_->mark_host_written();
-    std::memcpy(state_->host().data, &value, sizeof(T));
-  }
+  void store(const value_type& value) const { state_->replace_contents(&value); }
 
   std::shared_ptr<detail::shared_storage> state_;
   node source_;

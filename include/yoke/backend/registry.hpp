@@ -21,6 +21,7 @@ struct device_recipe {
   std::string name;
   /// Throws yoke::error when the device turns out to be unusable.
   std::function<std::unique_ptr<backend>(completion_sink&)> open;
+  std::string identity = {};  ///< Of a GPU: its UUID.
 };
 
 /// What a layer that places its own tasks needs to know of an open device.
@@ -29,6 +30,7 @@ struct device_facts {
   device_kind kind = device_kind::host;
   std::size_t threads = 1;       ///< That run host bodies.
   std::size_t memory_bytes = 0;  ///< Its budget, unless it works in host memory.
+  double speed_hint = 1;
 };
 
 struct gpu_census {

@@ -25,6 +25,7 @@ class fused_plan {
   fused_plan(const plan& whole, std::span<const cluster> clusters) : id_of_(whole.tasks.size(), no_task) {
     graph.buffers = whole.buffers;
     graph.bytes = whole.bytes;
+    graph.keeps_homes = whole.keeps_homes;
     std::vector<std::size_t> cluster_of(whole.tasks.size(), no_task);
     for (std::size_t i = 0; i < clusters.size(); ++i) {
       for (const std::size_t id : clusters[i].tasks) cluster_of[id] = i;

@@ -29,7 +29,8 @@ inline void add_claims(const workload& work, const task_group& group, range shar
       claim next{work.graph.tasks[id].buffers[i], job.window(through, share), !through.map.same_for_all(),
                  through.mode == access_mode::accumulate};
       if (wraps(next.rows, through.buffer->rows())) {  // The rows at the seam get small extents of their own.
-        next.rows = mapping{mapping::rule::halo, through.map.reach, {}}(share, through.buffer->rows());
+        next.rows =
+            mapping{mapping::rule::halo, through.map.reach, {}, {}, through.map.shift}(share, through.buffer->rows());
       }
       const auto known =
           std::ranges::find_if(claims, [&](const claim& other) { return other.buffer == next.buffer && !other.sums; });
@@ -94,7 +95,7 @@ inline void set_home(site& at, const storage& buffer, range rows, double residen
 inline void assign_homes(const workload& work, std::vector<claim>& claims) {
   for (std::size_t device = 0; device < work.devices(); ++device) {
     device_state& state = work.host.devices[device];
-    if (!state.has_memory()) continue;
+    if (!state.has_memory() || (work.graph.keeps_homes && state.spare_bytes > 0)) continue;
     claims.clear();
     for (const task_group& group : work.fit.groups) {
       if (!group.shares[device].empty() && !work.rules().shared_queue)

@@ -17,6 +17,7 @@ struct mapping {
   std::size_t reach = 0;  ///< Of a halo. "Index i touches row i" is a halo of 0.
   std::function<range(range)> custom;
   range fixed = {};
+  std::size_t shift = 0;  ///< Where index 0 lies in the task that this one is a part of.
 
   static mapping onto(range rows) { return {rule::fixed, 0, {}, rows}; }
 
@@ -27,6 +28,7 @@ struct mapping {
     if (kind == rule::whole) return {0, rows};
     if (kind == rule::fixed) return fixed;
     if (indices.empty()) return {};
+    indices = {indices.begin + shift, indices.end + shift};
     if (kind == rule::custom) return custom(indices);
     if (kind == rule::periodic) return wrapped(indices, rows);
     const std::size_t last = std::min(indices.end, rows);

@@ -62,6 +62,7 @@ class plan {
   std::vector<planned_buffer> buffers;
   std::vector<std::size_t> order;  ///< The tasks by rank.
   std::size_t bytes = 0;           ///< Of all the buffers.
+  bool keeps_homes = false;        ///< It runs between the epochs of a larger graph, whose rows should stay put.
 
   void wait_for_end(std::size_t earlier, std::size_t later) {
     std::vector<std::size_t>& waiting = tasks[earlier].opened_by_end;

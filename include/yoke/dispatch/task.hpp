@@ -39,6 +39,7 @@ struct access {
   mapping map;
   drain_function drain = nullptr;  ///< Of an accumulation.
   bool keeps_old_sums = false;     ///< Of an accumulation.
+  bool sums_are_real = false;      ///< Not integers.
 
   [[nodiscard]] bool writes() const { return mode == access_mode::update || mode == access_mode::overwrite; }
   [[nodiscard]] bool reads() const { return mode != access_mode::overwrite && mode != access_mode::accumulate; }

@@ -55,7 +55,7 @@ class device_set {
       const device_traits& own = backends[i]->traits();
       const std::size_t threads =
           kinds_[i] == device_kind::host ? static_cast<host_backend&>(*backends[i]).threads() : 1;
-      all.push_back({own.name, kinds_[i], threads, own.memory ? own.memory->budget() : 0});
+      all.push_back({own.name, kinds_[i], threads, own.memory ? own.memory->budget() : 0, own.speed_hint});
     }
     return all;
   }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
-#include <yoke/dispatch/plan_builder.hpp>
 #include <yoke/report.hpp>
+#include <yoke/runtime/compiled.hpp>
 #include <yoke/runtime/crew_pool.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
@@ -36,6 +36,7 @@ class engine {
       if (graph.running) refuse_own_graph();
       auto buffers = std::make_unique<tenancy>(compiled(graph));
       const std::shared_ptr<storage> busy = buffers->busy();
+      if (!busy && request.instead) return hold_for(graph, request, *buffers);
       if (!busy) return run_epochs({graph, request, crew_pool::lease(crews_, graph), buffers, started});
       mine.unlock();
       turn& user = shared_storage::of(*busy).user();
@@ -79,10 +80,18 @@ class engine {
 
   [[noreturn]] static void refuse_own_graph() { throw error("a graph cannot be run from inside its own run"); }
 
-  static const std::shared_ptr<const plan>& compiled(graph_state& graph) {
-    if (!graph.compiled)
-      graph.compiled = std::make_shared<const plan>(plan_builder::compile(graph.tasks, graph.precedences));
-    return graph.compiled;
+  static report hold_for(graph_state& graph, const run_request& request, const tenancy& buffers) {
+    const run_scope running(graph);
+    if (request.on_start) request.on_start();
+    report made;
+    try {
+      made = request.instead();
+    } catch (...) {
+      static_cast<void>(buffers.return_borrowed());
+      throw;
+    }
+    if (const auto failure = buffers.return_borrowed()) std::rethrow_exception(failure);
+    return made;
   }
 
   report run_epochs(const holdings& held) {
@@ -102,7 +111,8 @@ class engine {
       static_cast<void>(held.buffers->return_borrowed());
       throw;
     }
-    if (const auto failure = held.buffers->return_borrowed()) std::rethrow_exception(failure);
+    if (const auto failure = held.request.is_stage ? nullptr : held.buffers->return_borrowed())
+      std::rethrow_exception(failure);
     return make_report(std::move(made), held.started, held.hired.state()->notes());
   }
 
@@ -111,19 +121,14 @@ class engine {
     if (made.epochs == request.epochs) return false;
     // A predicate has changed a setting. Any new buffer is the graph's own, so nobody else has it.
     if (!held.graph.compiled) held.buffers = std::make_unique<tenancy>(compiled(held.graph));
+    if (!request.is_stage) held.buffers->require_whole();
     const std::size_t left = request.epochs ? *request.epochs - made.epochs : 0;
     made.stopped = request.stop.stop_requested() ||
                    !held.hired.staff().run_epoch(held.hired.state(), *held.buffers, left, request, made.totals);
     if (made.stopped) return false;
     ++made.epochs;
-    count_epoch(held.graph);
+    held.graph.count_epoch();
     return !request.done || !request.done();
-  }
-
-  static void count_epoch(graph_state& graph) {
-    const auto mine = graph.epoch->take_turn();
-    graph.epoch->mark_host_written();
-    ++*reinterpret_cast<std::size_t*>(graph.epoch->host().data);
   }
 
   [[nodiscard]] report make_report(progress made, double started, const std::vector<std::string>& more_notes) {

@@ -4,6 +4,7 @@
 #include <yoke/dispatch/strategy.hpp>
 #include <yoke/report.hpp>
 #include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/rank_group.hpp>
 
 #include <cstddef>
 #include <functional>
@@ -33,6 +34,11 @@ struct run_request {
   std::stop_token stop;
   bool from_a_body = body_owner != nullptr;  ///< So an epoch in progress may be waiting for it.
   std::function<void()> on_start = nullptr;  ///< Called once the run has its graph and its buffers.
+
+  std::shared_ptr<rank_group> ranks = nullptr;  ///< The run goes to them, and they make the two kinds below.
+  /// Called in place of the epochs, while the run holds its graph and its buffers.
+  std::function<report()> instead = nullptr;
+  bool is_stage = false;  ///< One rank's part of an epoch, inside such a call.
 };
 
 /// Without recipes it uses whatever the host has.

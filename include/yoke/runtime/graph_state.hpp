@@ -41,6 +41,13 @@ struct graph_state {
   turn user;
   std::mutex structure;  ///< Lets `tasks` be read without waiting for the turn.
   bool running = false;
+  bool keeps_homes = false;  ///< See `plan`.
+
+  void count_epoch() const {
+    const auto mine = epoch->take_turn();
+    epoch->mark_host_written();
+    ++*reinterpret_cast<std::size_t*>(epoch->host().data);
+  }
 
   /// Waits for a run on another thread.
   [[nodiscard]] std::pair<std::unique_lock<turn>, std::unique_lock<std::mutex>> begin_change(change what) {

@@ -5,13 +5,18 @@
 #include <yoke/memory/storage.hpp>
 #include <yoke/runtime/turn.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 namespace yoke::detail {
+
+class row_directory;
 
 /// The storage behind every buffer and scalar: runs and the user's threads take turns on it.
 class shared_storage : public storage {
@@ -21,6 +26,11 @@ class shared_storage : public storage {
     constant,  ///< In an epoch that leaves the host's copy whole and unchanged.
     changing,
   };
+
+  /// Which rank has which rows. Null while every rank has them all, as a lone process does.
+  std::shared_ptr<row_directory> directory;
+  /// By the user, since the ranks last compared notes.
+  bool rewritten = false;
 
   using storage::storage;
 
@@ -49,18 +59,40 @@ class shared_storage : public storage {
 
   [[nodiscard]] permit take_turn() { return {await_turn(), hold_still()}; }
 
+  void require_whole() const {
+    if (!directory) return;
+    throw error("a buffer of " + std::to_string(rows()) +
+                " rows is spread over the ranks; use the MPI executor's gather, read_local or write_local");
+  }
+
+  /// The user is about to replace all of it.
+  void mark_rewritten() {
+    mark_host_written();
+    directory.reset();
+    rewritten = true;
+  }
+
   [[nodiscard]] std::byte* read_on_host() {
-    if (phase_ == phase::constant && user_.held_above(body_owner)) return host().data;
+    if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return host().data;
     const auto mine = take_turn();
+    require_whole();
     fetch_to_host();
     return host().data;
   }
 
   [[nodiscard]] std::byte* write_on_host() {
     const auto mine = take_turn();
+    require_whole();
     fetch_to_host();
-    mark_host_written();
+    mark_rewritten();
     return host().data;
+  }
+
+  /// Unlike write_on_host(), it fetches nothing, so it also restores what a failed device has lost.
+  void replace_contents(const void* source) {
+    const auto mine = take_turn();
+    mark_rewritten();
+    std::copy_n(static_cast<const std::byte*>(source), host().bytes, host().data);
   }
 
   /// Outside a run, lent memory is the truth: its owner may have changed it, and must find it current.
@@ -79,6 +111,8 @@ class shared_storage : public storage {
       for (shared_storage* each : {this, &other}) each->mark_host_written();
     }
     swap_contents(other);
+    directory.swap(other.directory);
+    std::swap(rewritten, other.rewritten);
   }
 
  private:
@@ -111,6 +145,11 @@ struct handles {
   template <class Handle>
   static const auto& state(const Handle& handle) {
     return handle.state_;
+  }
+
+  template <class Executor>
+  static const auto& ranks(const Executor& runner) {
+    return runner.ranks_;
   }
 
   template <class Handle, class... Parts>

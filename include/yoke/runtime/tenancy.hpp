@@ -43,6 +43,10 @@ class tenancy {
   /// The buffer that another thread has, when none were taken.
   [[nodiscard]] const std::shared_ptr<storage>& busy() const { return busy_; }
 
+  void require_whole() const {
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).require_whole();
+  }
+
   /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
   /// this.
   void begin_epoch(const machine& host) const {

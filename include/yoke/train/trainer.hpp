@@ -114,8 +114,8 @@ class trainer {
     } catch (const error& cause) {
       throw error(file.string() + ": " + cause.what());
     }
-    fill(parameters_, saved.parameters);
-    fill(update_.state(), saved.state);
+    detail::handles::state(parameters_)->replace_contents(saved.parameters.data());
+    detail::handles::state(update_.state())->replace_contents(saved.state.data());
     seed_ = saved.seed;
     learning_rate_ = saved.learning_rate;
     progress_ = {.steps = saved.steps,
@@ -253,14 +253,6 @@ class trainer {
   static std::string_view bytes_of(const buffer<float>& values) {
     const std::span<const float> all = values.read();
     return {reinterpret_cast<const char*>(all.data()), all.size_bytes()};
-  }
-
-  /// Unlike write(), it fetches nothing, so it also restores what a failed device has lost.
-  static void fill(const buffer<float>& values, std::string_view bytes) {
-    detail::shared_storage& target = *detail::handles::state(values);
-    const auto mine = target.take_turn();
-    target.mark_host_written();
-    std::ranges::copy(bytes, reinterpret_cast<char*>(target.host().data));
   }
 
   void check_match(const detail::checkpoint& saved) const {

@@ -171,7 +171,7 @@ struct gpu_opener {
 };
 
 inline device_recipe recipe_for(const gpu_settings& settings) {
-  return {device_kind::cuda, settings.gpu.name, gpu_opener{settings}};
+  return {device_kind::cuda, settings.gpu.name, gpu_opener{settings}, settings.gpu.uuid};
 }
 
 }  // namespace yoke::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <yoke/backend/registry.hpp>
+#include <yoke/report.hpp>
+
+#include <vector>
+
+namespace yoke::detail {
+
+class shared_storage;
+struct graph_state;
+struct run_request;
+
+/// The ranks over which an executor spreads its runs. Every rank must make the same calls, in the same order.
+class rank_group {
+ public:
+  rank_group() = default;
+  rank_group(const rank_group&) = delete;
+  rank_group& operator=(const rank_group&) = delete;
+  virtual ~rank_group() = default;
+
+  virtual report run(graph_state& graph, const run_request& request) = 0;
+
+  /// Those of rank 0, then those of rank 1, and so on.
+  [[nodiscard]] virtual const std::vector<device_facts>& devices() const = 0;
+
+  /// Gives every rank all the rows.
+  virtual void make_whole(shared_storage& buffer) = 0;
+
+  /// Each rank's number.
+  virtual std::vector<double> collect(double own) = 0;
+};
+
+}  // namespace yoke::detail
