@@ -22,6 +22,12 @@ struct cohort_epoch {
   bool abrupt = false;         ///< A model has jumped.
 };
 
+/// A split that has just moved.
+struct split_move {
+  const char* reason = nullptr;  ///< Null when nothing has.
+  const task_group* group = nullptr;
+};
+
 /// Decides the shares of one cohort: at first from hints, then on events, and only when the move pays.
 class balancer {
  public:
@@ -35,9 +41,10 @@ class balancer {
   [[nodiscard]] bool solo() const { return guard_.solo(); }
 
   /// `horizon` is the number of epochs over which a move may pay.
-  void retune(const cohort_epoch& last, double horizon) {
-    if (!adapts() || last.seconds == 0 || !has_rates()) return;
-    const bool settled = !std::exchange(moved_, false) && !last.abrupt;
+  split_move retune(const cohort_epoch& last, double horizon) {
+    if (!adapts() || last.seconds == 0 || !has_rates()) return {};
+    const bool settled = std::exchange(moved_, nullptr) == nullptr && !last.abrupt;
+    const char* reason = last.abrupt ? "a speed has changed" : "the timings show a faster split";
     if (last.abrupt) {
       trim_.reset();
       wait_ = pause_ = 0;
@@ -45,6 +52,7 @@ class balancer {
     }
     if (settled && guard_.observe(last.seconds, seconds_alone(last.seconds, horizon))) {
       adopt(solo() ? solo_splits() : best_splits());
+      reason = solo() ? "one device is faster alone" : "sharing gets another try";
     } else if (solo()) {
       if (last.abrupt) adopt(solo_splits());
     } else if (settled && work_->rules().trim_by_pid && cohort_->one_stage) {
@@ -52,9 +60,12 @@ class balancer {
       const imbalance_trim before = trim_;
       const bool stepped = trim_.observe(last.finish, mean_of(&change_detector::noise));
       if (!move_if_it_pays(stepped, horizon) && stepped) trim_.restore(before);
+      if (stepped) reason = "devices keep finishing at different times";
     } else {
       move_if_it_pays(last.abrupt, horizon);
     }
+    if (moved_ == nullptr) return {};
+    return {work_->learnt.epochs == 1 ? "the first timings" : reason, moved_};
   }
 
  private:
@@ -244,12 +255,16 @@ class balancer {
   }
 
   bool adopt(const std::vector<split>& splits) {
-    moved_ = splits != present_splits();
-    for (std::size_t i = 0; i < splits.size(); ++i) group(cohort_->groups[i]).shares = splits[i];
+    moved_ = nullptr;
+    for (std::size_t i = 0; i < splits.size(); ++i) {
+      task_group& tasks = group(cohort_->groups[i]);
+      if (moved_ == nullptr && tasks.shares != splits[i]) moved_ = &tasks;
+      tasks.shares = splits[i];
+    }
     trim_.forget_errors();
     pause_ = wait_ = 0;
     uneven_epochs_ = 0;
-    return moved_;
+    return moved_ != nullptr;
   }
 
   workload* work_;
@@ -257,7 +272,7 @@ class balancer {
   const task_cohort* cohort_;
   imbalance_trim trim_;
   solo_guard guard_;
-  bool moved_ = false;
+  const task_group* moved_ = nullptr;  // The first that the latest retune moved.
   bool fitted_ = false;
   double uneven_epochs_ = 0;
   long pause_ = 0;

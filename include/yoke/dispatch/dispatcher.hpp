@@ -45,6 +45,8 @@ class dispatcher {
   [[nodiscard]] const workload& work() const { return work_; }
   [[nodiscard]] bool failed() const { return failure_ != nullptr; }
   [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
+  /// What begin_epoch() has retuned.
+  [[nodiscard]] const std::vector<split_move>& moves() const { return moves_; }
 
   /// When to call wake(), unless a completion comes first.
   [[nodiscard]] double wake_at() const { return cancelled() ? forever : placer_.wake_at(); }
@@ -62,6 +64,7 @@ class dispatcher {
   /// `epochs_left` counts this one, and is 0 when unknown.
   void begin_epoch(std::size_t epochs_left, bool stoppable = false) {
     set_stopped(false);
+    moves_.clear();
     work_.stoppable = stoppable;
     work_.epochs_left = epochs_left;
     work_.settled = !std::exchange(has_stolen_, false);
@@ -166,7 +169,10 @@ class dispatcher {
   void retune(bool traffic_changed) {
     for (std::size_t cohort = 0; cohort < last_epochs_.size(); ++cohort) {
       last_epochs_[cohort].abrupt = last_epochs_[cohort].abrupt || traffic_changed;
-      balancers_[cohort].retune(last_epochs_[cohort], work_.horizon());
+      split_move move = balancers_[cohort].retune(last_epochs_[cohort], work_.horizon());
+      if (move.reason == nullptr) continue;
+      if (traffic_changed && epochs_ > 1) move.reason = "the host has begun or ceased to rewrite a buffer";
+      moves_.push_back(move);
     }
     last_epochs_.clear();
   }
@@ -277,6 +283,7 @@ class dispatcher {
   bool has_stolen_ = false;
   bool stopped_ = false;
   std::vector<cohort_epoch> last_epochs_;
+  std::vector<split_move> moves_;
   std::vector<std::uint64_t> host_writes_;
   std::vector<std::size_t> indices_;  // By device, in this epoch, as is the next.
   std::vector<std::size_t> unsplit_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/observe/utf8.hpp>
+
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -7,7 +9,6 @@
 #include <ostream>
 #include <string>
 #include <string_view>
-#include <variant>
 
 namespace yoke::detail {
 
@@ -15,10 +16,17 @@ namespace yoke::detail {
 class trace_writer {
  public:
   static constexpr int format_version = 1;
+  static constexpr std::string_view opening = R"({"yokeTraceVersion":)";
+  static constexpr std::string_view ending = "\n]}\n";
 
   struct argument {
+    argument(std::string_view name, std::size_t value) : key(name), number(value), is_number(true) {}
+    argument(std::string_view name, std::string_view value) : key(name), text(value) {}
+
     std::string_view key;
-    std::variant<std::size_t, std::string_view> value;
+    std::string_view text;
+    std::size_t number = 0;
+    bool is_number = false;
   };
 
   /// A row of the timeline.
@@ -28,10 +36,10 @@ class trace_writer {
   };
 
   explicit trace_writer(std::ostream& out) : out_(&out) {
-    out << R"({"yokeTraceVersion":)" << std::to_string(format_version) << R"(,"traceEvents":[)";
+    out << opening << std::to_string(format_version) << R"(,"traceEvents":[)";
   }
 
-  void finish() { *out_ << "\n]}\n"; }
+  void finish() { *out_ << ending; }
 
   void name_device(std::size_t device, std::string_view name) {
     event("M", "", "process_name", {device, 0}, 0, 0, {{"name", name}});
@@ -66,10 +74,10 @@ class trace_writer {
       if (&each != arguments.begin()) line_ += ',';
       add_text(each.key);
       line_ += ':';
-      if (const auto* number = std::get_if<std::size_t>(&each.value)) {
-        line_ += std::to_string(*number);
+      if (each.is_number) {
+        line_ += std::to_string(each.number);
       } else {
-        add_text(std::get<std::string_view>(each.value));
+        add_text(each.text);
       }
     }
   }
@@ -86,9 +94,10 @@ class trace_writer {
   void add_text(std::string_view text) {
     constexpr std::string_view hex = "0123456789abcdef";
     line_ += '"';
-    for (const char letter : text) {
-      const auto code = static_cast<unsigned char>(letter);
-      if (code < 0x20 || letter == '"' || letter == '\\') {
+    while (!text.empty()) {
+      const std::string_view letter = take_character(text);
+      const auto code = static_cast<unsigned char>(letter.front());
+      if (code < 0x20 || code == '"' || code == '\\') {
         line_ += {'\\', 'u', '0', '0', hex[code / 16], hex[code % 16]};
       } else {
         line_ += letter;

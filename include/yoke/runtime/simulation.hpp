@@ -4,7 +4,7 @@
 #include <yoke/dispatch/checks.hpp>
 #include <yoke/dispatch/plan_builder.hpp>
 #include <yoke/dispatch/session.hpp>
-#include <yoke/observe/trace_writer.hpp>
+#include <yoke/observe/trace_events.hpp>
 #include <yoke/runtime/relay.hpp>
 
 #include <algorithm>
@@ -83,6 +83,7 @@ class simulation {
       schedule = &session_.prepare(compiled_);
       schedule->begin_epoch(truth_.epochs - std::min(epoch_, truth_.epochs));
     });
+    if (trace_ != nullptr) trace_moves(*schedule);
     for (relay_.submit_ready(); !schedule->epoch_over(); relay_.submit_ready()) {
       auto next = world_.next_completion(began + schedule->wake_at());
       if (!next) {
@@ -90,7 +91,7 @@ class simulation {
         continue;
       }
       if (next->done->what == action::run) last_item_end_ = std::max(last_item_end_, next->end);
-      if (trace_ != nullptr) trace_command(*next);
+      if (trace_ != nullptr) trace_completion(*next);
       if (on_completion) on_completion(*next);
       timed([&] { relay_.complete(*schedule, *next->done, next->reported, world_.now() - began); });
     }
@@ -144,25 +145,25 @@ class simulation {
     return truth_.buffers[static_cast<std::size_t>(found - buffers_.begin())].name;
   }
 
-  void trace_command(const simulated_world::completion& ended) const {
+  void trace_completion(const simulated_world::completion& ended) const {
     const command& done = *ended.done;
-    const trace_writer::track row{done.device, simulated_world::stream_of(done)};
-    const std::string_view device = truth_.devices[done.device].name;
-    if (done.what == action::run) {
-      trace_->span("item", done.job->name, row, ended.start, ended.end,
-                   {{"task", done.job->name},
-                    {"epoch", epoch_},
-                    {"device", device},
-                    {"begin", done.indices.begin},
-                    {"end", done.indices.end}});
-      return;
-    }
-    const std::string_view from =
-        done.what == action::upload ? std::string_view("host") : truth_.devices[done.source_device].name;
-    const std::string_view to = done.what == action::download ? "host" : device;
-    const std::string& buffer = name_of(*done.buffer);
-    trace_->span(row.stream == simulated_world::local_stream ? "local" : "copy", buffer, row, ended.start, ended.end,
-                 {{"buffer", buffer}, {"from", from}, {"to", to}, {"begin", done.rows.begin}, {"end", done.rows.end}});
+    const bool item = done.what == action::run;
+    trace_command(*trace_,
+                  {done.what,
+                   item ? done.job->name : name_of(*done.buffer),
+                   item ? done.indices : done.rows,
+                   done.bytes,
+                   truth_.devices[done.device].name,
+                   truth_.devices[done.source_device].name,
+                   {done.device, simulated_world::stream_of(done)},
+                   ended.start,
+                   ended.end},
+                  epoch_);
+  }
+
+  void trace_moves(const dispatcher& schedule) const {
+    for (const split_move& move : schedule.moves())
+      trace_retune(*trace_, move.reason, schedule.work().job(move.group->tasks.front()).name, {}, world_.now(), epoch_);
   }
 
   /// The trace speaks of rows and not of extents, so rows that another extent has room for are not gone.
