@@ -7,6 +7,7 @@ target_compile_definitions(yoke_doctest_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_AS
 target_link_libraries(yoke_doctest_main PUBLIC doctest::doctest)
 
 add_subdirectory(core)
+add_subdirectory(observe)
 add_subdirectory(scenarios)
 if(YOKE_HAS_CUDA)
   add_subdirectory(cuda_double)

@@ -12,7 +12,6 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,7 +32,7 @@ class device {
 
 /// The CPU, running up to `threads` bodies at once in host memory.
 inline device host_device(std::size_t threads = detail::count_usable_cores()) {
-  constexpr std::size_t most_threads = 4096;
+  constexpr std::size_t most_threads = detail::most_host_threads;
   if (threads == 0 || threads > most_threads) {
     throw error("host_device needs 1 to " + std::to_string(most_threads) + " threads, not " + std::to_string(threads));
   }
@@ -54,10 +53,8 @@ inline device emulated_device(emulation options = {}) {
   if (options.memory_bytes == 0) throw error("emulated_device: memory_bytes must be positive");
   if (std::isnan(options.link_gb_s) || options.link_gb_s <= 0)
     throw error("emulated_device: link_gb_s must be positive");
-  std::ostringstream text;
-  text << "emulated 1/" << options.slowdown;
   return detail::handles::make<device>(
-      detail::emulated_recipe(text.str(), options.slowdown, options.memory_bytes, options.link_gb_s));
+      detail::emulated_recipe(options.slowdown, options.memory_bytes, options.link_gb_s));
 }
 
 /// Every usable GPU. Empty without a driver, or when no file of the program includes the CUDA back end.

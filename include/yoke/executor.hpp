@@ -3,6 +3,7 @@
 #include <yoke/device.hpp>
 #include <yoke/error.hpp>
 #include <yoke/graph.hpp>
+#include <yoke/observer.hpp>
 #include <yoke/policy.hpp>
 #include <yoke/report.hpp>
 #include <yoke/run_handle.hpp>
@@ -39,7 +40,8 @@ rank_group* ranks_of(const Executor& runner) {
 /// Several threads may use it at once. Runs that share a graph or a buffer take turns.
 class executor {
  public:
-  /// Every usable GPU and the CPU, less a core for each GPU. They are looked for at the first run.
+  /// Every usable GPU and the CPU, less a core for each GPU, unless YOKE_DEVICES names others. They are looked for
+  /// at the first run.
   executor() : state_(make_engine(std::nullopt, policies::adaptive{})) {}
 
   template <policy Policy = policies::adaptive>
@@ -80,6 +82,19 @@ class executor {
   run_handle run_until_async(const graph& tasks, Predicate done, std::stop_token stop = {}) {
     const auto owned = std::make_shared<Predicate>(std::move(done));
     return run_later(tasks, {std::nullopt, [owned]() -> bool { return (*owned)(); }, std::move(stop)});
+  }
+
+  /// Tells `watcher` about each run that starts from now on, until it is detached.
+  // NOLINTNEXTLINE(readability-make-member-function-const): the executor changes
+  void attach(const std::shared_ptr<observer>& watcher) {
+    if (!watcher) throw error("attach needs an observer, not a null pointer");
+    detail::set_attached(*detail::engine_of(*this), watcher, true);
+  }
+
+  /// Runs in progress keep it to their end.
+  // NOLINTNEXTLINE(readability-make-member-function-const): the executor changes
+  void detach(const std::shared_ptr<observer>& watcher) {
+    detail::set_attached(*detail::engine_of(*this), watcher, false);
   }
 
  protected:

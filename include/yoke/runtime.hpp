@@ -2,11 +2,16 @@
 
 #include <yoke/backend/emulated.hpp>
 #include <yoke/backend/host.hpp>
+#include <yoke/runtime/device_list.hpp>
 #include <yoke/runtime/engine.hpp>
 #include <yoke/runtime/entry_points.hpp>
 
 #include <cstddef>
+#include <cstdlib>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,6 +31,21 @@ YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, con
 
 YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner) { return runner.crews().facts(); }
 
+YOKE_DETAIL_ENTRY_POINT void set_attached(engine& runner, const std::shared_ptr<observer>& watcher, bool attached) {
+  runner.set_attached(watcher, attached);
+}
+
+YOKE_DETAIL_ENTRY_POINT std::unique_ptr<run_watch> watch_run(engine& runner, const run_request& request,
+                                                             std::function<report()> so_far) {
+  return runner.watch(request, std::move(so_far));
+}
+
+YOKE_DETAIL_ENTRY_POINT std::optional<std::vector<device_recipe>> recipes_from_environment() {
+  const char* const text = std::getenv("YOKE_DEVICES");  // NOLINT(concurrency-mt-unsafe): yoke never sets any
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  return device_list::parse("YOKE_DEVICES", text);
+}
+
 YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores() { return usable_cores(); }
 
 YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads) {
@@ -34,8 +54,10 @@ YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads) {
           [=](completion_sink& sink) { return std::make_unique<host_backend>(sink, name, threads); }};
 }
 
-YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(const std::string& name, double slowdown,
-                                                      std::size_t memory_bytes, double link_gb_s) {
+YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s) {
+  std::ostringstream text;
+  text << "emulated 1/" << slowdown;
+  const std::string name = text.str();
   return {device_kind::emulated, name, [=](completion_sink& sink) {
             return std::make_unique<emulated_backend>(sink, name, slowdown, memory_bytes, link_gb_s);
           }};

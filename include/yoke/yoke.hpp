@@ -11,6 +11,7 @@
 #include <yoke/gather.hpp>
 #include <yoke/graph.hpp>
 #include <yoke/mappers.hpp>
+#include <yoke/observer.hpp>
 #include <yoke/policy.hpp>
 #include <yoke/range.hpp>
 #include <yoke/report.hpp>

@@ -47,6 +47,9 @@ class dispatcher {
   [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
   /// What begin_epoch() has retuned.
   [[nodiscard]] const std::vector<split_move>& moves() const { return moves_; }
+  /// In the latest epoch.
+  [[nodiscard]] bool has_used(std::size_t device) const { return indices_[device] + unsplit_[device] > 0; }
+  [[nodiscard]] bool keeps_to_one_device() const { return std::ranges::any_of(balancers_, &balancer::solo); }
 
   /// When to call wake(), unless a completion comes first.
   [[nodiscard]] double wake_at() const { return cancelled() ? forever : placer_.wake_at(); }
@@ -65,6 +68,8 @@ class dispatcher {
   void begin_epoch(std::size_t epochs_left, bool stoppable = false) {
     set_stopped(false);
     moves_.clear();
+    work_.host.longest_task = nullptr;
+    work_.host.longest_seconds = tiny_task_seconds;
     work_.stoppable = stoppable;
     work_.epochs_left = epochs_left;
     work_.settled = !std::exchange(has_stolen_, false);
@@ -136,6 +141,8 @@ class dispatcher {
   }
 
  private:
+  static constexpr double tiny_task_seconds = 10e-6;
+
   [[nodiscard]] bool cancelled() const { return failed() || stopped_; }
 
   void set_stopped(bool stopped) {

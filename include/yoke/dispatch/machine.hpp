@@ -3,11 +3,11 @@
 #include <yoke/control/cost_line.hpp>
 #include <yoke/control/cost_map.hpp>
 #include <yoke/dispatch/device_traits.hpp>
+#include <yoke/dispatch/run_facts.hpp>
 #include <yoke/dispatch/task.hpp>
 #include <yoke/memory/command_pool.hpp>
 #include <yoke/memory/residency.hpp>
 #include <yoke/memory/transfers.hpp>
-#include <yoke/report.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -137,6 +137,8 @@ class machine {
   residency rooms;
   std::list<batch> spare_batches;
   bool has_device_memory = false;
+  const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
+  double longest_seconds = 0;
 
   explicit machine(const std::vector<device_traits>& listed)
       : devices(listed.size()), rooms(memories_of(listed), copies) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/dispatch/accounts.hpp>
 #include <yoke/dispatch/dispatcher.hpp>
 #include <yoke/dispatch/fused_plan.hpp>
 #include <yoke/dispatch/fuser.hpp>
@@ -32,6 +33,11 @@ class session {
     return *schedule_;
   }
 
+  /// After each epoch that has not failed. `epoch` counts from the run's start.
+  void account(std::size_t epoch, double seconds, run_facts& facts) const {
+    accounts_.add_epoch(*schedule_, epoch, seconds, facts);
+  }
+
   /// Null before the first epoch.
   [[nodiscard]] dispatcher* schedule() const { return schedule_.get(); }
   /// The devices that some task leaves out, and why.
@@ -46,6 +52,7 @@ class session {
     known_->equip(learnt_, *whole, *host_, policy_.rules);
     schedule_ = std::make_unique<dispatcher>(*host_, policy_, *whole, obstacle_, learnt_);
     notes_ = schedule_->work().fit.notes;
+    accounts_.start_from(schedule_->work());
   }
 
   void fuse() {
@@ -63,6 +70,7 @@ class session {
   experience learnt_;
   std::size_t epochs_seen_ = 0;
   std::vector<std::string> notes_;
+  accountant accounts_;
   std::shared_ptr<const plan> whole_;
   std::optional<fuser> fuser_;
   std::optional<fused_plan> fused_;

@@ -38,11 +38,31 @@ inline double exclusive_seconds(device_state& state, const batch& done) {
   return std::max(seconds, resolution);
 }
 
-/// Tasks on a CPU's other lanes overlap, and count once.
-inline void count_busy_time(device_state& state, const batch& done, double seconds) {
+/// Tasks on a CPU's other lanes overlap, and count once. Returns what was added.
+inline double count_busy_time(device_state& state, const batch& done, double seconds) {
   const double fresh = state.traits.task_lanes > 1 ? std::max(done.mean_end - state.busy_until, 0.0) : seconds;
   state.tally.busy_seconds += std::min(seconds, fresh);
   state.busy_until = std::max(state.busy_until, done.mean_end);
+  return std::min(seconds, fresh);
+}
+
+inline void count_overhead(device_report& tally, double seconds) {
+  tally.evidence.overhead_seconds = std::min(tally.evidence.overhead_seconds + seconds, tally.busy_seconds);
+}
+
+/// An unsplit task uses one lane, however many the device has.
+inline void count_unsplit_time(machine& host, device_state& state, const task& job, double seconds, double busy) {
+  device_evidence& evidence = state.tally.evidence;
+  const double spare = busy - seconds / static_cast<double>(state.traits.task_lanes);
+  if (!job.members.empty()) {  // Fused, since its members are tiny.
+    evidence.overhead_seconds += spare;
+    return;
+  }
+  evidence.unsplit_seconds += busy;
+  evidence.spare_seconds += spare;
+  if (seconds <= host.longest_seconds) return;
+  host.longest_task = &job;
+  host.longest_seconds = seconds;
 }
 
 inline void learn_latency(device_state& state, const batch& done, double seconds, double now) {
@@ -70,8 +90,8 @@ inline void learn_streams(task_cost& cost, const batch& done, double rate, bool 
 inline void learn_from_unsplit(const workload& work, std::size_t device, const batch& done, double now) {
   device_state& state = work.host.devices[device];
   const double seconds = done.first_lane == 0 ? exclusive_seconds(state, done) : done.mean_duration;
-  count_busy_time(state, done, seconds);
   const task& job = work.job(done.task);
+  count_unsplit_time(work.host, state, job, seconds, count_busy_time(state, done, seconds));
   if (state.traits.slow_first_item && state.loaded.insert(job.on_cuda).second) return;
   if (done.first_lane == 0) learn_latency(state, done, seconds, now);
   work.learnt.durations->record(work.graph.tasks[done.task].origin, device, seconds);
@@ -84,7 +104,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   task_model& model = work.model(done.task);
   task_cost& cost = model.on[device];
   const double seconds = exclusive_seconds(state, done);
-  count_busy_time(state, done, seconds);
+  count_overhead(state.tally, std::min(count_busy_time(state, done, seconds), cost.fixed()));
   const bool loading = !std::exchange(cost.loaded, true) && state.traits.slow_first_item;
   const double predicted = cost.has_rate() ? work.compute_seconds(done.task, device, done.indices) : 0;
   if (loading || !cost.gate.admits(done.indices, seconds, predicted)) {
@@ -99,6 +119,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   const bool telling = seconds >= 4 * cost.fixed();
   const bool usual_width = !done.trial && done.width == cost.streams.streams();
 
+  const bool knew_fixed = cost.recent.separated();
   if (usual_width || done.indices.size() <= grain) cost.recent.observe(amount, seconds);
   if (usual_width && telling && cost.rate.known()) {
     constexpr double largest_step = 8;  // One wild timing must not write a device off.
@@ -108,6 +129,8 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   }
   model.record(done, seconds);
   ++cost.batches;
+  // The batches so far were counted as all work.
+  if (!knew_fixed) count_overhead(state.tally, static_cast<double>(cost.batches) * cost.fixed());
   cost.largest = std::max(cost.largest, done.indices.size());
   // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.
   const bool coarse = job.size / grain <= 64 * work.host.listed();

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/dispatch/run_facts.hpp>
 #include <yoke/dispatch/session.hpp>
-#include <yoke/report.hpp>
+#include <yoke/observe/run_tracer.hpp>
 #include <yoke/runtime/alarm.hpp>
 #include <yoke/runtime/device_set.hpp>
 #include <yoke/runtime/entry_points.hpp>
@@ -24,7 +25,13 @@ namespace yoke::detail {
 /// share no buffer, so no command of one ever waits for another's.
 class crew final : public completion_sink {
  public:
-  using tally = std::vector<device_report>;
+  /// What a run has done so far.
+  struct tally {
+    std::size_t epochs = 0;
+    std::vector<device_report> devices;
+    run_facts facts;
+    double first_began = 0;  ///< By clock_seconds(), and zero until then.
+  };
 
   /// `mutex` guards the dispatchers of all the executor's crews, since they share memory and knowledge.
   /// `source` is a list of recipes or the first crew's devices.
@@ -43,6 +50,8 @@ class crew final : public completion_sink {
   [[nodiscard]] memory_rota::claim& claim() { return claim_; }
   /// Under the lock.
   void end_run() { rota_->end_run(claim_); }
+
+  void trace_with(std::unique_ptr<run_tracer> tracer) { tracer_ = std::move(tracer); }
 
   /// Graphs keep their sessions by this.
   [[nodiscard]] const std::shared_ptr<const void>& identity() const { return identity_; }
@@ -67,10 +76,12 @@ class crew final : public completion_sink {
       last_run_ = state;
     }
     dispatcher& schedule = state->prepare(buffers.graph());
-    exchange_tallies(totals);
+    for (std::size_t i = 0; i < totals.devices.size(); ++i) host_.devices[i].tally = std::move(totals.devices[i]);
+    if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
     current_ = &schedule;
     cancelled_.store(false, std::memory_order_relaxed);
     epoch_started_ = clock_seconds();
+    if (totals.epochs == 0) totals.first_began = epoch_started_;
     schedule.begin_epoch(epochs_left, stop.stop_possible());
     pass_on();
     lock.unlock();
@@ -79,13 +90,17 @@ class crew final : public completion_sink {
       devices_.callers_device().serve();
     }
     lock.lock();
-    const bool finished = schedule.end_epoch(now());
-    exchange_tallies(totals);
+    const double seconds = now();
+    if (tracer_) tracer_->write();
+    const bool finished = schedule.end_epoch(seconds);
+    state->account(totals.epochs, seconds, totals.facts);
+    for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(host_.devices[i].tally);
     return finished;
   }
 
   void complete(command& done, outcome result) noexcept override {
     const auto lock = lock_soon();
+    if (tracer_) tracer_->note(done, result, clock_seconds());
     commands_.complete(*current_, done, std::move(result), now());
     pass_on();
   }
@@ -124,10 +139,6 @@ class crew final : public completion_sink {
     return lock;
   }
 
-  void exchange_tallies(tally& totals) {
-    for (std::size_t i = 0; i < totals.size(); ++i) std::swap(host_.devices[i].tally, totals[i]);
-  }
-
   void pass_on() {
     if (current_->failed()) cancelled_.store(true, std::memory_order_relaxed);
     commands_.submit_ready();
@@ -158,6 +169,7 @@ class crew final : public completion_sink {
   dispatcher* current_ = nullptr;  // While commands are in flight.
   double epoch_started_ = 0;
   std::atomic<bool> cancelled_ = false;
+  std::unique_ptr<run_tracer> tracer_;  // Null unless YOKE_TRACE is set.
   device_set devices_;
   machine host_{devices_.traits()};
   relay commands_{host_, devices_.pointers()};

@@ -2,6 +2,8 @@
 
 #include <yoke/dispatch/knowledge.hpp>
 #include <yoke/dispatch/session.hpp>
+#include <yoke/observe/run_tracer.hpp>
+#include <yoke/observe/trace_file.hpp>
 #include <yoke/runtime/crew.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
@@ -12,6 +14,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -52,7 +55,7 @@ class crew_pool {
     std::shared_ptr<session> state_;
   };
 
-  /// Opens nothing until the first run. Without recipes it uses whatever the host has.
+  /// Opens nothing until the first run. Without recipes it uses what YOKE_DEVICES names, or else whatever the host has.
   crew_pool(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
       : recipes_(std::move(recipes)), make_strategy_(std::move(policy)) {}
 
@@ -68,6 +71,9 @@ class crew_pool {
     return inspect([this](const auto&... /*state*/) { return first().devices().facts(); });
   }
 
+  /// From inside inspect(). Null unless a trace was asked for and cannot be written.
+  [[nodiscard]] const std::string* trace_failure() const { return trace_ != nullptr ? trace_->failure() : nullptr; }
+
   /// From inside inspect(): what was learnt has been replaced, so graphs must start from it afresh.
   void forget_sessions() {
     for (const berth& each : berths_) each.staff->forget_sessions();
@@ -82,16 +88,25 @@ class crew_pool {
   [[nodiscard]] crew& first() const { return *berths_.front().staff; }
 
   void open() {
-    if (!berths_.empty()) return;
-    auto staff = std::make_unique<crew>(mutex_, rota_, recipes_);
+    if (berths_.empty()) open_devices();
+  }
+
+  [[gnu::cold]] void open_devices() {
+    auto staff = std::make_unique<crew>(mutex_, rota_, recipes_ ? recipes_ : recipes_from_environment());
     strategy_ = make_strategy_(staff->host().listed());
     for (const device_state& each : staff->host().devices) {
       if (each.has_memory()) rota_.count_memory(each.traits.memory->budget());
     }
+    trace_ = trace_file::from_environment();
+    if (trace_ != nullptr) first_traced_ = trace_->devices_numbered.fetch_add(staff->host().devices.size());
     add_berth(std::move(staff));
   }
 
   berth& add_berth(std::unique_ptr<crew> staff) {
+    if (trace_ != nullptr) {
+      staff->trace_with(std::make_unique<run_tracer>(*trace_, staff->host(), staff->devices().facts(), first_traced_,
+                                                     berths_.size()));
+    }
     berth& added = berths_.emplace_back(berth{std::move(staff)});
     rota_.enrol(added.staff->claim());
     return added;
@@ -138,7 +153,9 @@ class crew_pool {
   memory_rota rota_;
   knowledge learnt_;
   std::size_t failed_devices_ = 0;
-  std::deque<berth> berths_;  // Last, so that its threads have ended before the rest goes.
+  trace_file* trace_ = nullptr;
+  std::size_t first_traced_ = 0;  // The trace's number for the first device.
+  std::deque<berth> berths_;      // Last, so that its threads have ended before the rest goes.
 };
 
 }  // namespace yoke::detail

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/observe/run_watch.hpp>
+#include <yoke/observer.hpp>
 #include <yoke/report.hpp>
 #include <yoke/runtime/compiled.hpp>
 #include <yoke/runtime/crew_pool.hpp>
@@ -8,7 +10,10 @@
 #include <yoke/runtime/graph_state.hpp>
 #include <yoke/runtime/tenancy.hpp>
 
+#include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -25,6 +30,25 @@ class engine {
       : crews_(std::move(recipes), std::move(policy)) {}
 
   [[nodiscard]] crew_pool& crews() { return crews_; }
+
+  void set_attached(const std::shared_ptr<observer>& watcher, bool attached) {
+    const std::scoped_lock lock(observers_mutex_);
+    const auto known = std::ranges::find(observers_, watcher);
+    if (attached && known == observers_.end()) {
+      observers_.push_back(watcher);
+    } else if (!attached && known != observers_.end()) {
+      observers_.erase(known);
+    }
+    observed_ = !observers_.empty();
+  }
+
+  /// Null when there is nobody to tell.
+  template <class Report>
+  std::unique_ptr<run_watch> watch(const run_request& request, Report so_far) {
+    if (!observed_ || request.is_stage) return nullptr;
+    const std::scoped_lock lock(observers_mutex_);
+    return std::make_unique<run_watch>(observers_, request.epochs, std::move(so_far));
+  }
 
   report run(graph_state& graph, const run_request& request) {
     const double started = clock_seconds();
@@ -43,7 +67,7 @@ class engine {
       if (!user.lock_unless(request.stop)) break;
       user.unlock();
     }
-    return make_report({0, true, {}}, started, {});
+    return make_report({true, {}}, started, {});
   }
 
  private:
@@ -56,9 +80,15 @@ class engine {
   };
 
   struct progress {
-    std::size_t epochs = 0;
     bool stopped = false;
     crew::tally totals;
+    bool calls_user = false;  // Between epochs.
+
+    /// The time since the first epoch began, less the epochs, is then the user's.
+    void time_calls() {
+      if (calls_user && totals.epochs > 0)
+        totals.facts.predicate_seconds = clock_seconds() - totals.first_began - totals.facts.epoch_seconds;
+    }
   };
 
   class run_scope {
@@ -97,10 +127,17 @@ class engine {
   report run_epochs(const holdings& held) {
     const run_scope running(held.graph);
     if (held.request.on_start) held.request.on_start();
-    progress made{0, false, crew::tally(held.hired.staff().host().devices.size())};
+    progress made;
+    made.totals.devices.resize(held.hired.staff().host().devices.size());
     try {
-      while (next_epoch(held, made)) {
+      const auto observers = watch(held.request, [&] {
+        made.time_calls();
+        return make_report(progress(made), held.started, held.hired.state()->notes());
+      });
+      made.calls_user = observers || held.request.done;
+      while (next_epoch(held, made, observers.get())) {
       }
+      made.time_calls();
     } catch (const no_device_error& refused) {  // The likely cause is a GPU that was left out.
       static_cast<void>(held.buffers->return_borrowed());
       std::string message = refused.what();
@@ -116,30 +153,36 @@ class engine {
     return make_report(std::move(made), held.started, held.hired.state()->notes());
   }
 
-  static bool next_epoch(const holdings& held, progress& made) {
+  static bool next_epoch(const holdings& held, progress& made, run_watch* observers) {
     const run_request& request = held.request;
-    if (made.epochs == request.epochs) return false;
+    if (made.totals.epochs == request.epochs) return false;
     // A predicate has changed a setting. Any new buffer is the graph's own, so nobody else has it.
     if (!held.graph.compiled) held.buffers = std::make_unique<tenancy>(compiled(held.graph));
     if (!request.is_stage) held.buffers->require_whole();
-    const std::size_t left = request.epochs ? *request.epochs - made.epochs : 0;
+    const std::size_t left = request.epochs ? *request.epochs - made.totals.epochs : 0;
     made.stopped = request.stop.stop_requested() ||
                    !held.hired.staff().run_epoch(held.hired.state(), *held.buffers, left, request, made.totals);
     if (made.stopped) return false;
-    ++made.epochs;
+    ++made.totals.epochs;
     held.graph.count_epoch();
+    if (observers != nullptr) observers->epoch_ended();
     return !request.done || !request.done();
   }
 
-  [[nodiscard]] report make_report(progress made, double started, const std::vector<std::string>& more_notes) {
+  [[nodiscard]] report make_report(progress&& made, double started, const std::vector<std::string>& more_notes) {
     return crews_.inspect([&](const machine& host, const knowledge& /*learnt*/, std::vector<std::string> notes) {
-      made.totals.resize(host.listed());
-      for (std::size_t i = 0; i < made.totals.size(); ++i) host.devices[i].describe(made.totals[i]);
+      crew::tally& totals = made.totals;
+      close_accounts(host, totals.devices, totals.facts);
       notes.insert(notes.end(), more_notes.begin(), more_notes.end());
-      return report(made.epochs, clock_seconds() - started, std::move(made.totals), std::move(notes), made.stopped);
+      if (const std::string* failure = crews_.trace_failure()) notes.push_back(*failure);
+      return report(totals.epochs, clock_seconds() - started, std::move(totals.devices), std::move(notes), made.stopped,
+                    std::move(totals.facts));
     });
   }
 
+  std::mutex observers_mutex_;
+  std::vector<std::shared_ptr<observer>> observers_;
+  std::atomic<bool> observed_ = false;
   crew_pool crews_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <yoke/backend/registry.hpp>
 #include <yoke/dispatch/strategy.hpp>
+#include <yoke/observe/run_watch.hpp>
+#include <yoke/observer.hpp>
 #include <yoke/report.hpp>
 #include <yoke/runtime/graph_state.hpp>
 #include <yoke/runtime/rank_group.hpp>
@@ -41,7 +43,7 @@ struct run_request {
   bool is_stage = false;  ///< One rank's part of an epoch, inside such a call.
 };
 
-/// Without recipes it uses whatever the host has.
+/// Without recipes it uses what YOKE_DEVICES names, or else whatever the host has.
 YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
                                                             strategy_maker policy);
 
@@ -50,9 +52,19 @@ YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, con
 /// Opens them, as a run would.
 YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner);
 
+YOKE_DETAIL_ENTRY_POINT void set_attached(engine& runner, const std::shared_ptr<observer>& watcher, bool attached);
+
+/// For a layer that counts a run's epochs itself. Null without observers, and for a stage.
+YOKE_DETAIL_ENTRY_POINT std::unique_ptr<run_watch> watch_run(engine& runner, const run_request& request,
+                                                             std::function<report()> so_far);
+
+/// What YOKE_DEVICES names; nothing when it is unset or empty. Throws when it is wrong.
+YOKE_DETAIL_ENTRY_POINT std::optional<std::vector<device_recipe>> recipes_from_environment();
+
+inline constexpr std::size_t most_host_threads = 4096;
+
 YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores();
 YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads);
-YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(const std::string& name, double slowdown,
-                                                      std::size_t memory_bytes, double link_gb_s);
+YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s);
 
 }  // namespace yoke::detail

@@ -5,6 +5,7 @@
 #include <yoke/dispatch/plan_builder.hpp>
 #include <yoke/dispatch/session.hpp>
 #include <yoke/observe/trace_events.hpp>
+#include <yoke/report.hpp>
 #include <yoke/runtime/relay.hpp>
 
 #include <algorithm>
@@ -59,6 +60,16 @@ class simulation {
   /// Real time spent in the dispatcher and the controller.
   [[nodiscard]] double dispatch_seconds() const { return dispatch_time_.count(); }
 
+  /// Of all the epochs so far.
+  [[nodiscard]] report explain() const {
+    std::vector<device_report> tallies;
+    tallies.reserve(host_.devices.size());
+    for (const device_state& each : host_.devices) tallies.push_back(each.tally);
+    run_facts facts = facts_;
+    close_accounts(host_, tallies, facts);
+    return {epoch_, seconds(), std::move(tallies), session_.notes(), false, std::move(facts)};
+  }
+
   void trace_to(trace_writer& trace) {
     trace_ = &trace;
     for (std::size_t device = 0; device < truth_.devices.size(); ++device) {
@@ -96,7 +107,7 @@ class simulation {
       timed([&] { relay_.complete(*schedule, *next->done, next->reported, world_.now() - began); });
     }
     timed([&] { schedule->end_epoch(world_.now() - began); });
-    ++epoch_;
+    session_.account(epoch_++, world_.now() - began, facts_);
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       if (truth_.buffers[i].fresh) buffers_[i]->mark_host_written();
     }
@@ -192,6 +203,7 @@ class simulation {
   session session_;
   std::shared_ptr<const plan> compiled_;
   trace_writer* trace_ = nullptr;
+  run_facts facts_;
   std::size_t epoch_ = 0;
   double last_item_end_ = 0;
   std::chrono::duration<double> dispatch_time_{0};

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <yoke/config.hpp>
+#include <yoke/observer.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+YOKE_DETAIL_SHARED inline std::atomic<std::size_t> runs_watched = 0;
+
+/// The one place that tells observers about a run. Its destruction is the run's end.
+class run_watch {
+ public:
+  run_watch(std::vector<std::shared_ptr<observer>> observers, std::optional<std::size_t> total_epochs,
+            std::function<report()> so_far)
+      : observers_(std::move(observers)), now_{++runs_watched, 0, total_epochs, 0, std::move(so_far)} {}
+  run_watch(const run_watch&) = delete;
+  run_watch& operator=(const run_watch&) = delete;
+
+  ~run_watch() {
+    read_clock();
+    for (const auto& each : observers_) each->on_end(now_);
+  }
+
+  /// Throws what an observer throws.
+  void epoch_ended() {
+    ++now_.epochs;
+    read_clock();
+    for (const auto& each : observers_) each->on_epoch(now_);
+  }
+
+ private:
+  void read_clock() { now_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count(); }
+
+  std::vector<std::shared_ptr<observer>> observers_;
+  run_progress now_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,221 @@
+#pragma once
+
+#include <yoke/observe/report_sums.hpp>
+#include <yoke/runtime/simulation.hpp>
+
+#include <chrono>
+#include <sstream>
+#include <thread>
+#include <vector>
+
+#include "support.hpp"
+
+// Each cause is set up in virtual time or in plain numbers, so the right efficiency is known.
+namespace observe_test {
+
+using yoke::detail::run_facts;
+using yoke::detail::scenario;
+
+/// The task takes 80 ms at speed 1.
+inline scenario gpus(const std::vector<double>& speeds, std::size_t epochs = 20) {
+  scenario truth{"test", epochs, 4'000'000, {}, {{"in", 8}, {"out", 4}}, {}, 0};
+  for (const double speed : speeds) {
+    truth.devices.push_back(
+        {"gpu " + std::to_string(truth.devices.size()), {{{0, speed}}}, {{1U << 30U, 12e9}}, 8e-6, 3e-6});
+  }
+  truth.tasks.push_back({"work", 20e-9, {0}, {1}, {1.0}, 0, 1, {}});
+  return truth;
+}
+
+template <class Policy = yoke::policies::adaptive>
+yoke::report simulate(const scenario& truth, const yoke::detail::task_limits& limits = {}, Policy policy = {}) {
+  yoke::detail::simulation run(truth, yoke::detail::make_strategy(policy, truth.devices.size()));
+  run.tasks().front().limits = limits;
+  run.run();
+  return run.explain();
+}
+
+inline Approx near(double efficiency) { return Approx(efficiency).scale(0).epsilon(0.02); }
+
+inline yoke::device_report worker(const std::string& name, std::size_t indices, double busy_seconds) {
+  return {.name = name, .indices = indices, .busy_seconds = busy_seconds};
+}
+
+TEST_SUITE("report") {
+  TEST_CASE("a balanced run is limited by its computation, and says how it was retuned") {
+    const yoke::report run = simulate(gpus({1, 3}));
+    CHECK(run.efficiency() == near(20 * 0.08 / 4 / run.seconds()));
+    CHECK(text(run.bottleneck()) == Contains("The computation itself"));
+    CHECK(run.left_out().empty());
+    REQUIRE(run.retunes().size() == 1);
+    CHECK(run.retunes()[0].epoch == 1);
+    CHECK(run.retunes()[0].task == "work");
+    CHECK(run.retunes()[0].reason == "the first timings");
+    CHECK(run.retunes()[0].shares.at(1) == near(0.75));
+    CHECK(run.devices()[0].wait_seconds + run.devices()[0].busy_seconds == Approx(run.seconds()));
+  }
+
+  TEST_CASE("a slowdown is the reason for a retune, and only the latest retunes are kept") {
+    scenario truth = gpus({1, 1}, 300);
+    truth.devices[1].speed = {{{0, 1}, {0.3, 0.25}}, 0.7};
+    const yoke::report run = simulate(truth);
+    CHECK(run.retune_count() > run_facts::most_retunes);
+    REQUIRE(run.retunes().size() == run_facts::most_retunes);
+    CHECK(run.retunes().back().epoch > 280);
+    CHECK(std::ranges::count(run.retunes(), "a speed has changed", &yoke::retune_report::reason) > 24);
+  }
+
+  TEST_CASE("data that is rewritten before each epoch makes a run copy-bound") {
+    scenario truth = gpus({1, 1});
+    truth.buffers[0] = {"in", 480, true};  // 40 ns an index on the link, and 20 to compute.
+    truth.size = 1'000'000;
+    const yoke::report run = simulate(truth);
+    CHECK(run.efficiency() == near(20 * 0.02 / 2 / run.seconds()));
+    CHECK(run.efficiency() < 0.51);
+    CHECK(text(run.bottleneck()) == Contains("Copies cost"));
+    CHECK_FALSE(text(run.bottleneck()) == Contains("memory"));
+  }
+
+  TEST_CASE("a share that is streamed is said not to fit") {
+    scenario truth = gpus({1}, 5);
+    truth.buffers[0].row_bytes = 1024;
+    const yoke::report run = simulate(truth);
+    CHECK(text(run.bottleneck()) == Contains("its share does not fit its memory"));
+  }
+
+  TEST_CASE("a serial task is named") {
+    scenario truth = gpus({1, 1, 1, 1});
+    for (auto& device : truth.devices) device.memory.reset();
+    truth.tasks.push_back({"tidy up", 0.06, {1}, {}, {1.0}, 0, 1, {}, false});
+    const yoke::report run = simulate(truth);
+    CHECK(run.efficiency() == near((0.08 + 0.06) / 4 / (0.02 + 0.06)));
+    CHECK(text(run.bottleneck()) == Contains("Tasks that are not split"));
+    CHECK(text(run.bottleneck()) == Contains("\"tidy up\", takes 60 ms"));
+  }
+
+  TEST_CASE("bad ratios are laid to whoever fixed them") {
+    const yoke::report pinned = simulate(gpus({1, 3}), {.ratios = {3, 1}});
+    CHECK(pinned.efficiency() == near(0.25 / 0.75));
+    CHECK(text(pinned.bottleneck()) ==
+          "Pinned ratios cost 67% of the run: device 1 (gpu 1) waits for device 0 (gpu 0).");
+    const yoke::report even = simulate(gpus({1, 3}), {}, yoke::policies::even{});
+    CHECK(even.efficiency() == near(0.25 / 0.5));
+    CHECK(text(even.bottleneck()) == Contains("The policy's split costs"));
+  }
+
+  TEST_CASE("a job of 4 us is too small for devices that take 16 us to answer") {
+    scenario truth = gpus({1, 1}, 200);
+    truth.size = 200;
+    const yoke::report run = simulate(truth);
+    CHECK(run.efficiency() == near(200 * 2e-6 / run.seconds()));
+    CHECK(text(run.bottleneck()) == Contains("The job is too small"));
+  }
+
+  TEST_CASE("launch costs show when epochs are not short") {
+    scenario truth = gpus({1}, 1000);  // So many that the first, when the costs are unknown, hardly counts.
+    truth.size = 5000;
+    truth.devices[0].fixed = 1e-3;
+    const yoke::report run = simulate(truth);
+    CHECK(run.efficiency() == near(1000 * 100e-6 / run.seconds()));
+    CHECK(text(run.bottleneck()) == Contains("Launching items"));
+  }
+
+  TEST_CASE("each device without a share has its reason") {
+    const auto reason = [](const yoke::report& run) {
+      REQUIRE(run.left_out().size() == 1);
+      return text(run.left_out().front());
+    };
+    const yoke::report limited = simulate(gpus({1, 1}), {.devices = {0}});
+    CHECK(reason(limited) == Contains("device 1 (gpu 1): pin, only_on"));
+    CHECK(limited.efficiency() > 0.98);
+    CHECK(reason(simulate(gpus({1, 1}), {}, yoke::policies::static_weighted{{1, 0}})) == Contains("no weight"));
+
+    scenario cramped = gpus({1, 1});
+    cramped.devices[0].memory->bytes = 4;
+    const yoke::report unable = simulate(cramped);
+    CHECK(reason(unable) == Contains("device 0 (gpu 0): it cannot run"));
+    CHECK(text(unable.notes().at(0)) == Contains("budget"));
+
+    scenario far = gpus({1, 1}, 400);
+    far.size = 50'000;
+    far.devices[1].latency = 5e-3;
+    const yoke::report unhelpful = simulate(far);
+    CHECK(reason(unhelpful) == Contains("device 1 (gpu 1): "));
+    CHECK(text(unhelpful.bottleneck()) == Contains("for device 1 (gpu 1) to help"));
+  }
+
+  TEST_CASE("time outside the epochs goes to the predicate, the network or the start") {
+    const auto explain = [](const run_facts& facts) {
+      return yoke::report(10, 4, {worker("a", 100, 1), worker("b", 300, 1)}, {}, false, facts);
+    };
+    const yoke::report slow = explain({.epoch_seconds = 1, .predicate_seconds = 3});
+    CHECK(slow.efficiency() == Approx(0.25));
+    CHECK(text(slow.bottleneck()) ==
+          "The predicate or an observer costs 75% of the run: the devices wait 300 ms after each epoch.");
+    CHECK(text(explain({.exchange_seconds = 3}).bottleneck()) == "Passing data between ranks costs 75% of the run.");
+    CHECK(text(explain({.epoch_seconds = 1}).bottleneck()) == Contains("Starting and ending cost 75%"));
+    CHECK(text(explain({.host_task_seconds = 3}).bottleneck()) == Contains("not split leave processors idle"));
+  }
+
+  TEST_CASE("a real run accounts for its predicate and its host tasks") {
+    const auto nap = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };  // At least that long.
+    yoke::graph graph;
+    graph.host_task("nap", nap);
+    int calls = 0;
+    const yoke::report alone = yoke::executor({yoke::emulated_device()}).run_until(graph, [&] {
+      nap();
+      return ++calls == 3;
+    });
+    const run_facts& facts = yoke::detail::facts_of(alone);
+    CHECK(facts.predicate_seconds >= 0.006);
+    CHECK(facts.host_task_seconds >= 0.006);
+    CHECK(facts.predicate_seconds + facts.epoch_seconds <= alone.seconds());
+    CHECK(facts.longest_task == "nap");
+    CHECK(yoke::executor({yoke::host_device(4)}).run(graph, 3).efficiency() <= 0.25);
+  }
+
+  TEST_CASE("reports add up over runs and over hosts") {
+    const yoke::report stage = simulate(gpus({1, 3}));
+    std::vector<yoke::device_report> devices(2);
+    run_facts facts;
+    for (const std::size_t epoch : {0U, 20U}) {
+      for (std::size_t i = 0; i < 2; ++i) yoke::detail::add_run(devices[i], stage.devices()[i]);
+      yoke::detail::add_run(facts, yoke::detail::facts_of(stage), epoch);
+    }
+    const yoke::report twice(40, 2 * stage.seconds(), devices, {}, false, facts);
+    CHECK(twice.efficiency() == Approx(stage.efficiency()));
+    CHECK(twice.devices()[1].items == 2 * stage.devices()[1].items);
+    CHECK(twice.retunes().at(1).epoch == 21);
+
+    // A host that is twice as fast does as much, and waits for half of the time.
+    std::vector<yoke::device_report> other{worker("fast", 40 * 4'000'000, 40 * 0.08 / 8)};
+    yoke::detail::weigh_by_indices(devices);
+    yoke::detail::weigh_by_indices(other);
+    devices.push_back(other.front());
+    CHECK(yoke::report(40, twice.seconds(), devices, {}).efficiency() == near(80 * 0.08 / 12 / twice.seconds()));
+  }
+
+  TEST_CASE("a report prints all that it knows, and an empty one concludes nothing") {
+    yoke::device_report gpu{"gpu", 1, 500, 7, 2, 3, 0.01, 0.0025, 3'000'000, 1'000'000, 4'500'000};
+    yoke::device_report cpu{"cpu x2"};
+    cpu.evidence.left_out = yoke::detail::absence::faster_alone;
+    run_facts facts;
+    facts.add_retune({4, "work", "one device is faster alone", {1, 0}});
+    std::ostringstream out;
+    out << yoke::report(5, 0.0105, {gpu, cpu}, {"a note"}, false, facts);
+    CHECK(out.str() == R"(5 epochs in 10.5 ms
+device   share %   busy ms   copy ms waited ms     items    steals   streams     MB in    MB out   peak MB
+gpu        100.0      10.0       2.5       0.5         7         2         3       3.0       1.0       4.5
+cpu x2       0.0       0.0       0.0      10.5         0         0         0       0.0       0.0       0.0
+retune: epoch 4, "work" to 100.0% 0.0%: one device is faster alone
+left out: device 1 (cpu x2): another device is faster alone than any split
+note: a note
+efficiency: 95% of the ideal
+bottleneck: The computation itself is the limit: only faster bodies or more devices would gain much.
+)");
+    CHECK(yoke::report().efficiency() == 0);
+    CHECK(text(yoke::report().bottleneck()) == Contains("No epoch"));
+  }
+}
+
+}  // namespace observe_test
