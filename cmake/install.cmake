@@ -6,7 +6,7 @@ set(yoke_package_dir "${CMAKE_INSTALL_DATADIR}/cmake/yoke")
 install(DIRECTORY include/yoke TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
-foreach(target yoke yoke_cuda yoke_json)
+foreach(target yoke yoke_cuda yoke_json yoke_mpi)
   install(TARGETS ${target} EXPORT ${target}-targets)
   install(EXPORT ${target}-targets NAMESPACE yoke:: DESTINATION "${yoke_package_dir}")
 endforeach()

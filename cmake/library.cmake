@@ -12,7 +12,7 @@ target_compile_features(yoke INTERFACE cxx_std_20)
 target_compile_options(yoke INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
 target_link_libraries(yoke INTERFACE TBB::tbb Threads::Threads)
 
-# The next two always exist, so that a package installed on one machine offers them on another. What they link is
+# The next three always exist, so that a package installed on one machine offers them on another. What they link is
 # looked up only when something links them.
 
 add_library(yoke_cuda INTERFACE)
@@ -28,6 +28,17 @@ target_link_libraries(yoke_cuda INTERFACE yoke CUDA::toolkit
                       "$<$<OR:$<STREQUAL:${yoke_runtime},STATIC>,$<STREQUAL:${yoke_runtime},>>:CUDA::cudart_static>")
 if(YOKE_HAS_TOOLKIT)
   add_library(yoke::cuda ALIAS yoke_cuda)
+endif()
+
+add_library(yoke_mpi INTERFACE)
+set_target_properties(yoke_mpi PROPERTIES EXPORT_NAME mpi)
+target_link_libraries(yoke_mpi INTERFACE yoke MPI::MPI_CXX)
+if(YOKE_MPI)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(MPI_CXX_SKIP_MPICXX ON) # MPI-3 dropped the C++ bindings.
+  endif()
+  find_package(MPI 3 REQUIRED COMPONENTS CXX GLOBAL)
+  add_library(yoke::mpi ALIAS yoke_mpi)
 endif()
 
 add_library(yoke_json INTERFACE)

@@ -35,6 +35,12 @@ yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source} LABELS slow)
 yoke_add_consumer_test(no_toolkit OPTIONS ${no_toolkit} -DCOMPONENT=cuda REFUSAL "\"cuda\" needs the CUDA Toolkit")
 yoke_add_consumer_test(unknown_component OPTIONS -DCOMPONENT=opencl REFUSAL "\"opencl\" does not exist")
 
+yoke_add_consumer_test(no_mpi OPTIONS -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCOMPONENT=mpi REFUSAL "\"mpi\" needs an MPI")
+
+if(YOKE_MPI)
+  yoke_add_consumer_test(find_mpi OPTIONS ${no_toolkit} -DCOMPONENT=mpi LABELS mpi)
+endif()
+
 if(YOKE_HAS_CUDA)
   set(with_cuda -DCOMPONENT=cuda "-DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..")
   set(with_nvcc ${with_cuda} "-DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER}" -DCMAKE_CUDA_ARCHITECTURES=75 -DNVCC=ON)

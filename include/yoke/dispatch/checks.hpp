@@ -79,6 +79,18 @@ inline void check_races(const task& job, std::size_t declared) {
   }
 }
 
+inline void check_limits(const task& job, std::size_t devices) {
+  const std::string count = std::to_string(devices);
+  if (!job.limits.ratios.empty() && job.limits.ratios.size() != devices) {
+    fail_task(job.name, std::to_string(job.limits.ratios.size()) + " ratios are pinned, but the executor has " + count +
+                            " devices");
+  }
+  if (!job.limits.devices.empty() && std::ranges::max(job.limits.devices) >= devices) {
+    fail_task(job.name, "only_on names device " + std::to_string(std::ranges::max(job.limits.devices)) +
+                            ", but the executor has " + count + ", counted from 0");
+  }
+}
+
 /// Settles the default mappers, and checks the first `declared` accesses, which are the user's.
 inline void check_task(task& job, std::size_t declared) {
   for (access& through : job.accesses) {

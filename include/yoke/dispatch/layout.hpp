@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/control/split.hpp>
+#include <yoke/dispatch/checks.hpp>
 #include <yoke/dispatch/device_sets.hpp>
 #include <yoke/dispatch/machine.hpp>
 #include <yoke/dispatch/plan.hpp>
@@ -73,18 +74,6 @@ class layout {
   }
 
  private:
-  static void check_limits(const task& job, std::size_t devices) {
-    const std::string count = std::to_string(devices);
-    if (!job.limits.ratios.empty() && job.limits.ratios.size() != devices) {
-      fail_task(job.name, std::to_string(job.limits.ratios.size()) + " ratios are pinned, but the executor has " +
-                              count + " devices");
-    }
-    if (!job.limits.devices.empty() && std::ranges::max(job.limits.devices) >= devices) {
-      fail_task(job.name, "only_on names device " + std::to_string(std::ranges::max(job.limits.devices)) +
-                              ", but the executor has " + count + ", counted from 0");
-    }
-  }
-
   static bool wanted_on(const task& job, const device_state& state, std::size_t device) {
     const task_limits& limits = job.limits;
     if (state.host_tasks_only) return job.host_only && limits.devices.empty();

@@ -128,12 +128,14 @@ class storage : public std::enable_shared_from_this<storage> {
   // The rest is for use between epochs.
 
   /// Makes the host's copy whole.
-  void fetch_to_host() {
-    if (current_on_host()) return;
+  void fetch_to_host() { fetch_to_host(all()); }
+
+  void fetch_to_host(range rows) {
+    if (host_extent().valid.covers(rows)) return;
     for (const auto& at : sites_) {
-      if (at->memory) download_from(*at);
+      if (at->memory) download_from(*at, rows);
     }
-    const range_set missing = host_extent().valid.gaps(all());
+    const range_set missing = host_extent().valid.gaps(rows);
     if (!missing.empty()) throw error(loss_message(*missing.begin()));
   }
 
@@ -145,7 +147,7 @@ class storage : public std::enable_shared_from_this<storage> {
 
   /// Saves to the host what only `at` holds, and frees its memory.
   void vacate(site& at) {
-    download_from(at);
+    download_from(at, all());
     while (!at.extents.empty()) remove_extent(*at.extents.back());
   }
 
@@ -182,11 +184,11 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
  private:
-  void download_from(const site& at) {
+  void download_from(const site& at, range wanted) {
     if (at.memory->lost()) return;
     extent& on_host = host_extent();
     for (const auto& place : at.extents) {
-      for (const range gap : on_host.valid.gaps(all())) {
+      for (const range gap : on_host.valid.gaps(wanted)) {
         place->valid.for_each_in(gap, [&](range rows) {
           at.memory->download(host_, address(on_host, rows.begin), address(*place, rows.begin), bytes_of(rows));
           on_host.valid.insert(rows);

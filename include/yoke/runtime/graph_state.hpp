@@ -26,6 +26,7 @@ struct graph_state {
   struct fitting {
     std::weak_ptr<const void> crew;
     std::shared_ptr<session> state;
+    std::shared_ptr<void> across_ranks = nullptr;  ///< In its place, what an MPI executor has made.
   };
 
   enum class change : std::uint8_t {

@@ -3,6 +3,10 @@
 #include <yoke/backend/registry.hpp>
 #include <yoke/report.hpp>
 
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
 #include <vector>
 
 namespace yoke::detail {
@@ -27,8 +31,11 @@ class rank_group {
   /// Gives every rank all the rows.
   virtual void make_whole(shared_storage& buffer) = 0;
 
-  /// Each rank's number.
-  virtual std::vector<double> collect(double own) = 0;
+  /// Calls `step` on every rank. If it throws on any, or they return different words, it throws on all.
+  virtual void agree(const std::function<std::string()>& step) = 0;
+
+  /// Replaces the bytes with rank 0's.
+  virtual void follow_rank_zero(std::span<std::byte> bytes) = 0;
 };
 
 }  // namespace yoke::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/observe/replace_file.hpp>
+#include <yoke/train/across_ranks.hpp>
 #include <yoke/train/batch_controller.hpp>
 #include <yoke/train/checkpoint.hpp>
 #include <yoke/train/device_roles.hpp>
@@ -21,6 +22,7 @@
 #include <filesystem>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -75,7 +77,7 @@ class trainer {
     // The steps are runs inside one that holds the buffers, or borrowed ones would be uploaded for each.
     runner_->run_until(holder_, [&] {
       do step();
-      while (!done(progress_));
+      while (!detail::as_on_rank_zero(*runner_, done(progress_)));
       return true;
     });
     return progress_;
@@ -90,30 +92,35 @@ class trainer {
 
   /// Writes a checkpoint atomically. It replaces only another checkpoint, and never with values that are not finite.
   void save(const std::filesystem::path& file) const {
-    detail::refuse_to_replace_other_than_checkpoint(file);
-    if (!detail::all_finite(bytes_of(parameters_)) || !detail::all_finite(bytes_of(update_.state()))) {
-      throw error(file.string() +
-                  ": not saved, because the parameters or the optimiser's state are not finite after step " +
-                  std::to_string(progress_.steps));
-    }
-    const std::string controller = controller_.save();
-    detail::replace_file(file, detail::encode({order_.rows(), seed_, progress_.steps, progress_.passes,
-                                               progress_.position, learning_rate_, update_.optimiser(), controller,
-                                               bytes_of(parameters_), bytes_of(update_.state())}));
+    detail::make_whole(*runner_, parameters_);
+    detail::make_whole(*runner_, update_.state());
+    detail::agree(*runner_, [&] {
+      write_checkpoint(file);
+      return "saves a checkpoint";
+    });
   }
 
   /// Resumes from a checkpoint, with its seed, learning rate and base batch. Returns false when there is no such file.
   /// One that is damaged, or of another model, data set or optimiser, is an error and changes nothing.
   bool load(const std::filesystem::path& file) {
-    const auto body = detail::read_checkpoint_body(file);
+    std::optional<std::string> body;
+    detail::checkpoint saved;
+    batch_controller restored = controller_;
+    detail::agree(*runner_, [&]() -> std::string {
+      body = detail::read_checkpoint_body(file);
+      if (!body) return "finds no checkpoint";
+      saved = detail::decode_checkpoint(*body, file);
+      try {
+        check_match(saved);
+        restored.load(saved.controller);
+      } catch (const error& cause) {
+        throw error(file.string() + ": " + cause.what());
+      }
+      return "finds a checkpoint of step " + std::to_string(saved.steps) + ", with parameters that hash to " +
+             std::to_string(std::hash<std::string_view>{}(saved.parameters));
+    });
     if (!body) return false;
-    const detail::checkpoint saved = detail::decode_checkpoint(*body, file);
-    try {
-      check_match(saved);
-      controller_.load(saved.controller);
-    } catch (const error& cause) {
-      throw error(file.string() + ": " + cause.what());
-    }
+    controller_ = std::move(restored);
     detail::handles::state(parameters_)->replace_contents(saved.parameters.data());
     detail::handles::state(update_.state())->replace_contents(saved.state.data());
     seed_ = saved.seed;
@@ -163,7 +170,7 @@ class trainer {
                                                 const detail::update_kernels& optimiser) {
     if (size_of(parameters) == 0) throw error("trainer: there are no parameters");
     if (chosen.scratch_bytes > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("trainer: scratch_bytes overflows");
-    return detail::assign_roles(detail::describe_devices(*detail::engine_of(runner)),
+    return detail::assign_roles(detail::all_devices(runner),
                                 {.gradient_on_host = kernel.runs_on_host,
                                  .gradient_on_gpu = kernel.runs_on_gpu,
                                  .update_on_host = optimiser.step_on_host != nullptr,
@@ -197,8 +204,10 @@ class trainer {
 
   void step() {
     const auto started = clock::now();
-    const std::size_t batch = detail::next_step_size(order_.rows() - progress_.position, controller_.batch());
-    std::vector<std::size_t> local_batches = controller_.local_batches(batch);
+    std::vector<std::size_t> local_batches =
+        controller_.local_batches(detail::next_step_size(order_.rows() - progress_.position, controller_.batch()));
+    detail::follow_rank_zero(*runner_, std::span(local_batches));
+    const std::size_t batch = detail::total_of(local_batches);
     const double rate = learning_rate_ * controller_.rate_factor(batch);
     double controlling = seconds_since(started);
 
@@ -210,10 +219,11 @@ class trainer {
     const detail::gradient_norms norms = update_.combine(*runner_, gradients_.row_samples());
     check_finite(norms, work);
     update_.apply(*runner_, {progress_.steps + 1, batch, static_cast<float>(rate)});
+    detail::make_whole(*runner_, parameters_);
 
     const auto applied = clock::now();
     controller_.observe_gradients(gradients_.row_samples(), norms.parts, norms.whole);
-    controller_.observe_times(local_batches, device_seconds, seconds_since(started));
+    controller_.observe_times(local_batches, device_seconds, detail::as_on_rank_zero(*runner_, seconds_since(started)));
     controlling += seconds_since(applied);
 
     advance(std::move(local_batches));
@@ -253,6 +263,19 @@ class trainer {
   static std::string_view bytes_of(const buffer<float>& values) {
     const std::span<const float> all = values.read();
     return {reinterpret_cast<const char*>(all.data()), all.size_bytes()};
+  }
+
+  void write_checkpoint(const std::filesystem::path& file) const {
+    detail::refuse_to_replace_other_than_checkpoint(file);
+    if (!detail::all_finite(bytes_of(parameters_)) || !detail::all_finite(bytes_of(update_.state()))) {
+      throw error(file.string() +
+                  ": not saved, because the parameters or the optimiser's state are not finite after step " +
+                  std::to_string(progress_.steps));
+    }
+    const std::string controller = controller_.save();
+    detail::replace_file(file, detail::encode({order_.rows(), seed_, progress_.steps, progress_.passes,
+                                               progress_.position, learning_rate_, update_.optimiser(), controller,
+                                               bytes_of(parameters_), bytes_of(update_.state())}));
   }
 
   void check_match(const detail::checkpoint& saved) const {

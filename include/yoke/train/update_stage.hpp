@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/train/across_ranks.hpp>
 #include <yoke/train/device_roles.hpp>
 #include <yoke/train/host_kernels.hpp>
 #include <yoke/train/update_kernels.hpp>
@@ -57,6 +58,7 @@ class update_stage {
     if (!std::ranges::equal(row_samples, row_samples_.read()))
       std::ranges::copy(row_samples, row_samples_.write().begin());
     runner.run(combining_);
+    make_whole(runner, *squares_);
     gradient_norms norms{std::vector<double>(row_samples.size() + 1)};
     const std::span<const double> squares = squares_->read();
     for (std::size_t i = 0; i < squares.size(); ++i) norms.parts[i % norms.parts.size()] += squares[i];

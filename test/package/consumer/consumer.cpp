@@ -1,10 +1,16 @@
 #include <yoke/yoke.hpp>
+#ifdef WITH_MPI
+#include <yoke/mpi.hpp>
+#endif
 
 #include <cstddef>
 #include <functional>
 #include <iostream>
 
 int main() {
+#ifdef WITH_MPI
+  if (yoke::detail::mpi_has_ended()) return 1;  // It links.
+#endif
   constexpr std::size_t n = 1000;
   const yoke::buffer<std::size_t> odd(n);
 

@@ -1,0 +1,6 @@
+add_executable(example-mpi-heat heat.cpp)
+target_link_libraries(example-mpi-heat PRIVATE yoke::mpi yoke_runtime yoke_warnings)
+target_compile_options(example-mpi-heat PRIVATE $<$<CONFIG:Release>:-O1>)
+if(YOKE_BUILD_TESTS)
+  yoke_add_mpi_test(example 3 example-mpi-heat)
+endif()
