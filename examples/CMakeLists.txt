@@ -21,6 +21,7 @@ yoke_add_example(kmeans kmeans.cpp yoke_runtime)
 if(YOKE_BUILD_BENCH AND NOT YOKE_QUICK)
   add_subdirectory(fashion_mnist)
 endif()
+add_subdirectory(spark)
 
 if(YOKE_HAS_CUDA)
   yoke_add_example(chunks chunks.cu yoke::cuda yoke_runtime)
