@@ -1,10 +1,7 @@
 #include <tbb/blocked_range.h>
-#include <tbb/info.h>
-#include <tbb/parallel_for.h>
 #include <tbb/parallel_reduce.h>
 #include <tbb/parallel_scan.h>
 #include <tbb/parallel_sort.h>
-#include <tbb/task_arena.h>
 #include <nlohmann/json.hpp>
 #include <yoke/algorithm.hpp>
 #include <yoke/yoke.hpp>
@@ -20,9 +17,9 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "contest.hpp"
 #include "output.hpp"
-#include "timing.hpp"
-#include "workloads/check.hpp"
+#include "threads.hpp"
 #include "workloads/random.hpp"
 
 namespace yoke::bench {
@@ -30,60 +27,27 @@ namespace {
 
 using number = std::uint32_t;
 using part = tbb::blocked_range<std::size_t>;
-using action = std::function<void()>;
 
-/// One job, done three ways.
-struct contenders {
-  graph with_yoke;
-  action with_tbb;
-  action serial;
-  action reset;  ///< Restores an input that the job destroys; or empty.
-};
-
-/// Runs jobs both ways, on the same memory and with the same number of threads.
-class match {
- public:
-  match(std::size_t threads, std::size_t repetitions)
-      : runner_({host_device(threads)}), arena_(static_cast<int>(threads)), repetitions_(repetitions) {}
-
+/// The contest, and a row for each job that it has judged.
+struct scoreboard {
+  contest judge;
   json findings = json::array();
 
   template <class T>
   void compare(const std::string& name, const std::string& peer, const contenders& job, std::vector<T>& result) {
-    const timed_step with_yoke{[&] { runner_.run(job.with_yoke); }, job.reset};
-    const timed_step with_tbb{[&] { arena_.execute(job.with_tbb); }, job.reset};
-    const auto result_of = [&](const action& body) {
-      std::ranges::fill(result, T{});
-      if (job.reset) job.reset();
-      body();
-      return result;
-    };
-    const std::vector<T> serial = result_of(job.serial);
-    require_equal("yoke's " + name, result_of(with_yoke.body), serial);
-    require_equal("oneTBB's " + name, result_of(with_tbb.body), serial);
-
-    const auto seconds = time_in_turns({with_yoke, with_tbb}, repetitions_, job.reset ? 1 : 10);
-    std::vector<double> ratios(repetitions_);
-    std::ranges::transform(seconds[0], seconds[1], ratios.begin(), std::divides{});
+    std::ranges::fill(result, T{});  // An earlier job's result may be this one's too.
+    const contest_result found = judge.compare(name, job, result, job.reset ? 1 : 10);
     findings.push_back({{"algorithm", name},
                         {"against", peer},
-                        {"yoke_seconds", median(seconds[0])},
-                        {"tbb_seconds", median(seconds[1])},
-                        {"ratio", median(ratios)}});
+                        {"yoke_seconds", found.yoke_seconds},
+                        {"tbb_seconds", found.tbb_seconds},
+                        {"ratio", found.ratio}});
   }
 
-  /// For a job that is `loop(begin, end)` over any parts of its result.
   template <class Loop>
   void compare_loop(const std::string& name, graph with_yoke, std::vector<number>& result, const Loop& loop) {
-    const std::size_t n = result.size();
-    const auto with_tbb = [&] { tbb::parallel_for(part(0, n), [&](const part& p) { loop(p.begin(), p.end()); }); };
-    compare(name, "parallel_for", {std::move(with_yoke), with_tbb, [&] { loop(0, n); }}, result);
+    compare(name, "parallel_for", loop_contenders(std::move(with_yoke), result.size(), loop), result);
   }
-
- private:
-  executor runner_;
-  tbb::task_arena arena_;
-  std::size_t repetitions_;
 };
 
 template <class T>
@@ -93,7 +57,7 @@ std::vector<T> random_values(std::size_t count, std::uint64_t bound) {
   return values;
 }
 
-void compare_loops(match& both, const std::vector<number>& input) {
+void compare_loops(scoreboard& both, const std::vector<number>& input) {
   std::vector<number> output(input.size());
   const number* const in = input.data();
   number* const out = output.data();
@@ -117,7 +81,7 @@ void compare_loops(match& both, const std::vector<number>& input) {
 }
 
 template <class T>
-void compare_transform_reduce(match& both, const std::string& name, const std::vector<T>& input) {
+void compare_transform_reduce(scoreboard& both, const std::string& name, const std::vector<T>& input) {
   const auto square = [](T x) { return x * x; };
   const auto add_up = [&](const part& p, T sum) {
     for (std::size_t i = p.begin(); i < p.end(); ++i) sum += square(input[i]);
@@ -133,7 +97,7 @@ void compare_transform_reduce(match& both, const std::string& name, const std::v
 }
 
 template <bool Inclusive, class T>
-void compare_scan(match& both, const std::string& name, const std::vector<T>& input) {
+void compare_scan(scoreboard& both, const std::string& name, const std::vector<T>& input) {
   std::vector<T> output(input.size());
   const auto scan = [in = input.data(), out = output.data()](const part& p, T sum, bool is_final) {
     if (!is_final) return std::accumulate(in + p.begin(), in + p.end(), sum);
@@ -155,7 +119,7 @@ void compare_scan(match& both, const std::string& name, const std::vector<T>& in
   both.compare(name, "parallel_scan", job, output);
 }
 
-void compare_sort(match& both, const std::string& name, const std::vector<number>& input) {
+void compare_sort(scoreboard& both, const std::string& name, const std::vector<number>& input) {
   std::vector<number> keys(input.size());
   contenders job{.with_tbb = [&] { tbb::parallel_sort(keys.begin(), keys.end()); },
                  .serial = [&] { std::ranges::sort(keys); },
@@ -164,7 +128,7 @@ void compare_sort(match& both, const std::string& name, const std::vector<number
   both.compare(name, "parallel_sort", job, keys);
 }
 
-void compare_all(match& both, const algorithms_options& options) {
+void compare_all(scoreboard& both, const algorithms_options& options) {
   constexpr std::uint64_t any_number = std::uint64_t{1} << 32U;
   const auto integers = random_values<number>(options.elements, any_number);
   const auto reals = random_values<double>(options.elements, 1000);  // Whole, so that sums are exact in any order.
@@ -185,10 +149,8 @@ void compare_all(match& both, const algorithms_options& options) {
 }  // namespace
 
 void run_algorithms(const algorithms_options& options) {
-  const auto cores = static_cast<std::size_t>(tbb::info::default_concurrency());
-  if (options.threads > cores) throw bad_input("--threads: this process may use " + std::to_string(cores) + " cores");
-  const std::size_t threads = options.threads == 0 ? cores : options.threads;
-  match both(threads, options.repetitions);
+  const std::size_t threads = chosen_threads(options.threads);
+  scoreboard both{{threads, options.repetitions}};
   compare_all(both, options);
 
   if (options.json) {
