@@ -1,5 +1,7 @@
 #include "output.hpp"
 
+#include <yoke/observe/printable.hpp>
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -10,6 +12,14 @@
 #include <utility>
 
 namespace yoke::bench {
+namespace {
+
+/// Of UTF-8.
+std::size_t count_letters(const std::string& text) {
+  return static_cast<std::size_t>(std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0U) != 0x80U; }));
+}
+
+}  // namespace
 
 void print_json(const json& document) {
   std::cout << document.dump(2, ' ', false, json::error_handler_t::replace) << '\n';
@@ -23,17 +33,20 @@ std::string fixed(double value, int decimals) {
 
 table::table(std::vector<std::string> headings) { add_row(std::move(headings)); }
 
-void table::add_row(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+void table::add_row(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = detail::printable(cell);
+  rows_.push_back(std::move(cells));
+}
 
 std::ostream& operator<<(std::ostream& out, const table& text) {
   std::vector<std::size_t> widths;
   for (const auto& row : text.rows_) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], count_letters(row[i]));
   }
   for (const auto& row : text.rows_) {
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - row[i].size(), ' ');
+      const std::string padding(widths[i] - count_letters(row[i]), ' ');
       out << (i == 0 ? row[i] + padding : "  " + padding + row[i]);
     }
     out << '\n';

@@ -1,8 +1,11 @@
 #include "input/input_file.hpp"
 
+#include <yoke/observe/wrong_file.hpp>
+
 #include <zlib.h>
 
 #include <cerrno>
+#include <iterator>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -12,7 +15,7 @@
 namespace yoke::bench {
 namespace {
 
-constexpr int end_of_file = -1;
+constexpr std::size_t block_bytes = 1 << 14;
 constexpr std::size_t longest_line = 1 << 20;
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 
@@ -20,27 +23,27 @@ constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 
 input_file::input_file(std::string path) : path_(std::move(path)), stream_(gzopen(path_.c_str(), "rb"), gzclose) {
   if (!stream_) fail(std::generic_category().message(errno));
+  block_.resize(block_bytes);
+  const std::string_view advice = detail::wrong_file({block_.data(), fill_block()});
+  if (!advice.empty()) fail(std::string(advice));
 }
 
 std::size_t input_file::read(std::span<std::uint8_t> bytes) {
-  const std::size_t count = gzfread(bytes.data(), 1, bytes.size(), stream_.get());
-  if (count < bytes.size()) check_stream();
-  return count;
+  return static_cast<std::size_t>(sgetn(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)));
 }
 
 bool input_file::read_line(std::string& line) {
   line.clear();
-  int byte = next_byte();
-  if (byte == '\n' && after_carriage_return_) byte = next_byte();
-  if (byte == end_of_file) return false;
+  if (at_end()) return false;
 
   ++line_number_;
-  for (; byte != end_of_file && byte != '\n' && byte != '\r'; byte = next_byte()) {
-    if (byte == 0) fail_at_line("a zero byte: the file is binary or UTF-16, and must be ASCII or UTF-8 text");
+  int byte = sbumpc();
+  for (; byte != traits_type::eof() && byte != '\n' && byte != '\r'; byte = sbumpc()) {
+    if (byte == 0) fail_at_line("a zero byte: the file is binary, and must be ASCII or UTF-8 text");
     if (line.size() == longest_line) fail_at_line("longer than " + std::to_string(longest_line) + " bytes");
     line.push_back(static_cast<char>(byte));
   }
-  after_carriage_return_ = byte == '\r';
+  if (byte == '\r' && sgetc() == '\n') sbumpc();
   if (line_number_ == 1 && line.starts_with(utf8_mark)) line.erase(0, utf8_mark.size());
   return true;
 }
@@ -51,19 +54,20 @@ void input_file::fail_at_line(const std::string& cause) const {
   fail("line " + std::to_string(line_number_) + ": " + cause);
 }
 
-void input_file::check_stream() const {
+input_file::int_type input_file::underflow() {
+  return fill_block() > 0 ? traits_type::to_int_type(block_.front()) : traits_type::eof();
+}
+
+std::size_t input_file::fill_block() {
+  const std::size_t count = gzfread(block_.data(), 1, block_.size(), stream_.get());
   const int system_status = errno;
   int status = Z_OK;
-  gzerror(stream_.get(), &status);
+  if (count < block_.size()) gzerror(stream_.get(), &status);
   if (status == Z_ERRNO) fail(std::generic_category().message(system_status));
   if (status == Z_BUF_ERROR) fail("truncated: the gzip data stops before its end");
   if (status != Z_OK) fail("the gzip data is damaged");
-}
-
-int input_file::next_byte() {
-  const int byte = (gzgetc)(stream_.get());  // The function: zlib's macro does not compile cleanly as C++.
-  if (byte == end_of_file) check_stream();
-  return byte;
+  setg(block_.data(), block_.data(), block_.data() + count);
+  return count;
 }
 
 }  // namespace yoke::bench

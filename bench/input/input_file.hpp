@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <streambuf>
 #include <string>
 
 struct gzFile_s;
@@ -11,9 +12,11 @@ struct gzFile_s;
 namespace yoke::bench {
 
 /// A file read from front to back, gzipped or plain. Every failure is a bad_input that names it.
-class input_file {
+class input_file : public std::streambuf {
  public:
   explicit input_file(std::string path);
+
+  [[nodiscard]] bool at_end() { return sgetc() == traits_type::eof(); }
 
   /// How many bytes were read: fewer than asked for only at the end of the file.
   std::size_t read(std::span<std::uint8_t> bytes);
@@ -26,13 +29,13 @@ class input_file {
   [[noreturn]] void fail_at_line(const std::string& cause) const;
 
  private:
-  void check_stream() const;
-  int next_byte();
+  int_type underflow() override;
+  std::size_t fill_block();
 
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> stream_;
+  std::string block_;
   std::size_t line_number_ = 0;
-  bool after_carriage_return_ = false;
 };
 
 }  // namespace yoke::bench

@@ -13,7 +13,7 @@
 namespace yoke::bench {
 namespace {
 
-constexpr std::size_t most_devices = 64;
+constexpr std::size_t most_listed_devices = 64;
 
 /// One device or policy, as its name and the settings that follow it.
 class phrase {
@@ -92,7 +92,8 @@ device_choice parse_device(const phrase& said) {
 std::vector<device_choice> parse_devices(std::string_view text) {
   std::vector<device_choice> devices;
   for (const std::string_view field : split(text, ',')) devices.push_back(parse_device(phrase("--devices", field)));
-  if (devices.size() > most_devices) throw bad_input("--devices: more than " + std::to_string(most_devices));
+  if (devices.size() > most_listed_devices)
+    throw bad_input("--devices: more than " + std::to_string(most_listed_devices));
   return devices;
 }
 

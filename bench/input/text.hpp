@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/observe/printable.hpp>
+
 #include <algorithm>
 #include <charconv>
 #include <cstddef>
@@ -60,9 +62,7 @@ std::optional<T> to_number(std::string_view text) {
 /// For messages: in quotes, cut short, and with no bytes that a terminal would act on.
 inline std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 60;
-  std::string shown(text.substr(0, longest));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
-  return '"' + shown + (text.size() > longest ? "...\"" : "\"");
+  return '"' + detail::printable(text.substr(0, longest)) + (text.size() > longest ? "...\"" : "\"");
 }
 
 }  // namespace yoke::bench

@@ -1,5 +1,6 @@
 #include "simulate.hpp"
 
+#include <yoke/observe/printable.hpp>
 #include <yoke/runtime/simulation.hpp>
 
 #include <nlohmann/json.hpp>
@@ -133,7 +134,7 @@ void run_simulate(const simulate_options& options) {
                 {"time_ms", result.seconds() * 1e3},
                 {"devices", to_json(result)}});
   } else {
-    std::cout << truth.name << ", simulated, policy " << options.policy << ": " << result;
+    std::cout << detail::printable(truth.name) << ", simulated, policy " << options.policy << ": " << result;
   }
 }
 

@@ -47,6 +47,29 @@ TEST_CASE("a task graph is put in an order that respects its dependencies") {
   CHECK(graph.tasks[3].output_bytes == 5'000'000'000);
 }
 
+TEST_CASE("the usual slips in JSON are named") {
+  const std::string tasks = R"({"tasks": [)" + entry("a") + "]}";
+  const scratch_folder folder;
+  const auto file = folder.path() / "flow.json";
+  const auto check_slip = [&](const std::string& text, const std::string& advice) {
+    std::ofstream(file) << text;
+    check_refusal<error>([&] { read_task_graph(file); }, {"flow.json: ", advice});
+  };
+  check_slip(R"({"tasks": [1,]})", "no comma after the last entry");
+  check_slip(R"({"tasks": 1,})", "no comma after the last entry");
+  check_slip("{'tasks': 1}", "double quotes");
+  check_slip("{“tasks”: 1}", "curly quote");
+  check_slip(R"({"tasks": NaN})", "no NaN");
+  check_slip("# Mine\n" + tasks, "comments start with //");
+  check_slip("```json\n" + tasks, "Markdown fence");
+  check_slip("{\"name\": \"caf\xE9\"}", "save it as UTF-8");
+  check_slip(std::string("{\0\"\0", 4), "UTF-16");
+  check_slip(tasks + '\0' + tasks, "zero byte");
+  check_slip(R"({"Tasks": []})", "Tasks is not a known field; those are name, tasks");
+  check_slip(R"({"\u001b[2J\u0000": []})", "?[2J? is not a known field");
+  check_slip('"' + std::string(100'000, 'a'), "aaa...");
+}
+
 TEST_CASE("a bad task graph is refused with its file and field") {
   check_refused("", "tasks must be a list of 1 to");
   check_refused(entry(""), "tasks[0].name is empty");

@@ -116,6 +116,10 @@ TEST_CASE("a table aligns its columns") {
   std::ostringstream text;
   text << rows;
   CHECK(text.str() == "name    ms\na     12.3\n");
+  rows.add_row({"ж\x1b\n", "µ"});
+  text.str("");
+  text << rows;
+  CHECK(text.str() == "name    ms\na     12.3\nж??      µ\n");
 }
 
 }  // namespace

@@ -1,62 +1,22 @@
 #pragma once
 
 #include <yoke/error.hpp>
+#include <yoke/observe/json_file.hpp>
+#include <yoke/observe/printable.hpp>
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <filesystem>
-#include <fstream>
 #include <initializer_list>
-#include <set>
 #include <sstream>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 namespace yoke::detail {
-
-/// Parses a file, and refuses one that is too large or too deeply nested before that can do harm.
-inline nlohmann::ordered_json read_json_file(const std::filesystem::path& file, std::size_t most_bytes) {
-  using json = nlohmann::ordered_json;
-  constexpr int most_depth = 16;
-  constexpr std::size_t most_keys = 4096;
-  std::ifstream in(file, std::ios::binary);
-  std::error_code ignored;
-  if (!in || std::filesystem::is_directory(file, ignored)) throw error(file.string() + ": cannot be opened as a file");
-  std::string text;
-  for (std::string block(1U << 16U, '\0'); in && text.size() <= most_bytes;) {
-    text.append(block, 0, static_cast<std::size_t>(in.read(block.data(), std::ssize(block)).gcount()));
-  }
-  if (text.size() > most_bytes)
-    throw error(file.string() + ": is over the limit of " + std::to_string(most_bytes) + " bytes");
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    throw error(file.string() + ": is UTF-16; save it as UTF-8");
-
-  std::vector<std::set<std::string>> keys;
-  const auto guard = [&](int depth, json::parse_event_t event, const json& parsed) {
-    if (depth > most_depth)
-      throw error(file.string() + ": is nested over " + std::to_string(most_depth) + " levels deep");
-    if (event == json::parse_event_t::object_start) keys.emplace_back();
-    if (event == json::parse_event_t::object_end) keys.pop_back();
-    if (event != json::parse_event_t::key) return true;
-    if (!keys.back().insert(parsed.get<std::string>()).second)
-      throw error(file.string() + ": has the field " + parsed.dump() + " twice");
-    if (keys.back().size() > most_keys)
-      throw error(file.string() + ": has an object of over " + std::to_string(most_keys) + " fields");
-    return true;
-  };
-  try {
-    return json::parse(text, guard, true, true);
-  } catch (const json::exception& malformed) {
-    const std::string_view cause = malformed.what();
-    throw error(file.string() + ": is not valid JSON: " + std::string(cause.substr(cause.find("] ") + 2)));
-  }
-}
 
 /// A value in a JSON file that knows its way there, so that each complaint names the file and the field.
 class json_field {
@@ -65,7 +25,7 @@ class json_field {
       : value_(&value), file_(std::move(file)), path_(std::move(path)) {}
 
   [[noreturn]] void fail(const std::string& cause) const {
-    throw error(file_ + ": " + (path_.empty() ? "the top level" : path_) + " " + cause);
+    throw error(file_ + ": " + printable((path_.empty() ? "the top level" : path_) + " " + cause));
   }
 
   [[nodiscard]] bool is_array() const { return value_->is_array(); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/error.hpp>
+#include <yoke/observe/wrong_file.hpp>
 #include <yoke/train/record.hpp>
 
 #include <array>
@@ -106,7 +107,10 @@ inline std::optional<std::string> read_checkpoint_body(const std::filesystem::pa
   };
 
   const std::string header = next(checkpoint_header_bytes);
-  if (!header.starts_with(checkpoint_magic)) throw refusal(size == 0 ? "it is empty" : "not a yoke checkpoint");
+  if (!header.starts_with(checkpoint_magic)) {
+    const std::string advice(wrong_file(header + next(512)));
+    throw refusal(size == 0 ? "it is empty" : "not a yoke checkpoint" + (advice.empty() ? "" : ": it " + advice));
+  }
   record_reader in(std::string_view(header).substr(checkpoint_magic.size()), file.string());
   if (const std::uint64_t version = in.count(); version != checkpoint_version) {
     throw refusal("it is of version " + std::to_string(version) + ", and this yoke reads version " +
