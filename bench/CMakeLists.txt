@@ -6,12 +6,18 @@ add_library(yoke_bench_output STATIC output.cpp)
 target_include_directories(yoke_bench_output PUBLIC .)
 target_link_libraries(yoke_bench_output PUBLIC yoke::json PRIVATE yoke_warnings)
 
-# The parts that have unit tests.
-add_library(yoke_bench_support STATIC input/idx.cpp input/input_file.cpp input/machine_options.cpp
-                                      input/matrix_market.cpp paced/paced_loop.cpp timing.cpp)
-target_sources(yoke_bench_support PRIVATE dag/heft.cpp dag/paced_graph.cpp dag/task_graph.cpp dag/true_costs.cpp
-                                          overhead/child_process.cpp overhead/empty_graph.cpp)
-target_link_libraries(yoke_bench_support PUBLIC yoke_bench_output PRIVATE benchmark::benchmark ZLIB::ZLIB yoke_warnings)
+# All that reads users' files and options. test/fuzz instruments it.
+add_library(yoke_bench_readers STATIC dag/task_graph.cpp input/idx.cpp input/input_file.cpp input/machine_options.cpp
+                                      input/matrix_market.cpp simulate/scenario_file.cpp)
+target_link_libraries(yoke_bench_readers PUBLIC yoke_bench_output PRIVATE ZLIB::ZLIB yoke_warnings)
+if(NOT YOKE_FUZZ) # With the sanitizers, even this much doubles the time to build.
+  target_compile_options(yoke_bench_readers PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()
+
+# The other parts that have unit tests.
+add_library(yoke_bench_support STATIC dag/heft.cpp dag/paced_graph.cpp dag/true_costs.cpp devices/survey.cpp
+                                      overhead/child_process.cpp overhead/empty_graph.cpp paced/paced_loop.cpp timing.cpp)
+target_link_libraries(yoke_bench_support PUBLIC yoke_bench_readers PRIVATE benchmark::benchmark yoke_warnings)
 
 add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
                           algorithms_command.cpp paced/paced_command.cpp paced/schedulers.cpp)
@@ -22,12 +28,14 @@ target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND
 # The option parser is slow to optimise, and its speed does not matter.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Nor does that of the files that only read, arrange and print.
-set_source_files_properties(dag/dag_command.cpp dag/task_graph.cpp overhead/overhead_command.cpp
+set_source_files_properties(dag/dag_command.cpp devices/survey.cpp overhead/overhead_command.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(devices/devices_command.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
 
-target_sources(yoke-bench PRIVATE simulate/scenario_file.cpp simulate/simulate.cpp dag/dag_command.cpp)
+target_sources(yoke-bench PRIVATE simulate/simulate.cpp dag/dag_command.cpp devices/devices_command.cpp)
 target_sources(yoke-bench PRIVATE overhead/overhead_command.cpp overhead/scale_command.cpp overhead/tbb.cpp
                                   overhead/yoke.cpp)
+add_subdirectory(report)
 add_subdirectory(train)
 
 if(YOKE_HAS_CUDA)

@@ -39,6 +39,13 @@ machine::machine(std::string_view devices) {
   add(host_device(std::max(1, tbb::info::default_concurrency() - static_cast<int>(devices_.size()))), "CPU");
 }
 
+std::vector<detail::device_recipe> machine::recipes() const {
+  std::vector<detail::device_recipe> all;
+  all.reserve(devices_.size());
+  for (const device& each : devices_) all.push_back(detail::handles::state(each));
+  return all;
+}
+
 executor machine::open(const policy_choice& policy) const {
   return with_policy(policy, devices_.size(), [&](const auto& chosen) { return executor(devices_, chosen); });
 }

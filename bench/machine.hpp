@@ -20,6 +20,9 @@ class machine {
   /// What figures from these devices must be labelled: "GPU", "CPU", "emulated", or several joined by " + ".
   [[nodiscard]] const std::string& label() const { return label_; }
 
+  /// How to open each, in order.
+  [[nodiscard]] std::vector<detail::device_recipe> recipes() const;
+
   /// A new executor, which has learnt nothing yet.
   [[nodiscard]] executor open(const policy_choice& policy) const;
 

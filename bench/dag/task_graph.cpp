@@ -17,12 +17,12 @@ namespace {
 using detail::json_field;
 using position_by_name = std::unordered_map<std::string, std::size_t>;
 
-constexpr std::size_t most_file_bytes = 16U << 20U;
-constexpr std::size_t most_tasks = 20'000;  // HEFT's search for gaps is quadratic.
+constexpr std::size_t most_graph_bytes = 16U << 20U;
+constexpr std::size_t most_graph_tasks = 20'000;  // HEFT's search for gaps is quadratic.
 constexpr double most_seconds = 1e7;
 constexpr double most_output_bytes = 1e12;
 
-graph_task read_task(const json_field& field) {
+graph_task read_graph_task(const json_field& field) {
   field.allow_only({"name", "seconds", "output_bytes", "after"});
   graph_task task{field["name"].text(), field["seconds"].number(0, most_seconds),
                   field["output_bytes"].count(0, most_output_bytes)};
@@ -34,7 +34,7 @@ std::vector<std::size_t> read_after(const json_field& task, const position_by_na
   std::vector<std::size_t> after;
   if (!task.has("after")) return after;
   std::unordered_set<std::size_t> seen;
-  for (const json_field& entry : task["after"].elements(0, most_tasks)) {
+  for (const json_field& entry : task["after"].elements(0, most_graph_tasks)) {
     const auto found = positions.find(entry.text());
     if (found == positions.end()) entry.fail("names " + excerpt(entry.text()) + ", which is not among the tasks");
     if (!seen.insert(found->second).second) entry.fail("repeats the name " + excerpt(entry.text()));
@@ -85,15 +85,15 @@ std::vector<graph_task> in_dependency_order(const std::vector<graph_task>& tasks
 }  // namespace
 
 task_graph read_task_graph(const std::filesystem::path& file) {
-  const auto document = detail::read_json_file(file, most_file_bytes);
+  const auto document = detail::read_json_file(file, most_graph_bytes);
   const json_field top(document, file.string());
   top.allow_only({"name", "tasks"});
-  const std::vector<json_field> fields = top["tasks"].elements(1, most_tasks);
+  const std::vector<json_field> fields = top["tasks"].elements(1, most_graph_tasks);
 
   std::vector<graph_task> tasks;
   position_by_name positions;
   for (const json_field& field : fields) {
-    const std::string& name = tasks.emplace_back(read_task(field)).name;
+    const std::string& name = tasks.emplace_back(read_graph_task(field)).name;
     if (!positions.emplace(name, tasks.size() - 1).second) field["name"].fail("repeats the name " + excerpt(name));
   }
   for (std::size_t id = 0; id < tasks.size(); ++id) tasks[id].after = read_after(fields[id], positions);
