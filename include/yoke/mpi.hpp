@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -26,10 +27,10 @@ inline const bool allows_oversized_buffers = (may_overcommit = true);
 namespace mpi {
 
 struct options {
-  /// This rank's. Empty: its part of the host's GPUs and cores.
-  std::vector<device> devices = {};
+  /// This rank's. Empty: what YOKE_DEVICES names, or else its part of the host's GPUs and cores.
+  std::vector<device> devices;
   /// One for each rank, to split tasks in fixed proportions. Empty: by measured capacity.
-  std::vector<double> ratios = {};
+  std::vector<double> ratios;
 };
 
 /// One rank's part of a buffer, good until the next epoch starts.
@@ -90,11 +91,18 @@ class executor : public yoke::executor {
 
   static parts prepare(MPI_Comm users, const options& chosen) {
     parts made{std::make_shared<detail::communicator>(users), chosen.devices, {}};
-    // Every rank takes part in the sharing, even one that has chosen its own devices.
-    detail::gpu_census census = chosen.devices.empty() ? detail::find_gpus() : detail::gpu_census{};
-    std::vector<detail::device_recipe> share = detail::share_of_host(*made.ranks, census);
+    std::optional<std::vector<detail::device_recipe>> named;
+    detail::gpu_census census;
+    detail::roll_call roll(*made.ranks);
+    roll.attempt([&] {
+      if (chosen.devices.empty()) named = detail::recipes_from_environment();
+      if (chosen.devices.empty() && !named) census = detail::find_gpus();
+    });
+    roll.call();
+    // Every rank takes part in the sharing, even one whose devices are named.
+    const std::vector<detail::device_recipe> share = detail::share_of_host(*made.ranks, census);
     if (!chosen.devices.empty()) return made;
-    for (auto& recipe : share) made.devices.push_back(detail::handles::make<device>(std::move(recipe)));
+    for (const auto& recipe : named ? *named : share) made.devices.push_back(detail::handles::make<device>(recipe));
     made.notes = std::move(census.notes);
     return made;
   }

@@ -161,6 +161,43 @@ TEST_CASE("devices are counted across the ranks") {
   CHECK(executor.gather(where)[0] == devices - 1);
 }
 
+TEST_CASE("observers hear of whole epochs, and the report names a pinned split") {
+  struct counter : yoke::observer {
+    std::vector<std::size_t> indices;
+
+    void on_epoch(const yoke::run_progress& now) override {
+      indices.push_back(now.so_far().devices()[ranks::self()].indices);
+      if (now.epochs == 4) throw std::runtime_error("seen enough");
+    }
+  };
+  const table a(120);
+  const table b(120);
+  const yoke::graph graph = stencil(a, b);
+  yoke::mpi::executor executor = on_cpus(std::vector<double>(ranks::count(), 1.0));
+  const auto watcher = std::make_shared<counter>();
+  if (ranks::self() == ranks::last()) executor.attach(watcher);
+  const yoke::report report = executor.run(graph, 2);
+  const std::size_t each = 2 * 120 / ranks::count();
+  if (ranks::self() == ranks::last()) CHECK(watcher->indices == std::vector{each, 2 * each});
+  CHECK(yoke::detail::facts_of(report).pinned);
+  CHECK(report.retune_count() == 0);
+  const std::size_t hash = std::hash<std::string>{}((std::ostringstream() << report).str());
+  CHECK(ranks::sum(hash) == ranks::count() * hash);
+  CHECK(ranks::failure_of([&] { executor.run(graph, 4); }) == ranks::named(ranks::last()) + "seen enough");
+}
+
+TEST_CASE("YOKE_DEVICES may differ from rank to rank") {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment
+  const auto make_with = [](const char* devices) {
+    ::setenv("YOKE_DEVICES", ranks::self() == ranks::last() ? devices : "cpu:1", 1);
+    return yoke::mpi::executor(MPI_COMM_WORLD);
+  };
+  CHECK(make_with("emulated,emulated").run(yoke::graph()).devices().size() == ranks::count() + 1);
+  CHECK_MENTIONS(ranks::failure_of([&] { return make_with("abacus"); }), ranks::named(ranks::last()) + "YOKE_DEVICES");
+  ::unsetenv("YOKE_DEVICES");
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 TEST_CASE("the application's own messages and communicators are left alone") {
   MPI_Request pending = MPI_REQUEST_NULL;
   int received = 0;

@@ -21,7 +21,7 @@ struct device_recipe {
   std::string name;
   /// Throws yoke::error when the device turns out to be unusable.
   std::function<std::unique_ptr<backend>(completion_sink&)> open;
-  std::string identity = {};  ///< Of a GPU: its UUID.
+  std::string identity;  ///< Of a GPU: its UUID.
 };
 
 /// What a layer that places its own tasks needs to know of an open device.

@@ -22,6 +22,7 @@ inline bool runs_everywhere(const task& job) { return job.host_only && job.limit
 
 /// Split tasks that the ranks divide alike.
 struct rank_cut {
+  std::size_t first_task = 0;
   std::size_t size = 0;
   std::vector<double> first_weights;
   bool pinned = false;
@@ -139,7 +140,7 @@ class itinerary {
     const task& split = job(id);
     const auto [known, is_new] =
         cut_of_.try_emplace({split.size, split.limits.ratios, split.limits.devices}, cuts.size());
-    if (is_new) cuts.push_back({split.size, everyone_->weights(split.limits), !split.limits.ratios.empty()});
+    if (is_new) cuts.push_back({id, split.size, everyone_->weights(split.limits), !split.limits.ratios.empty()});
     rank_cut& cut = cuts[known->second];
     if (std::ranges::max(cut.first_weights) <= 0)
       fail_task(split.name, "no device can run it; none of those that it is limited to has a pinned ratio");

@@ -21,7 +21,7 @@ struct rank_context {
   std::vector<std::string> notes;
   roll_call roll{*ranks};
   courier rows{*ranks, roll};
-  roster everyone = {};
+  roster everyone;
   std::unique_ptr<rank_splits> splits = nullptr;
   /// Graphs keep their stages by this.
   std::shared_ptr<const void> identity = std::make_shared<char>();
@@ -34,21 +34,23 @@ class rank_run {
       : shared_(&shared),
         graph_(&graph),
         request_(&request),
-        ledger_(shared.everyone.devices_of(shared.ranks->rank()).size(), shared.notes) {}
+        ledger_(shared.everyone, shared.ranks->rank(), shared.notes) {}
 
   report run() {
-    const double started = clock_seconds();
+    const auto observers = watch_run(*shared_->local, *request_, [this] { return ledger_.so_far(outline()); });
     int wish = go_on;
     while (next_epoch(wish)) {
       ++epochs_;
       graph_->count_epoch();
+      const double called = clock_seconds();
+      if (observers) observers->epoch_ended();
       wish = request_->done && request_->done() ? done : go_on;
-      if (!request_->done && epochs_ == request_->epochs) break;
+      if (observers || request_->done) ledger_.predicate_seconds += clock_seconds() - called;
     }
     for (const planned_buffer& each : spread_->whole->buffers) {
       if (each.data->borrowed()) shared_->rows.replicate(shared_storage::of(*each.data), each.data->all());
     }
-    return ledger_.close(*shared_->ranks, shared_->everyone, epochs_, clock_seconds() - started, stopped_);
+    return ledger_.close(*shared_->ranks, outline());
   }
 
  private:
@@ -57,6 +59,9 @@ class rank_run {
   static constexpr int stop = 1;
   static constexpr int done = 2;
 
+  [[nodiscard]] rank_ledger::outline outline() const { return {epochs_, clock_seconds() - started_, stopped_}; }
+
+  /// The roll call is made after the last epoch too, for what an observer or the predicate may have thrown.
   bool next_epoch(int wish) {
     fit();
     const auto describe = [&](fingerprint& facts) {
@@ -91,11 +96,14 @@ class rank_run {
     if (const auto& whole = compiled(*graph_); !spread_ || spread_->whole != whole)
       kept = spread_ =
           std::make_shared<spread_graph>(*graph_, shared_->everyone, shared_->ranks->rank(), *shared_->splits);
+    if (spread_->is_pinned()) ledger_.note_pinned();
     spread_->follow_borders();
   }
 
   bool run_epoch() {
     ledger_.begin_epoch();
+    for (const std::size_t cut : std::exchange(spread_->moved_cuts, {}))
+      ledger_.add_retune(epochs_, spread_->job(spread_->route.cuts[cut].first_task).name, spread_->shares[cut]);
     rank_epoch epoch(*spread_, shared_->rows, shared_->roll, shared_->ranks->rank(), [this](graph_state& local) {
       // With a predicate, since a last epoch would be no reason to move any rows between devices.
       ledger_.add(run_graph(*shared_->local, local, {.done = [] { return true; }, .is_stage = true}));
@@ -157,6 +165,7 @@ class rank_run {
   const run_request* request_;
   rank_ledger ledger_;
   std::shared_ptr<spread_graph> spread_;
+  double started_ = clock_seconds();
   std::size_t epochs_ = 0;
   bool stopped_ = false;
 };

@@ -5,6 +5,7 @@
 #include <yoke/mpi/local_graph.hpp>
 #include <yoke/mpi/rank_splits.hpp>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -12,6 +13,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -37,6 +39,7 @@ class spread_graph {
   rank_sums sums;
   /// Since the last epoch, so some rows are about to change ranks.
   bool borders_moved = true;
+  std::set<std::size_t> moved_cuts;  ///< The same, for the report, which leaves out the first split.
   std::size_t epochs = 0;
 
   spread_graph(const graph_state& source, const roster& everyone, std::size_t rank, rank_splits& splits)
@@ -49,11 +52,14 @@ class spread_graph {
 
   [[nodiscard]] const task& job(std::size_t id) const { return *whole->tasks[id].job; }
 
+  [[nodiscard]] bool is_pinned() const { return std::ranges::any_of(borders_, &rank_splits::borders::pinned); }
+
   /// Before each epoch, since another graph may have moved them.
   void follow_borders() {
     for (std::size_t i = 0; i < shares.size(); ++i) {
       split now = split_by_weight(route.cuts[i].size, route.cuts[i].grain, borders_[i]->weights);
       if (now == shares[i]) continue;
+      if (epochs > 0) moved_cuts.insert(i);
       shares[i] = std::move(now);
       borders_moved = true;
       windows_hash_.reset();
