@@ -120,6 +120,15 @@ TEST_SUITE("report") {
     CHECK(text(run.bottleneck()) == Contains("Launching items"));
   }
 
+  TEST_CASE("devices that take turns to be late are not said to have small tasks") {
+    scenario truth = gpus({1, 1});
+    truth.devices[0].speed = {{{0, 1}, {0.16, 0.25}}, 0.32};
+    truth.devices[1].speed = {{{0, 0.25}, {0.16, 1}}, 0.32};
+    const yoke::report run = simulate(truth, {}, yoke::policies::even{});
+    CHECK(run.efficiency() == near((0.04 + 0.16) / 2 / 0.16));
+    CHECK(text(run.bottleneck()) == Contains("Waits between tasks"));
+  }
+
   TEST_CASE("each device without a share has its reason") {
     const auto reason = [](const yoke::report& run) {
       REQUIRE(run.left_out().size() == 1);

@@ -15,7 +15,7 @@ namespace yoke::detail {
 class accountant {
  public:
   /// From the graph as the user made it, since fused tasks do not tell the user's limits from a device's.
-  void start_from(const workload& work) {
+  [[gnu::cold]] void start_from(const workload& work) {
     barriers_.resize(work.host.listed());
     for (std::size_t device = 0; device < barriers_.size(); ++device) barriers_[device] = barrier(work, device);
     pinned_ = false;
@@ -53,17 +53,20 @@ class accountant {
     const workload& work = schedule.work();
     facts.pinned = pinned_;
     facts.fixed_policy = !work.rules().retune;
-    for (const split_move& move : schedule.moves()) {
-      retune_report made{epoch, work.job(move.group->tasks.front()).name, move.reason, {}};
-      for (std::size_t device = 0; device < barriers_.size(); ++device)
-        made.shares.push_back(static_cast<double>(move.group->shares[device].size()) /
-                              static_cast<double>(move.group->size));
-      facts.add_retune(std::move(made));
-    }
+    for (const split_move& move : schedule.moves()) add_retune(work, move, epoch, facts);
     for (const std::size_t id : work.split_tasks) weigh_by_task(work, id);
     if (work.split_tasks.empty()) weigh_by_hints(work, seconds);
     for (std::size_t device = 0; device < barriers_.size(); ++device)
       work.host.devices[device].tally.evidence.left_out = absence_of(schedule, device);
+  }
+
+  [[gnu::cold]] static void add_retune(const workload& work, const split_move& move, std::size_t epoch,
+                                       run_facts& facts) {
+    const task_group& group = *move.group;
+    retune_report made{epoch, work.job(group.tasks.front()).name, move.reason, std::vector<double>(work.host.listed())};
+    for (std::size_t device = 0; device < made.shares.size(); ++device)
+      made.shares[device] = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
+    facts.add_retune(std::move(made));
   }
 
   /// Shares out the task's ideal time by speed, so that long tasks count for more.

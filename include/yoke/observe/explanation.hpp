@@ -73,7 +73,7 @@ class bottleneck_finder {
       return "Starting and ending cost " + cost +
              ": opening devices, compiling the graph, waiting for other runs or returning borrowed memory.";
     }
-    return "Launching items and waiting between them cost " + cost + ": the tasks are too small for these devices.";
+    return overhead(cost);
   }
 
  private:
@@ -97,6 +97,21 @@ class bottleneck_finder {
     return "Copies cost " + cost + ": " + device_text(devices_, position) + " copies for " +
            duration_text(device.copy_seconds) + " and computes for " + duration_text(device.busy_seconds) +
            (device.evidence.overflows ? ", and its share does not fit its memory." : ".");
+  }
+
+  [[nodiscard]] std::string overhead(const std::string& cost) const {
+    constexpr double short_item = 200e-6;
+    double items = 0;
+    double busy = 0;
+    double useful = 0;
+    for (const device_report& each : devices_) {
+      items += static_cast<double>(each.items);
+      busy += each.busy_seconds;
+      useful += useful_seconds(each);
+    }
+    if (useful < short_item * items || useful < busy / 2)
+      return "Launching items and waiting between them cost " + cost + ": the tasks are too small for these devices.";
+    return "Waits between tasks cost " + cost + ": one device or another ends each task late, or is slow to answer.";
   }
 
   [[nodiscard]] std::string imbalance(const std::string& cost) const {

@@ -112,7 +112,7 @@ class run_tracer {
   }
 
   /// Viewers drop events that partly overlap on a row, which an estimated offset could otherwise cause.
-  void place(trace_writer& trace, traced_command& done) {
+  [[gnu::cold]] void place(trace_writer& trace, traced_command& done) {
     device_rows& device = devices_[done.row.device];
     const std::size_t row = done.row.stream;
     done.row = {first_device_ + done.row.device, crew_ * device.free_at.size() + row};

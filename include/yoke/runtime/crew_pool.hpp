@@ -102,7 +102,7 @@ class crew_pool {
     add_berth(std::move(staff));
   }
 
-  berth& add_berth(std::unique_ptr<crew> staff) {
+  [[gnu::cold]] berth& add_berth(std::unique_ptr<crew> staff) {
     if (trace_ != nullptr) {
       staff->trace_with(std::make_unique<run_tracer>(*trace_, staff->host(), staff->devices().facts(), first_traced_,
                                                      berths_.size()));

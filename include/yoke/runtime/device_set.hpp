@@ -49,7 +49,7 @@ class device_set {
   }
 
   /// Of the user's devices.
-  [[nodiscard]] std::vector<device_facts> facts() const {
+  [[nodiscard, gnu::cold]] std::vector<device_facts> facts() const {
     std::vector<device_facts> all;
     for (std::size_t i = 0; i < backends.size() - (has_stand_in ? 1 : 0); ++i) {
       const device_traits& own = backends[i]->traits();

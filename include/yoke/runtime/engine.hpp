@@ -58,9 +58,9 @@ class engine {
     while (graph.user.lock_unless(request.stop)) {
       std::unique_lock mine(graph.user, std::adopt_lock);
       if (graph.running) refuse_own_graph();
-      auto buffers = std::make_unique<tenancy>(compiled(graph));
-      const std::shared_ptr<storage> busy = buffers->busy();
-      if (!busy && request.instead) return hold_for(graph, request, *buffers);
+      const tenancy buffers(compiled(graph));
+      const std::shared_ptr<storage>& busy = buffers.busy();
+      if (!busy && request.instead) return hold_for(graph, request, buffers);
       if (!busy) return run_epochs({graph, request, crew_pool::lease(crews_, graph), buffers, started});
       mine.unlock();
       turn& user = shared_storage::of(*busy).user();
@@ -75,8 +75,11 @@ class engine {
     graph_state& graph;
     const run_request& request;
     const crew_pool::lease& hired;
-    std::unique_ptr<tenancy>& buffers;
+    const tenancy& at_start;
     double started = 0;
+    mutable std::unique_ptr<tenancy> after_change = nullptr;
+
+    [[nodiscard]] const tenancy& buffers() const { return after_change ? *after_change : at_start; }
   };
 
   struct progress {
@@ -130,25 +133,22 @@ class engine {
     progress made;
     made.totals.devices.resize(held.hired.staff().host().devices.size());
     try {
-      const auto observers = watch(held.request, [&] {
-        made.time_calls();
-        return make_report(progress(made), held.started, held.hired.state()->notes());
-      });
+      const auto observers = watch(held.request, [&] { return report_so_far(held, made); });
       made.calls_user = observers || held.request.done;
       while (next_epoch(held, made, observers.get())) {
       }
       made.time_calls();
     } catch (const no_device_error& refused) {  // The likely cause is a GPU that was left out.
-      static_cast<void>(held.buffers->return_borrowed());
+      static_cast<void>(held.buffers().return_borrowed());
       std::string message = refused.what();
       const report so_far = make_report(std::move(made), held.started, {});
       for (const std::string& note : so_far.notes()) message += "; " + note;
       throw error(message);
     } catch (...) {
-      static_cast<void>(held.buffers->return_borrowed());
+      static_cast<void>(held.buffers().return_borrowed());
       throw;
     }
-    if (const auto failure = held.request.is_stage ? nullptr : held.buffers->return_borrowed())
+    if (const auto failure = held.request.is_stage ? nullptr : held.buffers().return_borrowed())
       std::rethrow_exception(failure);
     return make_report(std::move(made), held.started, held.hired.state()->notes());
   }
@@ -157,16 +157,22 @@ class engine {
     const run_request& request = held.request;
     if (made.totals.epochs == request.epochs) return false;
     // A predicate has changed a setting. Any new buffer is the graph's own, so nobody else has it.
-    if (!held.graph.compiled) held.buffers = std::make_unique<tenancy>(compiled(held.graph));
-    if (!request.is_stage) held.buffers->require_whole();
+    if (!held.graph.compiled) held.after_change = std::make_unique<tenancy>(compiled(held.graph));
+    if (!request.is_stage) held.buffers().require_whole();
     const std::size_t left = request.epochs ? *request.epochs - made.totals.epochs : 0;
     made.stopped = request.stop.stop_requested() ||
-                   !held.hired.staff().run_epoch(held.hired.state(), *held.buffers, left, request, made.totals);
+                   !held.hired.staff().run_epoch(held.hired.state(), held.buffers(), left, request, made.totals);
     if (made.stopped) return false;
     ++made.totals.epochs;
     held.graph.count_epoch();
     if (observers != nullptr) observers->epoch_ended();
     return !request.done || !request.done();
+  }
+
+  [[nodiscard, gnu::cold]] report report_so_far(const holdings& held, const progress& made) {
+    progress copy = made;
+    copy.time_calls();
+    return make_report(std::move(copy), held.started, held.hired.state()->notes());
   }
 
   [[nodiscard]] report make_report(progress&& made, double started, const std::vector<std::string>& more_notes) {
