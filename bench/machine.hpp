@@ -11,26 +11,26 @@
 
 namespace yoke::bench {
 
+/// "CPU", "GPU" or "emulated".
+const char* name_of(detail::device_kind kind);
+
 /// The devices that a command runs on.
 class machine {
  public:
-  /// From the text of --devices. Empty: every usable GPU, and the CPU less a core for each.
+  /// From the text of --devices. Empty: YOKE_DEVICES, or else every usable GPU, and the CPU less a core for each.
   explicit machine(std::string_view devices);
 
   /// What figures from these devices must be labelled: "GPU", "CPU", "emulated", or several joined by " + ".
   [[nodiscard]] const std::string& label() const { return label_; }
 
   /// How to open each, in order.
-  [[nodiscard]] std::vector<detail::device_recipe> recipes() const;
+  [[nodiscard]] const std::vector<detail::device_recipe>& recipes() const { return recipes_; }
 
   /// A new executor, which has learnt nothing yet.
   [[nodiscard]] executor open(const policy_choice& policy) const;
 
  private:
-  void add(const device_choice& choice);
-  void add(const device& next, const std::string& kind);
-
-  std::vector<device> devices_;
+  std::vector<detail::device_recipe> recipes_;
   std::string label_;
 };
 

@@ -50,7 +50,7 @@ inline void add_devices_command(CLI::App& app) {
   const auto options = std::make_shared<devices_options>();
   CLI::App& command =
       add_command(app, "devices", "List the devices, measure their links, and say why any is unusable", options->json);
-  add_devices(command, options->devices, "every GPU and the CPU");
+  add_devices(command, options->devices, "YOKE_DEVICES, or every GPU and the CPU");
   add_count(command, "--mib", options->mebibytes, "The size of a copy", 1, 4096);
   add_count(command, "--repetitions", options->repetitions, "The median counts", 1, 1000);
   command.callback([options] { run_devices(*options); });

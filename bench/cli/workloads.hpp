@@ -28,7 +28,7 @@ inline void add_workload_command(CLI::App& app, const workload_kind& kind) {
   CLI::App& command = add_command(app, kind.name, kind.summary, options->json);
   command.group("Workloads, each checked against a serial version");
   add_input(command, kind, options->input, "generated data");
-  add_devices(command, options->devices, "every GPU and the CPU");
+  add_devices(command, options->devices, "YOKE_DEVICES, or every GPU and the CPU");
   command.add_option("--policy", options->policy, std::string(policy_forms))->capture_default_str();
   add_count(command, "--epochs", options->epochs, "Epochs in each run", 1, most_repeats);
   add_count(command, "--repetitions", options->repetitions, "Runs after the first", 1, most_repeats);

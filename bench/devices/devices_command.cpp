@@ -17,11 +17,6 @@ namespace {
 
 constexpr double mebibyte = 0x1p20;
 
-const char* kind_of(const surveyed_device& device) {
-  if (device.kind == detail::device_kind::host) return "CPU";
-  return device.kind == detail::device_kind::cuda ? "GPU" : "emulated";
-}
-
 bool has_limit(const surveyed_device& device) {
   return device.budget_bytes && *device.budget_bytes != std::numeric_limits<std::size_t>::max();
 }
@@ -38,7 +33,7 @@ json survey_json(const survey& found, const std::string& label) {
   json devices = json::array();
   for (const surveyed_device& device : found.devices) {
     devices.push_back({{"name", device.name},
-                       {"kind", kind_of(device)},
+                       {"kind", name_of(device.kind)},
                        {"uuid", device.uuid.empty() ? json() : json(device.uuid)},
                        {"budget_bytes", has_limit(device) ? json(*device.budget_bytes) : json()},
                        {"problem", device.problem.empty() ? json() : json(device.problem)}});
@@ -72,7 +67,7 @@ void print_survey(const survey& found, std::size_t repetitions) {
   for (std::size_t i = 0; i < found.devices.size(); ++i) {
     const surveyed_device& device = found.devices[i];
     const std::string name = numbered_name(found, i);
-    devices.add_row({name, kind_of(device), budget_text(device), device.problem.empty() ? "yes" : "no"});
+    devices.add_row({name, name_of(device.kind), budget_text(device), device.problem.empty() ? "yes" : "no"});
     if (!device.problem.empty()) problems += name + " cannot be used: " + device.problem + '\n';
   }
   std::cout << devices;

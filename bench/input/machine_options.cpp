@@ -1,11 +1,8 @@
 #include "input/machine_options.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
 #include <string>
-#include <utility>
 
 #include "input/text.hpp"
 #include "output.hpp"
@@ -13,9 +10,7 @@
 namespace yoke::bench {
 namespace {
 
-constexpr std::size_t most_listed_devices = 64;
-
-/// One device or policy, as its name and the settings that follow it.
+/// A policy, as its name and the settings that follow it.
 class phrase {
  public:
   phrase(std::string_view option, std::string_view text)
@@ -41,61 +36,13 @@ class phrase {
     return *number;
   }
 
-  [[nodiscard]] std::size_t byte_count(std::string_view word) const {
-    using unit = std::pair<std::string_view, double>;
-    constexpr std::array units{unit{"kib", 0x1p10}, unit{"mib", 0x1p20}, unit{"gib", 0x1p30}, unit{"kb", 1e3},
-                               unit{"mb", 1e6},     unit{"gb", 1e9},     unit{"b", 1},        unit{"", 1}};
-    const auto [suffix, scale] = *std::ranges::find_if(units, [&](const unit& u) { return word.ends_with(u.first); });
-    const double bytes = to_number<double>(trimmed(word.substr(0, word.size() - suffix.size()))).value_or(0) * scale;
-    if (std::isnan(bytes) || bytes < 1 || bytes > 0x1p60) {
-      fail(excerpt(word) + " is not a size such as 64MiB; the units are B, kB, MB, GB, KiB, MiB and GiB");
-    }
-    return static_cast<std::size_t>(bytes);
-  }
-
  private:
   std::string where_;
   std::string text_;
   std::vector<std::string_view> fields_;  // Of text_.
 };
 
-device_choice parse_emulated(const phrase& said) {
-  device_choice device{.kind = device_choice::family::emulated};
-  for (const std::string_view setting : said.settings()) {
-    const auto sides = split(setting, '=');
-    const std::string_view key = sides.size() == 2 ? sides[0] : "";
-    if (key == "slowdown") {
-      device.slowdown = said.positive_number(sides[1]);
-    } else if (key == "memory") {
-      device.memory_bytes = said.byte_count(sides[1]);
-    } else if (key == "link") {
-      device.link_gb_s = said.positive_number(sides[1]);
-    } else {
-      said.fail("expected slowdown=X, memory=SIZE or link=GB_PER_S, not " + excerpt(setting));
-    }
-  }
-  if (device.slowdown < 1) said.fail("the slowdown must be at least 1");
-  return device;
-}
-
-device_choice parse_device(const phrase& said) {
-  if (said.name() == "emulated") return parse_emulated(said);
-  const bool cpu = said.name() == "cpu";
-  if ((!cpu && said.name() != "gpu") || said.settings().size() > 1) said.fail("expected " + std::string(device_forms));
-  device_choice device{.kind = cpu ? device_choice::family::cpu : device_choice::family::gpu};
-  if (!said.settings().empty()) device.number = said.whole_number(said.settings().front(), cpu ? 1 : 0);
-  return device;
-}
-
 }  // namespace
-
-std::vector<device_choice> parse_devices(std::string_view text) {
-  std::vector<device_choice> devices;
-  for (const std::string_view field : split(text, ',')) devices.push_back(parse_device(phrase("--devices", field)));
-  if (devices.size() > most_listed_devices)
-    throw bad_input("--devices: more than " + std::to_string(most_listed_devices));
-  return devices;
-}
 
 policy_choice parse_policy(std::string_view text) {
   using enum policy_choice::family;

@@ -17,32 +17,6 @@
 namespace yoke::bench {
 namespace {
 
-TEST_CASE("a list of devices keeps its order and settings") {
-  using enum device_choice::family;
-  const auto devices =
-      parse_devices("cpu:2, GPU:0,gpu,emulated:slowdown=2.5:memory=64MiB:link=12,emulated:memory=1.5 kB");
-  REQUIRE(devices.size() == 5);
-  CHECK(devices[0].kind == cpu);
-  CHECK(devices[0].number == 2U);
-  CHECK(devices[1].kind == gpu);
-  CHECK(devices[1].number == 0U);
-  CHECK_FALSE(devices[2].number.has_value());
-  CHECK(devices[3].kind == emulated);
-  CHECK(devices[3].slowdown == 2.5);
-  CHECK(devices[3].memory_bytes == 64U << 20U);
-  CHECK(devices[3].link_gb_s == 12);
-  CHECK(devices[4].slowdown == 1);
-  CHECK(devices[4].memory_bytes == 1500);
-}
-
-TEST_CASE("a bad device is refused by name") {
-  for (const std::string bad :
-       {"tpu", "", "cpu:0", "cpu:-1", "cpu:2:3", "gpu:first", "emulated:3", "emulated:slowdown=0.5",
-        "emulated:slowdown=nan", "emulated:memory=64M", "emulated:memory=1e30GB", "emulated:link=0"}) {
-    check_refusal([&] { parse_devices("cpu," + bad); }, {"--devices \"" + bad + '"'});
-  }
-}
-
 TEST_CASE("a policy carries its settings") {
   using enum policy_choice::family;
   CHECK(parse_policy("Even").kind == even);
