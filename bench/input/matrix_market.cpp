@@ -48,6 +48,10 @@ class reader {
       std::size_t& row_length = matrix.row_starts[next.row + 1];
       if (row_length > 0 && matrix.columns.back() == next.column) {
         matrix.values.back() += next.value;
+        if (!std::isfinite(matrix.values.back())) {
+          file_.fail("the entries at row " + std::to_string(next.row + 1) + ", column " +
+                     std::to_string(next.column + 1) + " add up to more than a double holds");
+        }
       } else {
         matrix.columns.push_back(next.column);
         matrix.values.push_back(next.value);

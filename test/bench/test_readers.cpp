@@ -118,6 +118,7 @@ TEST_CASE_FIXTURE(files, "a malformed matrix is refused with its file and the ca
   check_bad_matrix(banner() + "2 2 2\n0 1 1\n", "the row must be a whole number from 1 to 2");
   check_bad_matrix(banner() + "2 2 2\n1 3 1\n", "the column must be a whole number from 1 to 2");
   check_bad_matrix(banner("coordinate real symmetric") + "2 2 2\n2 1 1\n1 2 1\n", "both sides of the diagonal");
+  check_bad_matrix(banner() + "1 1 2\n1 1 1e308\n1 1 1e308\n", "row 1, column 1 add up to more");
   for (const char* value : {"1,5", "nan", "inf", "1e999", "+-1"}) {
     check_bad_matrix(banner() + "1 1 1\n1 1 " + value + "\n", "the value must be a finite number");
   }

@@ -19,6 +19,10 @@ namespace yoke::detail {
 inline constexpr std::size_t profile_version = 1;
 inline constexpr const char* profile_tag = "yoke-profile";
 
+/// Times are saved within the bounds that loading checks, or one wild estimate would spoil the file for good.
+inline constexpr double least_profile_rate = 1e-30;
+inline constexpr double most_profile_seconds = 1e9;
+
 /// A device's identity, numbered when the list has it more than once.
 inline std::vector<std::string> device_keys(const machine& host) {
   std::vector<std::string> keys;
@@ -40,7 +44,10 @@ inline nlohmann::ordered_json profile_to_json(const machine& host, const knowled
     json costs = json::object();
     for (std::size_t device = 0; device < keys.size(); ++device) {
       const auto [fixed, rate, streams] = cost_on(device);
-      if (rate > 0) costs[keys[device]] = {{"fixed_seconds", fixed}, {"seconds_per_index", rate}, {"streams", streams}};
+      if (!(rate > 0)) continue;
+      costs[keys[device]] = {{"fixed_seconds", fixed > 0 ? std::min(fixed, most_profile_seconds) : 0.0},
+                             {"seconds_per_index", std::clamp(rate, least_profile_rate, most_profile_seconds)},
+                             {"streams", streams}};
     }
     if (costs.empty()) return;
     tasks.push_back({{"name", key.first},
@@ -96,8 +103,8 @@ struct loaded_profile {
       weights.push_back(weight.number(1e-9, 1e9));
     model->map.assign(std::move(weights));
     for (const auto& [key, field] : entry["costs"].members(4096)) {
-      const double fixed = field["fixed_seconds"].number(0, 1e9);
-      const double rate = field["seconds_per_index"].number(1e-30, 1e9);
+      const double fixed = field["fixed_seconds"].number(0, most_profile_seconds);
+      const double rate = field["seconds_per_index"].number(least_profile_rate, most_profile_seconds);
       const std::size_t streams = field["streams"].count(1, 1e6);
       const auto device = static_cast<std::size_t>(std::ranges::find(keys, key) - keys.begin());
       if (device == keys.size()) continue;
