@@ -60,7 +60,8 @@ class Browser(InFolder):
     def test_items_are_drawn_where_they_ran(self):
         self.open(SAMPLE)
         script = """const [canvas, left, y] = arguments;
-            const pixel = (across) => canvas.getContext("2d").getImageData(left + across * (canvas.width - left), y, 1, 1);
+            const pen = canvas.getContext("2d");
+            const pixel = (across) => pen.getImageData(left + across * (canvas.width - left), y, 1, 1);
             return [0.05, 0.2, 0.4, 0.9].map((across) => pixel(across).data[0] === 0x4c);"""
         blue = self.browser.execute_script(script, self.find("#ruler + canvas"), LABEL_WIDTH, FIRST_ROW)
         self.assertEqual(blue, [False, True, False, True])

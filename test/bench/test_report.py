@@ -79,7 +79,7 @@ class Report(InFolder):
         self.assertEqual([device["share"] for device in found["devices"]], [0.75, 0.25])
 
     def test_it_agrees_with_the_simulator(self):
-        scenario = HERE.parent / "scenarios/unequal.json"
+        scenario = HERE / "slowdown.json"
         simulated = json.loads(self.bench("simulate", scenario, "--trace", "run.json", "--json").stdout)
         found = self.report((self.folder / "run.json").read_bytes())
         self.assertGreater(found["retunes"], 0)

@@ -68,13 +68,13 @@ function lowerBound(sorted, value) {
   return low;
 }
 
-/** Sums over the epochs at positions `first` up to `last`. */
-function sumEpochs({ epochs, parts, devices }, first, last) {
+/** The mean of the epochs at positions `first` up to `last`. */
+function meanEpoch({ epochs, parts, devices }, first, last) {
   const sums = { first, last, time: 0, indices: devices.map(() => 0), bytes: devices.map(() => 0) };
   for (let i = first; i < last; ++i) sums.time += (epochs.end[i] - epochs.start[i]) / (last - first);
   for (let i = epochs.firstPart[first]; i < epochs.firstPart[last]; ++i) {
     sums.indices[parts.device[i]] += parts.indices[i];
-    sums.bytes[parts.device[i]] += parts.bytes[i];
+    sums.bytes[parts.device[i]] += parts.bytes[i] / (last - first);
   }
   const total = (values) => values.reduce((sum, value) => sum + value, 0);
   const indices = total(sums.indices) || 1;

@@ -77,10 +77,12 @@ class Surface {
     this.pen.textBaseline = "middle";
   }
 
+  /** On whole screen pixels, or seams would show between neighbours. */
   box(x, y, width, height, colour, opacity = 1) {
+    const snap = (place) => Math.round(place * devicePixelRatio) / devicePixelRatio;
     this.pen.fillStyle = colour;
     this.pen.globalAlpha = opacity;
-    this.pen.fillRect(x, y, width, height);
+    this.pen.fillRect(snap(x), snap(y), snap(x + width) - snap(x), snap(y + height) - snap(y));
     this.pen.globalAlpha = 1;
   }
 

@@ -52,13 +52,13 @@ class EpochChart {
     ];
   }
 
-  /** Sums the epochs and the events into columns, when the width has changed. */
+  /** Gathers the epochs and the events into columns, when the width has changed. */
   fit(width) {
     const each = Math.ceil(this.count / Math.max(1, (width - LABEL_WIDTH) / 2));
     if (each === this.each) return;
     this.each = each;
     this.columns = Array.from({ length: Math.ceil(this.count / each) }, (_, i) => ({
-      ...sumEpochs(this.run, i * each, Math.min(this.count, (i + 1) * each)),
+      ...meanEpoch(this.run, i * each, Math.min(this.count, (i + 1) * each)),
       reasons: new Map(),
     }));
     const { retunes, epochs, texts } = this.run;
@@ -161,6 +161,6 @@ class EpochChart {
     }
     const [from, to] = [first, last - 1].map((i) => formatCount(epochs.number[i]));
     const took = formatTime(time);
-    showTip(pointer, from === to ? `Epoch ${from}: ${took}` : `Epochs ${from} to ${to}: ${took} each`, rows);
+    showTip(pointer, from === to ? `Epoch ${from}: ${took}` : `Epochs ${from} to ${to}: ${took} on average`, rows);
   }
 }

@@ -85,7 +85,8 @@ class DeviceLanes {
     }
     if (kind[best] === COPY) rows.push(["Copy", element("span", text(from[best]), " → ", text(to[best]))]);
     if (bytes[best] >= 0) rows.push(["Size", formatBytes(bytes[best])]);
-    if (bytes[best] > 0 && duration[best] > 0) rows.push(["Rate", `${formatBytes((bytes[best] / duration[best]) * 1e9)}/s`]);
+    const rate = (bytes[best] / duration[best]) * 1e9;
+    if (rate > 0 && rate < Infinity) rows.push(["Rate", `${formatBytes(rate)}/s`]);
     showTip(pointer, text(name[best]), rows);
   }
 }

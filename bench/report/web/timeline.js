@@ -61,7 +61,10 @@ class Timeline {
       heldAt = this.timeAt(pointer);
       hideTip();
     };
-    holder.onpointermove = (pointer) => (heldAt === null ? this.describe(pointer) : this.pan(heldAt - this.timeAt(pointer)));
+    holder.onpointermove = (pointer) => {
+      if (heldAt === null) this.describe(pointer);
+      else this.pan(heldAt - this.timeAt(pointer));
+    };
     holder.onlostpointercapture = () => (heldAt = null);
     holder.onpointerleave = hideTip;
     holder.ondblclick = (pointer) => this.zoom(pointer.shiftKey ? 1 / 4 : 4, this.timeAt(pointer));
