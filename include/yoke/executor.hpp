@@ -110,7 +110,9 @@ class executor {
 
   /// The other ranks know nothing of a body's own runs.
   void address(detail::run_request& request) const {
-    if (!request.from_a_body) request.ranks = ranks_;
+    if (!ranks_ || request.from_a_body) return;
+    request.ranks = ranks_;
+    request.ticket = ranks_->take_ticket();
   }
 
   [[nodiscard]] report run_now(const graph& tasks, detail::run_request request) const {

@@ -110,6 +110,18 @@ TEST_CASE("of ten indices, a rank 15 times slower gets none") {
   virtual_ranks hosts{.speeds = {15, 1}, .size = 10};
   hosts.run(5);
   CHECK(hosts.weights[1] == 0);
+  const std::size_t before = hosts.moves;
+  hosts.run(200);
+  CHECK(hosts.moves - before <= 2 * 8);  // Each probe costs half an epoch, and two moves.
+  hosts.speeds[1] = 15;
+  CHECK(hosts.run(40) > 0.99);
+}
+
+TEST_CASE("a cold first epoch does not cost a rank its share") {
+  virtual_ranks hosts{.speeds = {1, 0.001}, .size = 16};
+  hosts.run(1);
+  hosts.speeds[1] = 1;
+  CHECK(hosts.run(4) > 0.99);
 }
 
 TEST_CASE("a light graph between the epochs of a heavy one moves nothing") {

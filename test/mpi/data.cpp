@@ -234,6 +234,26 @@ TEST_CASE("a run in the background needs MPI's leave") {
   }
 }
 
+TEST_CASE("runs in the background keep the program's order") {
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level != MPI_THREAD_MULTIPLE) return;
+  yoke::mpi::executor executor = on_cpus({});
+  yoke::graph first;
+  yoke::graph second;
+  const auto ones = first.reduce("sum", 100, 0, std::plus<>{}, [](std::size_t) { return 1; });
+  const auto tens = second.reduce("sum", 100, 0, std::plus<>{}, [](std::size_t) { return 10; });
+  for (int round = 0; round < 100; ++round) {
+    const yoke::run_handle earlier = executor.run_async(first);
+    const yoke::run_handle later = executor.run_async(second);
+    executor.run(yoke::graph());
+    CHECK(ones.get() + tens.get() == 1100);
+    CHECK(ones.get() == 100);
+  }
+  const auto nest = [&] { return executor.run_async(second).wait().stopped(); };
+  CHECK_MENTIONS(ranks::failure_of([&] { executor.run_until(first, nest); }), "cannot start a background run");
+}
+
 TEST_CASE("ranks on one host divide its GPUs and cores") {
   std::vector<yoke::detail::device_recipe> gpus;
   for (const char* uuid : {"a", "b", "c", "d", "e"})

@@ -147,10 +147,16 @@ TEST_CASE("ranks that differ get an error that says where") {
   check_difference("101 rows", [&](yoke::graph& graph, const cells& values, bool odd) {
     add(graph, odd ? cells(101) : values, 100);
   });
-  check_difference("has written to the graph's buffer 1", [&](yoke::graph& graph, const cells& values, bool odd) {
-    add(graph, values, 100);
-    if (odd) values.write()[0] = 1;
+  check_difference("has made 2 calls of write() or set()", [&](yoke::graph& graph, const cells& /*values*/, bool odd) {
+    const yoke::scalar<int> factor(1);
+    if (odd) factor.set(7);
+    graph.host_task("look", yoke::read(factor), [](int) {});
   });
+  check_difference("has made 1 calls of write() or set() on the graph's buffer 1",
+                   [&](yoke::graph& graph, const cells& values, bool odd) {
+                     add(graph, values, 100);
+                     if (odd) values.write()[0] = 1;
+                   });
   check_difference("cycle", [&](yoke::graph& graph, const cells& values, bool odd) {
     const yoke::node first = add(graph, values, 100);
     const yoke::node second = add(graph, values, 100);
@@ -175,6 +181,62 @@ TEST_CASE("ranks that differ get an error that says where") {
   };
   CHECK_MENTIONS(ranks::failure_of(gather_or_run), "rank 1: it gathers a buffer of 7 rows");
   ranks::check_alive(executor);
+}
+
+TEST_CASE("a change on one rank that is refused or changes nothing leaves no trace") {
+  const cells a(1000);
+  const cells b(1000);
+  const auto nothing = [] {};
+  yoke::graph pass;
+  pass.for_chunks("shift", 1000, yoke::read(a, yoke::halo(1)), yoke::overwrite(b), shift_down{nothing});
+  yoke::graph graph;
+  const yoke::node loop = graph.repeat("twice", 2, pass);
+  yoke::mpi::executor executor = ranks::even();
+  std::ranges::fill(executor.write_local(a).values, 4);
+  executor.run(graph);
+  const bool odd = ranks::self() == 1;
+  if (odd) loop.min_item(1);
+  executor.run(graph);
+  if (ranks::count() == 1) return;
+
+  if (odd) loop.align(64);
+  CHECK_MENTIONS(ranks::failure_of([&] { executor.run(graph); }), "aligned to 64");
+  CHECK(ranks::sum(executor.read_local(b).rows.size()) == 1000);
+  if (odd) loop.align(1);
+  executor.run(graph);
+  CHECK(std::ranges::count(executor.gather(b), 5U) == 1000);
+}
+
+TEST_CASE("rows that a rank has lost are an error wherever they are read, until they are overwritten") {
+  const cells a(1200);
+  const cells b(1200);
+  const auto nothing = [] {};
+  yoke::mpi::executor executor = ranks::even();
+  const yoke::range own = executor.write_local(a).rows;
+  if (ranks::self() == 0) yoke::detail::mark_lost(*yoke::detail::handles::state(a), own);
+  yoke::graph reading;
+  reading.for_chunks("shift", 1200, yoke::read(a), yoke::overwrite(b), shift_down{nothing})
+      .only_on({2 * ranks::last()});
+  CHECK_MENTIONS(ranks::failure_of([&] { executor.run(reading); }), ranks::named(ranks::last()) + "rows [0, ");
+  CHECK_MENTIONS(ranks::failure_of([&] { executor.gather(a); }), "were lost");
+
+  yoke::graph writing;
+  writing.for_each("fill", 1200, yoke::overwrite(a), [](std::size_t i, yoke::view<std::uint64_t> out) { out[i] = 3; });
+  executor.run(writing);
+  CHECK(std::ranges::count(executor.gather(a), 3U) == 1200);
+}
+
+TEST_CASE("a task for GPUs goes only to ranks that have one") {
+  using yoke::detail::device_kind;
+  yoke::detail::roster everyone;
+  everyone.add_rank({{"cpu", device_kind::host}});
+  everyone.add_rank({{"gpu", device_kind::cuda}, {"cpu", device_kind::host}});
+  yoke::graph graph;
+  graph.for_chunks("split", 1000, [](yoke::cuda_chunk) {});
+  for (int i = 0; i < 2; ++i) graph.task("unsplit", [](yoke::cuda_chunk) {});
+  const yoke::detail::itinerary route(*yoke::detail::compiled(*yoke::detail::handles::state(graph)), {}, everyone);
+  CHECK(route.cuts.front().first_weights == std::vector{0.0, 2.0});
+  CHECK(route.stages.back().ranks == std::vector<std::size_t>{1, 1});
 }
 
 TEST_CASE("bad options and limits") {

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -28,13 +29,14 @@ class rank_balancer {
 
   /// A worker whose first weight is zero never gets a share.
   explicit rank_balancer(std::vector<double> first)
-      : first_(std::move(first)), rates_(first_.size()), trim_(first_.size()) {}
+      : first_(std::move(first)), rates_(first_.size()), samples_(first_.size()), trim_(first_.size()) {}
 
   /// New weights, or none when the split should stay.
   std::vector<double> observe(const epoch& last) {
     const sighting seen = learn(last);
     if (seen.unit == 0) return {};
     ++since_move_;
+    since_probe_ += std::ranges::max(last.seconds);
     if (seen.strayed && !seen.shifted) return {};
 
     const imbalance_trim before = trim_;
@@ -46,11 +48,12 @@ class rank_balancer {
     const double band = std::max(least_gain, 2 * mean_of(&change_detector::uncertainty));
     if (gain > band * now && gain * last.horizon > price(last, proposed)) return step_towards(last, proposed);
     if (stepped) trim_.restore(before);
-    return {};
+    return probe(last, seen.unit);
   }
 
  private:
   static constexpr double least_gain = 0.01;
+  static constexpr double replanning_seconds = 500e-6;
 
   struct sighting {
     double unit = 0;  // Seconds for one index at a rate of 1. Zero when the epoch tells nothing.
@@ -64,18 +67,26 @@ class rank_balancer {
     // The median, so that one worker's change does not seem to be everyone's.
     std::vector<double> units;
     for (std::size_t i = 0; i < rates_.size(); ++i) {
-      if (timed(i)) units.push_back(per_index(i) / (rates_[i].known() ? rates_[i].level() : 1));
+      if (timed(i) && i != probed_) units.push_back(per_index(i) / (rates_[i].known() ? rates_[i].level() : 1));
     }
     if (units.empty()) return {};
     std::ranges::sort(units);
     usual_unit_ = std::max(units.front(), 0.8 * usual_unit_);
     if (units.back() < usual_unit_ / 4) return {};  // A light graph beside a heavy one, which should decide.
-    sighting seen{std::sqrt(units[(units.size() - 1) / 2] * units[units.size() / 2])};
+    // Of two in the middle, the one that has changed less.
+    const double low = units[(units.size() - 1) / 2];
+    const double high = units[units.size() / 2];
+    last_unit_ = last_unit_ * last_unit_ > low * high ? high : low;
+    sighting seen{last_unit_};
     for (std::size_t i = 0; i < rates_.size(); ++i) {
-      const verdict result = timed(i) ? rates_[i].observe(per_index(i) / seen.unit) : verdict::steady;
+      if (!timed(i)) continue;
+      ++samples_[i];
+      const double rate = per_index(i) / seen.unit;
+      const verdict result = i == probed_ ? rates_[i].restart(rate) : rates_[i].observe(rate);
       seen.shifted = seen.shifted || result == verdict::shift;
       seen.strayed = seen.strayed || result == verdict::excursion;
     }
+    probed_.reset();
     return seen;
   }
 
@@ -106,7 +117,6 @@ class rank_balancer {
   }
 
   [[nodiscard]] static double price(const epoch& last, const split& proposed) {
-    constexpr double replanning_seconds = 500e-6;
     std::size_t most_gained = 0;
     for (std::size_t i = 0; i < proposed.size(); ++i)
       most_gained = std::max(most_gained, proposed[i].size() - intersection(proposed[i], last.shares[i]).size());
@@ -117,27 +127,66 @@ class rank_balancer {
   /// move that undoes a recent one is shortened.
   std::vector<double> step_towards(const epoch& last, const split& proposed) {
     constexpr std::size_t recent = 4;
+    trim_.forget_errors();
+    if (is_coarse(last)) {
+      std::vector<double> grains = grains_of(proposed, last.grain);
+      for (std::size_t i = 0; i < grains.size(); ++i) {
+        if (grains[i] == 0 && samples_[i] == 1) give_one(grains, i);  // A first sample may have run cold.
+      }
+      return grains;
+    }
     std::vector<double> change(proposed.size());
     double agreement = 0;
     for (std::size_t i = 0; i < change.size(); ++i) {
       change[i] = static_cast<double>(proposed[i].size()) - static_cast<double>(last.shares[i].size());
       agreement += last_change_.empty() ? 0 : change[i] * last_change_[i];
     }
-    if (since_move_ > recent || is_coarse(last)) {
+    if (since_move_ > recent) {
       stride_ = 1;
     } else {
       stride_ = agreement < 0 ? stride_ / 2 : std::min(1.25 * stride_, 1.0);
     }
     // A worker with no share would never be timed again.
-    const double least = is_coarse(last) ? 0 : 1.5 * static_cast<double>(last.grain);
+    const double least = 1.5 * static_cast<double>(last.grain);
     std::vector<double> weights(change.size());
     for (std::size_t i = 0; i < weights.size(); ++i) {
       if (first_[i] > 0) weights[i] = std::max(least, static_cast<double>(last.shares[i].size()) + stride_ * change[i]);
     }
     last_change_ = std::move(change);
     since_move_ = 0;
-    trim_.forget_errors();
     return weights;
+  }
+
+  /// Workers without a share get a grain in turn, for at most 2% of the time, since they may have recovered.
+  std::vector<double> probe(const epoch& last, double unit) {
+    const std::size_t worker = next_to_probe_;
+    const bool idle = first_[worker] > 0 && last.shares[worker].empty();
+    const double delay = std::max(0.0, time(worker, {0, last.grain}) - makespan(last.shares)) * unit;
+    const double moves = 2 * (replanning_seconds + static_cast<double>(last.grain) * last.move_seconds);
+    if (idle && 0.02 * since_probe_ < delay + moves) return {};
+    next_to_probe_ = (worker + 1) % first_.size();
+    std::vector<double> grains = grains_of(last.shares, last.grain);
+    if (!idle || !give_one(grains, worker)) return {};
+    probed_ = worker;
+    since_probe_ = 0;
+    return grains;
+  }
+
+  static std::vector<double> grains_of(std::span<const range> shares, std::size_t grain) {
+    std::vector<double> grains;
+    for (const range share : shares) {
+      const std::size_t whole = share.size() / grain;
+      grains.push_back(static_cast<double>(whole));
+    }
+    return grains;
+  }
+
+  static bool give_one(std::vector<double>& grains, std::size_t worker) {
+    double& most = *std::ranges::max_element(grains);
+    if (most < 2) return false;
+    --most;
+    ++grains[worker];
+    return true;
   }
 
   [[nodiscard]] double mean_of(double (change_detector::*measure)() const) const {
@@ -148,10 +197,15 @@ class rank_balancer {
 
   std::vector<double> first_;
   std::vector<change_detector> rates_;
+  std::vector<std::size_t> samples_;
+  std::optional<std::size_t> probed_;
+  std::size_t next_to_probe_ = 0;
+  double since_probe_ = 0;
   imbalance_trim trim_;
   std::vector<double> last_change_;
   double stride_ = 1;
   double usual_unit_ = 0;
+  double last_unit_ = 0;
   std::size_t since_move_ = 0;
 };
 

@@ -25,10 +25,10 @@ class courier {
 
   /// Adds what the ranks must agree on before they move a buffer's rows.
   template <class... Name>
-  void describe(const shared_storage& buffer, fingerprint& facts, const Name&... name) const {
+  void describe(const shared_storage& buffer, std::size_t writes, fingerprint& facts, const Name&... name) const {
     if (buffer.directory && !buffer.directory->is_for(ranks_->rank(), ranks_->size()))
       throw error("a buffer is spread over the ranks of another communicator; gather it there first");
-    facts.add(buffer.rewritten ? "has written to " : "has not written to ", name...);
+    facts.add("has made ", writes, " calls of write() or set() on ", name...);
     facts.add("has ", name..., " in the state ", buffer.directory ? buffer.directory->history() : 0);
   }
 

@@ -28,6 +28,9 @@ struct rank_cut {
   bool pinned = false;
   std::size_t grain = 1;
   std::size_t bytes = 0;  ///< That its tasks divide, counted once for each buffer.
+
+  using key_type = std::tuple<std::size_t, std::vector<double>, bool>;
+  [[nodiscard]] key_type key() const { return {size, first_weights, pinned}; }
 };
 
 /// Tasks that need no message between them.
@@ -138,9 +141,9 @@ class itinerary {
 
   std::size_t cut_for(std::size_t id) {
     const task& split = job(id);
-    const auto [known, is_new] =
-        cut_of_.try_emplace({split.size, split.limits.ratios, split.limits.devices}, cuts.size());
-    if (is_new) cuts.push_back({id, split.size, everyone_->weights(split.limits), !split.limits.ratios.empty()});
+    const rank_cut own{id, split.size, everyone_->weights(split), !split.limits.ratios.empty()};
+    const auto [known, is_new] = cut_of_.try_emplace(own.key(), cuts.size());
+    if (is_new) cuts.push_back(own);
     rank_cut& cut = cuts[known->second];
     if (std::ranges::max(cut.first_weights) <= 0)
       fail_task(split.name, "no device can run it; none of those that it is limited to has a pinned ratio");
@@ -178,13 +181,17 @@ class itinerary {
   /// Tasks are dealt in turn, but those that write the same rows stay together.
   std::size_t rank_for(const task& unsplit) {
     if (runs_everywhere(unsplit)) return every_rank;
-    if (!unsplit.limits.devices.empty()) return everyone_->rank_of(unsplit.limits.devices.front());
+    const std::vector<double> weights = everyone_->weights(unsplit);
+    std::vector<std::size_t> able;
+    for (std::size_t rank = 0; rank < weights.size(); ++rank) {
+      if (weights[rank] > 0) able.push_back(rank);
+    }
     const auto target = std::ranges::find_if(unsplit.accesses, &access::writes);
-    if (target == unsplit.accesses.end()) return dealt_++ % everyone_->ranks();
+    if (target == unsplit.accesses.end()) return able[dealt_++ % able.size()];
     const auto [home, is_new] =
         homes_.try_emplace({target->buffer.get(), unsplit.window(*target, unsplit.indices()).begin}, dealt_);
     dealt_ += is_new ? 1 : 0;
-    return home->second % everyone_->ranks();
+    return able[home->second % able.size()];
   }
 
   const plan* graph_;
@@ -193,7 +200,7 @@ class itinerary {
   std::size_t dealt_ = 0;
   std::vector<std::size_t> open_loops_;
   std::map<const storage*, touches> touched_;  // By the last stage.
-  std::map<std::tuple<std::size_t, std::vector<double>, std::vector<std::size_t>>, std::size_t> cut_of_;
+  std::map<rank_cut::key_type, std::size_t> cut_of_;
   std::set<std::pair<std::size_t, const storage*>> counted_;
   std::map<std::pair<const storage*, std::size_t>, std::size_t> homes_;
 };

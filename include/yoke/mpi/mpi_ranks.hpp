@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/mpi/call_queue.hpp>
 #include <yoke/mpi/rank_run.hpp>
 #include <yoke/runtime/rank_group.hpp>
 
@@ -10,7 +11,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <numeric>
 #include <span>
 #include <string>
@@ -36,20 +36,23 @@ class mpi_ranks final : public rank_group {
       });
     });
     take_roster(own);
-    shared_.splits = std::make_unique<rank_splits>(*shared_.ranks, shared_.everyone.weights({}), ratios);
+    shared_.splits = std::make_unique<rank_splits>(*shared_.ranks, shared_.everyone.weights(task_limits{}), ratios);
   }
 
   [[nodiscard]] communicator& ranks() const { return *shared_.ranks; }
   [[nodiscard]] const traffic& moved() const { return shared_.rows.moved; }
   [[nodiscard]] const std::vector<device_facts>& devices() const override { return shared_.everyone.devices; }
 
+  [[nodiscard]] rank_splits& splits() const { return *shared_.splits; }
+
+  std::shared_ptr<void> take_ticket() override { return std::make_shared<call_queue::ticket>(calls_); }
+
   report run(graph_state& graph, const run_request& request) override {
-    run_request holding{.on_start = request.on_start};
-    holding.instead = [&] {
-      const std::scoped_lock lock(one_at_a_time_);
-      return rank_run(shared_, graph, request).run();
-    };
-    return shared_.roll.together([&] { return run_graph(*shared_.local, graph, holding); });
+    const run_request holding{.on_start = request.on_start,
+                              .instead = [&] { return rank_run(shared_, graph, request).run(); }};
+    return static_cast<call_queue::ticket*>(request.ticket.get())->serve([&] {
+      return shared_.roll.together([&] { return run_graph(*shared_.local, graph, holding); });
+    });
   }
 
   void make_whole(shared_storage& buffer) override {
@@ -100,21 +103,20 @@ class mpi_ranks final : public rank_group {
  private:
   template <class Work>
   void together(Work work) {
-    const std::scoped_lock lock(one_at_a_time_);
-    shared_.roll.together(work);
+    call_queue::ticket(calls_).serve([&] { shared_.roll.together(work); });
   }
 
   template <class Work>
   void with_buffer(shared_storage& buffer, std::string_view verb, std::size_t root, Work work) {
     if (body_owner != nullptr) throw error("a body cannot move rows between ranks; declare an access and use its view");
-    const auto mine = buffer.await_turn();
     together([&] {
+      const auto mine = buffer.await_turn();
+      const std::size_t writes = std::exchange(buffer.rewrites, 0);
       shared_.roll.call([&](fingerprint& facts) {
         facts.add(verb, " a buffer of ", buffer.rows(), " rows of ", buffer.row_bytes(), " bytes");
         if (root != every_rank) facts.add("does so on rank ", root);
-        shared_.rows.describe(buffer, facts, "that buffer");
+        shared_.rows.describe(buffer, writes, facts, "that buffer");
       });
-      buffer.rewritten = false;
       work();
     });
   }
@@ -166,7 +168,7 @@ class mpi_ranks final : public rank_group {
   }
 
   rank_context shared_;
-  std::recursive_mutex one_at_a_time_;  // Taken after the turns of graphs and buffers.
+  call_queue calls_;
 };
 
 }  // namespace yoke::detail

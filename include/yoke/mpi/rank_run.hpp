@@ -38,13 +38,13 @@ class rank_run {
 
   report run() {
     const auto observers = watch_run(*shared_->local, *request_, [this] { return ledger_.so_far(outline()); });
-    int wish = go_on;
-    while (next_epoch(wish)) {
+    bool is_done = false;
+    while (next_epoch(is_done)) {
       ++epochs_;
       graph_->count_epoch();
       const double called = clock_seconds();
       if (observers) observers->epoch_ended();
-      wish = request_->done && request_->done() ? done : go_on;
+      is_done = request_->done && request_->done();
       if (observers || request_->done) ledger_.predicate_seconds += clock_seconds() - called;
     }
     for (const planned_buffer& each : spread_->whole->buffers) {
@@ -54,27 +54,31 @@ class rank_run {
   }
 
  private:
-  // The greatest that any rank wishes for is what all do.
-  static constexpr int go_on = 0;
-  static constexpr int stop = 1;
-  static constexpr int done = 2;
+  // What any rank flags holds for all.
+  static constexpr unsigned stop = 1;
+  static constexpr unsigned done = 2;
+  static constexpr unsigned moved = 4;
 
   [[nodiscard]] rank_ledger::outline outline() const { return {epochs_, clock_seconds() - started_, stopped_}; }
 
   /// The roll call is made after the last epoch too, for what an observer or the predicate may have thrown.
-  bool next_epoch(int wish) {
+  bool next_epoch(bool is_done) {
     fit();
+    const std::vector<std::size_t> rewrites = spread_->take_rewrites();
     const auto describe = [&](fingerprint& facts) {
       if (request_->epochs) facts.add("runs a graph for ", *request_->epochs, " epochs");
       if (request_->done) facts.add("runs a graph until a predicate holds");
       facts.add("is at epoch ", epochs_, " of the run");
-      spread_->describe(facts, shared_->rows);
+      spread_->describe(facts, shared_->rows, rewrites);
     };
-    wish = shared_->roll.call(describe, std::max(wish, request_->stop.stop_requested() ? stop : go_on));
-    for (const planned_buffer& each : spread_->whole->buffers) shared_storage::of(*each.data).rewritten = false;
-    if (wish == done || epochs_ == request_->epochs) return false;
+    const unsigned heard =
+        shared_->roll.call(describe, (is_done ? done : 0) | (request_->stop.stop_requested() ? stop : 0) |
+                                         (spread_->borders_moved ? moved : 0));
+    spread_->keep_borders(*shared_->splits);
+    spread_->borders_moved = (heard & moved) != 0;
+    if ((heard & done) != 0 || epochs_ == request_->epochs) return false;
     try {
-      stopped_ = wish == stop || !run_epoch();
+      stopped_ = (heard & stop) != 0 || !run_epoch();
     } catch (const mpi::rank_error&) {
       const std::exception_ptr agreed = std::current_exception();
       recover();
@@ -94,10 +98,9 @@ class rank_run {
     std::shared_ptr<void>& kept = fitting().across_ranks;
     spread_ = std::static_pointer_cast<spread_graph>(kept);
     if (const auto& whole = compiled(*graph_); !spread_ || spread_->whole != whole)
-      kept = spread_ =
-          std::make_shared<spread_graph>(*graph_, shared_->everyone, shared_->ranks->rank(), *shared_->splits);
+      kept = spread_ = std::make_shared<spread_graph>(*graph_, shared_->everyone, shared_->ranks->rank());
+    spread_->follow_borders(*shared_->splits);
     if (spread_->is_pinned()) ledger_.note_pinned();
-    spread_->follow_borders();
   }
 
   bool run_epoch() {
@@ -129,9 +132,9 @@ class rank_run {
     constexpr std::size_t when_unknown = 16;
     const std::size_t left = request_->epochs ? *request_->epochs - epochs_ - 1 : when_unknown;
     const auto horizon = static_cast<double>(std::max(left, ++spread_->epochs));
-    const bool moved = !timings.empty() && shared_->ranks->size() > 1 &&
-                       shared_->splits->retune(timings, !shared_->roll.halted(), horizon);
-    if (shared_->roll.call(moved ? 1 : 0) != 0) shared_->splits->announce(timings);
+    const bool has_news = !timings.empty() && shared_->ranks->size() > 1 &&
+                          shared_->splits->retune(timings, !shared_->roll.halted(), horizon);
+    if (shared_->roll.call(has_news ? moved : 0) != 0) shared_->splits->announce(timings);
   }
 
   /// An epoch has failed, and every rank knows. Some may have run host tasks that others skipped, so rank 0's results

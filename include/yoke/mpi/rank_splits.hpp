@@ -10,7 +10,6 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -28,26 +27,30 @@ class rank_splits {
   };
   using handle = std::shared_ptr<borders>;
 
+  std::map<rank_cut::key_type, handle> known;
+
   /// `ratios` are the user's for every task, or empty.
   rank_splits(const communicator& ranks, std::vector<double> guessed, std::vector<double> ratios)
       : ranks_(&ranks), guessed_(std::move(guessed)), ratios_(std::move(ratios)), latest_(guessed_) {}
 
-  handle find(const rank_cut& cut) {
+  /// They count for later graphs only once they are kept.
+  [[nodiscard]] handle find(const rank_cut& cut) const {
+    if (const auto found = known.find(cut.key()); found != known.end()) return found->second;
+    return std::make_shared<borders>(
+        borders{first_weights(cut), 1, cut.pinned || !ratios_.empty(), rank_balancer(cut.first_weights)});
+  }
+
+  void keep(const rank_cut& cut, const handle& used) {
     constexpr std::size_t most_kept = 1024;
-    if (known_.size() > most_kept) known_.clear();
-    handle& found = known_[{cut.size, cut.first_weights, cut.pinned}];
-    if (!found) {
-      found = std::make_shared<borders>(
-          borders{first_weights(cut), 1, cut.pinned || !ratios_.empty(), rank_balancer(cut.first_weights)});
-    }
-    found->grain = cut.grain;
-    return found;
+    if (known.size() > most_kept) known.clear();
+    known[cut.key()] = used;
+    used->grain = cut.grain;
   }
 
   /// Of a task that had one index for each of so many rows.
   [[nodiscard]] split shares_of(std::size_t rows) const {
-    const auto found = known_.find({rows, guessed_, false});
-    if (found != known_.end()) return split_by_weight(rows, found->second->grain, found->second->weights);
+    const auto found = known.find({rows, guessed_, false});
+    if (found != known.end()) return split_by_weight(rows, found->second->grain, found->second->weights);
     return split_by_weight(rows, 1, ratios_.empty() ? latest_ : ratios_);
   }
 
@@ -106,7 +109,6 @@ class rank_splits {
   std::vector<double> guessed_;
   std::vector<double> ratios_;
   std::vector<double> latest_;  // Of the last heavy task to move, as the first guess for a new size.
-  std::map<std::tuple<std::size_t, std::vector<double>, bool>, handle> known_;
 };
 
 }  // namespace yoke::detail

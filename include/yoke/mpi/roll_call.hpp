@@ -52,18 +52,19 @@ class roll_call {
     std::terminate();  // This rank has failed, so that has thrown.
   }
 
-  /// Throws on every rank if any has failed or states something else. Returns the greatest `vote`.
-  int call(const statement& state, int vote = 0) {
+  /// Throws on every rank if any has failed or states something else. Returns the `flags`, of
+  /// three bits, that any has raised.
+  unsigned call(const statement& state, unsigned flags = 0) {
     fingerprint hashed;
     state(hashed);
-    const answer heard = muster(hashed.hash(), vote);
+    const answer heard = muster(hashed.hash(), flags);
     if (!heard.alike) explain_difference(state);
-    return heard.vote;
+    return heard.flags;
   }
 
   /// Where the ranks are known to be in step.
-  int call(int vote = 0) {
-    return call([](fingerprint& facts) { facts.add("is inside an epoch"); }, vote);
+  unsigned call(unsigned flags = 0) {
+    return call([](fingerprint& facts) { facts.add("is inside an epoch"); }, flags);
   }
 
   /// Throws what an earlier roll call has thrown on every rank.
@@ -72,7 +73,7 @@ class roll_call {
  private:
   struct answer {
     bool alike = true;
-    int vote = 0;
+    unsigned flags = 0;
   };
 
   void note_failure() {
@@ -80,10 +81,10 @@ class roll_call {
     halt();
   }
 
-  answer muster(std::uint64_t hash, int vote) {
+  answer muster(std::uint64_t hash, unsigned flags) {
     const auto half = static_cast<std::int64_t>(hash >> 1U);
     const auto ranks_from_here = static_cast<std::int64_t>(ranks_->size() - ranks_->rank());
-    std::array<std::int64_t, 4> most{half, -half, failure_ ? ranks_from_here : 0, vote};
+    std::array<std::int64_t, 6> most{half, -half, failure_ ? ranks_from_here : 0, flags & 1U, flags & 2U, flags & 4U};
     ranks_->complete(sizeof(most), [&](MPI_Comm all, MPI_Request* request) {
       return MPI_Iallreduce(MPI_IN_PLACE, most.data(), static_cast<int>(most.size()), MPI_INT64_T, MPI_MAX, all,
                             request);
@@ -94,7 +95,7 @@ class roll_call {
       const std::exception_ptr own = std::exchange(failure_, nullptr);
       raise({culprit, ranks_->text_of(culprit, own ? message_of(own) : "")}, own);
     }
-    return {most[0] == -most[1], static_cast<int>(most[3])};
+    return {most[0] == -most[1], static_cast<unsigned>(most[3] | most[4] | most[5])};
   }
 
   static std::string message_of(const std::exception_ptr& failure) {

@@ -36,6 +36,17 @@ class roster {
     return sums;
   }
 
+  /// The same, but none for a rank that has no device of the task's kind, unless that leaves no rank.
+  [[nodiscard]] std::vector<double> weights(const task& job) const {
+    const std::vector<double> allowed = weights(job.limits);
+    std::vector<double> able(ranks());
+    for (std::size_t device = 0; device < devices.size(); ++device) {
+      const launcher body = devices[device].kind == device_kind::cuda ? job.on_cuda : job.on_host;
+      if (body != nullptr || job.host_only) able[rank_of(device)] = allowed[rank_of(device)];
+    }
+    return job.limits.ratios.empty() && std::ranges::max(able) > 0 ? able : allowed;
+  }
+
   /// The same limits, counted among one rank's devices.
   [[nodiscard]] task_limits limits_on(std::size_t rank, const task_limits& limits) const {
     const range own = devices_of(rank);

@@ -42,12 +42,12 @@ class spread_graph {
   std::set<std::size_t> moved_cuts;  ///< The same, for the report, which leaves out the first split.
   std::size_t epochs = 0;
 
-  spread_graph(const graph_state& source, const roster& everyone, std::size_t rank, rank_splits& splits)
+  spread_graph(const graph_state& source, const roster& everyone, std::size_t rank)
       : whole(source.compiled), route(*whole, source.precedences, everyone), source_(&source) {
-    for (const rank_cut& cut : route.cuts) borders_.push_back(splits.find(cut));
     for (const stage& each : route.stages)
       locals.emplace_back(local_graph::setting{&source, &everyone, rank, &sums}, each.what != stage::kind::split);
-    shares.resize(borders_.size());
+    shares.resize(route.cuts.size());
+    borders_.resize(route.cuts.size());
   }
 
   [[nodiscard]] const task& job(std::size_t id) const { return *whole->tasks[id].job; }
@@ -55,8 +55,9 @@ class spread_graph {
   [[nodiscard]] bool is_pinned() const { return std::ranges::any_of(borders_, &rank_splits::borders::pinned); }
 
   /// Before each epoch, since another graph may have moved them.
-  void follow_borders() {
+  void follow_borders(const rank_splits& splits) {
     for (std::size_t i = 0; i < shares.size(); ++i) {
+      borders_[i] = splits.find(route.cuts[i]);
       split now = split_by_weight(route.cuts[i].size, route.cuts[i].grain, borders_[i]->weights);
       if (now == shares[i]) continue;
       if (epochs > 0) moved_cuts.insert(i);
@@ -66,19 +67,33 @@ class spread_graph {
     }
   }
 
+  /// Once the ranks have agreed on the graph. One that they refuse must leave no trace.
+  void keep_borders(rank_splits& splits) const {
+    for (std::size_t i = 0; i < shares.size(); ++i) splits.keep(route.cuts[i], borders_[i]);
+  }
+
   [[nodiscard]] std::vector<rank_splits::timing> blank_timings() const {
     std::vector<rank_splits::timing> all;
     for (std::size_t i = 0; i < shares.size(); ++i) all.push_back({&route.cuts[i], borders_[i].get(), shares[i]});
     return all;
   }
 
-  /// Everything that decides which messages an epoch has.
-  void describe(fingerprint& facts, const courier& rows) {
+  /// By buffer. A difference is reported once, since the program could never make the counts alike again.
+  [[nodiscard]] std::vector<std::size_t> take_rewrites() const {
+    std::vector<std::size_t> counts;
+    counts.reserve(whole->buffers.size());
+    for (const planned_buffer& each : whole->buffers)
+      counts.push_back(std::exchange(shared_storage::of(*each.data).rewrites, 0));
+    return counts;
+  }
+
+  /// Everything that decides which messages an epoch has, but for `borders_moved`.
+  void describe(fingerprint& facts, const courier& rows, const std::vector<std::size_t>& rewrites) {
     add_once(tasks_hash_, facts, [this](fingerprint& into) { describe_tasks(into); });
     add_once(windows_hash_, facts, [this](fingerprint& into) { describe_windows(into); });
     for (std::size_t i = 0; i < whole->buffers.size(); ++i) {
       const storage& buffer = *whole->buffers[i].data;
-      rows.describe(shared_storage::of(*whole->buffers[i].data), facts, "the graph's buffer ", i + 1, " (",
+      rows.describe(shared_storage::of(*whole->buffers[i].data), rewrites[i], facts, "the graph's buffer ", i + 1, " (",
                     buffer.rows(), " rows)");
     }
   }

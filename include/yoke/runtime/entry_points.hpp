@@ -38,6 +38,7 @@ struct run_request {
   std::function<void()> on_start = nullptr;  ///< Called once the run has its graph and its buffers.
 
   std::shared_ptr<rank_group> ranks = nullptr;  ///< The run goes to them, and they make the two kinds below.
+  std::shared_ptr<void> ticket = nullptr;       ///< Its place among the calls to them.
   /// Called in place of the epochs, while the run holds its graph and its buffers.
   std::function<report()> instead = nullptr;
   bool is_stage = false;  ///< One rank's part of an epoch, inside such a call.

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,9 @@ class rank_group {
   rank_group(const rank_group&) = delete;
   rank_group& operator=(const rank_group&) = delete;
   virtual ~rank_group() = default;
+
+  /// For a run's request, on the thread that asks for the run.
+  virtual std::shared_ptr<void> take_ticket() = 0;
 
   virtual report run(graph_state& graph, const run_request& request) = 0;
 

@@ -29,8 +29,8 @@ class shared_storage : public storage {
 
   /// Which rank has which rows. Null while every rank has them all, as a lone process does.
   std::shared_ptr<row_directory> directory;
-  /// By the user, since the ranks last compared notes.
-  bool rewritten = false;
+  /// How often the user has written it since the ranks last compared notes.
+  std::size_t rewrites = 0;
 
   using storage::storage;
 
@@ -69,7 +69,7 @@ class shared_storage : public storage {
   void mark_rewritten() {
     mark_host_written();
     directory.reset();
-    rewritten = true;
+    ++rewrites;
   }
 
   [[nodiscard]] std::byte* read_on_host() {
@@ -112,7 +112,7 @@ class shared_storage : public storage {
     }
     swap_contents(other);
     directory.swap(other.directory);
-    std::swap(rewritten, other.rewritten);
+    std::swap(rewrites, other.rewrites);
   }
 
  private:
