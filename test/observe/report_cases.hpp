@@ -28,7 +28,7 @@ inline scenario gpus(const std::vector<double>& speeds, std::size_t epochs = 20)
 }
 
 template <class Policy = yoke::policies::adaptive>
-yoke::report simulate(const scenario& truth, const yoke::detail::task_limits& limits = {}, Policy policy = {}) {
+yoke::report simulate(const scenario& truth, const yoke::detail::task_limits& limits = {}, const Policy& policy = {}) {
   yoke::detail::simulation run(truth, yoke::detail::make_strategy(policy, truth.devices.size()));
   run.tasks().front().limits = limits;
   run.run();

@@ -56,11 +56,7 @@ class balancer {
     } else if (solo()) {
       if (last.abrupt) adopt(solo_splits());
     } else if (settled && work_->rules().trim_by_pid && cohort_->one_stage) {
-      // A step that moves nothing is taken back, or the PID would wind up.
-      const imbalance_trim before = trim_;
-      const bool stepped = trim_.observe(last.finish, mean_of(&change_detector::noise));
-      if (!move_if_it_pays(stepped, horizon) && stepped) trim_.restore(before);
-      if (stepped) reason = "devices keep finishing at different times";
+      if (trim_and_move(last, horizon)) reason = "devices keep finishing at different times";
     } else {
       move_if_it_pays(last.abrupt, horizon);
     }
@@ -71,6 +67,14 @@ class balancer {
  private:
   static constexpr double least_gain = 0.004;
   static constexpr long longest_pause = 7;
+
+  /// Returns whether the PID took a step. One that moves nothing is taken back, or it would wind up.
+  bool trim_and_move(const cohort_epoch& last, double horizon) {
+    const imbalance_trim before = trim_;
+    const bool stepped = trim_.observe(last.finish, mean_of(&change_detector::noise));
+    if (!move_if_it_pays(stepped, horizon) && stepped) trim_.restore(before);
+    return stepped;
+  }
 
   bool move_if_it_pays(bool event, double horizon) {
     // A gain that the models' own uncertainty could explain is no reason to move.
