@@ -14,7 +14,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SAMPLE = (HERE / "traces/trace-v1.json").read_text(encoding="utf-8")
-ODD_NAME = "\"it's\" </script><img src=x onerror=alert(1)> <!-- {{data}} \\ ж 漢 שלום"
+ODD_NAME = '"it\'s" </script><img src=x onerror=alert(1)> <!-- {{data}} \\ ж 漢 שלום'
 
 
 def renamed(name):
