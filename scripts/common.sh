@@ -8,6 +8,9 @@
 build_root=${YOKE_BUILD_ROOT:-build}
 jobs=${YOKE_JOBS:-$(nproc)}
 
+# The tests choose their own devices, and some check what a run without a trace does.
+clear_run_settings() { unset YOKE_DEVICES YOKE_TRACE; }
+
 say() { printf '== %s\n' "$*" >&2; }
 
 # Installs those of the Debian packages that are missing. PACKAGE:COMMAND is skipped when the command is on PATH.

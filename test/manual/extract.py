@@ -23,7 +23,7 @@ def blocks(page: Path, language: str) -> Iterator[tuple[int, str]]:
 
 def source(language: str, pages: list[Path]) -> str:
     includes = ["#include <cstdio>", '#include "context.hpp"']
-    parts = []
+    parts: list[str] = []
     calls = []
     for page in pages:
         for line, code in blocks(page, language):

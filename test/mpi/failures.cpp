@@ -138,7 +138,7 @@ TEST_CASE("ranks that differ get an error that says where") {
   const auto add = [](yoke::graph& graph, const cells& values, std::size_t size, const char* name = "add") {
     return graph.for_each(name, size, yoke::update(values), ranks::add_index{});
   };
-  check_difference("it has task \"add\" of size 99 x 1, where rank 0 has task \"add\" of size 100 x 1",
+  check_difference(R"(it has task "add" of size 99 x 1, where rank 0 has task "add" of size 100 x 1)",
                    [&](yoke::graph& graph, const cells& values, bool odd) { add(graph, values, odd ? 99 : 100); });
   check_difference("task \"extra\"", [&](yoke::graph& graph, const cells& values, bool odd) {
     add(graph, values, 100);

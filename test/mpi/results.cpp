@@ -63,6 +63,20 @@ std::vector<yoke::device> own_part_of(conformance::program& plan) {
   return own;
 }
 
+std::vector<double> draw_ratios(conformance::random& dice) {
+  std::vector<double> ratios(ranks::count());
+  for (double& ratio : ratios) ratio = dice.pick({0.0, 1.0, 2.0, 7.0});
+  ratios[dice.below(ratios.size())] += 1;
+  return ratios;
+}
+
+/// These graphs are too small for their timings to move a border.
+void move_borders(const yoke::executor& executor, conformance::random& dice) {
+  for (const auto& [key, borders] : ranks::internals(executor).splits().known) {
+    if (!borders->pinned) borders->weights = draw_ratios(dice);
+  }
+}
+
 void check_random_program(std::size_t seed) {
   conformance::program plan = conformance::random_program(seed);
   const std::vector<yoke::device> devices = own_part_of(plan);
@@ -71,24 +85,15 @@ void check_random_program(std::size_t seed) {
   conformance::program_graph parallel(plan);
   conformance::random dice(seed);
   std::optional<yoke::mpi::executor> executor;
-  const auto draw_ratios = [&] {
-    std::vector<double> ratios(ranks::count());
-    for (double& ratio : ratios) ratio = dice.pick({0.0, 1.0, 2.0, 7.0});
-    ratios[dice.below(ratios.size())] += 1;
-    return ratios;
-  };
   const auto renew = [&] {
-    const std::vector<double> ratios = draw_ratios();
+    const std::vector<double> ratios = draw_ratios(dice);
     executor.emplace(MPI_COMM_WORLD, yoke::mpi::options{devices, seed % 2 == 0 ? ratios : std::vector<double>()});
     if (seed % 3 == 0) ranks::internals(*executor).ranks().most_message_bytes = 4000;
   };
   renew();
   for (const conformance::program_run& run : plan.runs) {
-    // These graphs are too small for their timings to move a border.
     executor->run_until(parallel.graph, [&, left = run.epochs]() mutable {
-      for (const auto& [key, borders] : ranks::internals(*executor).splits().known) {
-        if (!borders->pinned) borders->weights = draw_ratios();
-      }
+      move_borders(*executor, dice);
       return --left == 0;
     });
     serial.run(run.epochs);

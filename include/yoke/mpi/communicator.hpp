@@ -164,6 +164,7 @@ class communicator {
       });
     }
     std::vector<std::vector<T>> every;
+    every.reserve(size());
     const auto at = [&](std::size_t rank) { return joined.begin() + offsets[rank] / static_cast<int>(sizeof(T)); };
     for (std::size_t rank = 0; rank < size(); ++rank) every.emplace_back(at(rank), at(rank + 1));
     return every;

@@ -55,6 +55,7 @@ inline std::vector<device_recipe> share_of_host(const communicator& ranks, const
   MPI_Comm_free(&on_host);
 
   std::vector<std::string> uuids;
+  uuids.reserve(census.usable.size());
   for (const device_recipe& gpu : census.usable) uuids.push_back(gpu.identity);
   const std::set<std::string> own_gpus = deal_out(neighbours.all_gather(uuids), neighbours.rank());
   const std::vector<std::string> visible = visible_cores();

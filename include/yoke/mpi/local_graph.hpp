@@ -19,9 +19,8 @@ class rank_sums {
  public:
   const std::shared_ptr<shared_storage>& at(sum_source source, const storage& like) {
     std::shared_ptr<shared_storage>& found = buffers_[{source.task, source.access}];
-    if (!found)
-      found =
-          zeroed_storage({like.rows(), like.columns()}, like.columns() == 0 ? 1 : like.row_bytes() / like.columns());
+    const std::size_t element_bytes = like.columns() == 0 ? 1 : like.row_bytes() / like.columns();
+    if (!found) found = zeroed_storage({like.rows(), like.columns()}, element_bytes);
     return found;
   }
 

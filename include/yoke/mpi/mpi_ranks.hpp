@@ -160,9 +160,10 @@ class mpi_ranks final : public rank_group {
     const auto all_numbers = ranks().all_gather(own_numbers);
     for (std::size_t rank = 0; rank < names.size(); ++rank) {
       std::vector<device_facts> theirs;
-      for (const auto& [kind, threads, memory_bytes, speed_hint] : all_numbers[rank])
+      for (const auto& [kind, threads, memory_bytes, speed_hint] : all_numbers[rank]) {
         theirs.push_back(
             {names[rank][theirs.size()], static_cast<device_kind>(kind), threads, memory_bytes, speed_hint});
+      }
       shared_.everyone.add_rank(theirs);
     }
   }

@@ -74,6 +74,7 @@ class spread_graph {
 
   [[nodiscard]] std::vector<rank_splits::timing> blank_timings() const {
     std::vector<rank_splits::timing> all;
+    all.reserve(shares.size());
     for (std::size_t i = 0; i < shares.size(); ++i) all.push_back({&route.cuts[i], borders_[i].get(), shares[i]});
     return all;
   }
