@@ -8,6 +8,7 @@
 #include <yoke/runtime/inner_graph.hpp>
 #include <yoke/scalar.hpp>
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -119,7 +120,8 @@ class graph {
     detail::make_reduce<Compiler, Grid, T, Op> make{detail::split_task(std::move(name), size), init, std::move(op),
                                                     result};
     auto preparations = detail::preparations_of(arguments...);
-    auto [compute, join] = detail::with_body_first(std::move(make), std::move(arguments)...);
+    auto [compute, join] =
+        detail::with_body_first<std::array<detail::task, 2>>(std::move(make), std::move(arguments)...);
     const range added = state_->add(std::move(compute), &join, std::move(preparations));
     return detail::handles::make<scalar<T>>(detail::handles::state(result), detail::handles::make<node>(state_, added));
   }

@@ -32,9 +32,14 @@ mapping erase_mapper(stock_mapper<Rule> mapper) {
 
 template <class Mapper>
 mapping erase_mapper(Mapper mapper) {
-  static_assert(std::is_invocable_r_v<range, const Mapper&, range>,
+  constexpr bool fits = std::is_invocable_r_v<range, const Mapper&, range>;
+  static_assert(fits,
                 "a mapper is halo(k), periodic(k), whole, rows(a, b), or a callable from yoke::range to yoke::range");
-  return {mapping::rule::custom, 0, std::move(mapper)};
+  if constexpr (fits) {
+    return {mapping::rule::custom, 0, std::move(mapper)};
+  } else {
+    return {};
+  }
 }
 
 }  // namespace detail

@@ -19,9 +19,19 @@ function(yoke_add_rejection case message)
   add_test(NAME core.rejects-${case}
            COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include" -DCASE_${case}
                    "${CMAKE_CURRENT_SOURCE_DIR}/rejected.cpp")
-  set_tests_properties(core.rejects-${case} PROPERTIES LABELS slow PASS_REGULAR_EXPRESSION "assertion failed[^\n]*${message}")
+  set_tests_properties(core.rejects-${case} PROPERTIES LABELS slow PASS_REGULAR_EXPRESSION "assertion failed[^\n]*${message}"
+                                                       FAIL_REGULAR_EXPRESSION "error: .*error: ")
 endfunction()
 
 yoke_add_rejection(narrowing "would be narrowed")
+yoke_add_rejection(no_result "must return a value")
+yoke_add_rejection(unary_op "must join two values")
 yoke_add_rejection(auto_chunk "not auto")
+yoke_add_rejection(index_for_chunk "with a host_chunk or cuda_chunk")
 yoke_add_rejection(written_read "for read")
+yoke_add_rejection(missing_view "one argument per access")
+yoke_add_rejection(missing_index "with an index")
+yoke_add_rejection(mutable_body "not mutable")
+yoke_add_rejection(bare_buffer "such as read")
+yoke_add_rejection(body_first "and then one body")
+yoke_add_rejection(number_for_mapper "a mapper is halo")

@@ -57,7 +57,8 @@ void attach_chunk_launchers(task& job) {
   static_assert(!takes_chunk<Body, any_other_chunk, Binders...>,
                 "name the chunk's type, host_chunk or cuda_chunk, not auto: it decides which devices run the body");
   static_assert(takes_chunk<Body, host_chunk, Binders...> || takes_chunk<Body, cuda_chunk, Binders...>,
-                "the body must be callable as const with a host_chunk or cuda_chunk, then one argument per access");
+                "the body must be callable as const (not mutable) with a host_chunk or cuda_chunk, then one argument "
+                "per access");
   job.chunked = true;
   if constexpr (takes_chunk<Body, host_chunk, Binders...>) job.on_host = call_with_chunk<host_chunk, Body, Binders...>;
   if constexpr (takes_chunk<Body, cuda_chunk, Binders...>) job.on_cuda = call_with_chunk<cuda_chunk, Body, Binders...>;

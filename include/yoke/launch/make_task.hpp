@@ -37,16 +37,27 @@ std::vector<task> preparations_of(const Arguments&... arguments) {
   return all;
 }
 
+/// Whether they are some accesses, and then one thing that is not.
+template <class... Arguments>
+inline constexpr bool ends_in_body = false;
+template <class First, class... Rest>
+inline constexpr bool ends_in_body<First, Rest...> = is_access<First> ? ends_in_body<Rest...> : sizeof...(Rest) == 0;
+
 /// Turns (accesses..., body) into make(body, accesses...), where the types of both can be deduced.
-template <class Make, class... Arguments>
-auto with_body_first(Make make, Arguments... arguments) {
-  constexpr std::size_t accesses = (std::size_t{is_access<Arguments>} + ... + 0);
-  static_assert(accesses + 1 == sizeof...(Arguments),
+/// Here and below, nothing is instantiated after a failed assertion, so that it is the compiler's only error.
+template <class Made = task, class Make, class... Arguments>
+Made with_body_first(Make make, Arguments... arguments) {
+  static_assert(ends_in_body<Arguments...>,
                 "a task takes its accesses, such as read(b) or update(b), and then one body");
-  std::tuple<Arguments&...> all(arguments...);
-  return [&]<std::size_t... Positions>(std::index_sequence<Positions...>) {
-    return make(std::move(std::get<accesses>(all)), std::move(std::get<Positions>(all))...);
-  }(std::make_index_sequence<accesses>{});
+  if constexpr (ends_in_body<Arguments...>) {
+    constexpr std::size_t accesses = sizeof...(Arguments) - 1;
+    std::tuple<Arguments&...> all(arguments...);
+    return [&]<std::size_t... Positions>(std::index_sequence<Positions...>) {
+      return make(std::move(std::get<accesses>(all)), std::move(std::get<Positions>(all))...);
+    }(std::make_index_sequence<accesses>{});
+  } else {
+    return {};
+  }
 }
 
 template <class Body, class... Binders>
@@ -73,22 +84,20 @@ inline task unsplit_task(std::string name) {
   return job;
 }
 
-/// Checks that a body takes its position and its arguments, and gives the type of its result.
-template <class Body, class... Parameters>
-constexpr auto checked_result() {
-  static_assert(std::is_invocable_v<const Body&, Parameters...>,
-                "the body must be callable as const with an index (a row and a column, for a shape), then one argument "
-                "per access: view<const T> for read, view<T> for update and overwrite, accumulator<T> for accumulate");
-  return std::type_identity<std::invoke_result_t<const Body&, Parameters...>>{};
-}
+/// What a body returns for its position and its arguments. It has no `type` when it cannot take them.
+template <bool Grid, class Body, class... Binders>
+using index_call =
+    std::conditional_t<Grid, std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
+                       std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>;
 
 template <bool Grid, class Body, class... Binders>
-constexpr auto require_index_body() {
-  if constexpr (Grid) {
-    return checked_result<Body, std::size_t, std::size_t, typename Binders::argument...>();
-  } else {
-    return checked_result<Body, std::size_t, typename Binders::argument...>();
-  }
+constexpr bool require_index_body() {
+  constexpr bool fits = requires { typename index_call<Grid, Body, Binders...>::type; };
+  static_assert(fits,
+                "the body must be callable as const (not mutable) with an index (a row and a column, for a shape), "
+                "then one argument per access: view<const T> for read, view<T> for update and overwrite, "
+                "accumulator<T> for accumulate, T for a scalar that is read");
+  return fits;
 }
 
 template <class Compiler, bool Grid>
@@ -97,9 +106,10 @@ struct make_for_each {
 
   template <class Body, class... Binders>
   task operator()(Body body, typed_access<Binders>... accesses) {
-    require_index_body<Grid, Body, Binders...>();
-    job.on_host = host_for_each<Grid, Body, Binders...>;
-    Compiler::template attach_for_each<Grid, Body, Binders...>(job);
+    if constexpr (require_index_body<Grid, Body, Binders...>()) {
+      job.on_host = host_for_each<Grid, Body, Binders...>;
+      Compiler::template attach_for_each<Grid, Body, Binders...>(job);
+    }
     return with_parts(std::move(job), std::move(body), std::move(accesses)...);
   }
 };
@@ -107,6 +117,18 @@ struct make_for_each {
 template <class From, class To>
 concept converts_without_narrowing =
     requires(From from) { std::array<To, 1>{{from}}; } && std::is_convertible_v<From, To>;
+
+template <class Result, class T, class Op>
+constexpr bool require_reducible() {
+  constexpr bool converts = std::is_convertible_v<Result, T>;
+  constexpr bool is_exact = converts_without_narrowing<Result, T>;
+  constexpr bool joins = std::is_invocable_r_v<T, const Op&, const T&, const T&>;
+  static_assert(converts, "the body of a reduction must return a value of init's type");
+  static_assert(!converts || is_exact,
+                "the body's result would be narrowed to the type of init; write init in the result's type, as 0.0");
+  static_assert(joins, "op must join two values of init's type");
+  return is_exact && joins;
+}
 
 /// The leaves' values are the last access of `compute` and the first of `join`.
 template <std::size_t ValueBytes>
@@ -130,14 +152,15 @@ struct make_reduce {
 
   template <class Body, class... Binders>
   std::array<task, 2> operator()(Body body, typed_access<Binders>... accesses) {
-    using body_result = decltype(require_index_body<Grid, Body, Binders...>());
-    static_assert(converts_without_narrowing<typename body_result::type, T>,
-                  "the body's result would be narrowed to the type of init; write init in the result's type, as 0.0");
-    static_assert(std::is_invocable_r_v<T, const Op&, const T&, const T&>, "op must join two values of init's type");
-
-    job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
+    launcher join_on_host = nullptr;
+    if constexpr (require_index_body<Grid, Body, Binders...>()) {
+      if constexpr (require_reducible<typename index_call<Grid, Body, Binders...>::type, T, Op>()) {
+        job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
+        Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
+        join_on_host = join_leaves<T, Op, Body>;
+      }
+    }
     job.fit_leaves = fit_leaves<sizeof(T)>;
-    Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
     task compute = with_parts(std::move(job), reduction_body<T, Op, Body>{init, std::move(op), std::move(body)},
                               std::move(accesses)...);
     compute.accesses.emplace_back();
@@ -145,7 +168,7 @@ struct make_reduce {
     task join = unsplit_task(compute.name);
     join.host_only = join.internal = true;
     join.body = compute.body;
-    join.on_host = join_leaves<T, Op, Body>;
+    join.on_host = join_on_host;
     join.accesses = {access{}, overwrite(result).erased};
     compute.fit_leaves(compute, join);
     return {std::move(compute), std::move(join)};
@@ -167,10 +190,10 @@ struct make_host_task {
 
   template <class Body, class... Binders>
   task operator()(Body body, typed_access<Binders>... accesses) {
-    static_assert(std::is_invocable_v<const Body&, typename Binders::argument...>,
-                  "a host task's body must be callable as const with one argument per access");
+    constexpr bool fits = std::is_invocable_v<const Body&, typename Binders::argument...>;
+    static_assert(fits, "a host task's body must be callable as const (not mutable) with one argument per access");
     job.host_only = job.chunked = true;
-    job.on_host = call_with_views<Body, Binders...>;
+    if constexpr (fits) job.on_host = call_with_views<Body, Binders...>;
     return with_parts(std::move(job), std::move(body), std::move(accesses)...);
   }
 };
