@@ -1,3 +1,4 @@
+#include <yoke/backend/brake.hpp>
 #include <yoke/control/change_detector.hpp>
 #include <yoke/control/cost_line.hpp>
 #include <yoke/control/cost_map.hpp>
@@ -231,6 +232,23 @@ TEST_CASE("the solo guard goes by measured times, and comes back when alone is w
   for (int i = 0; i < 3; ++i) guard.observe(3, 1.5);
   CHECK_FALSE(guard.solo());
   for (int i = 0; i < 30; ++i) CHECK_FALSE(guard.observe(2, 1.5));
+}
+
+TEST_CASE("the brake takes waits for a core off its sleep, but not the body's own sleeps") {
+  const thread_usage start{100, 10, 7};
+  const auto check = [&](const thread_usage& end, double late, const braking& expected) {
+    const braking planned = plan_braking(start, end, 4, late);
+    CHECK(planned.seconds == expected.seconds);
+    CHECK(planned.made_up == expected.made_up);
+  };
+  // Two seconds of work, at a quarter of the speed.
+  SUBCASE("with a core all along") { check({102, 12, 7}, 0, {8, 0}); }
+  SUBCASE("three seconds without a core") { check({105, 12, 7}, 0, {8, 0}); }
+  SUBCASE("three seconds asleep") { check({105, 12, 8}, 0, {20, 0}); }
+  SUBCASE("a late start") { check({102, 12, 7}, 1, {7, 1}); }
+  SUBCASE("later than the sleep is long") { check({105, 12, 7}, 10, {5, 3}); }
+  SUBCASE("no sleep left") { check({111, 12, 7}, 1, {8, 0}); }
+  SUBCASE("an early start") { check({102, 12, 7}, -1, {8, 0}); }
 }
 
 TEST_SUITE_END();

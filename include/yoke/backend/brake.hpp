@@ -14,22 +14,40 @@
 
 namespace yoke::detail {
 
+/// What a thread has used so far.
+struct thread_usage {
+  double wall = 0;
+  double cpu = 0;
+  long sleeps = 0;
+};
+
+/// Time spent waiting for a core is not the work's own, but time that it chose to sleep is.
+inline double seconds_needed(const thread_usage& start, const thread_usage& end) {
+  return end.sleeps == start.sleeps ? end.cpu - start.cpu : end.wall - start.wall;
+}
+
+struct braking {
+  double seconds = 0;  ///< From the work's start until the device may go on.
+  double made_up = 0;  ///< Of its lateness.
+};
+
+/// The work is to take `slowdown` times as long as it needed. If it began `late`, that comes off the sleep.
+inline braking plan_braking(const thread_usage& start, const thread_usage& end, double slowdown, double late) {
+  const double due = seconds_needed(start, end) * slowdown;
+  const double made_up = std::max(std::min(late, start.wall + due - end.wall), 0.0);
+  return {due - made_up, made_up};
+}
+
 /// Stretches a piece of work by sleeping after it.
 class brake {
  public:
-  /// Time spent waiting for a core is not the work's own, but time that it chose to sleep is.
-  [[nodiscard]] double needed() const {
-    const reading end = read();
-    return end.sleeps == start_.sleeps ? end.cpu - start_.cpu : end.wall - start_.wall;
-  }
+  [[nodiscard]] double needed() const { return seconds_needed(start_, read()); }
 
-  /// Until the work has taken `slowdown` times as long as it needed. If it began `late`, that comes off the sleep.
-  /// Returns how much did.
+  /// Returns how much of its lateness it made up.
   [[nodiscard]] double stretch(double slowdown, double late) const {
-    const double due = needed() * slowdown;
-    const double made_up = std::max(std::min(late, start_.wall + due - clock_seconds()), 0.0);
-    hold_for(due - made_up);
-    return made_up;
+    const braking planned = plan_braking(start_, read(), slowdown, late);
+    hold_for(planned.seconds);
+    return planned.made_up;
   }
 
   /// Until that long after the start.
@@ -44,13 +62,7 @@ class brake {
   }
 
  private:
-  struct reading {
-    double wall = 0;
-    double cpu = 0;
-    long sleeps = 0;
-  };
-
-  static reading read() {
+  static thread_usage read() {
     const double wall = clock_seconds();
 #ifdef __linux__
     rusage usage{};
@@ -62,7 +74,7 @@ class brake {
     return {wall, wall, 0};
   }
 
-  reading start_ = read();
+  thread_usage start_ = read();
 };
 
 }  // namespace yoke::detail
