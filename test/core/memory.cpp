@@ -45,7 +45,7 @@ struct recorder {
   command* item(std::size_t device, range rows, use_kind kind) {
     need wanted{&buffer, rows, {}, kind};
     if (rooms.reserve(device, {&wanted, 1}) != room::ready) return nullptr;
-    copies.fetch(buffer, *wanted.place, rows);
+    REQUIRE(copies.fetch(buffer, *wanted.place, rows).empty());
     command& next = commands.issue(action::run, device);
     touch(next, buffer, *wanted.place, rows, kind);
     if (kind != use_kind::read) buffer.mark_written(*wanted.place, rows);

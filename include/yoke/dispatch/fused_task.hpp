@@ -53,8 +53,25 @@ class fused_body {
 
   /// While this is set it starts no further member. They may have grown since they were fused.
   void halt(bool halted) const { halted_.store(halted, std::memory_order_relaxed); }
+  /// Before its item is issued: that one ignores halt().
+  void finish_regardless() const { must_finish_ = true; }
   /// Once its item has ended.
   [[nodiscard]] bool was_cut_short() const { return cut_short_; }
+
+  /// Whether its members overwrite all of these rows before any reads them.
+  [[nodiscard]] bool overwrites_unread(const storage& buffer, range_set rows) const {
+    for (const fused_member& member : members_) {
+      range_set overwritten;
+      for (const access& through : member.job->accesses) {
+        if (through.buffer.get() != &buffer) continue;
+        const range window = member.job->window(through, member.job->indices());
+        if (through.reads() && rows.count(window) > 0) return false;
+        if (through.writes()) overwritten.insert(window);
+      }
+      rows.erase(overwritten);
+    }
+    return rows.empty();
+  }
 
  private:
   struct wanted {
@@ -102,8 +119,9 @@ class fused_body {
     launch part = item;
     const binding* next = body.bindings_.data();
     body.cut_short_ = true;
+    const bool may_halt = !std::exchange(body.must_finish_, false);
     for (const fused_member& member : body.members_) {
-      if (body.halted_.load(std::memory_order_relaxed)) return;
+      if (body.halted_.load(std::memory_order_relaxed) && may_halt) return;
       part.indices = {0, member.size};
       part.bindings = {next, member.accesses};
       next += member.accesses;
@@ -116,6 +134,7 @@ class fused_body {
   std::vector<portion> portions_;
   mutable std::atomic<bool> halted_ = false;
   mutable bool cut_short_ = false;
+  mutable bool must_finish_ = false;
   mutable std::vector<binding> bindings_;  // All the members' in turn. An unsplit task never runs twice at once.
 };
 

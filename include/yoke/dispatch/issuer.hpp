@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/dispatch/fused_task.hpp>
 #include <yoke/dispatch/partial_sums.hpp>
 #include <yoke/dispatch/workload.hpp>
 #include <yoke/memory/residency.hpp>
@@ -47,8 +48,9 @@ class issuer {
     list_needs(id, device, lane, indices, expected);
     const room result = work_->host.rooms.reserve(device, needs_);
     for (const need& each : needs_) {
-      if (result == room::ready && each.wants_contents)
-        work_->host.copies.fetch(*each.buffer, *each.place, each.window);
+      if (result != room::ready || !each.wants_contents) continue;
+      const range_set lost = work_->host.copies.fetch(*each.buffer, *each.place, each.window);
+      if (!lost.empty()) require_replaced(work_->job(id), *each.buffer, lost);
     }
     return result;
   }
@@ -79,6 +81,13 @@ class issuer {
   }
 
  private:
+  /// A fused task asks for the rows that its members overwrite too, but can do without them.
+  static void require_replaced(const task& job, const storage& buffer, const range_set& lost) {
+    const fused_body* const fused = fused_body::of(job);
+    if (fused == nullptr || !fused->overwrites_unread(buffer, lost)) throw error(storage::loss_message(*lost.begin()));
+    fused->finish_regardless();
+  }
+
   void list_needs(std::size_t id, std::size_t device, std::size_t lane, range indices, range expected) {
     const task& job = work_->job(id);
     const bool has_memory = work_->host.devices[device].has_memory();

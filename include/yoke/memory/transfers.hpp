@@ -1,6 +1,5 @@
 #pragma once
 
-#include <yoke/error.hpp>
 #include <yoke/memory/command_pool.hpp>
 #include <yoke/memory/storage.hpp>
 
@@ -47,8 +46,9 @@ class transfers {
 
   void allow_peer_copies(std::size_t from, std::size_t to) { peers_.emplace(from, to); }
 
-  /// Makes the rows of `window` current in `into`.
-  void fetch(storage& buffer, extent& into, range window) {
+  /// Makes the rows of `window` current in `into`. Returns those that no memory holds, since a device has failed.
+  [[nodiscard]] range_set fetch(storage& buffer, extent& into, range window) {
+    range_set lost;
     for (const range rows : unwrap(window, buffer.rows())) {
       if (into.valid.covers(rows)) continue;
       range_set missing = into.valid.gaps(rows);
@@ -57,8 +57,9 @@ class transfers {
         if (at.get() == into.at) continue;
         take_from(*at, missing, [&](extent& holder, range part) { carry(buffer, holder, into, part); });
       }
-      if (!missing.empty()) throw error(storage::loss_message(*missing.begin()));
+      for (const range gone : missing) lost.insert(gone);
     }
+    return lost;
   }
 
   /// Saves to the host the rows that only `place` holds.
