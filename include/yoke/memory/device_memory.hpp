@@ -4,9 +4,9 @@
 
 #include <atomic>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -50,17 +50,20 @@ class device_memory {
   void admit(const std::weak_ptr<storage>& buffer) {
     const std::scoped_lock lock(lodgers_mutex_);
     if (lodgers_.size() >= 2 * lodgers_alive_) {
-      std::erase_if(lodgers_, [](const std::weak_ptr<storage>& each) { return each.expired(); });
+      std::erase_if(lodgers_, [](const auto& each) { return each.first.expired(); });
       lodgers_alive_ = lodgers_.size();
     }
-    lodgers_.insert(buffer);
+    lodgers_.try_emplace(buffer, ++admissions_);
   }
 
+  /// In the order of their admission, so that what is evicted does not depend on addresses.
   [[nodiscard]] std::vector<std::shared_ptr<storage>> lodgers() const {
     std::vector<std::shared_ptr<storage>> alive;
     const std::scoped_lock lock(lodgers_mutex_);
-    for (const std::weak_ptr<storage>& each : lodgers_) {
-      if (auto held = each.lock()) alive.push_back(std::move(held));
+    std::map<std::size_t, const std::weak_ptr<storage>*> in_order;
+    for (const auto& [buffer, admission] : lodgers_) in_order.emplace(admission, &buffer);
+    for (const auto& [admission, buffer] : in_order) {
+      if (auto held = buffer->lock()) alive.push_back(std::move(held));
     }
     return alive;
   }
@@ -79,7 +82,8 @@ class device_memory {
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> peak_{0};
   mutable std::mutex lodgers_mutex_;
-  std::set<std::weak_ptr<storage>, std::owner_less<>> lodgers_;
+  std::map<std::weak_ptr<storage>, std::size_t, std::owner_less<>> lodgers_;
+  std::size_t admissions_ = 0;
   std::size_t lodgers_alive_ = 0;
 };
 
