@@ -200,6 +200,7 @@ TEST_CASE("an access that cannot be right is an error naming its task") {
          {error_with(101, yoke::update(values)), error_with(100, yoke::update(values, past_the_end)),
           error_with(100, yoke::update(values, yoke::halo(1))), error_with(100, yoke::update(values, yoke::whole))}) {
       CHECK_MENTIONS(message, "culprit");
+      CHECK_MENTIONS(message, "buffer 1 (100 rows)");
     }
     CHECK(error_with(100, yoke::update(values)) == "");
   });

@@ -43,13 +43,13 @@ inline yoke::device emulated(const device_wish& wish) {
   return yoke::emulated_device(options);
 }
 
-/// YOKE_TEST_SEEDS is a count, or `first:count`. Without it, 200 in CI and 40 elsewhere.
-inline yoke::range seeds() {
+/// YOKE_TEST_SEEDS is a count, or `first:count`. Without it, the usual number, and five times that in CI.
+inline yoke::range seeds(std::size_t usual = 40) {
   // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment
   const char* const chosen = std::getenv("YOKE_TEST_SEEDS");
   const char* const ci = std::getenv("CI");
   // NOLINTEND(concurrency-mt-unsafe)
-  if (chosen == nullptr) return {0, ci != nullptr && std::string_view(ci) == "true" ? 200U : 40U};
+  if (chosen == nullptr) return {0, ci != nullptr && std::string_view(ci) == "true" ? 5 * usual : usual};
   const std::string text = chosen;
   const std::size_t colon = text.find(':');
   if (colon == std::string::npos) return {0, std::stoul(text)};

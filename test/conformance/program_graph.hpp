@@ -69,6 +69,10 @@ struct scatter_cell {
   }
 };
 
+struct decide {
+  void operator()(word epoch, input table, yoke::view<bool> flag) const { flag[0] = flag_for(table(0, 0), epoch); }
+};
+
 /// Returns access(mapper) for any pattern but a periodic one, whose accesses have a type of their own.
 template <class Access>
 auto through(const pattern& rows, Access access) {
@@ -87,13 +91,21 @@ class program_graph {
  public:
   explicit program_graph(const program& plan) : columns_(plan.columns) {
     for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer) add_buffer(plan, buffer);
-    std::deque<yoke::node> nodes;
+    const block inner = plan.inner.value_or(block{});
+    yoke::graph inner_graph;
+    yoke::node whole_block;
+    std::vector<yoke::node> nodes;
     for (const step& next : plan.steps) {
-      nodes.push_back(add_task("step " + std::to_string(nodes.size()), next));
-      if (next.alignment > 1) nodes.back().align(next.alignment);
-      if (next.min_item > 1) nodes.back().min_item(next.min_item);
-      if (!next.ratios.empty()) nodes.back().pin(next.ratios);
-      if (next.after) nodes[*next.after].precede(nodes.back());
+      const std::size_t position = nodes.size();
+      const bool inside = inner.holds(position);
+      const yoke::node added = add_task(inside ? inner_graph : graph, "step " + std::to_string(position), next);
+      nodes.push_back(added);
+      if (next.alignment > 1) added.align(next.alignment);
+      if (next.min_item > 1) added.min_item(next.min_item);
+      if (!next.ratios.empty()) added.pin(next.ratios);
+      if (next.after && inner.holds(*next.after) == inside) nodes[*next.after].precede(added);
+      if (next.after && inner.holds(*next.after) && !inside) whole_block.precede(added);
+      if (position + 1 == inner.steps.end) whole_block = add_block(inner, inner_graph);
     }
   }
 
@@ -118,7 +130,19 @@ class program_graph {
       std::ranges::copy(first_contents(plan, buffer), made.write().begin());
   }
 
-  yoke::node add_task(const std::string& name, const step& task) {
+  yoke::node add_block(const block& inner, yoke::graph& steps) {
+    if (inner.kind == block::form::compose) return graph.compose("block", steps);
+    if (inner.kind == block::form::repeat) return graph.repeat("block", inner.passes, steps);
+    const yoke::scalar<bool> flag;
+    for (yoke::graph* each : {&graph, &steps}) {
+      each->host_task("decide", yoke::read(graph.epoch()), yoke::read(buffers[inner.table]), yoke::overwrite(flag),
+                      decide{});
+    }
+    if (inner.kind == block::form::when) return graph.when("block", flag, steps);
+    return graph.repeat_while("block", flag, inner.passes, steps);
+  }
+
+  yoke::node add_task(yoke::graph& into, const std::string& name, const step& task) {
     const auto& from = buffers[task.source];
     const auto& to = buffers[task.target];
     const auto reading = [&](auto mapper) { return yoke::read(from, std::move(mapper)); };
@@ -137,26 +161,25 @@ class program_graph {
     const write_cell cell{digest, task.writes, task.keeps_target ? 1U : 0U};
     const write_rows all_rows{{cell}, true};
     switch (task.kind) {
-      case step_kind::for_each: return graph.for_each(name, task.size, scalar, source, target, write_row{cell});
+      case step_kind::for_each: return into.for_each(name, task.size, scalar, source, target, write_row{cell});
       case step_kind::for_each_cell:
         if (task.reads.kind != pattern::shape::periodic)
-          return graph.for_each(name, cells, scalar, source, target, cell);
-        return graph.for_each(name, cells, scalar, reading(yoke::periodic(task.reads.reach)), target, cell);
+          return into.for_each(name, cells, scalar, source, target, cell);
+        return into.for_each(name, cells, scalar, reading(yoke::periodic(task.reads.reach)), target, cell);
       case step_kind::for_chunks:
-        return graph.for_chunks(name, task.size, scalar, source, target, chunked<write_rows>{{{cell}, false}});
-      case step_kind::task:
-        return graph.task(name, scalar, source, writing(yoke::whole), chunked<write_rows>{all_rows});
-      case step_kind::host_task: return graph.host_task(name, scalar, source, writing(yoke::whole), all_rows);
+        return into.for_chunks(name, task.size, scalar, source, target, chunked<write_rows>{{{cell}, false}});
+      case step_kind::task: return into.task(name, scalar, source, writing(yoke::whole), chunked<write_rows>{all_rows});
+      case step_kind::host_task: return into.host_task(name, scalar, source, writing(yoke::whole), all_rows);
       case step_kind::accumulate: {
         const scatter_cell scatter{digest, task.writes};
         if (task.writes.kind != pattern::shape::periodic) {
-          return graph.for_each(name, cells, scalar, source, through(task.writes, adding), scatter);
+          return into.for_each(name, cells, scalar, source, through(task.writes, adding), scatter);
         }
-        return graph.for_each(name, cells, scalar, source, adding(yoke::periodic(task.writes.reach)), scatter);
+        return into.for_each(name, cells, scalar, source, adding(yoke::periodic(task.writes.reach)), scatter);
       }
       case step_kind::reduce: break;
     }
-    const auto total = graph.reduce(name, cells, task.salt, std::plus<>{}, scalar, source, digest);
+    const auto total = into.reduce(name, cells, task.salt, std::plus<>{}, scalar, source, digest);
     scalars.push_back(total);
     return total;
   }

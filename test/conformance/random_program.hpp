@@ -75,6 +75,19 @@ struct step {
   std::size_t min_item = 1;
 };
 
+/// Consecutive steps that form an inner graph. A flag is decided from a table, before them and at the end of each pass.
+struct block {
+  enum class form : std::uint8_t { compose, repeat, when, repeat_while };
+
+  form kind = form::compose;
+  yoke::range steps;
+  std::size_t passes = 1;
+  std::size_t table = 0;
+
+  [[nodiscard]] bool has_flag() const { return kind == form::when || kind == form::repeat_while; }
+  [[nodiscard]] bool holds(std::size_t step) const { return steps.begin <= step && step < steps.end; }
+};
+
 enum class interlude : std::uint8_t { nothing, read, write, swap, new_executor };
 
 struct program_run {
@@ -96,23 +109,33 @@ struct program {
   std::size_t columns = 1;
   std::vector<buffer_plan> buffers;
   std::vector<step> steps;
+  std::optional<block> inner;
   std::vector<program_run> runs;
   std::vector<device_wish> devices;
 
   [[nodiscard]] std::size_t grids() const { return buffers.size() - tables; }
 };
 
+struct program_limits {
+  std::size_t rows = 5000;
+  std::size_t columns = 32;
+  std::size_t steps = 7;
+  std::size_t epochs = 3;  ///< In one run.
+  bool mostly_unsplit = false;
+};
+
 class program_generator {
  public:
-  explicit program_generator(std::uint64_t seed) : dice_(seed), tight_(dice_.one_in(2)) {}
+  program_generator(std::uint64_t seed, program_limits most) : dice_(seed), most_(most), tight_(dice_.one_in(2)) {}
 
   [[nodiscard]] program generate() && {
     choose_buffers();
     for (std::size_t left = dice_.between(1, 8); left > 0; --left) made_.devices.push_back(choose_device());
-    for (std::size_t left = dice_.between(1, 7); left > 0; --left) made_.steps.push_back(choose_step());
+    for (std::size_t left = dice_.between(1, most_.steps); left > 0; --left) made_.steps.push_back(choose_step());
     for (std::size_t left = dice_.between(1, 3); left > 0; --left) {
-      made_.runs.push_back({dice_.between(1, 3), static_cast<interlude>(dice_.below(5)), any_grid()});
+      made_.runs.push_back({dice_.between(1, most_.epochs), static_cast<interlude>(dice_.below(5)), any_grid()});
     }
+    if (dice_.one_in(3)) made_.inner = choose_block();
     return std::move(made_);
   }
 
@@ -121,8 +144,8 @@ class program_generator {
   static constexpr std::size_t most_table_rows = 9;
 
   void choose_buffers() {
-    made_.columns = dice_.pick<std::size_t>({1, 1, 3, 32});
-    const std::size_t most_rows = made_.columns > 3 ? 1200 : 5000;
+    made_.columns = dice_.pick<std::size_t>({1, 1, 3, most_.columns});
+    const std::size_t most_rows = made_.columns > 3 ? most_.rows * 6 / 25 : most_.rows;
     const std::size_t rows = dice_.one_in(6) ? dice_.between(1, 12) : dice_.between(13, most_rows);
     made_.buffers.assign(dice_.between(2, 4), {.rows = rows});
     for (std::size_t i = 0; i < program::tables; ++i) made_.buffers.push_back({dice_.between(1, most_table_rows)});
@@ -147,6 +170,7 @@ class program_generator {
 
   step choose_step() {
     step next{.kind = static_cast<step_kind>(dice_.below(7)), .keeps_target = dice_.one_in(2), .salt = dice_.next()};
+    if (most_.mostly_unsplit && !dice_.one_in(5)) next.kind = dice_.one_in(5) ? step_kind::host_task : step_kind::task;
     const bool unsplit = next.kind == step_kind::task || next.kind == step_kind::host_task;
     const bool needs_little = next.kind == step_kind::task && tight_;
     next.target =
@@ -177,6 +201,13 @@ class program_generator {
     split.ratios[dice_.below(split.ratios.size())] += 1;
   }
 
+  block choose_block() {
+    const auto kind = static_cast<block::form>(dice_.below(4));
+    const std::size_t first = dice_.below(made_.steps.size());
+    const bool loops = kind == block::form::repeat || kind == block::form::repeat_while;
+    return {kind, {first, dice_.between(first + 1, made_.steps.size())}, loops ? dice_.below(4) : 1, any_table()};
+  }
+
   /// A tight budget holds what any one index needs, and from little more to about one grid.
   device_wish choose_device() {
     device_wish wish{.slowdown = dice_.pick({1.0, 1.0, 1.5, 3.0, 8.0})};
@@ -188,12 +219,15 @@ class program_generator {
   }
 
   random dice_;
+  program_limits most_;
   bool tight_;  // Devices have too little memory to hold the grids.
   program made_;
   std::size_t reductions_ = 0;
 };
 
-inline program random_program(std::uint64_t seed) { return program_generator(seed).generate(); }
+inline program random_program(std::uint64_t seed, program_limits most = {}) {
+  return program_generator(seed, most).generate();
+}
 
 /// For a failure's message. Kinds are given by their numbers in the enumerations above.
 inline std::string describe(const program& plan) {
@@ -208,6 +242,10 @@ inline std::string describe(const program& plan) {
     lines += "\n  kind " + text(each.kind) + ", size " + text(each.size) + ": reads" + use(each.source, each.reads) +
              (each.keeps_target ? ", changes" : ", replaces") + use(each.target, each.writes) +
              (each.ratios.empty() ? "" : ", pinned");
+  }
+  if (plan.inner) {
+    lines += "\n  steps " + yoke::detail::to_text(plan.inner->steps) + " are a block of form " +
+             text(plan.inner->kind) + ", with " + text(plan.inner->passes) + " passes";
   }
   for (const program_run& run : plan.runs)
     lines += "\n  " + text(run.epochs) + " epochs, then interlude " + text(run.then);

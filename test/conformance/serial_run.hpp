@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -16,24 +17,44 @@ inline words first_contents(const program& plan, std::size_t buffer) {
                   [&](std::size_t i) { return zeroed ? 0 : mix(8 * i + buffer); });
 }
 
+inline bool flag_for(word cell, word epoch) { return mix(cell + epoch) % 3 != 0; }
+
 class serial_run {
  public:
   explicit serial_run(const program& plan) : plan_(plan) {
     for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer)
       buffers.push_back(first_contents(plan, buffer));
+    for (const step& each : plan.steps) {
+      scalar_of_.push_back(scalars.size());
+      if (each.kind == step_kind::reduce) scalars.push_back(each.salt);
+    }
   }
 
   void run(std::size_t epochs) {
-    for (; epochs > 0; --epochs, ++epoch_) {
-      scalars.clear();
-      for (const step& next : plan_.steps) carry_out(next);
+    const block inner = plan_.inner.value_or(block{});
+    const auto goes_on = [&] { return !inner.has_flag() || flag_for(buffers[inner.table].front(), epoch); };
+    for (; epochs > 0; --epochs, ++epoch) {
+      carry_out({0, inner.steps.begin});
+      for (std::size_t pass = 0; pass < inner.passes && goes_on(); ++pass) carry_out(inner.steps);
+      carry_out({inner.steps.end, plan_.steps.size()});
     }
   }
 
   std::vector<words> buffers;
   words scalars;
+  word epoch = 0;
+  std::function<void(const step&)> after_step;
 
  private:
+  void carry_out(yoke::range steps) {
+    for (std::size_t i = steps.begin; i < steps.end; ++i) {
+      const step& next = plan_.steps[i];
+      const word total = carry_out(next);
+      if (next.kind == step_kind::reduce) scalars[scalar_of_[i]] = total;
+      if (after_step) after_step(next);
+    }
+  }
+
   /// Whether the first `size` indices declare the row between them.
   static bool declares(const pattern& rows, std::size_t size, std::size_t row) {
     switch (rows.kind) {
@@ -48,14 +69,15 @@ class serial_run {
   }
 
   [[nodiscard]] word digest(const step& task, std::size_t i, std::size_t column) const {
-    word sum = task.salt + i + (task.scalar ? scalars[*task.scalar] : epoch_);
+    word sum = task.salt + i + (task.scalar ? scalars[*task.scalar] : epoch);
     for (std::size_t k = 0; k < task.reads.count(i); ++k) {
       sum = mix(sum + buffers[task.source].at(task.reads.row(i, k) * plan_.columns + column));
     }
     return sum;
   }
 
-  void carry_out(const step& task) {
+  /// Returns what a reduction would.
+  word carry_out(const step& task) {
     const std::size_t columns = plan_.columns;
     words& target = buffers[task.target];
     if (task.kind != step_kind::reduce && !task.keeps_target) {
@@ -73,11 +95,11 @@ class serial_run {
           target.at(task.writes.row(i, k) * columns + column) += value;
       }
     }
-    if (task.kind == step_kind::reduce) scalars.push_back(total);
+    return total;
   }
 
   const program& plan_;
-  word epoch_ = 0;
+  std::vector<std::size_t> scalar_of_;  // By step.
 };
 
 }  // namespace conformance
