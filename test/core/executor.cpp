@@ -1,9 +1,9 @@
 // What users control and what they are told. The conformance suite covers results.
+#include <yoke/backend/fork_join.hpp>
 #include <yoke/profile.hpp>
 #include <yoke/yoke.hpp>
 
 #include <doctest/doctest.h>
-#include <oneapi/tbb/parallel_for.h>
 
 #include <array>
 #include <atomic>
@@ -260,10 +260,10 @@ TEST_CASE("a run that waits for one buffer does not keep the others from a predi
 TEST_CASE("run may be called from a oneTBB loop while its bodies use oneTBB") {
   yoke::executor executor({yoke::host_device(1)});
   std::atomic<int> calls = 0;
-  tbb::parallel_for(0, 64, [&](int /*iteration*/) {
+  yoke::detail::fork_join(64, [&](std::size_t /*iteration*/) {
     yoke::graph graph;
     graph.host_task("nested", [&] {
-      tbb::parallel_for(0, 4, [&](int /*part*/) {
+      yoke::detail::fork_join(4, [&](std::size_t /*part*/) {
         std::this_thread::sleep_for(std::chrono::microseconds(100));
         ++calls;
       });

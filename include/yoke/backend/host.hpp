@@ -2,14 +2,13 @@
 
 #include <yoke/backend/backend.hpp>
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/backend/fork_join.hpp>
 #include <yoke/backend/guided_cursor.hpp>
 #include <yoke/backend/host_lane.hpp>
 #include <yoke/backend/lane_pool.hpp>
 #include <yoke/backend/worker.hpp>
 
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/partitioner.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
@@ -132,9 +131,7 @@ class host_backend final : public backend {
         });
       }
     };
-    // Unbound, so that the item is not cancelled along with a oneTBB algorithm that the caller of run() is inside.
-    tbb::task_group_context context(tbb::task_group_context::isolated);
-    tbb::parallel_for(std::size_t{0}, threads, work, tbb::simple_partitioner(), context);
+    fork_join(threads, work);
     result.thread_seconds = seconds;
   }
 

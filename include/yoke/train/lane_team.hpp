@@ -1,10 +1,10 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/backend/fork_join.hpp>
 #include <yoke/range.hpp>
 #include <yoke/train/host_kernels.hpp>
 
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
@@ -39,11 +39,15 @@ class lane_team {
       tbb::this_task_arena::isolate([&] { add(own, lane, sums_of(lane).data()); });
     });
     if (lanes < 2) return;
-    spread(divide_up(total.size(), block_floats), [&](std::size_t block) {
-      const std::size_t end = std::min((block + 1) * block_floats, total.size());
-      for (std::size_t lane = 1; lane < lanes; ++lane) {
-        const std::span<const float> own = sums_of(lane);
-        for (std::size_t i = block * block_floats; i < end; ++i) total[i] += own[i];
+    const std::size_t blocks = divide_up(total.size(), block_floats);
+    const std::size_t parts = std::min(blocks, 4 * threads_);
+    spread(parts, [&](std::size_t part) {
+      for (std::size_t block = blocks * part / parts; block < blocks * (part + 1) / parts; ++block) {
+        const std::size_t end = std::min((block + 1) * block_floats, total.size());
+        for (std::size_t lane = 1; lane < lanes; ++lane) {
+          const std::span<const float> own = sums_of(lane);
+          for (std::size_t i = block * block_floats; i < end; ++i) total[i] += own[i];
+        }
       }
     });
   }
@@ -55,9 +59,7 @@ class lane_team {
       body(std::size_t{0});
       return;
     }
-    // Unbound, so that it is not cancelled along with a oneTBB algorithm that the trainer's caller is inside.
-    tbb::task_group_context context(tbb::task_group_context::isolated);
-    arena_.execute([&] { tbb::parallel_for(std::size_t{0}, count, body, context); });
+    arena_.execute([&] { fork_join(count, body); });
   }
 
   std::size_t threads_;
