@@ -170,7 +170,7 @@ class program_generator {
 
   step choose_step() {
     step next{.kind = static_cast<step_kind>(dice_.below(7)), .keeps_target = dice_.one_in(2), .salt = dice_.next()};
-    if (most_.mostly_unsplit && !dice_.one_in(5)) next.kind = dice_.one_in(5) ? step_kind::host_task : step_kind::task;
+    if (most_.mostly_unsplit) favour_unsplit(next);
     const bool unsplit = next.kind == step_kind::task || next.kind == step_kind::host_task;
     const bool needs_little = next.kind == step_kind::task && tight_;
     next.target =
@@ -190,6 +190,10 @@ class program_generator {
     if (next.kind == step_kind::reduce) ++reductions_;
     if (!unsplit) choose_limits(next);
     return next;
+  }
+
+  void favour_unsplit(step& next) {
+    if (!dice_.one_in(5)) next.kind = dice_.one_in(5) ? step_kind::host_task : step_kind::task;
   }
 
   /// Pinned ratios give neighbouring tasks different borders, which a balanced split would avoid.

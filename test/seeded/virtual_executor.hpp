@@ -98,6 +98,7 @@ class virtual_executor {
 
   std::vector<yoke::detail::backend*> backend_pointers() {
     std::vector<yoke::detail::backend*> pointers;
+    pointers.reserve(backends_.size());
     for (virtual_backend& each : backends_) pointers.push_back(&each);
     return pointers;
   }

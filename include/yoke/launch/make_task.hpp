@@ -84,15 +84,15 @@ inline task unsplit_task(std::string name) {
   return job;
 }
 
-/// What a body returns for its position and its arguments. It has no `type` when it cannot take them.
+/// What a body returns for its position and its arguments.
 template <bool Grid, class Body, class... Binders>
-using index_call =
-    std::conditional_t<Grid, std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
-                       std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>;
+using index_result = typename std::conditional_t<  // NOLINT(modernize-type-traits): this is the chosen trait's type
+    Grid, std::invoke_result<const Body&, std::size_t, std::size_t, typename Binders::argument...>,
+    std::invoke_result<const Body&, std::size_t, typename Binders::argument...>>::type;
 
 template <bool Grid, class Body, class... Binders>
 constexpr bool require_index_body() {
-  constexpr bool fits = requires { typename index_call<Grid, Body, Binders...>::type; };
+  constexpr bool fits = requires { typename index_result<Grid, Body, Binders...>; };
   static_assert(fits,
                 "the body must be callable as const (not mutable) with an index (a row and a column, for a shape), "
                 "then one argument per access: view<const T> for read, view<T> for update and overwrite, "
@@ -154,7 +154,7 @@ struct make_reduce {
   std::array<task, 2> operator()(Body body, typed_access<Binders>... accesses) {
     launcher join_on_host = nullptr;
     if constexpr (require_index_body<Grid, Body, Binders...>()) {
-      if constexpr (require_reducible<typename index_call<Grid, Body, Binders...>::type, T, Op>()) {
+      if constexpr (require_reducible<index_result<Grid, Body, Binders...>, T, Op>()) {
         job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
         Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
         join_on_host = join_leaves<T, Op, Body>;
