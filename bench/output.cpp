@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
@@ -23,6 +24,13 @@ std::size_t count_letters(const std::string& text) {
 
 void print_json(const json& document) {
   std::cout << document.dump(2, ' ', false, json::error_handler_t::replace) << '\n';
+}
+
+bool is_empty_or_opens_with(const std::string& file, std::string_view opening) {
+  std::ifstream in(file, std::ios::binary);
+  std::string start(opening.size(), '\0');
+  in.read(start.data(), static_cast<std::streamsize>(start.size()));
+  return in.is_open() && (in.gcount() == 0 || start == opening);
 }
 
 std::string fixed(double value, int decimals) {

@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // How every command of yoke-bench reports. main() prints any exception as "yoke-bench: <what>" and exits with 1 for a
@@ -27,6 +28,9 @@ class bad_input : public std::runtime_error {
 
 /// To standard output. Bytes that are not UTF-8, as in some file names, become U+FFFD.
 void print_json(const json& document);
+
+/// Whether a command may replace the file: it holds nothing, or the command's own earlier output.
+bool is_empty_or_opens_with(const std::string& file, std::string_view opening);
 
 /// With `decimals` digits after the point.
 std::string fixed(double value, int decimals);

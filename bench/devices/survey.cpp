@@ -92,24 +92,26 @@ class surveyor {
     for (const link_end& end : ends_) longest = std::max(longest, end.bytes);
     sent_ = detail::host_block::zeroed(longest);
     received_ = detail::host_block::zeroed(longest);
-    for (link_end& end : ends_) attempt(end, [&] { measure_host_links(end); });
+    for (link_end& end : ends_) attempt([&] { measure_host_links(end); });
     for (link_end& from : ends_) {
       for (link_end& to : ends_) {
-        if (&from != &to && from.block) attempt(to, [&] { measure_between(from, to); });
+        if (&from != &to && from.block && to.block) attempt([&] { measure_between(from, to); });
       }
     }
     return std::move(found_);
   }
 
  private:
-  /// A device that fails takes no further part, and the others go on.
+  /// A device that fails takes no further part, and the others go on. A link counts only once its data is checked.
   template <class Step>
-  void attempt(link_end& end, Step step) {
+  void attempt(Step step) {
+    const std::size_t checked = found_.links.size();
     try {
-      if (end.block) step();
+      step();
     } catch (const error& failure) {
-      found_.devices[end.position].problem = failure.what();
-      end.block.reset();
+      found_.links.resize(checked);
+      found_.devices[copying_->position].problem = failure.what();
+      copying_->block.reset();
     }
   }
 
@@ -121,6 +123,7 @@ class surveyor {
   }
 
   void measure_between(link_end& from, link_end& to) {
+    copying_ = &to;
     const bool direct = to.device->connect(*from.device);
     const std::size_t most = std::min(from.bytes, to.bytes);
     draw_pattern(most);
@@ -157,6 +160,7 @@ class surveyor {
   }
 
   double copy(link_end& by, detail::command order, std::size_t bytes) {
+    copying_ = &by;
     order.device = by.position;
     order.bytes = bytes;
     return courier_.carry_out(*by.device, std::move(order));
@@ -182,6 +186,7 @@ class surveyor {
   survey found_;
   courier courier_;
   std::vector<link_end> ends_;
+  link_end* copying_ = nullptr;
   detail::host_block sent_;
   detail::host_block received_;
 };

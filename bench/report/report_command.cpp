@@ -5,11 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <system_error>
 
-#include "input/text.hpp"
 #include "output.hpp"
 #include "report/page.hpp"
 
@@ -31,11 +29,8 @@ void check_replaceable(const fs::path& page, const fs::path& trace_file) {
   }
   if (!fs::exists(page, ignored)) return;
   if (!fs::is_regular_file(page, ignored)) throw bad_input(page.string() + ": not a plain file, so it is not replaced");
-  char first = '<';
-  std::ifstream(page) >> first;
-  if (first != '<' && lower_case(page.extension().string()) != ".html") {
-    throw bad_input(page.string() + ": not a web page, so it is not replaced");
-  }
+  if (!is_empty_or_opens_with(page, "<!DOCTYPE html>\n<!-- yoke report -->"))
+    throw bad_input(page.string() + ": not an earlier report, so it is not replaced");
 }
 
 }  // namespace

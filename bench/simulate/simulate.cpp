@@ -55,6 +55,9 @@ void run_traced(simulation& run, const simulate_options& options) {
   std::error_code ignored;
   if (std::filesystem::equivalent(options.trace, options.scenario, ignored))
     throw bad_input("--trace would overwrite the scenario, " + options.scenario);
+  if (std::filesystem::is_regular_file(options.trace, ignored) &&
+      !is_empty_or_opens_with(options.trace, detail::trace_writer::opening))
+    throw bad_input(options.trace + ": it holds something other than a trace, so it is not replaced");
   const auto check = [&](const std::ostream& out) {
     if (!out) throw bad_input(options.trace + ": cannot be written");
   };
@@ -65,12 +68,6 @@ void run_traced(simulation& run, const simulate_options& options) {
   run.run();
   trace.finish();
   check(out.flush());
-}
-
-report report_of(const simulation& run, std::size_t epochs) {
-  std::vector<device_report> devices;
-  for (const detail::device_state& state : run.host().devices) state.describe(devices.emplace_back(state.tally));
-  return {epochs, run.seconds(), std::move(devices), run.work().fit.notes};
 }
 
 json to_json(const report& result) {
@@ -125,7 +122,7 @@ void run_simulate(const simulate_options& options) {
   } else {
     run_traced(run, options);
   }
-  const report result = report_of(run, truth.epochs);
+  const report result = run.explain();
   if (options.json) {
     print_json({{"label", "simulated"},
                 {"scenario", truth.name},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/config.hpp>
+#include <yoke/observe/printable.hpp>
 
 #include <stdexcept>
 #include <string>
@@ -16,7 +17,7 @@ class YOKE_DETAIL_SHARED error : public std::runtime_error {
 
 namespace detail {
 
-inline std::string in_quotes(std::string_view name) { return '"' + std::string(name) + '"'; }
+inline std::string in_quotes(std::string_view name) { return '"' + printable(name) + '"'; }
 
 [[noreturn]] inline void fail_task(std::string_view task, const std::string& cause) {
   throw error("task " + in_quotes(task) + ": " + cause);

@@ -24,15 +24,10 @@ namespace yoke {
 class progress_bar final : public observer {
  public:
   /// `out` must stay open while runs use the bar.
-  explicit progress_bar(std::string_view label = {}, std::FILE* out = stderr) : out_(out) {
+  explicit progress_bar(std::string_view label = {}, std::FILE* out = stderr)
+      : out_(out), label_(detail::printable(label)) {
     if (out == nullptr) throw error("progress_bar needs a file to write to");
     on_terminal_ = ::isatty(::fileno(out)) != 0;
-    while (!label.empty()) {
-      const std::string_view letter = detail::take_character(label);
-      const bool control = letter < " " || (letter >= "\x7F" && letter < "\xC2\xA0");
-      label_ += control ? "?" : letter;
-    }
-    if (!label_.empty()) label_ += ' ';
   }
 
   void on_epoch(const run_progress& now) override {
@@ -87,10 +82,10 @@ class progress_bar final : public observer {
     // No character is wider than its bytes are many.
     for (std::string_view rest = label_; !rest.empty();) {
       const std::string_view letter = detail::take_character(rest);
-      if (line.size() + letter.size() + numbers.size() > room) break;
+      if (line.size() + letter.size() + numbers.size() >= room) break;
       line += letter;
     }
-    line += numbers;
+    line.append(line.empty() ? "" : " ").append(numbers);
     const std::size_t before = std::min(room, std::exchange(drawn_bytes_, ended ? 0 : line.size()));
     line.resize(std::max(line.size(), before), ' ');
     std::fprintf(out_, "\r%s%s", line.c_str(), ended ? "\n" : "");

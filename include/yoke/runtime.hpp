@@ -13,6 +13,7 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -42,7 +43,7 @@ YOKE_DETAIL_ENTRY_POINT std::unique_ptr<run_watch> watch_run(engine& runner, con
 
 YOKE_DETAIL_ENTRY_POINT std::optional<std::vector<device_recipe>> recipes_from_environment() {
   const char* const text = std::getenv("YOKE_DEVICES");  // NOLINT(concurrency-mt-unsafe): yoke never sets any
-  if (text == nullptr || *text == '\0') return std::nullopt;
+  if (text == nullptr || std::string_view(text).find_first_not_of(" \t") == std::string_view::npos) return std::nullopt;
   return device_list::parse("YOKE_DEVICES", text);
 }
 

@@ -138,16 +138,19 @@ class Report(InFolder):
     def test_no_file_is_lost(self):
         (self.folder / "link.html").symlink_to("t.json")
         (self.folder / "other.json").write_text("{}")
-        (self.folder / "t.html").write_text("<old>")
+        old = "<!DOCTYPE html>\n<!-- yoke report --><old>"
+        (self.folder / "t.html").write_text(old)
+        (self.folder / "index.html").write_text("<!DOCTYPE html>\n<p>Mine")
         os.mkfifo(self.folder / "pipe")
         self.assert_refused(SAMPLE, "overwrite the trace", "-o", "./t.json")
         self.assert_refused(SAMPLE, "overwrite the trace", "-o", "link.html")
-        self.assert_refused(SAMPLE, "not a web page", "-o", "other.json")
+        self.assert_refused(SAMPLE, "not an earlier report", "-o", "other.json")
+        self.assert_refused(SAMPLE, "not an earlier report", "-o", "index.html")
         self.assert_refused(SAMPLE, "not a plain file", "-o", "pipe")
         self.assert_refused(SAMPLE, "cannot be written", "-o", "nowhere/t.html")
         self.assertEqual((self.folder / "t.json").read_text(), SAMPLE)
         self.assert_refused("{}", "not a yoke trace")
-        self.assertEqual((self.folder / "t.html").read_text(), "<old>")
+        self.assertEqual((self.folder / "t.html").read_text(), old)
 
 
 if __name__ == "__main__":

@@ -121,6 +121,14 @@ TEST_SUITE("observer") {
     CHECK(text(seen->calls) == "1/5 end 1;1/5 end 1;end 0;");
   }
 
+  TEST_CASE_FIXTURE(observed, "an observer may run another graph, and is not told of that") {
+    const counting other;
+    seen->also = [&](const yoke::run_progress& /*now*/) { runner.run(other.graph); };
+    runner.run(graph, 2);
+    CHECK(seen->calls == "1/2 2/2 end 2;");
+    CHECK(other.counts.read()[0] == 2);
+  }
+
   TEST_CASE_FIXTURE(observed, "a stage is not told of, and the layer above tells of the whole") {
     yoke::detail::engine& engine = *yoke::detail::engine_of(runner);
     const yoke::detail::run_request stage{.epochs = 1, .is_stage = true};
@@ -150,9 +158,9 @@ TEST_SUITE("observer") {
   }
 
   TEST_CASE("the bar's label stays text, and gives way on a narrow terminal") {
-    const screen terminal(28);
+    const screen terminal(29);
     yoke::progress_bar("\x1b[2J\n\xC2\x9B%sΩ日本", terminal.out).on_epoch({1, 9, std::nullopt, 1, {}});
-    CHECK(terminal.shown() == "\r?[2J??%sΩ9 epochs in 0:01");
+    CHECK(terminal.shown() == "\r?[2J??%sΩ 9 epochs in 0:01");
   }
 
   TEST_CASE("the bar is quiet off a terminal") {

@@ -55,6 +55,17 @@ TEST_SUITE("report") {
     CHECK(run.devices()[0].wait_seconds + run.devices()[0].busy_seconds == Approx(run.seconds()));
   }
 
+  TEST_CASE("devices that only_on keeps idle are named") {
+    const yoke::report run = simulate(gpus({1, 1, 1}), {.devices = {0, 2}});
+    CHECK(text(run.bottleneck()) == Contains("only_on keep most of the work from device 1"));
+  }
+
+  TEST_CASE("a task's name cannot act on a terminal") {
+    scenario truth = gpus({1, 3});
+    truth.tasks[0].name = "a\x1b[2J\nnote: \xC2\x9B\xFF";
+    CHECK(text((std::ostringstream() << simulate(truth)).str()) == Contains("\"a?[2J?note: ?\xEF\xBF\xBD\""));
+  }
+
   TEST_CASE("a slowdown is the reason for a retune, and only the latest retunes are kept") {
     scenario truth = gpus({1, 1}, 300);
     truth.devices[1].speed = {{{0, 1}, {0.3, 0.25}}, 0.7};

@@ -144,7 +144,7 @@ TEST_SUITE("trace") {
     const traced file;
     yoke::graph graph;
     graph.for_chunks("nap", 16, [](yoke::host_chunk chunk) {
-      std::this_thread::sleep_for(std::chrono::microseconds(chunk.size() * (chunk.device() == 0 ? 100 : 3000)));
+      std::this_thread::sleep_for(std::chrono::microseconds(chunk.size() * (chunk.device() == 0 ? 10 : 20000)));
     });
     const yoke::report run = yoke::executor({yoke::host_device(1), yoke::host_device(1)}).run(graph, 8);
     const std::vector<json> retunes = events_of(file.read(), "retune");

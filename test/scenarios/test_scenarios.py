@@ -118,6 +118,10 @@ class Files(unittest.TestCase):
         self.assert_refused(good.encode("utf-16"), "UTF-16")
         self.assert_refused(good.replace('"epochs"', '"size"').encode(), "twice")
         self.assert_refused(good.encode(), "overwrite", options=("--trace", "./s.json"))
+        with tempfile.NamedTemporaryFile(suffix="-notes.json") as notes:
+            Path(notes.name).write_text("mine")
+            self.assert_refused(good.encode(), "other than a trace", options=("--trace", notes.name))
+            self.assertEqual(Path(notes.name).read_text(), "mine")
 
     def test_a_byte_order_mark_and_crlf_change_nothing(self):
         text = json.dumps(fixed("one-epoch"), indent=1)

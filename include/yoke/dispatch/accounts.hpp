@@ -54,7 +54,7 @@ class accountant {
     facts.pinned = pinned_;
     facts.fixed_policy = !work.rules().retune;
     for (const split_move& move : schedule.moves()) add_retune(work, move, epoch, facts);
-    for (const std::size_t id : work.split_tasks) weigh_by_task(work, id);
+    for (const std::size_t id : work.split_tasks) weigh_by_task(work, id, facts);
     if (work.split_tasks.empty()) weigh_by_hints(work, seconds);
     for (std::size_t device = 0; device < barriers_.size(); ++device)
       work.host.devices[device].tally.evidence.left_out = absence_of(schedule, device);
@@ -70,7 +70,7 @@ class accountant {
   }
 
   /// Shares out the task's ideal time by speed, so that long tasks count for more.
-  void weigh_by_task(const workload& work, std::size_t id) const {
+  void weigh_by_task(const workload& work, std::size_t id, run_facts& facts) const {
     const task_model& model = work.model(id);
     const auto speed = [&](std::size_t device) {
       const double rate = work.fit.allowed[id][device] ? model.rate(work.host, device) : 0;
@@ -80,6 +80,8 @@ class accountant {
     for (std::size_t device = 0; device < barriers_.size(); ++device) joint += speed(device);
     if (joint == 0) return;
     const double ideal = static_cast<double>(work.records[id].passes) * model.map.work(work.job(id).indices()) / joint;
+    const std::size_t named = work.job(id).limits.devices.size();
+    if (named > 0 && named < barriers_.size()) facts.limited_seconds += ideal;
     for (std::size_t device = 0; device < barriers_.size(); ++device)
       work.host.devices[device].tally.evidence.weight += ideal * speed(device) / joint;
   }

@@ -67,6 +67,7 @@ struct run_facts {
   double predicate_seconds = 0;  ///< Between epochs, when a predicate or an observer is called there.
   double exchange_seconds = 0;   ///< Outside epochs, passing data between hosts.
   double host_task_seconds = 0;  ///< On a host that is not among the devices.
+  double limited_seconds = 0;    ///< The least that the split tasks under only_on could take.
   std::string longest_task;      ///< Of the unsplit ones, unless all are tiny.
   double longest_task_seconds = 0;
   bool pinned = false;        ///< Some task is.

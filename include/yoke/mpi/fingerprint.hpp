@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/observe/printable.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -32,7 +34,7 @@ class fingerprint {
  private:
   void append(std::string_view words) {
     for (const char letter : words) hash_ = mix_in(hash_, static_cast<unsigned char>(letter));
-    if (spelt_) facts_.back() += words;
+    if (spelt_) facts_.back() += printable(words);
   }
 
   void append(std::uint64_t number) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <algorithm>
+#include <yoke/observe/utf8.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -8,8 +9,12 @@ namespace yoke::detail {
 
 /// With no bytes that a terminal would act on, or that would end a message early.
 inline std::string printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view letter = take_character(text);
+    const bool control = letter < " " || (letter >= "\x7F" && letter < "\xC2\xA0");
+    shown += control ? "?" : letter;
+  }
   return shown;
 }
 

@@ -34,6 +34,7 @@ inline void add_run(run_facts& total, const run_facts& later, std::size_t epoch)
   total.predicate_seconds += later.predicate_seconds;
   total.exchange_seconds += later.exchange_seconds;
   total.host_task_seconds += later.host_task_seconds;
+  total.limited_seconds += later.limited_seconds;
   total.meet_task(later.longest_task, later.longest_task_seconds);
   total.pinned = total.pinned || later.pinned;
   total.fixed_policy = total.fixed_policy || later.fixed_policy;

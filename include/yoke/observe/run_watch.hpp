@@ -16,6 +16,9 @@ namespace yoke::detail {
 
 YOKE_DETAIL_SHARED inline std::atomic<std::size_t> runs_watched = 0;
 
+/// An observer's own runs are not watched, or it would be called without end.
+YOKE_DETAIL_SHARED inline thread_local bool inside_an_observer = false;
+
 /// The one place that tells observers about a run. Its destruction is the run's end.
 class run_watch {
  public:
@@ -27,6 +30,7 @@ class run_watch {
 
   ~run_watch() {
     read_clock();
+    const calling inside;
     for (const auto& each : observers_) each->on_end(now_);
   }
 
@@ -34,10 +38,18 @@ class run_watch {
   void epoch_ended() {
     ++now_.epochs;
     read_clock();
+    const calling inside;
     for (const auto& each : observers_) each->on_epoch(now_);
   }
 
  private:
+  struct calling {
+    calling() { inside_an_observer = true; }
+    calling(const calling&) = delete;
+    calling& operator=(const calling&) = delete;
+    ~calling() { inside_an_observer = false; }
+  };
+
   void read_clock() { now_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count(); }
 
   std::vector<std::shared_ptr<observer>> observers_;

@@ -52,6 +52,7 @@ class YOKE_DETAIL_SHARED trace_file {
   /// Calls `add(trace_writer)`, and writes out what that added.
   template <class Add>
   void append(Add add) noexcept {
+    if (::getpid() != process_) return;  // A forked child shares the parent's file.
     const std::scoped_lock lock(mutex_);
     if (failed_) return;
     try {

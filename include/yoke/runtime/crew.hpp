@@ -30,7 +30,6 @@ class crew final : public completion_sink {
     std::size_t epochs = 0;
     std::vector<device_report> devices;
     run_facts facts;
-    double first_began = 0;  ///< By clock_seconds(), and zero until then.
   };
 
   /// `mutex` guards the dispatchers of all the executor's crews, since they share memory and knowledge.
@@ -81,7 +80,6 @@ class crew final : public completion_sink {
     current_ = &schedule;
     cancelled_.store(false, std::memory_order_relaxed);
     epoch_started_ = clock_seconds();
-    if (totals.epochs == 0) totals.first_began = epoch_started_;
     schedule.begin_epoch(epochs_left, stop.stop_possible());
     pass_on();
     lock.unlock();

@@ -92,7 +92,10 @@ class crew_pool {
   }
 
   [[gnu::cold]] void open_devices() {
-    auto staff = std::make_unique<crew>(mutex_, rota_, recipes_ ? recipes_ : recipes_from_environment());
+    const auto named = recipes_ ? std::nullopt : recipes_from_environment();
+    auto staff = std::make_unique<crew>(mutex_, rota_, recipes_ ? recipes_ : named);
+    if (named && std::ranges::count(*named, device_kind::cuda, &device_recipe::kind) > 0)
+      staff->devices().notes = find_gpus().notes;
     strategy_ = make_strategy_(staff->host().listed());
     for (const device_state& each : staff->host().devices) {
       if (each.has_memory()) rota_.count_memory(each.traits.memory->budget());

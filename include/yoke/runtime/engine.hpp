@@ -45,7 +45,7 @@ class engine {
   /// Null when there is nobody to tell.
   template <class Report>
   std::unique_ptr<run_watch> watch(const run_request& request, Report so_far) {
-    if (!observed_ || request.is_stage) return nullptr;
+    if (!observed_ || request.is_stage || inside_an_observer) return nullptr;
     const std::scoped_lock lock(observers_mutex_);
     return std::make_unique<run_watch>(observers_, request.epochs, std::move(so_far));
   }
@@ -85,13 +85,6 @@ class engine {
   struct progress {
     bool stopped = false;
     crew::tally totals;
-    bool calls_user = false;  // Between epochs.
-
-    /// The time since the first epoch began, less the epochs, is then the user's.
-    void time_calls() {
-      if (calls_user && totals.epochs > 0)
-        totals.facts.predicate_seconds = clock_seconds() - totals.first_began - totals.facts.epoch_seconds;
-    }
   };
 
   class run_scope {
@@ -134,10 +127,8 @@ class engine {
     made.totals.devices.resize(held.hired.staff().host().devices.size());
     try {
       const auto observers = watch(held.request, [&] { return report_so_far(held, made); });
-      made.calls_user = observers || held.request.done;
       while (next_epoch(held, made, observers.get())) {
       }
-      made.time_calls();
     } catch (const no_device_error& refused) {  // The likely cause is a GPU that was left out.
       static_cast<void>(held.buffers().return_borrowed());
       std::string message = refused.what();
@@ -165,14 +156,16 @@ class engine {
     if (made.stopped) return false;
     ++made.totals.epochs;
     held.graph.count_epoch();
+    if (observers == nullptr && !request.done) return true;
+    const double called = clock_seconds();
     if (observers != nullptr) observers->epoch_ended();
-    return !request.done || !request.done();
+    const bool goes_on = !request.done || !request.done();
+    made.totals.facts.predicate_seconds += clock_seconds() - called;
+    return goes_on;
   }
 
   [[nodiscard, gnu::cold]] report report_so_far(const holdings& held, const progress& made) {
-    progress copy = made;
-    copy.time_calls();
-    return make_report(std::move(copy), held.started, held.hired.state()->notes());
+    return make_report(progress(made), held.started, held.hired.state()->notes());
   }
 
   [[nodiscard]] report make_report(progress&& made, double started, const std::vector<std::string>& more_notes) {
