@@ -18,10 +18,6 @@ file(CONFIGURE OUTPUT page_template.hpp @ONLY
 
 target_sources(yoke_bench_readers PRIVATE page.cpp summary.cpp trace_file.cpp)
 target_include_directories(yoke_bench_readers SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # Its -O1 leaves a call for each byte of a trace.
-  set_source_files_properties(trace_file.cpp TARGET_DIRECTORY yoke_bench_readers
-                              PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-endif()
 target_sources(yoke-bench PRIVATE report_command.cpp)
 set_source_files_properties(report_command.cpp TARGET_DIRECTORY yoke-bench
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
