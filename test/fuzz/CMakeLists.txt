@@ -1,5 +1,9 @@
 option(YOKE_FUZZ "Build yoke-fuzz, which needs clang and its libFuzzer" OFF)
 if(NOT YOKE_FUZZ)
+  # Never built. It gives the lint a command for the file.
+  add_library(yoke_fuzz_source OBJECT EXCLUDE_FROM_ALL fuzz.cpp)
+  target_compile_definitions(yoke_fuzz_source PRIVATE YOKE_SEPARATE_RUNTIME)
+  target_link_libraries(yoke_fuzz_source PRIVATE yoke_bench_readers yoke_warnings)
   return()
 endif()
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR YOKE_HAS_CUDA)
