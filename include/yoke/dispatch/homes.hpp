@@ -90,17 +90,21 @@ inline void set_home(site& at, const storage& buffer, range rows, double residen
   }
 }
 
+inline void list_claims_of(const workload& work, std::size_t device, std::vector<claim>& claims) {
+  claims.clear();
+  if (work.rules().shared_queue) return;
+  for (const task_group& group : work.fit.groups) {
+    if (!group.shares[device].empty()) add_claims(work, group, group.shares[device], claims);
+  }
+}
+
 /// Tells each site which rows to hold. The extents are allocated when an item first needs them.
 /// Every epoch does this, since other graphs, or swap_contents, may have touched the sites.
 inline void assign_homes(const workload& work, std::vector<claim>& claims) {
   for (std::size_t device = 0; device < work.devices(); ++device) {
     device_state& state = work.host.devices[device];
     if (!state.has_memory() || (work.graph.keeps_homes && state.spare_bytes > 0)) continue;
-    claims.clear();
-    for (const task_group& group : work.fit.groups) {
-      if (!group.shares[device].empty() && !work.rules().shared_queue)
-        add_claims(work, group, group.shares[device], claims);
-    }
+    list_claims_of(work, device, claims);
     const memory_demand demand(work, claims);
     const auto budget = static_cast<double>(state.traits.memory->budget());
     const double resident = state.resident = demand.resident(budget);
