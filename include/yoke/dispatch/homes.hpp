@@ -98,12 +98,16 @@ inline void list_claims_of(const workload& work, std::size_t device, std::vector
   }
 }
 
+inline bool needs_homes(const workload& work, const device_state& state) {
+  return state.has_memory() && !(work.graph.keeps_homes && state.spare_bytes > 0);
+}
+
 /// Tells each site which rows to hold. The extents are allocated when an item first needs them.
 /// Every epoch does this, since other graphs, or swap_contents, may have touched the sites.
 inline void assign_homes(const workload& work, std::vector<claim>& claims) {
   for (std::size_t device = 0; device < work.devices(); ++device) {
     device_state& state = work.host.devices[device];
-    if (!state.has_memory() || (work.graph.keeps_homes && state.spare_bytes > 0)) continue;
+    if (!needs_homes(work, state)) continue;
     list_claims_of(work, device, claims);
     const memory_demand demand(work, claims);
     const auto budget = static_cast<double>(state.traits.memory->budget());
