@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/dispatch/partial_sums.hpp>
+#include <yoke/dispatch/merge_task.hpp>
 #include <yoke/mpi/roster.hpp>
 #include <yoke/runtime/graph_state.hpp>
 

@@ -2,7 +2,7 @@
 
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/dispatch/checks.hpp>
-#include <yoke/dispatch/partial_sums.hpp>
+#include <yoke/dispatch/merge_task.hpp>
 #include <yoke/dispatch/task.hpp>
 #include <yoke/runtime/shared_storage.hpp>
 #include <yoke/runtime/turn.hpp>
