@@ -99,7 +99,7 @@ inline void list_claims_of(const workload& work, std::size_t device, std::vector
 }
 
 inline bool needs_homes(const workload& work, const device_state& state) {
-  return state.has_memory() && !(work.graph.keeps_homes && state.spare_bytes > 0);
+  return state.has_memory() && (!work.graph.keeps_homes || state.spare_bytes == 0);
 }
 
 /// Tells each site which rows to hold. The extents are allocated when an item first needs them.
