@@ -15,7 +15,9 @@ function(yoke_add_example name source)
   endif()
 endfunction()
 
-yoke_add_example(axpy axpy.cpp yoke::yoke)
+if(NOT YOKE_QUICK)
+  yoke_add_example(axpy axpy.cpp yoke::yoke)
+endif()
 yoke_add_example(heat heat.cpp yoke_runtime)
 yoke_add_example(kmeans kmeans.cpp yoke_runtime)
 if(YOKE_BUILD_BENCH AND NOT YOKE_QUICK)
@@ -23,11 +25,8 @@ if(YOKE_BUILD_BENCH AND NOT YOKE_QUICK)
 endif()
 add_subdirectory(spark)
 
-if(YOKE_HAS_CUDA)
-  yoke_add_example(chunks chunks.cu yoke::cuda yoke_runtime)
-endif()
-
 if(YOKE_HAS_CUDA AND NOT YOKE_QUICK)
+  yoke_add_example(chunks chunks.cu yoke::cuda yoke_runtime)
   # The same text, compiled by nvcc, runs on the GPUs as well.
   configure_file(axpy.cpp axpy.cu COPYONLY)
   yoke_add_example(axpy-nvcc "${CMAKE_CURRENT_BINARY_DIR}/axpy.cu" yoke::cuda yoke_runtime)

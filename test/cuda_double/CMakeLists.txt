@@ -46,7 +46,7 @@ foreach(part yoke_host_part yoke_cuda_part)
   target_include_directories(${part} PRIVATE ..)
   target_link_libraries(${part} PUBLIC yoke::yoke PRIVATE yoke_warnings)
   # Without inlining, the linker has every chance to pick the wrong one of two equal symbols.
-  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-fno-inline)
+  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O0)
   add_library(${part}_shared SHARED $<TARGET_OBJECTS:${part}>)
   target_link_libraries(${part}_shared PRIVATE yoke::yoke)
   set_target_properties(${part} ${part}_shared PROPERTIES
