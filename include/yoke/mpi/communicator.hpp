@@ -52,14 +52,15 @@ inline void await(std::span<MPI_Request> requests, std::size_t bytes, MPI_Status
   using clock = std::chrono::steady_clock;
   using namespace std::chrono_literals;
   constexpr std::size_t many_bytes = 256 << 10;
-  const clock::duration eager = 200us + std::chrono::nanoseconds(bytes);
+  const clock::duration eager = 50us + std::chrono::nanoseconds(bytes);
   const clock::duration longest_sleep = bytes < many_bytes ? 2000us : 20us;
   for (const auto started = clock::now();;) {
     int done = 0;
     check_mpi(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, statuses));
     if (done != 0) return;
     const clock::duration waited = clock::now() - started;
-    waited < eager ? std::this_thread::yield() : std::this_thread::sleep_for(std::min(waited / 16, longest_sleep));
+    // Never a yield, which on a busy core gives away milliseconds.
+    if (waited >= eager) std::this_thread::sleep_for(std::min(waited / 16, longest_sleep));
   }
 }
 
