@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/dispatch/merge_task.hpp>
+#include <yoke/launch/binders.hpp>
 #include <yoke/mpi/roster.hpp>
 #include <yoke/runtime/graph_state.hpp>
 
@@ -75,7 +76,7 @@ class local_graph {
 
   template <launcher task::* Launcher>
   static void launch_part(const task& job, const launch& item) {
-    const stand_in& part = *static_cast<const stand_in*>(job.body.get());
+    const auto& part = body_of<stand_in>(job);
     launch shifted = item;
     shifted.indices = {item.indices.begin + part.first_index, item.indices.end + part.first_index};
     shifted.device += part.first_device;

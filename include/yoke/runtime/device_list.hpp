@@ -2,6 +2,7 @@
 
 #include <yoke/backend/registry.hpp>
 #include <yoke/error.hpp>
+#include <yoke/observe/printable.hpp>
 #include <yoke/runtime/entry_points.hpp>
 
 #include <algorithm>
@@ -62,8 +63,7 @@ class device_list {
     constexpr std::size_t longest = 60;
     std::string message(origin_);
     message += " \"";
-    for (const char letter : said_.substr(0, longest))
-      message += static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? '?' : letter;
+    message += printable(said_.substr(0, longest));
     message += said_.size() > longest ? "...\": " : "\": ";
     for (const std::string_view part : cause) message += part;
     throw error(message);
