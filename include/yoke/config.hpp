@@ -9,3 +9,11 @@
 
 // State that shared libraries must agree on, even when they are built with hidden visibility.
 #define YOKE_DETAIL_SHARED __attribute__((visibility("default")))
+
+// Marks the definitions in impl/. Each header ends by including its own, unless the program compiles them all once,
+// through <yoke/runtime.hpp>.
+#ifdef YOKE_SEPARATE_RUNTIME
+#define YOKE_DETAIL_IMPL
+#else
+#define YOKE_DETAIL_IMPL inline
+#endif

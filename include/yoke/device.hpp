@@ -1,15 +1,11 @@
 #pragma once
 
 #include <yoke/backend/registry.hpp>
+#include <yoke/config.hpp>
 #include <yoke/error.hpp>
 #include <yoke/runtime/entry_points.hpp>
-#include <yoke/runtime/shared_storage.hpp>
+#include <yoke/runtime/handles.hpp>
 
-#ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/runtime.hpp>
-#endif
-
-#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <string>
@@ -31,13 +27,7 @@ class device {
 };
 
 /// The CPU, running up to `threads` bodies at once in host memory.
-inline device host_device(std::size_t threads = detail::count_usable_cores()) {
-  constexpr std::size_t most_threads = detail::most_host_threads;
-  if (threads == 0 || threads > most_threads) {
-    throw error("host_device needs 1 to " + std::to_string(most_threads) + " threads, not " + std::to_string(threads));
-  }
-  return detail::handles::make<device>(detail::host_recipe(threads));
-}
+YOKE_DETAIL_IMPL device host_device(std::size_t threads = detail::count_usable_cores());
 
 struct emulation {
   double slowdown = 1;  ///< A body takes this many times as long.
@@ -46,22 +36,13 @@ struct emulation {
 };
 
 /// A stand-in for a GPU: a CPU thread that runs host bodies in a private memory, with real copies and a brake.
-inline device emulated_device(emulation options = {}) {
-  if (!std::isfinite(options.slowdown) || options.slowdown < 1) {
-    throw error("emulated_device: slowdown must be a finite number of at least 1");
-  }
-  if (options.memory_bytes == 0) throw error("emulated_device: memory_bytes must be positive");
-  if (std::isnan(options.link_gb_s) || options.link_gb_s <= 0)
-    throw error("emulated_device: link_gb_s must be positive");
-  return detail::handles::make<device>(
-      detail::emulated_recipe(options.slowdown, options.memory_bytes, options.link_gb_s));
-}
+YOKE_DETAIL_IMPL device emulated_device(emulation options = {});
 
 /// Every usable GPU. Empty without a driver, or when no file of the program includes the CUDA back end.
-inline std::vector<device> cuda_devices() {
-  std::vector<device> found;
-  for (auto& recipe : detail::find_gpus().usable) found.push_back(detail::handles::make<device>(std::move(recipe)));
-  return found;
-}
+YOKE_DETAIL_IMPL std::vector<device> cuda_devices();
 
 }  // namespace yoke
+
+#ifndef YOKE_SEPARATE_RUNTIME
+#include <yoke/impl/device.hpp>
+#endif

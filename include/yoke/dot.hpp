@@ -3,6 +3,7 @@
 #include <yoke/dispatch/plan_builder.hpp>
 #include <yoke/graph.hpp>
 #include <yoke/observe/utf8.hpp>
+#include <yoke/runtime/graph_state.hpp>
 
 #include <cstddef>
 #include <deque>

@@ -11,7 +11,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -42,17 +41,13 @@ class executor {
  public:
   /// Every usable GPU and the CPU, less a core for each GPU, unless YOKE_DEVICES names others. They are looked for
   /// at the first run.
-  executor() : state_(make_engine(std::nullopt, policies::adaptive{})) {}
+  executor();
 
   template <policy Policy = policies::adaptive>
-  explicit executor(const std::vector<device>& devices, Policy chosen = {}) {
-    if (devices.empty()) throw error("an executor needs at least one device; cuda_devices() is empty without a GPU");
-    static_cast<void>(detail::make_strategy(chosen, devices.size()));  // A bad policy is reported here, not at a run.
-    std::vector<detail::device_recipe> recipes;
-    recipes.reserve(devices.size());
-    for (const device& each : devices) recipes.push_back(detail::handles::state(each));
-    state_ = make_engine(std::move(recipes), std::move(chosen));
-  }
+  explicit executor(const std::vector<device>& devices, Policy chosen = {})
+      : state_(make_engine(devices, [chosen = std::move(chosen)](std::size_t count) {
+          return detail::make_strategy(chosen, count);
+        })) {}
 
   executor(executor&&) noexcept = default;
   executor& operator=(executor&&) noexcept = default;
@@ -60,10 +55,7 @@ class executor {
 
   /// When a body throws, the work in flight drains and the exception comes out as it is. A stop makes it return once
   /// the items in flight have ended.
-  // NOLINTNEXTLINE(readability-make-member-function-const): the executor learns
-  report run(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {}) {
-    return run_now(tasks, {checked(epochs), nullptr, std::move(stop)});
-  }
+  report run(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {});
 
   /// Runs epochs until `done()`, which is called after each and may read and write buffers and scalars.
   template <std::predicate Predicate>
@@ -73,10 +65,7 @@ class executor {
 
   /// Returns at once. Whatever this thread then does with the graph or its buffers waits for the run. The graph and the
   /// executor may be destroyed meanwhile.
-  // NOLINTNEXTLINE(readability-make-member-function-const): the executor learns
-  run_handle run_async(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {}) {
-    return run_later(tasks, {checked(epochs), nullptr, std::move(stop)});
-  }
+  run_handle run_async(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {});
 
   template <std::predicate Predicate>
   run_handle run_until_async(const graph& tasks, Predicate done, std::stop_token stop = {}) {
@@ -85,17 +74,10 @@ class executor {
   }
 
   /// Tells `watcher` about each run that starts from now on, until it is detached.
-  // NOLINTNEXTLINE(readability-make-member-function-const): the executor changes
-  void attach(const std::shared_ptr<observer>& watcher) {
-    if (!watcher) throw error("attach needs an observer, not a null pointer");
-    detail::set_attached(*detail::engine_of(*this), watcher, true);
-  }
+  void attach(const std::shared_ptr<observer>& watcher);
 
   /// Runs in progress keep it to their end.
-  // NOLINTNEXTLINE(readability-make-member-function-const): the executor changes
-  void detach(const std::shared_ptr<observer>& watcher) {
-    detail::set_attached(*detail::engine_of(*this), watcher, false);
-  }
+  void detach(const std::shared_ptr<observer>& watcher);
 
  protected:
   void spread_over(std::shared_ptr<detail::rank_group> ranks) { ranks_ = std::move(ranks); }
@@ -103,39 +85,18 @@ class executor {
  private:
   friend struct detail::handles;
 
-  static std::size_t checked(std::size_t epochs) {
-    if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
-    return epochs;
-  }
-
-  /// The other ranks know nothing of a body's own runs.
-  void address(detail::run_request& request) const {
-    if (!ranks_ || request.from_a_body) return;
-    request.ranks = ranks_;
-    request.ticket = ranks_->take_ticket();
-  }
-
-  [[nodiscard]] report run_now(const graph& tasks, detail::run_request request) const {
-    address(request);
-    return detail::run_graph(*detail::engine_of(*this), *detail::handles::state(tasks), request);
-  }
-
-  run_handle run_later(const graph& tasks, detail::run_request request) const {
-    address(request);
-    return detail::handles::make<run_handle>(std::make_unique<detail::background_run>(
-        detail::engine_of(*this), detail::handles::state(tasks), std::move(request)));
-  }
-
-  template <class Policy>
-  static std::shared_ptr<detail::engine> make_engine(std::optional<std::vector<detail::device_recipe>> recipes,
-                                                     Policy chosen) {
-    return detail::make_engine(std::move(recipes), [chosen = std::move(chosen)](std::size_t devices) {
-      return detail::make_strategy(chosen, devices);
-    });
-  }
+  static std::shared_ptr<detail::engine> make_engine(const std::vector<device>& devices, detail::strategy_maker policy);
+  static std::size_t checked(std::size_t epochs);
+  void address(detail::run_request& request) const;
+  [[nodiscard]] report run_now(const graph& tasks, detail::run_request request) const;
+  run_handle run_later(const graph& tasks, detail::run_request request) const;
 
   std::shared_ptr<detail::engine> state_;
   std::shared_ptr<detail::rank_group> ranks_;
 };
 
 }  // namespace yoke
+
+#ifndef YOKE_SEPARATE_RUNTIME
+#include <yoke/impl/executor.hpp>
+#endif

@@ -4,24 +4,26 @@
 #include <yoke/launch/compiler.hpp>
 #include <yoke/launch/make_task.hpp>
 #include <yoke/node.hpp>
-#include <yoke/runtime/graph_state.hpp>
-#include <yoke/runtime/inner_graph.hpp>
+#include <yoke/runtime/handles.hpp>
 #include <yoke/scalar.hpp>
 
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace yoke {
+namespace detail {
+struct inner_rules;
+}  // namespace detail
 
 /// Tasks and what they touch. Each function takes the task's accesses and then its body, which gets one argument for
 /// each access. Conflicting accesses take effect in the order they were added; everything else may overlap.
 class graph {
  public:
-  graph() = default;
+  graph();
   graph(graph&& other) noexcept : graph() { state_.swap(other.state_); }
   graph& operator=(graph&& other) noexcept {
     state_.swap(other.state_);
@@ -75,29 +77,21 @@ class graph {
   }
 
   /// Adds the tasks that `inner` has now, as if they had been added here, and returns one node for all of them.
-  node compose(std::string name, const graph& inner) { return add_inner(inner, {std::move(name), std::nullopt, {}}); }
+  node compose(std::string name, const graph& inner);
 
   /// The same, but they are skipped when `flag` is false. They start together, once all that any of them needs has
   /// ended.
-  node when(std::string name, const scalar<bool>& flag, const graph& inner) {
-    return repeat_while(std::move(name), flag, 1, inner);
-  }
+  node when(std::string name, const scalar<bool>& flag, const graph& inner);
 
   /// Runs them `passes` times in each epoch, one pass after another.
-  node repeat(std::string name, std::size_t passes, const graph& inner) {
-    return add_inner(inner, {std::move(name), passes, {}});
-  }
+  node repeat(std::string name, std::size_t passes, const graph& inner);
 
   /// The same, for as long as `flag` is true before a pass.
-  node repeat_while(std::string name, const scalar<bool>& flag, std::size_t most_passes, const graph& inner) {
-    return add_inner(inner, {std::move(name), most_passes, detail::handles::state(flag)});
-  }
+  node repeat_while(std::string name, const scalar<bool>& flag, std::size_t most_passes, const graph& inner);
 
   /// How many epochs of this graph have finished, over all its runs. If a task reads it, each pass as an inner graph
   /// counts too.
-  [[nodiscard]] scalar<const std::size_t> epoch() const {
-    return detail::handles::make<scalar<const std::size_t>>(state_->epoch);
-  }
+  [[nodiscard]] scalar<const std::size_t> epoch() const;
 
  private:
   friend struct detail::handles;
@@ -105,14 +99,12 @@ class graph {
   template <class Make, class... Arguments>
   node add(Make make, Arguments... arguments) {
     auto preparations = detail::preparations_of(arguments...);
-    const range added = state_->add(detail::with_body_first(std::move(make), std::move(arguments)...), nullptr,
-                                    std::move(preparations));
-    return detail::handles::make<node>(state_, added);
+    return add_task(detail::with_body_first(std::move(make), std::move(arguments)...), nullptr,
+                    std::move(preparations));
   }
 
-  node add_inner(const graph& inner, const detail::inner_rules& rules) {
-    return detail::handles::make<node>(state_, detail::add_inner_graph(*state_, *inner.state_, rules));
-  }
+  node add_task(detail::task job, detail::task* join, std::vector<detail::task> preparations);
+  node add_inner(const graph& inner, const detail::inner_rules& rules);
 
   template <class Compiler, bool Grid, class T, class Op, class... Arguments>
   scalar<T> add_reduce(std::string name, shape size, T init, Op op, Arguments... arguments) {
@@ -122,11 +114,15 @@ class graph {
     auto preparations = detail::preparations_of(arguments...);
     auto [compute, join] =
         detail::with_body_first<std::array<detail::task, 2>>(std::move(make), std::move(arguments)...);
-    const range added = state_->add(std::move(compute), &join, std::move(preparations));
-    return detail::handles::make<scalar<T>>(detail::handles::state(result), detail::handles::make<node>(state_, added));
+    return detail::handles::make<scalar<T>>(detail::handles::state(result),
+                                            add_task(std::move(compute), &join, std::move(preparations)));
   }
 
-  std::shared_ptr<detail::graph_state> state_ = std::make_shared<detail::graph_state>();
+  std::shared_ptr<detail::graph_state> state_;
 };
 
 }  // namespace yoke
+
+#ifndef YOKE_SEPARATE_RUNTIME
+#include <yoke/impl/graph.hpp>
+#endif

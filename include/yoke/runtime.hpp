@@ -1,68 +1,11 @@
 #pragma once
 
-#include <yoke/backend/emulated.hpp>
-#include <yoke/backend/host.hpp>
-#include <yoke/runtime/device_list.hpp>
-#include <yoke/runtime/engine.hpp>
-#include <yoke/runtime/entry_points.hpp>
-
-#include <cstddef>
-#include <cstdlib>
-#include <functional>
-#include <memory>
-#include <optional>
-#include <sstream>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-// A program that defines YOKE_SEPARATE_RUNTIME includes this in exactly one file. Any other needs not include it.
-// NOLINTBEGIN(misc-definitions-in-headers)
-namespace yoke::detail {
-
-YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
-                                                            strategy_maker policy) {
-  return std::make_shared<engine>(std::move(recipes), std::move(policy));
-}
-
-YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request) {
-  return request.ranks ? request.ranks->run(graph, request) : runner.run(graph, request);
-}
-
-YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner) { return runner.crews().facts(); }
-
-YOKE_DETAIL_ENTRY_POINT void set_attached(engine& runner, const std::shared_ptr<observer>& watcher, bool attached) {
-  runner.set_attached(watcher, attached);
-}
-
-YOKE_DETAIL_ENTRY_POINT std::unique_ptr<run_watch> watch_run(engine& runner, const run_request& request,
-                                                             std::function<report()> so_far) {
-  return runner.watch(request, std::move(so_far));
-}
-
-YOKE_DETAIL_ENTRY_POINT std::optional<std::vector<device_recipe>> recipes_from_environment() {
-  const char* const text = std::getenv("YOKE_DEVICES");  // NOLINT(concurrency-mt-unsafe): yoke never sets any
-  if (text == nullptr || std::string_view(text).find_first_not_of(" \t") == std::string_view::npos) return std::nullopt;
-  return device_list::parse("YOKE_DEVICES", text);
-}
-
-YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores() { return usable_cores(); }
-
-YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads) {
-  const std::string name = host_name(threads);
-  return {device_kind::host, name,
-          [=](completion_sink& sink) { return std::make_unique<host_backend>(sink, name, threads); }};
-}
-
-YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s) {
-  std::ostringstream text;
-  text << "emulated 1/" << slowdown;
-  const std::string name = text.str();
-  return {device_kind::emulated, name, [=](completion_sink& sink) {
-            return std::make_unique<emulated_backend>(sink, name, slowdown, memory_bytes, link_gb_s);
-          }};
-}
-
-}  // namespace yoke::detail
-// NOLINTEND(misc-definitions-in-headers)
+// A program that defines YOKE_SEPARATE_RUNTIME includes this in exactly one file, or links yoke::runtime.
+#include <yoke/impl/device.hpp>
+#include <yoke/impl/entry_points.hpp>
+#include <yoke/impl/executor.hpp>
+#include <yoke/impl/graph.hpp>
+#include <yoke/impl/make_task.hpp>
+#include <yoke/impl/node.hpp>
+#include <yoke/impl/report.hpp>
+#include <yoke/impl/run_handle.hpp>

@@ -322,6 +322,19 @@ TEST_CASE("a handle tells when its run has ended, and throws what that threw") {
   CHECK_THROWS_AS(yoke::run_handle().wait(), yoke::error);
 }
 
+TEST_CASE("a timeout of any length is honoured") {
+  std::latch go(1);
+  yoke::graph graph;
+  graph.host_task("outlasts the start of the wait", [&] {
+    go.wait();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  });
+  const yoke::run_handle run = one_thread().run_async(graph);
+  CHECK_FALSE(run.wait_for(std::chrono::hours::min()));
+  go.count_down();
+  CHECK(run.wait_for(std::chrono::hours::max()));
+}
+
 TEST_CASE("a stop ends an endless run, and one that waits for its turn") {
   yoke::executor executor = one_thread();
   const yoke::buffer<int> number(1);

@@ -20,8 +20,7 @@ class partial_sums {
     std::unique_ptr<storage>& found = buffers_[{source.task, source.access, device, lane}];
     if (!found) {
       const storage& like = *sums.buffer;
-      const std::size_t element_bytes = like.columns() == 0 ? 1 : like.row_bytes() / like.columns();
-      found = std::make_unique<storage>(shape{like.rows(), like.columns()}, element_bytes,
+      found = std::make_unique<storage>(shape{like.rows(), like.columns()}, like.element_bytes(),
                                         host_block::zeroed(like.bytes_of(like.all())), true);
       registry.push_back(found.get());
     }

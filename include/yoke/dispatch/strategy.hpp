@@ -1,13 +1,11 @@
 #pragma once
 
+#include <yoke/control/weights.hpp>
 #include <yoke/error.hpp>
 #include <yoke/policy.hpp>
 
-#include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <functional>
-#include <numeric>
 #include <string>
 #include <utility>
 
@@ -27,10 +25,7 @@ strategy make_strategy(Policy chosen, std::size_t devices) {
       throw error("the policy has " + std::to_string(rules.weights.size()) + " weights for " + std::to_string(devices) +
                   " devices");
     }
-    const double total = std::accumulate(rules.weights.begin(), rules.weights.end(), 0.0);
-    if (!std::isfinite(total) || total <= 0 || std::ranges::min(rules.weights) < 0) {
-      throw error("the policy's weights must be finite, not negative, and not all zero");
-    }
+    if (!are_weights(rules.weights)) throw error("the policy's weights must be finite, not negative, and not all zero");
   }
   return {std::move(rules), [chosen = std::move(chosen)](const item_request& request) -> std::size_t {
             return chosen.item_size(request);

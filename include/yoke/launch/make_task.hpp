@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/access.hpp>
-#include <yoke/dispatch/checks.hpp>
+#include <yoke/config.hpp>
 #include <yoke/functional.hpp>
 #include <yoke/launch/chunk_calls.hpp>
 #include <yoke/launch/host_loops.hpp>
@@ -68,21 +68,8 @@ task with_parts(task job, Body body, typed_access<Binders>... accesses) {
   return job;
 }
 
-inline task split_task(std::string name, shape size) {
-  task job;
-  job.name = std::move(name);
-  job.size = size.columns == 0 ? 0 : size.rows;
-  job.columns = size.columns;
-  job.split = true;
-  check_size(job);
-  return job;
-}
-
-inline task unsplit_task(std::string name) {
-  task job;
-  job.name = std::move(name);
-  return job;
-}
+YOKE_DETAIL_IMPL task split_task(std::string name, shape size);
+YOKE_DETAIL_IMPL task unsplit_task(std::string name);
 
 /// What a body returns for its position and its arguments.
 template <bool Grid, class Body, class... Binders>
@@ -130,17 +117,8 @@ constexpr bool require_reducible() {
   return is_exact && joins;
 }
 
-/// The leaves' values are the last access of `compute` and the first of `join`.
-template <std::size_t ValueBytes>
-void fit_leaves(task& compute, task& join) {
-  compute.leaf = leaf_size({compute.size, compute.columns});
-  const auto leaves = zeroed_storage({divide_up(compute.size, compute.leaf), 1}, ValueBytes);
-  const auto leaves_of = [leaf = compute.leaf](range part) {
-    return range{part.begin / leaf, divide_up(part.end, leaf)};
-  };
-  compute.accesses.back() = {leaves, access_mode::overwrite, erase_mapper(leaves_of)};
-  join.accesses.front() = {leaves, access_mode::update, erase_mapper(whole)};
-}
+/// Completes `compute`, and returns the task that joins its leaves into `result`.
+YOKE_DETAIL_IMPL task make_join(task& compute, launcher join_on_host, std::shared_ptr<storage> result);
 
 /// Makes two tasks: one computes the leaves, the other joins them into `result`.
 template <class Compiler, bool Grid, class T, class Op>
@@ -160,17 +138,9 @@ struct make_reduce {
         join_on_host = join_leaves<T, Op, Body>;
       }
     }
-    job.fit_leaves = fit_leaves<sizeof(T)>;
     task compute = with_parts(std::move(job), reduction_body<T, Op, Body>{init, std::move(op), std::move(body)},
                               std::move(accesses)...);
-    compute.accesses.emplace_back();
-
-    task join = unsplit_task(compute.name);
-    join.host_only = join.internal = true;
-    join.body = compute.body;
-    join.on_host = join_on_host;
-    join.accesses = {access{}, overwrite(result).erased};
-    compute.fit_leaves(compute, join);
+    task join = make_join(compute, join_on_host, handles::state(result));
     return {std::move(compute), std::move(join)};
   }
 };
@@ -199,3 +169,7 @@ struct make_host_task {
 };
 
 }  // namespace yoke::detail
+
+#ifndef YOKE_SEPARATE_RUNTIME
+#include <yoke/impl/make_task.hpp>
+#endif

@@ -56,7 +56,7 @@ struct site {
 class storage : public std::enable_shared_from_this<storage> {
  public:
   storage(shape size, std::size_t element_bytes, host_block host, bool is_zero)
-      : size_(size), row_bytes_(size.columns * element_bytes), host_(std::move(host)) {
+      : size_(size), element_bytes_(element_bytes), row_bytes_(size.columns * element_bytes), host_(std::move(host)) {
     site& on_host = *sites_.emplace_back(std::make_unique<site>());
     on_host.extents.push_back(std::make_unique<extent>(extent{&on_host, all(), host_.data, range_set(all())}));
     if (is_zero) zero_.insert(all());
@@ -67,6 +67,7 @@ class storage : public std::enable_shared_from_this<storage> {
 
   [[nodiscard]] std::size_t rows() const { return size_.rows; }
   [[nodiscard]] std::size_t columns() const { return size_.columns; }
+  [[nodiscard]] std::size_t element_bytes() const { return element_bytes_; }
   [[nodiscard]] std::size_t row_bytes() const { return row_bytes_; }
   [[nodiscard]] range all() const { return {0, size_.rows}; }
   [[nodiscard]] std::size_t bytes_of(range window) const { return window.size() * row_bytes_; }
@@ -206,6 +207,7 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
   shape size_;
+  std::size_t element_bytes_;
   std::size_t row_bytes_;
   host_block host_;
   std::vector<std::unique_ptr<site>> sites_;

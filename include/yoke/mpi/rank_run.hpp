@@ -2,6 +2,7 @@
 
 #include <yoke/mpi/rank_epoch.hpp>
 #include <yoke/mpi/rank_ledger.hpp>
+#include <yoke/observe/run_watch.hpp>
 #include <yoke/runtime/compiled.hpp>
 #include <yoke/runtime/entry_points.hpp>
 

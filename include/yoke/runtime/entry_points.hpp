@@ -1,32 +1,26 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
 #include <yoke/backend/registry.hpp>
+#include <yoke/config.hpp>
 #include <yoke/dispatch/strategy.hpp>
-#include <yoke/observe/run_watch.hpp>
 #include <yoke/observer.hpp>
 #include <yoke/report.hpp>
-#include <yoke/runtime/graph_state.hpp>
-#include <yoke/runtime/rank_group.hpp>
 
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
-#include <string>
 #include <vector>
 
-#ifdef YOKE_SEPARATE_RUNTIME
-#define YOKE_DETAIL_ENTRY_POINT
-#else
-#define YOKE_DETAIL_ENTRY_POINT inline
-#endif
-
-// All that the public classes call in the runtime, which <yoke/runtime.hpp> defines. It is slow to compile, so a
-// program may do that in one file only.
+// All that other layers call in the engine, which is slow to compile. The definitions are in impl/.
 namespace yoke::detail {
 
 class engine;
+class rank_group;
+class run_watch;
+struct graph_state;
 
 using strategy_maker = std::function<strategy(std::size_t devices)>;
 
@@ -45,27 +39,27 @@ struct run_request {
 };
 
 /// Without recipes it uses what YOKE_DEVICES names, or else whatever the host has.
-YOKE_DETAIL_ENTRY_POINT std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
-                                                            strategy_maker policy);
+YOKE_DETAIL_IMPL std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
+                                                     strategy_maker policy);
 
-YOKE_DETAIL_ENTRY_POINT report run_graph(engine& runner, graph_state& graph, const run_request& request);
+YOKE_DETAIL_IMPL report run_graph(engine& runner, graph_state& graph, const run_request& request);
 
 /// Opens them, as a run would.
-YOKE_DETAIL_ENTRY_POINT std::vector<device_facts> describe_devices(engine& runner);
+YOKE_DETAIL_IMPL std::vector<device_facts> describe_devices(engine& runner);
 
-YOKE_DETAIL_ENTRY_POINT void set_attached(engine& runner, const std::shared_ptr<observer>& watcher, bool attached);
+YOKE_DETAIL_IMPL void set_attached(engine& runner, const std::shared_ptr<observer>& watcher, bool attached);
 
 /// For a layer that counts a run's epochs itself. Null without observers, and for a stage.
-YOKE_DETAIL_ENTRY_POINT std::unique_ptr<run_watch> watch_run(engine& runner, const run_request& request,
-                                                             std::function<report()> so_far);
+YOKE_DETAIL_IMPL std::unique_ptr<run_watch> watch_run(engine& runner, const run_request& request,
+                                                      std::function<report()> so_far);
 
 /// What YOKE_DEVICES names; nothing when it is unset or empty. Throws when it is wrong.
-YOKE_DETAIL_ENTRY_POINT std::optional<std::vector<device_recipe>> recipes_from_environment();
+YOKE_DETAIL_IMPL std::optional<std::vector<device_recipe>> recipes_from_environment();
 
 inline constexpr std::size_t most_host_threads = 4096;
 
-YOKE_DETAIL_ENTRY_POINT std::size_t count_usable_cores();
-YOKE_DETAIL_ENTRY_POINT device_recipe host_recipe(std::size_t threads);
-YOKE_DETAIL_ENTRY_POINT device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s);
+YOKE_DETAIL_IMPL std::size_t count_usable_cores();
+YOKE_DETAIL_IMPL device_recipe host_recipe(std::size_t threads);
+YOKE_DETAIL_IMPL device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s);
 
 }  // namespace yoke::detail

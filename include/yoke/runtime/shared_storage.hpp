@@ -3,6 +3,7 @@
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/error.hpp>
 #include <yoke/memory/storage.hpp>
+#include <yoke/runtime/handles.hpp>
 #include <yoke/runtime/turn.hpp>
 
 #include <algorithm>
@@ -139,23 +140,5 @@ inline std::shared_ptr<shared_storage> zeroed_storage(shape size, std::size_t el
   return std::make_shared<shared_storage>(size, element_bytes, host_block::zeroed(checked_bytes(size, element_bytes)),
                                           true);
 }
-
-/// The library's way into the public handles.
-struct handles {
-  template <class Handle>
-  static const auto& state(const Handle& handle) {
-    return handle.state_;
-  }
-
-  template <class Executor>
-  static const auto& ranks(const Executor& runner) {
-    return runner.ranks_;
-  }
-
-  template <class Handle, class... Parts>
-  static Handle make(Parts&&... parts) {
-    return Handle(handles{}, std::forward<Parts>(parts)...);
-  }
-};
 
 }  // namespace yoke::detail

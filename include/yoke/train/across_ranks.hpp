@@ -2,6 +2,7 @@
 
 #include <yoke/buffer.hpp>
 #include <yoke/executor.hpp>
+#include <yoke/runtime/rank_group.hpp>
 
 #include <span>
 #include <vector>

@@ -2,6 +2,7 @@
 
 #include <yoke/algorithm/detail/blocks.hpp>
 #include <yoke/graph.hpp>
+#include <yoke/runtime/graph_state.hpp>
 
 #ifdef __CUDACC__
 #include <yoke/thrust.cuh>
