@@ -22,10 +22,10 @@ target_compile_definitions(yoke_cuda INTERFACE YOKE_WITH_CUDA)
 target_compile_options(yoke_cuda INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda;--diag-error=20011,20013,20014,20015>")
 # Follow the user's CUDA_RUNTIME_LIBRARY, or the program would hold two runtimes. CMake's default is the static one.
-set(yoke_runtime "$<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>")
+set(yoke_cudart "$<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>")
 target_link_libraries(yoke_cuda INTERFACE yoke CUDA::toolkit
-                      "$<$<STREQUAL:${yoke_runtime},SHARED>:CUDA::cudart>"
-                      "$<$<OR:$<STREQUAL:${yoke_runtime},STATIC>,$<STREQUAL:${yoke_runtime},>>:CUDA::cudart_static>")
+                      "$<$<STREQUAL:${yoke_cudart},SHARED>:CUDA::cudart>"
+                      "$<$<OR:$<STREQUAL:${yoke_cudart},STATIC>,$<STREQUAL:${yoke_cudart},>>:CUDA::cudart_static>")
 if(YOKE_HAS_TOOLKIT)
   add_library(yoke::cuda ALIAS yoke_cuda)
 endif()

@@ -1,6 +1,12 @@
-# yoke's own programs compile the runtime once, as docs/install.md describes for users.
+# yoke::runtime, for programs that should compile quickly: all that does not depend on a user's types, compiled once.
 
-file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/runtime.cpp" CONTENT "#include <yoke/runtime.hpp>\n")
-add_library(yoke_runtime STATIC "${PROJECT_BINARY_DIR}/runtime.cpp")
+add_library(yoke_runtime STATIC src/runtime.cpp)
+add_library(yoke::runtime ALIAS yoke_runtime)
 target_compile_definitions(yoke_runtime PUBLIC YOKE_SEPARATE_RUNTIME)
-target_link_libraries(yoke_runtime PUBLIC yoke::yoke PRIVATE yoke_warnings)
+target_link_libraries(yoke_runtime PUBLIC yoke PRIVATE $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:yoke_warnings>>)
+# It may go into a shared library, which should not export it.
+set_target_properties(yoke_runtime PROPERTIES EXPORT_NAME runtime OUTPUT_NAME yoke POSITION_INDEPENDENT_CODE ON
+                                              CXX_VISIBILITY_PRESET hidden)
+if(NOT (YOKE_INSTALL AND YOKE_INSTALL_RUNTIME))
+  set_target_properties(yoke_runtime PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

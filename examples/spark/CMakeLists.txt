@@ -1,15 +1,9 @@
 # Nothing here is part of `all`: scripts/spark-example builds what it needs.
 
-# yoke_runtime is not position-independent, so the libraries have a copy of their own.
-add_library(spark_runtime OBJECT EXCLUDE_FROM_ALL "${PROJECT_BINARY_DIR}/runtime.cpp")
-target_compile_definitions(spark_runtime PUBLIC YOKE_SEPARATE_RUNTIME)
-target_link_libraries(spark_runtime PUBLIC yoke::yoke PRIVATE yoke_warnings)
-set_target_properties(spark_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-
 function(yoke_add_spark_library name source)
   add_library(${name} MODULE EXCLUDE_FROM_ALL ${source})
   target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE spark_runtime yoke_warnings ${ARGN})
+  target_link_libraries(${name} PRIVATE yoke_runtime yoke_warnings ${ARGN})
   target_compile_options(${name} PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O2>)
   set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 endfunction()

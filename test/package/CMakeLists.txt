@@ -29,22 +29,27 @@ set_tests_properties(package.install PROPERTIES LABELS package FIXTURES_SETUP yo
 
 set(no_toolkit -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON)
 set(from_source "-DYOKE_SOURCE=${PROJECT_SOURCE_DIR}")
-# One test compiles the runtime itself. The others take the library that is already built.
-set(built_runtime "-DRUNTIME=$<TARGET_FILE:yoke_runtime>")
+set(with_runtime -DRUNTIME=${YOKE_INSTALL_RUNTIME})
 
-yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json)
-yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source} ${built_runtime} LABELS slow)
+yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json) # Header-only.
+if(YOKE_INSTALL_RUNTIME)
+  yoke_add_consumer_test(find_runtime OPTIONS ${no_toolkit} -DRUNTIME=ON)
+  yoke_add_consumer_test(find_runtime_shared OPTIONS ${no_toolkit} -DRUNTIME=ON -DBUILD_SHARED_LIBS=ON)
+else()
+  yoke_add_consumer_test(no_runtime OPTIONS -DRUNTIME=ON REFUSAL "\"runtime\" was left out")
+endif()
+yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source} -DRUNTIME=ON LABELS slow)
 yoke_add_consumer_test(no_toolkit OPTIONS ${no_toolkit} -DCOMPONENT=cuda REFUSAL "\"cuda\" needs the CUDA Toolkit")
 yoke_add_consumer_test(unknown_component OPTIONS -DCOMPONENT=opencl REFUSAL "\"opencl\" does not exist")
 
 yoke_add_consumer_test(no_mpi OPTIONS -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCOMPONENT=mpi REFUSAL "\"mpi\" needs an MPI")
 
 if(YOKE_MPI)
-  yoke_add_consumer_test(find_mpi OPTIONS ${no_toolkit} ${built_runtime} -DCOMPONENT=mpi LABELS mpi)
+  yoke_add_consumer_test(find_mpi OPTIONS ${no_toolkit} ${with_runtime} -DCOMPONENT=mpi LABELS mpi)
 endif()
 
 if(YOKE_HAS_CUDA)
-  set(with_cuda ${built_runtime} -DCOMPONENT=cuda "-DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..")
+  set(with_cuda ${with_runtime} -DCOMPONENT=cuda "-DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..")
   set(with_nvcc ${with_cuda} "-DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER}" -DCMAKE_CUDA_ARCHITECTURES=75 -DNVCC=ON)
   if(CMAKE_CUDA_HOST_COMPILER)
     list(APPEND with_nvcc "-DCMAKE_CUDA_HOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}")
