@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <latch>
 #include <set>
 #include <stdexcept>
@@ -370,6 +371,107 @@ TEST_CASE("waiting inside a run for one that needs its buffers is an error, not 
   const auto waits = [&] { return executor.run_async(appending(number, 2)).wait().epochs() > 0; };
   CHECK_THROWS_WITH_AS(executor.run_until(appending(number, 1), waits), Contains("cannot wait"), yoke::error);
   CHECK(number.read()[0] == 1);
+}
+
+TEST_CASE("a run that a predicate or a body launches keeps its place before what they do next") {
+  yoke::executor executor({yoke::host_device(2)});
+  const auto digits_in_order = [&] {
+    const yoke::buffer<int> number(1);
+    const yoke::run_handle first = executor.run_async(appending(number, 1));
+    executor.run(appending(number, 2));
+    const yoke::run_handle last = executor.run_async(appending(number, 3));
+    return number.read()[0] == 123;
+  };
+  int in_order = 0;
+  yoke::graph graph;
+  graph.host_task("launches", [&] { in_order += digits_in_order() ? 1 : 0; });
+  const auto launches = [&] {
+    in_order += digits_in_order() ? 1 : 0;
+    return graph.epoch().get() % 20 == 0;
+  };
+  executor.run_until(graph, launches);
+  executor.run_until_async(graph, launches).wait();
+  CHECK(in_order == 80);
+}
+
+TEST_CASE("a run that needs its launcher's buffer follows the launcher's run, and holds nothing up meanwhile") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> number(1);
+  const yoke::buffer<int> other(1);
+  yoke::graph later = appending(number, 2);
+  later.compose("other", appending(other, 5));
+  yoke::run_handle handle;
+  executor.run_until(appending(number, 1), [&] {
+    handle = executor.run_async(later);
+    return other.read()[0] == 0;
+  });
+  handle.wait();
+  CHECK((number.read()[0] == 12 && other.read()[0] == 5));
+}
+
+TEST_CASE("a body that polls a run of its own on one thread sees it end") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> number(1);
+  yoke::graph graph;
+  graph.host_task("polls", [&] {
+    const yoke::run_handle run = executor.run_async(appending(number, 4));
+    while (!run.done()) std::this_thread::yield();
+  });
+  executor.run(graph);
+  CHECK(number.read()[0] == 4);
+}
+
+TEST_CASE("of runs that would wait for each other in a circle, one gets an error and the others go on") {
+  yoke::executor executor({yoke::host_device(3)});
+  const std::vector<yoke::buffer<int>> numbers{yoke::buffer<int>(1), yoke::buffer<int>(1), yoke::buffer<int>(1)};
+  std::function<void(const yoke::buffer<int>&)> use = [](const auto& number) { static_cast<void>(number.read()); };
+  bool in_a_body = false;
+  SUBCASE("predicates read") {}
+  SUBCASE("bodies read") { in_a_body = true; }
+  SUBCASE("predicates run") {
+    use = [&](const auto& number) { executor.run(appending(number, 2)); };
+  }
+  SUBCASE("predicates wait") {
+    use = [&](const auto& number) { executor.run_async(appending(number, 2)).wait(); };
+  }
+
+  std::latch all_started(3);
+  std::vector<yoke::run_handle> runs;
+  runs.reserve(3);
+  for (std::size_t i = 0; i < 3; ++i) {
+    const auto use_the_next = [&, i] {
+      all_started.arrive_and_wait();
+      use(numbers[(i + 1) % 3]);
+      return true;
+    };
+    yoke::graph graph = appending(numbers[i], 1);
+    if (in_a_body) graph.host_task("uses the next", use_the_next);
+    runs.push_back(in_a_body ? executor.run_async(graph) : executor.run_until_async(graph, use_the_next));
+  }
+  int errors = 0;
+  for (const yoke::run_handle& run : runs) {
+    try {
+      run.wait();
+    } catch (const yoke::error& refusal) {
+      CHECK(doctest::String(refusal.what()) == Contains("wait for each other"));
+      ++errors;
+    }
+  }
+  CHECK(errors == 1);
+}
+
+TEST_CASE("bodies of one run that take turns on another buffer are no such circle") {
+  yoke::executor executor({yoke::host_device(1), yoke::host_device(1), yoke::host_device(1)}, yoke::policies::even{});
+  const yoke::buffer<int> count(1);
+  yoke::graph inner;
+  inner.host_task("count", yoke::update(count), [](yoke::view<int> value) {
+    std::this_thread::yield();
+    ++value[0];
+  });
+  yoke::graph graph;
+  graph.for_each("run", 3, [&](std::size_t /*i*/) { executor.run(inner, 5); });
+  executor.run(graph, 40);
+  CHECK(count.read()[0] == 600);
 }
 
 TEST_SUITE_END();

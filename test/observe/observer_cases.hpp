@@ -124,10 +124,40 @@ TEST_SUITE("observer") {
 
   TEST_CASE_FIXTURE(observed, "an observer may run another graph, and is not told of that") {
     const counting other;
-    seen->also = [&](const yoke::run_progress& /*now*/) { runner.run(other.graph); };
+    yoke::executor elsewhere({yoke::host_device(1), yoke::emulated_device()});
+    yoke::graph on_a_thread;
+    on_a_thread.task("runs the other", [&](yoke::host_chunk /*chunk*/) { runner.run(other.graph); }).only_on({1});
+    std::function<void()> run_other = [&] { runner.run(other.graph); };
+    SUBCASE("at once") {}
+    SUBCASE("in the background") {
+      run_other = [&] { runner.run_async(other.graph).wait(); };
+    }
+    SUBCASE("through a body") {
+      run_other = [&] { elsewhere.run(on_a_thread); };
+    }
+    seen->also = [&](const yoke::run_progress& /*now*/) {
+      if (seen->calls.size() < 100) run_other();
+    };
     runner.run(graph, 2);
     CHECK(seen->calls == "1/2 2/2 end 2;");
     CHECK(other.counts.read()[0] == 2);
+  }
+
+  TEST_CASE("borrowed memory is current by the time the end is told") {
+    struct last_look final : yoke::observer {
+      std::vector<int> memory = std::vector<int>(100);
+      int seen = 0;
+
+      void on_end(const yoke::run_progress& /*now*/) noexcept override { seen = memory.back(); }
+    };
+    const auto look = std::make_shared<last_look>();
+    yoke::graph graph;
+    graph.for_each("fill", 100, yoke::overwrite(yoke::borrow(look->memory)),
+                   [](std::size_t i, yoke::view<int> out) { out[i] = 7; });
+    yoke::executor runner({yoke::emulated_device()});
+    runner.attach(look);
+    runner.run(graph);
+    CHECK(look->seen == 7);
   }
 
   TEST_CASE_FIXTURE(observed, "a stage is not told of, and the layer above tells of the whole") {

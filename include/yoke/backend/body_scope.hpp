@@ -12,7 +12,8 @@ namespace yoke::detail {
 struct run_origin {
   std::atomic<std::thread::id> caller;
   std::atomic<const run_origin*> outer = nullptr;  ///< When the caller is itself in a body.
-  mutable std::atomic<int> blocked_bodies = 0;     ///< Those of runs nested in it count too.
+  std::atomic<bool> for_an_observer = false;
+  mutable std::atomic<int> blocked_bodies = 0;  ///< Those of runs nested in it count too.
 
   /// Whether `test` holds for `first` or any run that it is nested in.
   template <class Test>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/backend/body_scope.hpp>
 #include <yoke/config.hpp>
 #include <yoke/observer.hpp>
 
@@ -16,8 +17,12 @@ namespace yoke::detail {
 
 YOKE_DETAIL_SHARED inline std::atomic<std::size_t> runs_watched = 0;
 
-/// An observer's own runs are not watched, or it would be called without end.
 YOKE_DETAIL_SHARED inline thread_local bool inside_an_observer = false;
+
+/// An observer's own runs are not watched, nor those that they make in turn, or it would be called without end.
+inline bool works_for_an_observer() {
+  return inside_an_observer || (body_owner != nullptr && body_owner->for_an_observer);
+}
 
 /// The one place that tells observers about a run. Its destruction is the run's end.
 class run_watch {

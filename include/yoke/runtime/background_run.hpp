@@ -2,8 +2,11 @@
 
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/error.hpp>
+#include <yoke/observe/run_watch.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/listed_wait.hpp>
+#include <yoke/runtime/party.hpp>
 #include <yoke/runtime/turn.hpp>
 
 #include <atomic>
@@ -31,8 +34,8 @@ class background_run {
   background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
       : graph_(std::move(graph)), forward_(request.stop, stopper{this}) {
     list_buffers();
-    // Inside a run, the launcher holds turns that this one may need, so it must never wait behind it.
-    if (!is_inside_a_run()) {
+    // A run that needs one of the launcher's own turns cannot start before the launcher's has ended.
+    if (!is_inside_a_run() || !(needs_callers_turn() || is_callers(graph_->epoch->user()))) {
       for_each_turn([&](turn& each) { each.reserve(position_); });
       graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
     }
@@ -56,6 +59,8 @@ class background_run {
     // An exception may have skipped the stop that an endless run was waiting for.
     if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
     const blocked_scope while_waiting;
+    const listed_wait listed = wait_on_list();
+    if (listed.is_endless()) request_stop();
     thread_.join();
   }
 
@@ -67,12 +72,12 @@ class background_run {
     return result_.wait_for(timeout) == std::future_status::ready;
   }
 
-  [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
-
   [[nodiscard]] const report& wait() const {
     if (is_waiting_for_caller())
       throw error("a run cannot wait for another that needs its graph or one of its buffers");
     const blocked_scope while_waiting;
+    const listed_wait listed = wait_on_list();
+    listed.throw_if_endless();
     return result_.get();
   }
 
@@ -82,6 +87,8 @@ class background_run {
 
     void operator()() const { run->request_stop(); }
   };
+
+  [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
 
   void list_buffers() {
     const std::scoped_lock lock(graph_->structure);
@@ -105,18 +112,29 @@ class background_run {
     graph_->epoch->user().withdraw(position_);
   }
 
+  static bool is_callers(turn& which) { return which.held_by_caller() || which.held_above(body_owner); }
+
+  [[nodiscard]] bool needs_callers_turn() const {
+    bool held = false;
+    for_each_turn([&](turn& each) { held = held || is_callers(each); });
+    return held;
+  }
+
+  [[nodiscard]] listed_wait wait_on_list() const {
+    return listed_wait(
+        [this, runner = thread_.get_id()](const party& other) { return other.holds_up(runner) && !done(); });
+  }
+
   [[nodiscard]] bool is_waiting_for_caller() const {
     if (!is_inside_a_run() || done()) return false;
-    bool held = false;
-    for_each_turn([&](turn& each) { held = held || each.held_by_caller() || each.held_above(body_owner); });
     const std::thread::id runner = runner_;
-    if (runner == std::thread::id()) return held && !stop_.stop_requested();
-    return runner == std::this_thread::get_id() ||
-           run_origin::any(body_owner, [&](const run_origin& each) { return each.caller == runner; });
+    if (runner == std::thread::id()) return needs_callers_turn() && !stop_.stop_requested();
+    return party().holds_up(runner);
   }
 
   void run(engine& runner, const run_request& request) {
-    launched_at = &position_;
+    launched_at = position_;
+    inside_an_observer = for_an_observer_;
     try {
       promise_.set_value(run_graph(runner, *graph_, request));
     } catch (...) {
@@ -127,7 +145,8 @@ class background_run {
 
   std::shared_ptr<graph_state> graph_;
   std::vector<std::shared_ptr<storage>> buffers_;
-  program_position position_{std::this_thread::get_id(), steps_taken++};
+  program_position position_{thread_number(), steps_taken++};
+  bool for_an_observer_ = works_for_an_observer();
   std::atomic<std::thread::id> runner_;  // Once it has its graph and its buffers.
   int exceptions_ = std::uncaught_exceptions();
   std::stop_source stop_;

@@ -3,6 +3,7 @@
 #include <yoke/dispatch/knowledge.hpp>
 #include <yoke/dispatch/session.hpp>
 #include <yoke/observe/run_tracer.hpp>
+#include <yoke/observe/run_watch.hpp>
 #include <yoke/observe/trace_file.hpp>
 #include <yoke/runtime/crew.hpp>
 #include <yoke/runtime/entry_points.hpp>
@@ -37,12 +38,14 @@ class crew_pool {
       ++berth_->runs;
       staff().caller = std::this_thread::get_id();
       staff().outer = body_owner;
+      was_for_an_observer_ = staff().for_an_observer.exchange(works_for_an_observer());
     }
     lease(const lease&) = delete;
     lease& operator=(const lease&) = delete;
 
     ~lease() {
       const std::scoped_lock lock(pool_->mutex_);
+      staff().for_an_observer = was_for_an_observer_;
       if (--berth_->runs == 0) staff().end_run();
     }
 
@@ -53,6 +56,7 @@ class crew_pool {
     crew_pool* pool_;
     berth* berth_ = nullptr;
     std::shared_ptr<session> state_;
+    bool was_for_an_observer_ = false;  // An observer's run has the crew of the run that it watches.
   };
 
   /// Opens nothing until the first run. Without recipes it uses what YOKE_DEVICES names, or else whatever the host has.

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -45,7 +46,7 @@ class engine {
   /// Null when there is nobody to tell.
   template <class Report>
   std::unique_ptr<run_watch> watch(const run_request& request, Report so_far) {
-    if (!observed_ || request.is_stage || inside_an_observer) return nullptr;
+    if (!observed_ || request.is_stage || works_for_an_observer()) return nullptr;
     const std::scoped_lock lock(observers_mutex_);
     return std::make_unique<run_watch>(observers_, request.epochs, std::move(so_far));
   }
@@ -110,13 +111,8 @@ class engine {
     const run_scope running(graph);
     if (request.on_start) request.on_start();
     report made;
-    try {
-      made = request.instead();
-    } catch (...) {
-      static_cast<void>(buffers.return_borrowed());
-      throw;
-    }
-    if (const auto failure = buffers.return_borrowed()) std::rethrow_exception(failure);
+    const std::exception_ptr failure = failure_of([&] { made = request.instead(); });
+    end_with(failure, buffers);
     return made;
   }
 
@@ -127,21 +123,34 @@ class engine {
     made.totals.devices.resize(held.hired.staff().host().devices.size());
     try {
       const auto observers = watch(held.request, [&] { return report_so_far(held, made); });
-      while (next_epoch(held, made, observers.get())) {
-      }
+      const std::exception_ptr failure = failure_of([&] {
+        while (next_epoch(held, made, observers.get())) {
+        }
+      });
+      if (failure || !held.request.is_stage) end_with(failure, held.buffers());
     } catch (const no_device_error& refused) {  // The likely cause is a GPU that was left out.
-      static_cast<void>(held.buffers().return_borrowed());
       std::string message = refused.what();
       const report so_far = make_report(std::move(made), held.started, {});
       for (const std::string& note : so_far.notes()) message += "; " + note;
       throw error(message);
-    } catch (...) {
-      static_cast<void>(held.buffers().return_borrowed());
-      throw;
     }
-    if (const auto failure = held.request.is_stage ? nullptr : held.buffers().return_borrowed())
-      std::rethrow_exception(failure);
     return make_report(std::move(made), held.started, held.hired.state()->notes());
+  }
+
+  template <class Work>
+  static std::exception_ptr failure_of(Work work) {
+    try {
+      work();
+    } catch (...) {
+      return std::current_exception();
+    }
+    return nullptr;
+  }
+
+  /// Makes lent memory current however the run has ended, and throws the first failure.
+  static void end_with(const std::exception_ptr& failure, const tenancy& buffers) {
+    const std::exception_ptr in_returning = buffers.return_borrowed();
+    if (failure || in_returning) std::rethrow_exception(failure ? failure : in_returning);
   }
 
   static bool next_epoch(const holdings& held, progress& made, run_watch* observers) {

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
-#include <yoke/config.hpp>
+#include <yoke/runtime/listed_wait.hpp>
+#include <yoke/runtime/party.hpp>
 
 #include <algorithm>
 #include <condition_variable>
 #include <cstddef>
-#include <cstdint>
 #include <mutex>
 #include <stop_token>
 #include <thread>
@@ -15,33 +15,19 @@
 
 namespace yoke::detail {
 
-/// A place in the order in which one thread asks for things. Its runs in the background keep theirs.
-struct program_position {
-  std::thread::id thread;
-  std::uint64_t step = UINT64_MAX;
-
-  friend bool operator==(const program_position&, const program_position&) = default;
-};
-
-/// Set on the thread of a run in the background.
-YOKE_DETAIL_SHARED inline thread_local const program_position* launched_at = nullptr;
-
-/// The runs that this thread has started and that have not returned.
-YOKE_DETAIL_SHARED inline thread_local std::size_t runs_on_this_thread = 0;
-
-/// In a body or a predicate.
-inline bool is_inside_a_run() { return runs_on_this_thread > 0 || body_owner != nullptr; }
-
 /// The right to use a buffer or a graph. The holder's thread may take it again, as a run's predicate does.
 /// Not a recursive_mutex, because a run holds one for each of its buffers and ThreadSanitizer allows only 64.
 class turn {
  public:
   void lock() { static_cast<void>(lock_unless(std::stop_token())); }
 
-  /// False when a stop was asked for first.
+  /// False when a stop was asked for first. Throws when the turn would never come.
   [[nodiscard]] bool lock_unless(const std::stop_token& stop) {
     if (try_lock()) return true;
     const blocked_scope while_waiting;
+    const listed_wait listed(
+        [&, own = party()](const party& other) { return !stop.stop_requested() && is_kept_by(other, own); });
+    listed.throw_if_endless();
     const std::stop_callback wake(stop, [&] {
       const std::scoped_lock lock(mutex_);
       released_.notify_all();
@@ -80,9 +66,7 @@ class turn {
   [[nodiscard]] bool held_above(const run_origin* run) {
     if (run == nullptr) return false;
     const std::scoped_lock lock(mutex_);
-    return depth_ > 0 && run_origin::any(run, [&](const run_origin& each) {
-             return each.caller == holder_.first && each.outer == holder_.second;
-           });
+    return depth_ > 0 && holder_awaits(run);
   }
 
   [[nodiscard]] bool held_by_caller() {
@@ -96,11 +80,23 @@ class turn {
 
   static identity caller() { return {std::this_thread::get_id(), body_owner}; }
 
+  [[nodiscard]] bool holder_awaits(const run_origin* run) const {
+    return run_origin::any(
+        run, [&](const run_origin& each) { return each.caller == holder_.first && each.outer == holder_.second; });
+  }
+
   [[nodiscard]] bool open_to_caller() const {
     if (depth_ > 0) return holder_ == caller();
-    const program_position own = launched_at != nullptr ? *launched_at : program_position{std::this_thread::get_id()};
-    return std::ranges::none_of(
-        reserved_, [&](const program_position& each) { return each.thread == own.thread && each.step < own.step; });
+    if (reserved_.empty()) return true;
+    const party own;
+    return std::ranges::none_of(reserved_, [&](const program_position& each) { return own.comes_after(each); });
+  }
+
+  [[nodiscard]] bool is_kept_by(const party& keeper, const party& from) {
+    const std::scoped_lock lock(mutex_);
+    if (depth_ > 0 && holder_ == identity(from.thread, from.body_of)) return false;  // It has just got the turn.
+    if (depth_ > 0 && (keeper.thread == holder_.first || holder_awaits(keeper.body_of))) return true;
+    return from.comes_after(keeper.launch) && std::ranges::count(reserved_, keeper.launch) > 0;
   }
 
   void enter() {
