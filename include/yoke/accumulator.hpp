@@ -18,14 +18,8 @@ class accumulator {
   /// For the library.
   YOKE_HD explicit accumulator(view<T> sums) : sums_(sums) {}
 
-  YOKE_HD void add(std::size_t i, T value) const {
-#ifdef __CUDA_ARCH__
-    detail::atomic_add(&sums_[i], value);
-#else
-    sums_[i] = static_cast<T>(sums_[i] + value);
-#endif
-  }
-  YOKE_HD void add(std::size_t row, std::size_t column, T value) const { add(row * columns() + column, value); }
+  YOKE_HD void add(std::size_t i, T value) const { add_to(sums_[i], value); }
+  YOKE_HD void add(std::size_t row, std::size_t column, T value) const { add_to(sums_(row, column), value); }
 
   [[nodiscard]] YOKE_HD std::size_t rows() const { return sums_.rows(); }
   [[nodiscard]] YOKE_HD std::size_t columns() const { return sums_.columns(); }
@@ -35,6 +29,14 @@ class accumulator {
   [[nodiscard]] YOKE_HD std::size_t first_row() const { return sums_.first_row(); }
 
  private:
+  YOKE_HD static void add_to(T& sum, T value) {
+#ifdef __CUDA_ARCH__
+    detail::atomic_add(&sum, value);
+#else
+    sum = static_cast<T>(sum + value);
+#endif
+  }
+
   view<T> sums_;
 };
 

@@ -39,11 +39,16 @@ class view {
 
   YOKE_HD T& operator[](std::size_t i) const {
 #ifdef YOKE_CHECKED
-    check(columns_ == 0 ? rows_ : i / columns_);
+    check(row_of(i));
 #endif
     return data_[i - window_.begin * columns_ + (i < wrap_below_ ? rows_ * columns_ : 0)];
   }
-  YOKE_HD T& operator()(std::size_t row, std::size_t column) const { return (*this)[row * columns_ + column]; }
+  YOKE_HD T& operator()(std::size_t row, std::size_t column) const {
+#ifdef YOKE_CHECKED
+    check(row, column);
+#endif
+    return (*this)[row * columns_ + column];
+  }
 
   /// The shape of the whole buffer.
   [[nodiscard]] YOKE_HD std::size_t rows() const { return rows_; }
@@ -60,15 +65,21 @@ class view {
   friend class view;
 
 #ifdef YOKE_CHECKED
-  YOKE_HD void check(std::size_t row) const {
+  /// A position just before the first is in row -1.
+  [[nodiscard]] YOKE_HD std::size_t row_of(std::size_t i) const {
+    if (columns_ == 0) return rows_;
+    return static_cast<std::ptrdiff_t>(i) < 0 ? ~(~i / columns_) : i / columns_;
+  }
+
+  YOKE_HD void check(std::size_t row, std::size_t column = 0) const {
 #ifdef __CUDA_ARCH__
-    if (row < rows_ && (row >= window_.begin ? row : row + rows_) < window_.end) return;
-    std::printf("yoke: a body touches row %llu, which its item did not declare\n",
-                static_cast<unsigned long long>(row));
+    if (column < columns_ && row < rows_ && (row >= window_.begin ? row : row + rows_) < window_.end) return;
+    std::printf("yoke: a body touches row %lld, column %lld, which its item did not declare\n",
+                static_cast<long long>(row), static_cast<long long>(column));
     __trap();
 #else
     auto* const bytes = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(data_));
-    detail::row_check::require({bytes, window_, rows_, columns_}, row);
+    detail::row_check::require({bytes, window_, rows_, columns_}, row, column);
 #endif
   }
 #endif

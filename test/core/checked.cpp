@@ -44,6 +44,26 @@ TEST_CASE("a body that touches a row it did not declare gets an error naming tas
   }
 }
 
+TEST_CASE("so does one that leaves its columns, and a position before the first is shown as negative") {
+  const yoke::buffer<int> grid(100, 4);
+  const auto reading = [&](const std::function<int(input)>& element) {
+    yoke::graph graph;
+    graph.host_task("peek", yoke::read(grid), element);
+    run(graph);
+  };
+  CHECK_THROWS_WITH_AS(reading([](input in) { return in(5, 4); }),
+                       Contains("column 4 of buffer 1 (100 rows), which has 4"), yoke::error);
+  CHECK_THROWS_WITH_AS(reading([](input in) { return in(5, in.first_row() - 1); }), Contains("column -1 of"),
+                       yoke::error);
+  CHECK_THROWS_WITH_AS(reading([](input in) { return in(in.first_row() - 2, 0); }), Contains("row -2 of"), yoke::error);
+  CHECK_THROWS_WITH_AS(reading([](input in) { return in[in.first_row() - 4]; }), Contains("row -1 of"), yoke::error);
+
+  yoke::graph sums;
+  sums.for_each("count", 1, yoke::accumulate(grid),
+                [](std::size_t /*i*/, yoke::accumulator<int> bins) { bins.add(0, 7, 1); });
+  CHECK_THROWS_WITH_AS(run(sums), Contains("\"count\": index 0 touches column 7"), yoke::error);
+}
+
 TEST_CASE("a body that keeps to its rows passes, round the seam of a periodic buffer too") {
   const yoke::buffer ones{std::vector<int>(5000, 1)};
   const yoke::buffer<int> to(5000);

@@ -30,10 +30,14 @@ class row_check {
   }
 
   /// A view that the body has passed to another thread is held only to the rows of its whole item.
-  static void require(const binding& view, std::size_t row) {
-    if (current() != nullptr) current()->require_declared(view, row);
+  static void require(const binding& view, std::size_t row, std::size_t column) {
+    if (current() != nullptr) current()->require_declared(view, row, column);
     if (!holds(view.window, view.rows, row))
-      throw error("a body touches row " + std::to_string(row) + " through a view of rows " + to_text(view.window));
+      throw error("a body touches row " + as_written(row) + " through a view of rows " + to_text(view.window));
+    if (column >= view.columns) {
+      throw error("a body touches column " + as_written(column) + " through a view of " + std::to_string(view.columns) +
+                  " columns");
+    }
   }
 
  private:
@@ -42,24 +46,31 @@ class row_check {
     return innermost;
   }
 
+  /// Such as i - 1, for i = 0.
+  static std::string as_written(std::size_t position) { return std::to_string(static_cast<std::ptrdiff_t>(position)); }
+
   static bool holds(range window, std::size_t rows, std::size_t row) {
     return row < rows && windows_overlap(window, {row, row + 1}, rows);
   }
 
   /// Two accesses to one buffer may give equal views, and then either will do.
-  void require_declared(const binding& view, std::size_t row) const {
+  void require_declared(const binding& view, std::size_t row, std::size_t column) const {
     std::size_t blamed = windows_.size();
     for (std::size_t i = windows_.size(); i-- > 0;) {
       if (item_->bindings[i].data != view.data || item_->bindings[i].window != view.window) continue;
-      if (holds(windows_[i], view.rows, row)) return;
+      if (holds(windows_[i], view.rows, row) && column < view.columns) return;
       blamed = i;
     }
     if (blamed == windows_.size()) return;
     std::string who =
         indices_.size() == 1 ? "index " + std::to_string(indices_.begin) : "the chunk " + to_text(indices_);
     if (!job_->split) who = "it";
-    fail_task(job_->name, who + " touches row " + std::to_string(row) + " of " +
-                              job_->describe(job_->accesses[blamed]) + ", but declares only rows " +
+    const std::string buffer = job_->describe(job_->accesses[blamed]);
+    if (column >= view.columns) {
+      fail_task(job_->name, who + " touches column " + as_written(column) + " of " + buffer + ", which has " +
+                                std::to_string(view.columns) + " columns");
+    }
+    fail_task(job_->name, who + " touches row " + as_written(row) + " of " + buffer + ", but declares only rows " +
                               to_text(windows_[blamed]));
   }
 
