@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cctype>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -20,11 +22,7 @@ class trace_builder {
   void add(const trace_event& event) {
     const std::string& phase = event.text(field::ph);
     if (phase.size() != 1 || phase == "x" || phase == "m") event.fail(field::ph, "must be a phase such as X, i or M");
-    if (phase == "M") add_name(event);
-    if (phase == "X" && ++events_ <= most_events_) add_span(event);
-    if (phase == "i" && is(event, "retune") && ++events_ <= most_events_) {
-      built_.retunes.push_back({time_of(event), event.count(field::epoch), intern(event.text(field::name))});
-    }
+    if (!event.has(field::pid) || has_room_for(event)) add(event, phase);
   }
 
   trace finish() && {
@@ -32,6 +30,8 @@ class trace_builder {
       built_.notes.push_back("Only the first " + std::to_string(most_events_) + " of the trace's " +
                              std::to_string(events_) + " events are shown.");
     }
+    if (has_more_devices_)
+      built_.notes.push_back("Only the first " + std::to_string(most_devices) + " of the trace's devices are shown.");
     for (auto& [number, device] : built_.devices) {
       std::erase_if(device.streams, [](const auto& entry) { return entry.second.spans.empty(); });
       if (device.name.empty()) device.name = "device " + std::to_string(number);
@@ -52,12 +52,36 @@ class trace_builder {
   static constexpr double most_id = 0x1p32;
   static constexpr double most_microseconds = 1e16;
 
-  static bool is(const trace_event& event, const char* category) {
-    return event.has(field::cat) && event.text(field::cat) == category;
+  static bool is(const trace_event& event, std::string_view category) {
+    if (!event.has(field::cat)) return false;
+    const std::string& found = event.text(field::cat);
+    if (found == category) return true;
+    if (std::ranges::equal(found, category, {}, [](unsigned char letter) { return std::tolower(letter); }))
+      event.fail(field::cat, "must be in lower case");
+    return false;
+  }
+
+  static std::size_t device_number(const trace_event& event) {
+    return static_cast<std::size_t>(event.count(field::pid, most_id));
   }
 
   static double time_of(const trace_event& event) {
     return event.number(field::ts, -most_microseconds, most_microseconds);
+  }
+
+  /// A program that makes an executor for each call has any number of devices.
+  bool has_room_for(const trace_event& event) {
+    const bool fits = built_.devices.size() < most_devices || built_.devices.contains(device_number(event));
+    has_more_devices_ = has_more_devices_ || !fits;
+    return fits;
+  }
+
+  void add(const trace_event& event, const std::string& phase) {
+    if (phase == "M") add_name(event);
+    if (phase == "X" && ++events_ <= most_events_) add_span(event);
+    if (phase == "i" && is(event, "retune") && ++events_ <= most_events_) {
+      built_.retunes.push_back({time_of(event), event.count(field::epoch), intern(event.text(field::name))});
+    }
   }
 
   void add_name(const trace_event& event) {
@@ -85,13 +109,7 @@ class trace_builder {
     stream_of(event).spans.push_back(span);
   }
 
-  trace_device& device_of(const trace_event& event) {
-    trace_device& device = built_.devices[static_cast<std::size_t>(event.count(field::pid, most_id))];
-    if (built_.devices.size() > most_devices) {
-      event.fail(field::pid, "makes over " + std::to_string(most_devices) + " devices");
-    }
-    return device;
-  }
+  trace_device& device_of(const trace_event& event) { return built_.devices[device_number(event)]; }
 
   trace_stream& stream_of(const trace_event& event) {
     auto& streams = device_of(event).streams;
@@ -110,6 +128,7 @@ class trace_builder {
 
   std::size_t most_events_;
   std::size_t events_ = 0;
+  bool has_more_devices_ = false;
   std::unordered_map<std::string, text_id> ids_;
   trace built_;
 };

@@ -103,6 +103,21 @@ class Report(InFolder):
             self.assertIn("cut short", found["notes"][0])
             self.assertEqual(found["items"], len(re.findall('"item".*}}', SAMPLE[:length])))
 
+    def test_a_trace_of_very_many_devices_gives_the_first_and_a_note(self):
+        trace = json.loads(SAMPLE)
+        item = next(event for event in trace["traceEvents"] if event.get("cat") == "item")
+        trace["traceEvents"] = [item | {"pid": pid} for pid in [*range(1100), 0]]
+        found = self.report(json.dumps(trace))
+        self.assertEqual([len(found["devices"]), found["items"]], [1024, 1025])
+        self.assertEqual(found["notes"], ["Only the first 1024 of the trace's devices are shown."])
+
+    def test_a_page_that_is_replaced_keeps_its_permissions(self):
+        self.report(SAMPLE)
+        for mode in (0o600, 0o666):
+            (self.folder / "t.html").chmod(mode)
+            self.report(SAMPLE)
+            self.assertEqual((self.folder / "t.html").stat().st_mode & 0o777, mode)
+
     def test_names_reach_the_page_only_as_data(self):
         self.report(SAMPLE)
         plain, _, _ = self.page()
@@ -126,6 +141,7 @@ class Report(InFolder):
             ('"end":750', '"end":1', "args.end is before args.begin"),
             ('"ts":1500.0', '"ts":15 00', "line 12"),
             ('"ph":"X"', '"ph":"x"', "ph must be a phase"),
+            ('"cat":"item"', '"cat":"Item"', "cat must be in lower case"),
             ("[\n", '[{"x":' + "[" * 99, "nested"),
             ("]}\n", ']}{"', "not valid JSON"),
         ):
@@ -150,6 +166,9 @@ class Report(InFolder):
         self.assert_refused(SAMPLE, "cannot be written", "-o", "nowhere/t.html")
         self.assertEqual((self.folder / "t.json").read_text(), SAMPLE)
         self.assert_refused("{}", "not a yoke trace")
+        (self.folder / "t.json").write_text(SAMPLE)
+        limited = ["sh", "-c", 'ulimit -f 1 && exec "$0" report t.json', os.environ["YOKE_BENCH"]]
+        self.assertIn(b"File too large", subprocess.run(limited, cwd=self.folder, capture_output=True).stderr)
         self.assertEqual((self.folder / "t.html").read_text(), old)
 
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
-#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <latch>
@@ -238,11 +237,9 @@ TEST_SUITE("trace") {
       rlimit before{};
       REQUIRE(::getrlimit(RLIMIT_FSIZE, &before) == 0);
       const rlimit tight{std::filesystem::file_size(file.path) + 50, before.rlim_max};
-      const auto handler = std::signal(SIGXFSZ, SIG_IGN);
       ::setrlimit(RLIMIT_FSIZE, &tight);
       const doctest::String note = note_of_a_run();
       ::setrlimit(RLIMIT_FSIZE, &before);
-      std::signal(SIGXFSZ, handler);
       CHECK(note == Contains("File too large"));
       CHECK(file.indices_of("count") == counting::size);
     }

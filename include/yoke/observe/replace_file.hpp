@@ -1,8 +1,10 @@
 #pragma once
 
 #include <yoke/error.hpp>
+#include <yoke/observe/file_size_limit.hpp>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,7 +18,8 @@
 
 namespace yoke::detail {
 
-/// Whatever happens, the file afterwards holds either all of its old contents or all of the new.
+/// Whatever happens, the file afterwards holds either all of its old contents or all of the new. It keeps its
+/// permissions.
 inline void replace_file(const std::filesystem::path& file, std::string_view contents) {
   std::error_code ignored;
   const std::filesystem::path target =
@@ -26,8 +29,13 @@ inline void replace_file(const std::filesystem::path& file, std::string_view con
     throw error(file.string() + ": cannot be written: " + std::generic_category().message(cause));
   };
 
-  const int out = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (!may_write_file_of(contents.size())) fail(EFBIG);
+  struct stat old{};
+  const bool exists = ::stat(target.c_str(), &old) == 0;
+  const mode_t permissions = exists ? old.st_mode & 0777 : 0666;
+  const int out = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
   if (out < 0) fail(errno);
+  if (exists) ::fchmod(out, permissions);  // Against the umask. Some file systems have no permissions.
   int cause = 0;
   while (cause == 0 && !contents.empty()) {
     const auto written = ::write(out, contents.data(), contents.size());

@@ -3,6 +3,7 @@
 #include <yoke/backend/worker.hpp>
 #include <yoke/config.hpp>
 #include <yoke/error.hpp>
+#include <yoke/observe/file_size_limit.hpp>
 #include <yoke/observe/trace_writer.hpp>
 
 #include <fcntl.h>
@@ -103,6 +104,7 @@ class YOKE_DETAIL_SHARED trace_file {
 
   /// Returns an errno, or 0.
   [[nodiscard]] int write_at_end(std::string_view text) const {
+    if (!may_write_file_of(static_cast<std::size_t>(end_) + text.size())) return EFBIG;
     for (std::size_t done = 0; done < text.size();) {
       const ssize_t written = ::pwrite(file_, &text[done], text.size() - done, end_ + static_cast<off_t>(done));
       if (written < 0 && errno != EINTR) return errno;
