@@ -55,9 +55,84 @@ TEST_SUITE("report") {
     CHECK(run.devices()[0].wait_seconds + run.devices()[0].busy_seconds == Approx(run.seconds()));
   }
 
-  TEST_CASE("devices that only_on keeps idle are named") {
-    const yoke::report run = simulate(gpus({1, 1, 1}), {.devices = {0, 2}});
-    CHECK(text(run.bottleneck()) == Contains("only_on keep most of the work from device 1"));
+  TEST_CASE("devices that limits keep idle are named") {
+    const Contains named("only_on or pin keep most of the work from device 1");
+    scenario truth = gpus({1, 1, 1});
+    CHECK(text(simulate(truth, {.devices = {0, 2}}).bottleneck()) == named);
+    CHECK(text(simulate(truth, {.devices = {0, 2, 2}}).bottleneck()) == named);
+    CHECK(text(simulate(truth, {.ratios = {1, 0, 1}}).bottleneck()) == named);
+    CHECK(text(simulate(truth, {.devices = {0, 1, 2}}).bottleneck()) == Contains("The computation itself"));
+    truth.tasks = {{"whole", 0.06, {0}, {1}, {1.0}, 0, 1, {}, false}};
+    CHECK(text(simulate(truth, {.devices = {0}}).bottleneck()) == named);
+  }
+
+  TEST_CASE("work that has become cheaper is not taken for launch costs") {
+    yoke::detail::task_model model(100, 1);
+    yoke::detail::task_cost& cost = model.on[0];
+    for (const double work : {1.0, 20.0}) cost.recent.observe(work, 1e-5 + 2e-3 * work);
+    model.learn({});
+    for (int batch = 0; batch < 20; ++batch) cost.recent.observe(50, 1e-5 + 1e-4 * 50);
+    CHECK(cost.fixed() < 2.1e-5);
+    CHECK(cost.recent.rate() * 1e4 == near(1));
+  }
+
+  TEST_CASE("nor is the cost of an earlier task of the same name") {
+    for (const std::size_t size : {100U, 10'000U}) {
+      yoke::detail::task_cost cost;
+      cost.assume(1e-5, 20e-3, 1, size);
+      for (int epoch = 0; epoch < 5; ++epoch) cost.recent.observe(static_cast<double>(size), 2e-3);
+      CHECK(cost.fixed() <= 2e-5);
+    }
+  }
+
+  TEST_CASE("a split task that gives only one thread work uses only that part of a CPU") {
+    const auto nap = [](yoke::host_chunk /*chunk*/) { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
+    yoke::graph graph;
+    graph.for_chunks("one piece", 1000, nap).min_item(1000);
+    yoke::executor runner({yoke::host_device(2)});
+    const yoke::report run = runner.run(graph, 3);
+    const auto threads =
+        static_cast<double>(yoke::detail::describe_devices(*yoke::detail::engine_of(runner))[0].threads);
+    const yoke::device_report& cpu = run.devices()[0];
+    CHECK(cpu.evidence.narrow_seconds / cpu.busy_seconds == Approx(1 - 1 / threads).epsilon(0.001));
+    CHECK(run.efficiency() <= 1 / threads);
+  }
+
+  TEST_CASE("a wait for another run's item is not busy time") {
+    for (const yoke::device& device : {yoke::host_device(1), yoke::emulated_device()}) {
+      yoke::executor runner({device});
+      yoke::graph quick;
+      quick.for_chunks("quick", 1, [](yoke::host_chunk /*chunk*/) {});
+      yoke::graph slow;
+      slow.task("slow", [](yoke::host_chunk /*chunk*/) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
+      const yoke::run_handle other = runner.run_until_async(slow, [] { return false; });
+      yoke::report run = runner.run(quick);
+      const auto have_met = [&] { return run.devices()[0].evidence.queued_seconds > 1e-3; };
+      for (int attempt = 0; attempt < 2000 && !have_met(); ++attempt) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        run = runner.run(quick);
+      }
+      other.request_stop();
+      CHECK(have_met());
+      CHECK(run.devices()[0].busy_seconds + run.devices()[0].evidence.queued_seconds <= run.seconds());
+    }
+  }
+
+  TEST_CASE("idle threads, other runs and the trace are each named") {
+    yoke::device_report cpu = worker("cpu x4", 100, 4);
+    cpu.evidence.narrow_seconds = 3;
+    CHECK(text(yoke::report(10, 4, {cpu}, {}).bottleneck()) == Contains("Idle threads of device 0 (cpu x4) cost 75%"));
+    cpu = worker("cpu x1", 100, 1);
+    CHECK(text(yoke::report(10, 4, {cpu}, {}, false, {.trace_seconds = 3}).bottleneck()) ==
+          Contains("Writing the trace costs 75%"));
+    cpu.evidence.queued_seconds = 3;
+    CHECK(text(yoke::report(10, 4, {cpu}, {}).bottleneck()) == "Other runs on the same devices cost 75% of the run.");
+  }
+
+  TEST_CASE("no device is left out of an epoch that had no work") {
+    yoke::graph graph;
+    graph.for_chunks("empty", 0, [](yoke::host_chunk /*chunk*/) {});
+    CHECK(yoke::executor({yoke::host_device(1), yoke::host_device(1)}).run(graph).left_out().empty());
   }
 
   TEST_CASE("a task's name cannot act on a terminal") {

@@ -91,7 +91,9 @@ class emulated_backend final : public backend {
   void compute(const command& next, outcome& result) {
     if (slowdown_ > 1 && compute_.woken_at()) free_at_ = compute_.woken_at();
     if (next.what == action::run) {
-      result.start -= run(next, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start));
+      lane_pool::seat seat(*seats_, *sink_);
+      result.queued_seconds = seat.waited();
+      result.start -= run(next, seat, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start));
     } else if (free_at_) {
       const brake watch;
       copy(next);
@@ -114,9 +116,8 @@ class emulated_backend final : public backend {
   }
 
   /// Returns how much of its lateness it made up.
-  double run(const command& item, double late) {
+  double run(const command& item, lane_pool::seat& seat, double late) {
     const task& job = *item.job;
-    lane_pool::seat seat(*seats_, *sink_);
     const brake speed;
     poison_overwritten(item);
     {

@@ -42,7 +42,7 @@ class host_backend final : public backend {
       : sink_(&sink),
         traits_(std::move(traits)),
         seats_(std::move(seats)),
-        parts_(std::min(traits_.task_lanes, usable_cores())),
+        parts_(traits_.item_threads),
         arena_(static_cast<int>(parts_.size())),
         helpers_(traits_.task_lanes),
         worker_(sink, [this](const command& item, outcome& result) { run(item, result); }) {}
@@ -64,7 +64,7 @@ class host_backend final : public backend {
   struct helper {
     explicit helper(host_backend& device)
         : staff(*device.sink_,
-                [this, &device](const command& item, outcome& /*result*/) { device.run_whole(part, item); }) {
+                [this, &device](const command& item, outcome& result) { device.run_whole(part, item, result); }) {
       staff.start_thread();
     }
 
@@ -75,7 +75,8 @@ class host_backend final : public backend {
   static device_traits traits_for(const std::string& name, std::size_t threads) {
     device_traits traits;
     traits.name = traits.identity = name;
-    traits.speed_hint = static_cast<double>(std::min(threads, usable_cores()));
+    traits.item_threads = std::min(threads, usable_cores());
+    traits.speed_hint = static_cast<double>(traits.item_threads);
     traits.task_lanes = threads;
     return traits;
   }
@@ -94,7 +95,7 @@ class host_backend final : public backend {
     const std::size_t grain = item.job->split ? item.job->grain() : 1;
     const std::size_t threads = std::min(parts_.size(), item.indices.size() / grain);
     if (threads < 2) {
-      run_whole(parts_.front(), item);
+      run_whole(parts_.front(), item, result);
       return;
     }
     guided_cursor cursor(item.indices, grain, threads);
@@ -108,31 +109,35 @@ class host_backend final : public backend {
   }
 
   /// Calls `bodies(lane)`. A body that waits for parallel work of its own must not be handed another part of its item,
-  /// or the work of an algorithm that the caller of run() is inside.
+  /// or the work of an algorithm that the caller of run() is inside. Returns how long it waited for the lane.
   template <class Bodies>
-  void on_a_lane(Bodies bodies) {
+  double on_a_lane(Bodies bodies) {
     lane_pool::seat seat(*seats_, *sink_);
     const body_scope inside(*sink_, &seat);
     tbb::this_task_arena::isolate([&] { bodies(seat.lane()); });
+    return seat.waited();
   }
 
-  void run_whole(host_lane& part, const command& item) {
-    on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false); });
+  void run_whole(host_lane& part, const command& item, outcome& result) {
+    result.queued_seconds = on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false); });
   }
 
   void spread(const command& item, guided_cursor& cursor, std::size_t threads, outcome& result) {
     std::atomic<double> seconds = 0;
+    std::atomic<double> waits = 0;
     const auto work = [&](std::size_t thread) {
       while (!cursor.exhausted()) {
-        on_a_lane([&](std::size_t lane) {
+        const double waited = on_a_lane([&](std::size_t lane) {
           const double start = clock_seconds();
           take_parts(item, cursor, thread, lane);
           seconds += clock_seconds() - start;
         });
+        if (waited > 0) waits += waited;
       }
     };
     fork_join(threads, work);
     result.thread_seconds = seconds;
+    result.queued_seconds = waits / static_cast<double>(threads);
   }
 
   /// Until none is left or somebody waits for a lane.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/backend/worker.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -24,12 +25,15 @@ class lane_pool {
   /// share one.
   class seat final : public device_right {
    public:
-    seat(lane_pool& pool, const run_origin& run) : pool_(&pool), run_(&run) { pool.take(*this); }
+    seat(lane_pool& pool, const run_origin& run) : pool_(&pool), run_(&run), waited_(pool.take(*this)) {}
     seat(const seat&) = delete;
     seat& operator=(const seat&) = delete;
     ~seat() { pool_->give_back(*this); }
 
     [[nodiscard]] std::size_t lane() const { return lane_; }
+
+    /// For its first lane, in seconds.
+    [[nodiscard]] double waited() const { return waited_; }
 
     void lend() noexcept override { pool_->give_back(*this, true); }
     void reclaim() noexcept override { pool_->take(*this); }
@@ -42,6 +46,7 @@ class lane_pool {
     std::size_t lane_ = 0;
     bool lent_ = false;
     bool seated_ = false;
+    double waited_;  // Last, since the pool sets the rest meanwhile.
   };
 
  private:
@@ -58,16 +63,19 @@ class lane_pool {
     taken_[lane] = 1;
   }
 
-  void take(seat& asking) {
+  /// Returns how long it waited.
+  double take(seat& asking) {
     std::unique_lock lock(mutex_);
     for (std::size_t lane = 0; lane < taken_.size(); ++lane) {
       if (taken_[lane] != 0 || !suits(asking, lane)) continue;
       grant(asking, lane);
-      return;
+      return 0;
     }
+    const double began = clock_seconds();
     waiting_.push_back(&asking);
     contended_.store(true, std::memory_order_relaxed);
     granted_.wait(lock, [&] { return asking.seated_; });
+    return clock_seconds() - began;
   }
 
   /// The lane goes straight to the longest waiter, or a busy run would take it again before that had woken.

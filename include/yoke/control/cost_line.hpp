@@ -26,6 +26,7 @@ class cost_line {
     if (work < small_work_ / 2 || (work <= small_work_ && seconds < small_seconds_)) {
       small_work_ = work;
       small_seconds_ = seconds;
+      most_fixed_ = never;
     }
     const bool says_little_of_rate = work < work_ / 16 && seconds < 4 * least_seconds_;
     if (!says_little_of_rate) {
@@ -36,6 +37,12 @@ class cost_line {
     }
     fit_fixed();
   }
+
+  /// From here on, faster work cannot raise the fixed cost much: the smallest sample would not take as long again.
+  void settle() {
+    if (separated_ && most_fixed_ == never) settle_at(fixed_);
+  }
+  void settle_at(double fixed_seconds) { most_fixed_ = 2 * fixed_seconds; }
 
   /// The work now goes `factor` times as slowly.
   void scale_rate(double factor) { seconds_ = count_ * fixed_ + net(seconds_, count_) * factor; }
@@ -48,13 +55,14 @@ class cost_line {
       const double slope = std::max(0.0, (seconds_ / count_ - small_seconds_) / (mean_work - small_work_));
       fixed_ = std::max(0.0, small_seconds_ - slope * small_work_);
     }
-    fixed_ = std::min(fixed_, least_seconds_);
+    fixed_ = std::min({fixed_, least_seconds_, most_fixed_});
   }
 
   static constexpr double never = std::numeric_limits<double>::infinity();
 
   bool separated_ = false;
   double fixed_ = 0;
+  double most_fixed_ = never;  // Until there is a new smallest sample.
   double small_work_ = never;
   double small_seconds_ = never;
   double least_seconds_ = never;

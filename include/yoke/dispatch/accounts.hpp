@@ -4,7 +4,6 @@
 #include <yoke/dispatch/run_facts.hpp>
 #include <yoke/dispatch/workload.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -41,9 +40,7 @@ class accountant {
       const task& job = work.job(id);
       if (job.internal || job.opens || job.size == 0) continue;
       if (work.fit.allowed[id][device]) return absence::none;
-      const std::vector<std::size_t>& only = job.limits.devices;
-      const bool limited = job.host_only || (!job.limits.ratios.empty() && job.limits.ratios[device] == 0) ||
-                           (!only.empty() && std::ranges::count(only, device) == 0);
+      const bool limited = job.host_only || job.limits.bar(device);
       found = limited && found != absence::unable ? absence::limited : absence::unable;
     }
     return found;
@@ -52,12 +49,15 @@ class accountant {
   void add_sharing(const dispatcher& schedule, std::size_t epoch, double seconds, run_facts& facts) const {
     const workload& work = schedule.work();
     facts.pinned = pinned_;
+    facts.limited_seconds += work.host.limited_seconds;
     facts.fixed_policy = !work.rules().retune;
     for (const split_move& move : schedule.moves()) add_retune(work, move, epoch, facts);
     for (const std::size_t id : work.split_tasks) weigh_by_task(work, id, facts);
     if (work.split_tasks.empty()) weigh_by_hints(work, seconds);
+    bool any_used = false;
+    for (std::size_t device = 0; device < barriers_.size(); ++device) any_used = any_used || schedule.has_used(device);
     for (std::size_t device = 0; device < barriers_.size(); ++device)
-      work.host.devices[device].tally.evidence.left_out = absence_of(schedule, device);
+      work.host.devices[device].tally.evidence.left_out = any_used ? absence_of(schedule, device) : barriers_[device];
   }
 
   [[gnu::cold]] static void add_retune(const workload& work, const split_move& move, std::size_t epoch,
@@ -80,8 +80,7 @@ class accountant {
     for (std::size_t device = 0; device < barriers_.size(); ++device) joint += speed(device);
     if (joint == 0) return;
     const double ideal = static_cast<double>(work.records[id].passes) * model.map.work(work.job(id).indices()) / joint;
-    const std::size_t named = work.job(id).limits.devices.size();
-    if (named > 0 && named < barriers_.size()) facts.limited_seconds += ideal;
+    if (work.job(id).limits.bar_any(barriers_.size())) facts.limited_seconds += ideal;
     for (std::size_t device = 0; device < barriers_.size(); ++device)
       work.host.devices[device].tally.evidence.weight += ideal * speed(device) / joint;
   }

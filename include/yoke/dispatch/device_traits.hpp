@@ -22,6 +22,7 @@ struct device_traits {
   std::size_t max_lanes = 1;
   /// How many unsplit tasks it can run side by side, one on each lane.
   std::size_t task_lanes = 1;
+  std::size_t item_threads = 1;  ///< Over which it spreads one item of a split task.
   /// Completions arrive late, so the next item must be queued before the last one ends.
   bool queues_ahead = false;
   /// A task's first item there pays for loading its code.

@@ -37,6 +37,7 @@ struct batch {
   std::size_t width = 0;
   std::size_t first_lane = 0;
   double thread_seconds = 0;
+  double queued_seconds = 0;
   bool trial = false;      ///< Of another number of streams.
   bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
   double seconds = 0;      ///< Predicted, as is the next.
@@ -67,7 +68,8 @@ struct batch {
     last_start = std::max(last_start, result.start);
     mean_end += result.end / static_cast<double>(width);
     mean_duration += took / static_cast<double>(width);
-    thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took;
+    thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took - result.queued_seconds;
+    queued_seconds += result.queued_seconds;
     ended.push_back({item.device, item.indices, took});
     std::erase(items, &item);
   }
@@ -139,6 +141,7 @@ class machine {
   bool has_device_memory = false;
   const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
+  double limited_seconds = 0;  ///< In this epoch, in unsplit tasks that are kept from some device.
 
   explicit machine(const std::vector<device_traits>& listed)
       : devices(listed.size()), rooms(memories_of(listed), copies) {

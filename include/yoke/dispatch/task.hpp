@@ -75,6 +75,18 @@ struct task_limits {
   std::size_t alignment = 1;         ///< Items start on multiples of this.
   std::vector<double> ratios;        ///< Pinned, one for each device; or empty.
   std::vector<std::size_t> devices;  ///< The only ones allowed; or empty.
+
+  [[nodiscard]] bool bar(std::size_t device) const {
+    if (!ratios.empty() && ratios[device] == 0) return true;
+    return !devices.empty() && std::find(devices.begin(), devices.end(), device) == devices.end();
+  }
+
+  [[nodiscard]] bool bar_any(std::size_t device_count) const {
+    for (std::size_t device = 0; device < device_count; ++device) {
+      if (bar(device)) return true;
+    }
+    return false;
+  }
 };
 
 /// The least multiple of both `a` and `b` that is at least `least`. Anything over `size` is as good as `size`.

@@ -33,6 +33,7 @@ struct task_cost {
     const double work = std::max(1.0, static_cast<double>(size) / 64);
     recent.observe(work, fixed_seconds + seconds_per_work * work);
     if (work >= 2) recent.observe(1, fixed_seconds + seconds_per_work);
+    recent.settle_at(fixed_seconds);
     streams.assume(stream_count);
     largest = static_cast<std::size_t>(work);
     rough_rate = true;
@@ -107,6 +108,7 @@ class task_model {
     if (std::ranges::any_of(totals_, moved_far)) trusted_from_ = epochs + 2;
     bool abrupt = remapped;
     for (std::size_t device = 0; device < on.size(); ++device) {
+      on[device].recent.settle();
       on[device].last_verdict = learn_rate(on[device], totals_[device], rules);
       abrupt = abrupt || on[device].last_verdict == verdict::shift;
     }

@@ -38,6 +38,8 @@ struct outcome {
   bool data_lost = false;
   /// Summed over its threads, when it had several.
   double thread_seconds = 0;
+  /// The part of its time in which other runs had the device.
+  double queued_seconds = 0;
 };
 
 struct predecessor {

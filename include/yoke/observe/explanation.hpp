@@ -54,15 +54,18 @@ class bottleneck_finder {
     if (epochs_ == 0 || seconds_ <= 0 || devices_.empty()) return "No epoch has ended, so there is nothing to judge.";
     const std::size_t idlest = with_most([&](std::size_t i) { return -devices_[i].busy_seconds; });
     if (facts_->limited_seconds > seconds_ / 2 && devices_[idlest].busy_seconds < seconds_ / 2) {
-      return "Limits set with only_on keep most of the work from " + device_text(devices_, idlest) +
+      return "Limits set with only_on or pin keep most of the work from " + device_text(devices_, idlest) +
              ", which waits for " + percent(1 - devices_[idlest].busy_seconds / seconds_) + " of the run.";
     }
     if (lost_.ideal >= efficient * seconds_)
       return "The computation itself is the limit: only faster bodies or more devices would gain much.";
     const double worst = std::max({lost_.copies, lost_.unsplit, lost_.imbalance, lost_.overhead, lost_.predicate,
-                                   lost_.exchange, lost_.setting_up});
+                                   lost_.exchange, lost_.setting_up, lost_.narrow, lost_.other_runs, lost_.tracing});
     const std::string cost = percent(worst / seconds_) + " of the run";
     if (worst == lost_.exchange) return "Passing data between ranks costs " + cost + '.';
+    if (worst == lost_.tracing) return "Writing the trace costs " + cost + ": unset YOKE_TRACE for true timings.";
+    if (worst == lost_.other_runs) return "Other runs on the same devices cost " + cost + '.';
+    if (worst == lost_.narrow) return narrow(cost);
     if (worst == lost_.predicate && worst > own_step * epochs_) {
       return "The predicate or an observer costs " + cost + ": the devices wait " + duration_text(worst / epochs_) +
              " after each epoch.";
@@ -94,6 +97,12 @@ class bottleneck_finder {
     if (facts_->longest_task.empty()) return text + '.';
     return text + ": the longest, " + in_quotes(facts_->longest_task) + ", takes " +
            duration_text(facts_->longest_task_seconds) + '.';
+  }
+
+  [[nodiscard]] std::string narrow(const std::string& cost) const {
+    const std::size_t position = with_most([&](std::size_t i) { return devices_[i].evidence.narrow_seconds; });
+    return "Idle threads of " + device_text(devices_, position) + " cost " + cost +
+           ": a task has too few or too uneven indices for them, or other work holds the cores.";
   }
 
   [[nodiscard]] std::string copies(const std::string& cost) const {

@@ -10,7 +10,8 @@
 namespace yoke::detail {
 
 inline double useful_seconds(const device_report& device) {
-  return std::max(0.0, device.busy_seconds - device.evidence.overhead_seconds - device.evidence.spare_seconds);
+  const device_evidence& own = device.evidence;
+  return std::max(0.0, device.busy_seconds - own.overhead_seconds - own.spare_seconds - own.narrow_seconds);
 }
 
 /// Each device's part of their joint speed. Without weights it goes by the indices that they got through.
@@ -32,10 +33,13 @@ struct losses {
   double ideal = 0;  ///< The run, had every device been computing all the time.
   double copies = 0;
   double unsplit = 0;
+  double narrow = 0;
+  double other_runs = 0;
   double imbalance = 0;
   double overhead = 0;
   double predicate = 0;
   double exchange = 0;
+  double tracing = 0;
   double setting_up = 0;
 };
 
@@ -51,6 +55,7 @@ inline losses find_losses(double seconds, std::span<const device_report> devices
   lost.setting_up = seconds;
   lost.predicate = take(lost.setting_up, facts.predicate_seconds);
   lost.exchange = take(lost.setting_up, facts.exchange_seconds);
+  lost.tracing = take(lost.setting_up, facts.trace_seconds);
   const double in_epochs = take(lost.setting_up, facts.epoch_seconds > 0 ? facts.epoch_seconds : seconds);
 
   double busiest = 0;  // In split tasks.
@@ -71,6 +76,8 @@ inline losses find_losses(double seconds, std::span<const device_report> devices
     lost.ideal += parts[i] * take(idle, useful_seconds(device));
     lost.overhead += parts[i] * take(idle, own.overhead_seconds);
     lost.unsplit += parts[i] * take(idle, own.spare_seconds);
+    lost.narrow += parts[i] * take(idle, own.narrow_seconds);
+    lost.other_runs += parts[i] * take(idle, own.queued_seconds);
     const double copying = take(idle, device.copy_seconds);
     lost.unsplit += parts[i] * take(idle, only_unsplit - own.unsplit_seconds);
     lost.imbalance += parts[i] * take(idle, busiest - (device.busy_seconds - own.unsplit_seconds));

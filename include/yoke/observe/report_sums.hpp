@@ -25,6 +25,8 @@ inline void add_run(device_report& total, const device_report& later) {
   total.evidence.overhead_seconds += before.evidence.overhead_seconds;
   total.evidence.unsplit_seconds += before.evidence.unsplit_seconds;
   total.evidence.spare_seconds += before.evidence.spare_seconds;
+  total.evidence.narrow_seconds += before.evidence.narrow_seconds;
+  total.evidence.queued_seconds += before.evidence.queued_seconds;
   total.evidence.weight += before.evidence.weight;
 }
 
@@ -35,6 +37,7 @@ inline void add_run(run_facts& total, const run_facts& later, std::size_t epoch)
   total.exchange_seconds += later.exchange_seconds;
   total.host_task_seconds += later.host_task_seconds;
   total.limited_seconds += later.limited_seconds;
+  total.trace_seconds += later.trace_seconds;
   total.meet_task(later.longest_task, later.longest_task_seconds);
   total.pinned = total.pinned || later.pinned;
   total.fixed_policy = total.fixed_policy || later.fixed_policy;

@@ -89,7 +89,10 @@ class crew final : public completion_sink {
     }
     lock.lock();
     const double seconds = now();
-    if (tracer_) tracer_->write();
+    if (tracer_) {
+      tracer_->write();
+      totals.facts.trace_seconds += now() - seconds;
+    }
     const bool finished = schedule.end_epoch(seconds);
     state->account(totals.epochs, seconds, totals.facts);
     for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(host_.devices[i].tally);
