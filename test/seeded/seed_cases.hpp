@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -56,6 +57,25 @@ TEST_SUITE("seeds") {
       digests.insert(first);
     }
     CHECK(digests.size() == count);
+  }
+
+  // The random graphs set their scalars only by reductions, which end on the host.
+  TEST_CASE("an item is not launched before a scalar that a GPU's task sets has arrived") {
+    for (std::uint64_t seed = 0; seed < 50; ++seed) {
+      CAPTURE(seed);
+      const yoke::scalar<word> step(0);
+      const yoke::buffer<word> sums(100);
+      yoke::graph graph;
+      graph.task("step", yoke::update(step), [](yoke::host_chunk /*chunk*/, conformance::output value) { ++value[0]; });
+      graph.for_each("add", 100, yoke::read(step), yoke::update(sums),
+                     [](std::size_t i, word value, conformance::output to) { to[i] += value; });
+      conformance::random dice(seed);
+      digest record;
+      const auto executor = random_executor(std::vector<conformance::device_wish>(3), dice, record);
+      const run_result made = executor->run(graph, 4);
+      if (made.failure) std::rethrow_exception(made.failure);
+      CHECK(std::ranges::count(sums.read(), 1 + 2 + 3 + 4) == 100);
+    }
   }
 
   TEST_CASE("fused tasks restore lost rows that they overwrite, and refuse those that they read") {

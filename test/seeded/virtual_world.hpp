@@ -65,7 +65,8 @@ class virtual_world {
     command* order = nullptr;
     std::vector<std::shared_ptr<flight>> after;
     yoke::detail::outcome result;
-    bool tainted = false;  ///< It failed or was skipped, or follows one that was.
+    std::vector<std::byte> scalars;  ///< As they stood when it was submitted.
+    bool tainted = false;            ///< It failed or was skipped, or follows one that was.
   };
 
   virtual_world(machine_plan plan, std::uint64_t seed, digest& record)
@@ -105,6 +106,7 @@ class virtual_world {
     const double lateness = plan_.is_erratic && dice_.one_in(8) ? 5 * seconds : device.latency;
     posted->result.start = start;
     posted->result.end = stream_free_at = start + seconds;
+    if (next.what == action::run) posted->scalars = scalars_of(next);
     next.token = posted;
     events_.push({start + seconds * fraction(dice_), ++events_made_, posted, false});
     events_.push({stream_free_at + lateness * fraction(dice_), ++events_made_, posted, true});
@@ -161,6 +163,16 @@ class virtual_world {
     return static_cast<double>((job.split ? indices : 1 + kind % 50) * (1 + kind % 4) * affinity);
   }
 
+  static std::vector<std::byte> scalars_of(const command& item) {
+    std::vector<std::byte> bytes;
+    for (std::size_t i = 0; i < item.job->accesses.size(); ++i) {
+      const yoke::detail::access& through = item.job->accesses[i];
+      if (through.mode != yoke::detail::access_mode::value) continue;
+      bytes.insert(bytes.end(), item.bindings[i].data, item.bindings[i].data + through.buffer->row_bytes());
+    }
+    return bytes;
+  }
+
   bool strikes(fault kind) { return pending_ == kind && std::exchange(pending_, fault::none) == kind; }
 
   void take_effect(flight& next, bool cancelled) {
@@ -206,6 +218,8 @@ class virtual_world {
     const command& item = *next.order;
     const yoke::detail::task& job = *item.job;
     require(!item.indices.empty(), "an empty item");
+    // A GPU's launch copies them at once, long before the kernel runs.
+    require(next.scalars == scalars_of(item), "an item was submitted before its scalars were ready");
     const bool throws = !job.internal && strikes(fault::body_throws);
     if (throws) {
       next.result.error = std::make_exception_ptr(planted_error{});
