@@ -17,6 +17,9 @@ endforeach()
 
 configure_package_config_file(cmake/yoke-config.cmake.in yoke-config.cmake INSTALL_DESTINATION "${yoke_package_dir}"
                               NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-write_basic_package_version_file(yoke-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+if(NOT YOKE_INSTALL_RUNTIME)
+  set(yoke_any_architecture ARCH_INDEPENDENT)
+endif()
+write_basic_package_version_file(yoke-config-version.cmake COMPATIBILITY SameMinorVersion ${yoke_any_architecture})
 install(FILES "${PROJECT_BINARY_DIR}/yoke-config.cmake" "${PROJECT_BINARY_DIR}/yoke-config-version.cmake"
         DESTINATION "${yoke_package_dir}")
