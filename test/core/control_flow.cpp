@@ -415,7 +415,7 @@ TEST_CASE("a body that polls a run of its own on one thread sees it end") {
   yoke::graph graph;
   graph.host_task("polls", [&] {
     const yoke::run_handle run = executor.run_async(appending(number, 4));
-    while (!run.done()) std::this_thread::yield();
+    while (!run.wait_for(std::chrono::seconds(0))) std::this_thread::yield();
   });
   executor.run(graph);
   CHECK(number.read()[0] == 4);
@@ -430,6 +430,12 @@ TEST_CASE("of runs that would wait for each other in a circle, one gets an error
   SUBCASE("bodies read") { in_a_body = true; }
   SUBCASE("predicates run") {
     use = [&](const auto& number) { executor.run(appending(number, 2)); };
+  }
+  SUBCASE("one lets go of a handle, which would drop the error") {
+    use = [&](const auto& number) {
+      &number == numbers.data() ? static_cast<void>(executor.run_async(appending(number, 2)))
+                                : static_cast<void>(number.read());
+    };
   }
   SUBCASE("predicates wait") {
     use = [&](const auto& number) { executor.run_async(appending(number, 2)).wait(); };
@@ -458,6 +464,58 @@ TEST_CASE("of runs that would wait for each other in a circle, one gets an error
     }
   }
   CHECK(errors == 1);
+}
+
+TEST_CASE("a circle is broken when it passes through a handle's destructor, or a run's place in the order") {
+  yoke::executor executor({yoke::emulated_device(), yoke::host_device(1)});
+  const yoke::buffer<int> held(1);
+  std::latch reads_next(1);
+  std::atomic<int> errors = 0;
+  const auto counting_errors = [&](const auto& call) {
+    try {
+      call();
+    } catch (const yoke::error&) {
+      ++errors;
+    }
+  };
+  const auto read_held = [&](yoke::host_chunk /*chunk*/) {
+    reads_next.count_down();
+    counting_errors([&] { static_cast<void>(held.read()); });
+  };
+  yoke::graph reader;
+  reader.task("reads", read_held).only_on({0});
+
+  yoke::run_handle kept;
+  std::function<void()> then = [&] { kept = {}; };
+  SUBCASE("the destructor") {}
+  SUBCASE("the order") {
+    then = [&] { static_cast<void>(reader.epoch().get()); };
+  }
+  executor.run_until(appending(held, 1), [&] {
+    kept = executor.run_async(reader);
+    reads_next.wait();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));  // Either order must do, but this one is the harder.
+    counting_errors(then);
+    return true;
+  });
+  kept = {};
+  CHECK(errors == 1);
+}
+
+TEST_CASE("a body does not come after what an earlier body on its thread has launched") {
+  using namespace yoke::detail;
+  const run_origin run;
+  program_position launched;
+  {
+    const body_scope first(run, nullptr);
+    launched = take_position();
+    CHECK(party().comes_after(launched));
+  }
+  CHECK_FALSE(party().comes_after(launched));
+  const program_position outside = take_position();
+  const body_scope second(run, nullptr);
+  CHECK_FALSE(party().comes_after(launched));
+  CHECK(party().comes_after(outside));
 }
 
 TEST_CASE("bodies of one run that take turns on another buffer are no such circle") {

@@ -3,6 +3,7 @@
 #include <yoke/config.hpp>
 
 #include <atomic>
+#include <cstdint>
 #include <thread>
 #include <utility>
 
@@ -12,6 +13,7 @@ namespace yoke::detail {
 struct run_origin {
   std::atomic<std::thread::id> caller;
   std::atomic<const run_origin*> outer = nullptr;  ///< When the caller is itself in a body.
+  std::atomic<std::uint64_t> launch_step = 0;      ///< When the caller is the thread of a run in the background.
   std::atomic<bool> for_an_observer = false;
   mutable std::atomic<int> blocked_bodies = 0;  ///< Those of runs nested in it count too.
 
@@ -27,6 +29,10 @@ struct run_origin {
 
 /// The run whose body this thread is in, if any.
 YOKE_DETAIL_SHARED inline thread_local const run_origin* body_owner = nullptr;
+
+/// Tells a body that has launched a run from later ones on the same thread. Zero outside bodies.
+YOKE_DETAIL_SHARED inline thread_local std::uint64_t body_number = 0;
+inline constexpr std::uint64_t unnumbered_body = UINT64_MAX;
 
 /// A body's right to run on its device.
 class device_right {
@@ -51,11 +57,13 @@ class body_scope {
   ~body_scope() {
     body_owner = outer_;
     body_right = outer_right_;
+    body_number = outer_number_;
   }
 
  private:
   const run_origin* outer_;
   device_right* outer_right_;
+  std::uint64_t outer_number_ = std::exchange(body_number, unnumbered_body);
 };
 
 /// Goes around every wait for another run. If the thread is in a body, that run may need its device.

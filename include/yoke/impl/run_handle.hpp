@@ -29,8 +29,7 @@ YOKE_DETAIL_IMPL bool run_handle::wait_seconds(double seconds) const {
   return run().wait_for(std::chrono::duration<double>(std::min(std::max(0.0, seconds), longest)));
 }
 
-/// A wait, since a body that polls has to lend its device.
-YOKE_DETAIL_IMPL bool run_handle::done() const { return wait_seconds(0); }
+YOKE_DETAIL_IMPL bool run_handle::done() const { return run().done(); }
 
 YOKE_DETAIL_IMPL void run_handle::request_stop() const { run().request_stop(); }
 

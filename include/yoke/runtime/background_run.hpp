@@ -11,8 +11,8 @@
 
 #include <atomic>
 #include <chrono>
-#include <cstdint>
 #include <exception>
+#include <functional>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -24,8 +24,6 @@
 #include <vector>
 
 namespace yoke::detail {
-
-YOKE_DETAIL_SHARED inline std::atomic<std::uint64_t> steps_taken = 0;
 
 /// A run on a thread of its own. It keeps its place among all that the thread which launched it does with its graph and
 /// its buffers.
@@ -41,7 +39,7 @@ class background_run {
     }
     request.stop = stop_.get_token();
     request.on_start = [this] {
-      runner_ = std::this_thread::get_id();
+      has_started_ = true;
       withdraw();
     };
     try {
@@ -59,8 +57,8 @@ class background_run {
     // An exception may have skipped the stop that an endless run was waiting for.
     if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
     const blocked_scope while_waiting;
-    const listed_wait listed = wait_on_list();
-    if (listed.is_endless()) request_stop();
+    const listed_wait listed({.awaits = is_held_up_by(), .drops_errors = true});
+    if (listed.is_called_off()) request_stop();
     thread_.join();
   }
 
@@ -72,12 +70,14 @@ class background_run {
     return result_.wait_for(timeout) == std::future_status::ready;
   }
 
+  [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
+
   [[nodiscard]] const report& wait() const {
     if (is_waiting_for_caller())
       throw error("a run cannot wait for another that needs its graph or one of its buffers");
     const blocked_scope while_waiting;
-    const listed_wait listed = wait_on_list();
-    listed.throw_if_endless();
+    const listed_wait listed({is_held_up_by()});
+    listed.throw_if_called_off();
     return result_.get();
   }
 
@@ -87,8 +87,6 @@ class background_run {
 
     void operator()() const { run->request_stop(); }
   };
-
-  [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
 
   void list_buffers() {
     const std::scoped_lock lock(graph_->structure);
@@ -120,16 +118,13 @@ class background_run {
     return held;
   }
 
-  [[nodiscard]] listed_wait wait_on_list() const {
-    return listed_wait(
-        [this, runner = thread_.get_id()](const party& other) { return other.holds_up(runner) && !done(); });
+  [[nodiscard]] std::function<bool(const party&)> is_held_up_by() const {
+    return [this](const party& other) { return other.works_for(position_) && !done(); };
   }
 
   [[nodiscard]] bool is_waiting_for_caller() const {
     if (!is_inside_a_run() || done()) return false;
-    const std::thread::id runner = runner_;
-    if (runner == std::thread::id()) return needs_callers_turn() && !stop_.stop_requested();
-    return party().holds_up(runner);
+    return has_started_ ? party().works_for(position_) : needs_callers_turn() && !stop_.stop_requested();
   }
 
   void run(engine& runner, const run_request& request) {
@@ -145,9 +140,9 @@ class background_run {
 
   std::shared_ptr<graph_state> graph_;
   std::vector<std::shared_ptr<storage>> buffers_;
-  program_position position_{thread_number(), steps_taken++};
+  program_position position_ = take_position();
   bool for_an_observer_ = works_for_an_observer();
-  std::atomic<std::thread::id> runner_;  // Once it has its graph and its buffers.
+  std::atomic<bool> has_started_ = false;  // It has its graph and its buffers.
   int exceptions_ = std::uncaught_exceptions();
   std::stop_source stop_;
   std::stop_callback<stopper> forward_;

@@ -8,6 +8,7 @@
 #include <yoke/runtime/crew.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
+#include <yoke/runtime/party.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -38,6 +39,7 @@ class crew_pool {
       ++berth_->runs;
       staff().caller = std::this_thread::get_id();
       staff().outer = body_owner;
+      staff().launch_step = launched_at.step;
       was_for_an_observer_ = staff().for_an_observer.exchange(works_for_an_observer());
     }
     lease(const lease&) = delete;

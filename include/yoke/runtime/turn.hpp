@@ -25,15 +25,18 @@ class turn {
   [[nodiscard]] bool lock_unless(const std::stop_token& stop) {
     if (try_lock()) return true;
     const blocked_scope while_waiting;
-    const listed_wait listed(
-        [&, own = party()](const party& other) { return !stop.stop_requested() && is_kept_by(other, own); });
-    listed.throw_if_endless();
-    const std::stop_callback wake(stop, [&] {
+    const auto wake = [this] {
       const std::scoped_lock lock(mutex_);
       released_.notify_all();
-    });
+    };
+    const auto awaits = [&, own = party()](const party& other) {
+      return !stop.stop_requested() && is_kept_by(other, own);
+    };
+    const listed_wait listed({awaits, wake});
+    const std::stop_callback on_stop(stop, wake);
     std::unique_lock lock(mutex_);
-    released_.wait(lock, [&] { return open_to_caller() || stop.stop_requested(); });
+    released_.wait(lock, [&] { return open_to_caller() || stop.stop_requested() || listed.is_called_off(); });
+    listed.throw_if_called_off();
     if (!open_to_caller()) return false;
     enter();
     return true;
@@ -96,7 +99,8 @@ class turn {
     const std::scoped_lock lock(mutex_);
     if (depth_ > 0 && holder_ == identity(from.thread, from.body_of)) return false;  // It has just got the turn.
     if (depth_ > 0 && (keeper.thread == holder_.first || holder_awaits(keeper.body_of))) return true;
-    return from.comes_after(keeper.launch) && std::ranges::count(reserved_, keeper.launch) > 0;
+    return std::ranges::any_of(
+        reserved_, [&](const program_position& each) { return from.comes_after(each) && keeper.works_for(each); });
   }
 
   void enter() {
