@@ -63,7 +63,13 @@ TEST_SUITE("report") {
     CHECK(text(simulate(truth, {.ratios = {1, 0, 1}}).bottleneck()) == named);
     CHECK(text(simulate(truth, {.devices = {0, 1, 2}}).bottleneck()) == Contains("The computation itself"));
     truth.tasks = {{"whole", 0.06, {0}, {1}, {1.0}, 0, 1, {}, false}};
-    CHECK(text(simulate(truth, {.devices = {0}}).bottleneck()) == named);
+    CHECK(text(simulate(truth, {.devices = {0, 2}}).bottleneck()) == Contains("Tasks that are not split"));
+
+    truth.tasks.assign(4, {"whole", 0.06, {0}, {}, {1.0}, 0, 1, {}, false});
+    yoke::detail::simulation run(truth, yoke::detail::make_strategy(yoke::policies::adaptive{}, 3));
+    for (yoke::detail::task& job : run.tasks()) job.limits.devices = {0};
+    run.run();
+    CHECK(text(run.explain().bottleneck()) == named);
   }
 
   TEST_CASE("work that has become cheaper is not taken for launch costs") {
@@ -116,6 +122,16 @@ TEST_SUITE("report") {
       CHECK(have_met());
       CHECK(run.devices()[0].busy_seconds + run.devices()[0].evidence.queued_seconds <= run.seconds());
     }
+  }
+
+  TEST_CASE("a wait for the run's own task is not laid to other runs") {
+    const auto nap = [](auto... /*index*/) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
+    yoke::graph graph;
+    graph.host_task("first", nap).precede(graph.for_each("split", 10, nap));
+    graph.host_task("long", [&] {
+      for (int i = 0; i < 20; ++i) nap();
+    });
+    CHECK(yoke::executor({yoke::host_device(2)}).run(graph).devices()[0].evidence.queued_seconds == 0);
   }
 
   TEST_CASE("idle threads, other runs and the trace are each named") {

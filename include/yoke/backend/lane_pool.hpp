@@ -7,7 +7,6 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
-#include <cstdint>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -32,7 +31,7 @@ class lane_pool {
 
     [[nodiscard]] std::size_t lane() const { return lane_; }
 
-    /// For its first lane, in seconds.
+    /// For its first lane, in seconds, as far as other runs had the lanes.
     [[nodiscard]] double waited() const { return waited_; }
 
     void lend() noexcept override { pool_->give_back(*this, true); }
@@ -60,22 +59,23 @@ class lane_pool {
     if (std::exchange(asking.lent_, false)) std::erase(lenders_, &asking);
     asking.lane_ = lane;
     asking.seated_ = true;
-    taken_[lane] = 1;
+    taken_[lane] = asking.run_;
   }
 
-  /// Returns how long it waited.
+  /// Returns how long it waited for other runs.
   double take(seat& asking) {
     std::unique_lock lock(mutex_);
     for (std::size_t lane = 0; lane < taken_.size(); ++lane) {
-      if (taken_[lane] != 0 || !suits(asking, lane)) continue;
+      if (taken_[lane] != nullptr || !suits(asking, lane)) continue;
       grant(asking, lane);
       return 0;
     }
     const double began = clock_seconds();
+    const auto own_lanes = static_cast<double>(std::ranges::count(taken_, asking.run_));
     waiting_.push_back(&asking);
     contended_.store(true, std::memory_order_relaxed);
     granted_.wait(lock, [&] { return asking.seated_; });
-    return clock_seconds() - began;
+    return (clock_seconds() - began) * (1 - own_lanes / static_cast<double>(taken_.size()));
   }
 
   /// The lane goes straight to the longest waiter, or a busy run would take it again before that had woken.
@@ -84,7 +84,7 @@ class lane_pool {
     holder.seated_ = false;
     holder.lent_ = as_loan;
     if (as_loan) lenders_.push_back(&holder);
-    taken_[holder.lane_] = 0;
+    taken_[holder.lane_] = nullptr;
     const auto next = std::ranges::find_if(waiting_, [&](const seat* each) { return suits(*each, holder.lane_); });
     if (next == waiting_.end()) return;
     grant(**next, holder.lane_);
@@ -96,7 +96,7 @@ class lane_pool {
   std::atomic<bool> contended_ = false;
   std::mutex mutex_;
   std::condition_variable granted_;
-  std::vector<std::uint8_t> taken_;
+  std::vector<const run_origin*> taken_;  // By the run that has the lane.
   std::vector<seat*> waiting_;
   std::vector<const seat*> lenders_;
 };

@@ -2,6 +2,7 @@
 
 #include <yoke/dispatch/dispatcher.hpp>
 #include <yoke/dispatch/run_facts.hpp>
+#include <yoke/dispatch/time_counts.hpp>
 #include <yoke/dispatch/workload.hpp>
 
 #include <cstddef>
@@ -49,10 +50,9 @@ class accountant {
   void add_sharing(const dispatcher& schedule, std::size_t epoch, double seconds, run_facts& facts) const {
     const workload& work = schedule.work();
     facts.pinned = pinned_;
-    facts.limited_seconds += work.host.limited_seconds;
     facts.fixed_policy = !work.rules().retune;
     for (const split_move& move : schedule.moves()) add_retune(work, move, epoch, facts);
-    for (const std::size_t id : work.split_tasks) weigh_by_task(work, id, facts);
+    for (const std::size_t id : work.split_tasks) weigh_by_task(work, id);
     if (work.split_tasks.empty()) weigh_by_hints(work, seconds);
     bool any_used = false;
     for (std::size_t device = 0; device < barriers_.size(); ++device) any_used = any_used || schedule.has_used(device);
@@ -70,7 +70,7 @@ class accountant {
   }
 
   /// Shares out the task's ideal time by speed, so that long tasks count for more.
-  void weigh_by_task(const workload& work, std::size_t id, run_facts& facts) const {
+  void weigh_by_task(const workload& work, std::size_t id) const {
     const task_model& model = work.model(id);
     const auto speed = [&](std::size_t device) {
       const double rate = work.fit.allowed[id][device] ? model.rate(work.host, device) : 0;
@@ -80,7 +80,7 @@ class accountant {
     for (std::size_t device = 0; device < barriers_.size(); ++device) joint += speed(device);
     if (joint == 0) return;
     const double ideal = static_cast<double>(work.records[id].passes) * model.map.work(work.job(id).indices()) / joint;
-    if (work.job(id).limits.bar_any(barriers_.size())) facts.limited_seconds += ideal;
+    count_barred_time(work.host, work.job(id), ideal);
     for (std::size_t device = 0; device < barriers_.size(); ++device)
       work.host.devices[device].tally.evidence.weight += ideal * speed(device) / joint;
   }

@@ -70,7 +70,6 @@ class dispatcher {
     moves_.clear();
     work_.host.longest_task = nullptr;
     work_.host.longest_seconds = tiny_task_seconds;
-    work_.host.limited_seconds = 0;
     work_.stoppable = stoppable;
     work_.epochs_left = epochs_left;
     work_.settled = !std::exchange(has_stolen_, false);

@@ -141,7 +141,6 @@ class machine {
   bool has_device_memory = false;
   const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
-  double limited_seconds = 0;  ///< In this epoch, in unsplit tasks that are kept from some device.
 
   explicit machine(const std::vector<device_traits>& listed)
       : devices(listed.size()), rooms(memories_of(listed), copies) {

@@ -27,6 +27,7 @@ struct device_evidence {
   double spare_seconds = 0;     ///< The part of that which its other threads had no task for.
   double narrow_seconds = 0;    ///< The part of its busy time in split tasks that some of its threads had no part in.
   double queued_seconds = 0;    ///< Beside its busy time: while other runs had all its threads.
+  double barred_seconds = 0;    ///< The least that the work which only_on and pin keep from it could take elsewhere.
   double weight = 0;            ///< In proportion to its speed.
   absence left_out = absence::none;
   bool overflows = false;  ///< Its share does not fit its memory.
@@ -69,7 +70,6 @@ struct run_facts {
   double predicate_seconds = 0;  ///< Between epochs, when a predicate or an observer is called there.
   double exchange_seconds = 0;   ///< Outside epochs, passing data between hosts.
   double host_task_seconds = 0;  ///< On a host that is not among the devices.
-  double limited_seconds = 0;    ///< The least that the tasks which are kept from some device could take.
   double trace_seconds = 0;      ///< Between epochs, writing the trace.
   std::string longest_task;      ///< Of the unsplit ones, unless all are tiny.
   double longest_task_seconds = 0;

@@ -80,13 +80,6 @@ struct task_limits {
     if (!ratios.empty() && ratios[device] == 0) return true;
     return !devices.empty() && std::find(devices.begin(), devices.end(), device) == devices.end();
   }
-
-  [[nodiscard]] bool bar_any(std::size_t device_count) const {
-    for (std::size_t device = 0; device < device_count; ++device) {
-      if (bar(device)) return true;
-    }
-    return false;
-  }
 };
 
 /// The least multiple of both `a` and `b` that is at least `least`. Anything over `size` is as good as `size`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/dispatch/forecast.hpp>
+#include <yoke/dispatch/time_counts.hpp>
 #include <yoke/dispatch/workload.hpp>
 
 #include <algorithm>
@@ -36,50 +37,6 @@ inline double exclusive_seconds(device_state& state, const batch& done) {
   state.last_end = done.mean_end;
   state.last_width = done.width;
   return std::max(seconds, resolution);
-}
-
-/// Tasks on a CPU's other lanes overlap, and count once. A wait for other runs does not count. Returns what was added.
-inline double count_busy_time(device_state& state, const batch& done, double seconds) {
-  const double fresh =
-      state.traits.task_lanes > 1 ? std::clamp(done.mean_end - state.busy_until, 0.0, seconds) : seconds;
-  const double busy = std::min(fresh, std::max(seconds - done.queued_seconds, 0.0));
-  state.tally.busy_seconds += busy;
-  state.tally.evidence.queued_seconds += fresh - busy;
-  state.busy_until = std::max(state.busy_until, done.mean_end);
-  return busy;
-}
-
-inline void count_overhead(device_report& tally, double seconds) {
-  tally.evidence.overhead_seconds = std::min(tally.evidence.overhead_seconds + seconds, tally.busy_seconds);
-}
-
-/// A split task wastes its fixed cost, and on a CPU the threads that get none of its indices or end early.
-inline void count_split_time(device_state& state, const batch& done, double seconds, double fixed) {
-  constexpr double too_short_to_spread = 200e-6;
-  const double busy = count_busy_time(state, done, seconds);
-  const auto threads = static_cast<double>(state.traits.item_threads);
-  const double idle = threads > 1 ? busy - done.thread_seconds / threads : 0;
-  const double overhead = std::min(busy, seconds < too_short_to_spread ? std::max(fixed, idle) : fixed);
-  count_overhead(state.tally, overhead);
-  state.tally.evidence.narrow_seconds += std::max(idle - overhead, 0.0);
-}
-
-/// An unsplit task uses one lane, however many the device has.
-inline void count_unsplit_time(machine& host, device_state& state, const task& job, const batch& done, double seconds) {
-  device_evidence& evidence = state.tally.evidence;
-  const double busy = count_busy_time(state, done, seconds);
-  const double running = seconds - done.queued_seconds;
-  const double spare = busy - running / static_cast<double>(state.traits.task_lanes);
-  if (!job.members.empty()) {  // Fused, since its members are tiny.
-    evidence.overhead_seconds += spare;
-    return;
-  }
-  evidence.unsplit_seconds += busy;
-  evidence.spare_seconds += spare;
-  if (job.limits.bar_any(host.listed())) host.limited_seconds += busy - spare;
-  if (running <= host.longest_seconds) return;
-  host.longest_task = &job;
-  host.longest_seconds = running;
 }
 
 inline void learn_latency(device_state& state, const batch& done, double seconds, double now) {

@@ -52,8 +52,10 @@ class bottleneck_finder {
     constexpr double short_epoch = 200e-6;
     constexpr double own_step = 20e-6;  // Anything shorter may be the library's time and not the user's.
     if (epochs_ == 0 || seconds_ <= 0 || devices_.empty()) return "No epoch has ended, so there is nothing to judge.";
-    const std::size_t idlest = with_most([&](std::size_t i) { return -devices_[i].busy_seconds; });
-    if (facts_->limited_seconds > seconds_ / 2 && devices_[idlest].busy_seconds < seconds_ / 2) {
+    const auto is_barred = [&](std::size_t i) { return devices_[i].evidence.barred_seconds > seconds_ / 2; };
+    const std::size_t idlest =
+        with_most([&](std::size_t i) { return is_barred(i) ? seconds_ - devices_[i].busy_seconds : 0; });
+    if (is_barred(idlest) && devices_[idlest].busy_seconds < seconds_ / 2) {
       return "Limits set with only_on or pin keep most of the work from " + device_text(devices_, idlest) +
              ", which waits for " + percent(1 - devices_[idlest].busy_seconds / seconds_) + " of the run.";
     }

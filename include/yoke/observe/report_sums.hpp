@@ -27,6 +27,7 @@ inline void add_run(device_report& total, const device_report& later) {
   total.evidence.spare_seconds += before.evidence.spare_seconds;
   total.evidence.narrow_seconds += before.evidence.narrow_seconds;
   total.evidence.queued_seconds += before.evidence.queued_seconds;
+  total.evidence.barred_seconds += before.evidence.barred_seconds;
   total.evidence.weight += before.evidence.weight;
 }
 
@@ -36,7 +37,6 @@ inline void add_run(run_facts& total, const run_facts& later, std::size_t epoch)
   total.predicate_seconds += later.predicate_seconds;
   total.exchange_seconds += later.exchange_seconds;
   total.host_task_seconds += later.host_task_seconds;
-  total.limited_seconds += later.limited_seconds;
   total.trace_seconds += later.trace_seconds;
   total.meet_task(later.longest_task, later.longest_task_seconds);
   total.pinned = total.pinned || later.pinned;
