@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <span>
 #include <vector>
 
 // Direct copies between two GPUs. Some hosts claim a link and then corrupt what crosses it, so each is tried first.
@@ -56,13 +56,10 @@ class peer_grant {
 };
 
 /// No two words are equal and none is zero, so that lost, repeated and misplaced pieces all show.
-inline std::vector<std::byte> link_test_pattern(std::size_t words) {
+inline std::vector<std::uint64_t> link_test_pattern(std::size_t words) {
   constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
-  std::vector<std::byte> pattern(words * sizeof(std::uint64_t));
-  for (std::size_t i = 0; i < words; ++i) {
-    const std::uint64_t word = (i + 1) * odd_multiplier;
-    std::memcpy(&pattern[i * sizeof word], &word, sizeof word);
-  }
+  std::vector<std::uint64_t> pattern(words);
+  for (std::size_t i = 0; i < words; ++i) pattern[i] = (i + 1) * odd_multiplier;
   return pattern;
 }
 
@@ -72,14 +69,16 @@ inline bool carries_data(cuda_memory& from, cuda_memory& to) {
   constexpr std::size_t most_words = std::size_t{1} << 17;
   // No copy between the two can be longer than the smaller budget.
   const std::size_t words = std::min(from.budget(), to.budget()) / sizeof(std::uint64_t);
-  const std::vector<std::byte> sent = link_test_pattern(std::clamp(words, fewest_words, most_words));
-  const std::size_t bytes = sent.size();
+  const std::vector<std::uint64_t> sent = link_test_pattern(std::clamp(words, fewest_words, most_words));
+  const std::size_t bytes = std::span(sent).size_bytes();
   const unique_block source = borrow_block(from, bytes);
   const unique_block target = borrow_block(to, bytes);
   if (!source || !target) return false;
 
-  std::vector<std::byte> received(bytes);
-  from.call_and_wait([&](cuda_memory::tools& with) { with.copier.stage_upload(source.get(), sent.data(), bytes); });
+  std::vector<std::uint64_t> received(sent.size());
+  from.call_and_wait([&](cuda_memory::tools& with) {
+    with.copier.stage_upload(source.get(), std::as_bytes(std::span(sent)).data(), bytes);
+  });
   to.call_and_wait([&](cuda_memory::tools& with) {
     const auto check = [&](cudaError_t status) { to.health().check(status, "testing a peer link"); };
     check(cudaMemsetAsync(target.get(), 0, bytes, with.stream.get()));
@@ -92,7 +91,7 @@ inline bool carries_data(cuda_memory& from, cuda_memory& to) {
     // Users' own pointers cross by this call, which some drivers treat differently again.
     check(cudaMemcpyPeerAsync(target.get() + half, to.ordinal(), source.get() + half, from.ordinal(), bytes - half,
                               with.stream.get()));
-    with.copier.stage_download(received.data(), target.get(), bytes);
+    with.copier.stage_download(std::as_writable_bytes(std::span(received)).data(), target.get(), bytes);
   });
   return received == sent;
 }
