@@ -1,10 +1,14 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <numeric>
 #include <span>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "fixtures.cuh"
 
@@ -130,6 +134,46 @@ TEST_CASE("memory that the user has pinned can be borrowed, and stays pinned") {
   }
   CHECK_WORDS(memory, conformance::tabulate(memory.size(), [](std::size_t i) { return i + 1; }));
   CHECK(cudaHostUnregister(memory.data()) == cudaSuccess);
+}
+
+TEST_CASE("an upload that CUDA refuses where two registrations meet is staged only once its rows have arrived") {
+  const gpu_spec gpu{.pools = false};  // A pool's allocations would wait while work is held.
+  machine host({.gpus = {gpu, gpu, gpu}, .links = peer_link::none});
+  constexpr std::size_t half_bytes = yoke::detail::host_pins::least_block_bytes / 2;
+  constexpr std::size_t half = half_bytes / sizeof(word);
+  // Whole pages, or the ends would be staged anyway and the upload would wait for that reason.
+  words room(3 * half);
+  const std::size_t skipped_bytes = -reinterpret_cast<std::uintptr_t>(room.data()) % yoke::detail::page_bytes();
+  const std::span memory(room.data() + skipped_bytes / sizeof(word), 2 * half);
+  for (word* start : {memory.data(), memory.data() + half}) {
+    REQUIRE(cudaHostRegister(start, half_bytes, cudaHostRegisterPortable) == cudaSuccess);
+  }
+  {
+    const yoke::buffer values = yoke::borrow(memory);
+    const yoke::buffer<word> first_half(half);
+    const yoke::buffer<word> both_halves(2 * half);
+    yoke::graph graph;
+    const auto read_on = [&](std::size_t device, const yoke::buffer<word>& copy) {
+      return graph.for_each("read", copy.rows(), yoke::read(values), yoke::overwrite(copy), conformance::scale{})
+          .only_on({device});
+    };
+    const yoke::node hold = graph.host_task("hold", [&] { host.hold(true); });
+    graph.for_each("write", half, yoke::update(values), add_index{}).only_on({0}).precede(hold);
+    hold.precede(read_on(1, first_half));   // Its download lies in one registration, and is not waited for.
+    hold.precede(read_on(2, both_halves));  // Its upload follows that download, and lies in both.
+    yoke::executor executor(yoke::cuda_devices(), yoke::policies::even{});
+    std::thread caller([&] { executor.run(graph); });
+    std::vector<violation> refusals;
+    while ((refusals = host.take_violations()).empty()) std::this_thread::yield();
+    // A sleeping thread gives no sign. However long this takes, it fails only a copier that goes ahead.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    host.hold(false);
+    caller.join();
+    CHECK(refusals[0].broken == rule::straddling_copy);
+    CHECK_WORDS(both_halves.read(),
+                conformance::tabulate(2 * half, [](std::size_t i) { return i < half ? i + 1 : 0; }));
+  }
+  for (word* start : {memory.data(), memory.data() + half}) CHECK(cudaHostUnregister(start) == cudaSuccess);
 }
 
 TEST_CASE("the user's own device memory enters and leaves without a trip through the host") {
