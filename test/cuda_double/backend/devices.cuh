@@ -99,17 +99,18 @@ TEST_CASE("a saved profile follows the UUID when the GPUs are reordered") {
   const gpu_spec slow{.speed = 1, .serial = 1};
   const gpu_spec fast{.speed = 9, .serial = 2};
   {
-    const machine host({.gpus = {slow, fast}, .seconds_per_thread = 1e-6});
-    yoke::executor executor(yoke::cuda_devices(), by_timings_alone);
-    executor.run(counter(1 << 17).graph, 6);
+    const machine host({.gpus = {slow, fast}, .seconds_per_thread = 1e-3});
+    // With one item at a time, what is learnt does not depend on how the host's threads interleave.
+    yoke::executor executor(yoke::cuda_devices(), yoke::policies::even{});
+    executor.run(counter(1 << 15).graph, 6);
     yoke::save_profile(executor, file);
   }
-  const machine host({.gpus = {fast, slow}, .seconds_per_thread = 1e-6});
+  const machine host({.gpus = {fast, slow}, .seconds_per_thread = 1e-3});
   yoke::executor executor(yoke::cuda_devices(), by_timings_alone);
   CHECK(yoke::load_profile(executor, file));
   std::filesystem::remove(file);
   // Without the profile it would get a half, and by position a tenth.
-  CHECK(executor.run(counter(1 << 17).graph).devices()[0].share > 0.7);
+  CHECK(executor.run(counter(1 << 15).graph).devices()[0].share > 0.7);
 }
 
 TEST_CASE("items on a GPU with a display watchdog stay under a set time") {
