@@ -11,6 +11,7 @@ add_library(yoke_cuda_double STATIC
 target_include_directories(yoke_cuda_double PUBLIC ..)
 target_link_libraries(yoke_cuda_double PUBLIC yoke::cuda doctest::doctest PRIVATE yoke_warnings)
 set_target_properties(yoke_cuda_double PROPERTIES CUDA_RUNTIME_LIBRARY None)
+set_target_properties(yoke_cuda_double PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # The headers are most of the time.
 
 function(yoke_add_double_program name)
   add_executable(${name} ${ARGN})

@@ -60,7 +60,7 @@ cudaDeviceProp properties_of(const gpu_spec& spec) {
 
 /// Neither a lack of driver nor a sticky error can be cleared.
 cudaError_t last_error(bool clear) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   if (installed == nullptr || installed->spec.driver_version == 0) return cudaErrorInsufficientDriver;
   cudaError_t& stored = installed->caller().last_error;
   return clear && stored != installed->sticky_error ? std::exchange(stored, cudaSuccess) : stored;
@@ -120,7 +120,7 @@ cudaError_t cudaDeviceDisablePeerAccess(int peerDevice) {
 }
 
 cudaError_t cudaDriverGetVersion(int* driverVersion) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   *driverVersion = installed == nullptr ? 0 : installed->spec.driver_version;
   return cudaSuccess;
 }

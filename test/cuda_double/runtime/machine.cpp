@@ -3,7 +3,6 @@
 #include <doctest/doctest.h>
 
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <utility>
 
@@ -12,7 +11,7 @@
 namespace cuda_double {
 
 machine::machine(machine_spec spec) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   if (installed != nullptr) throw std::logic_error("one machine at a time");
   world_ = std::make_unique<world>(std::move(spec));
   installed = world_.get();
@@ -22,7 +21,7 @@ machine::machine(machine_spec spec) {
 // NOLINTNEXTLINE(bugprone-exception-escape): if a failure cannot be reported, the test had better end
 machine::~machine() {
   check_for_leaks();
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   installed = nullptr;
   constexpr std::size_t most_shown = 5;
   for (std::size_t i = 0; i < std::min(world_->violations.size(), most_shown); ++i) {
@@ -31,17 +30,17 @@ machine::~machine() {
 }
 
 statistics machine::stats() const {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   return world_->stats;
 }
 
 std::vector<violation> machine::take_violations() {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   return std::exchange(world_->violations, {});
 }
 
 void machine::check_for_leaks() {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   world& w = *world_;
   w.current_call = "leak";
   const auto count = [&](std::size_t alive, const char* what) {
@@ -60,35 +59,35 @@ void machine::check_for_leaks() {
 }
 
 void machine::fail_call(std::size_t skipped, fault kind) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   world_->call_to_fail = world_->stats.calls + skipped;
   world_->kind_of_fault = kind;
   world_->failed_call.clear();
 }
 
 std::string machine::failed_call() const {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   return world_->failed_call;
 }
 
 void machine::fault_kernel(std::size_t skipped) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   world_->kernels_until_fault = skipped;
 }
 
 void machine::occupy(int gpu, std::size_t bytes) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   world_->gpus.at(static_cast<std::size_t>(gpu)).occupied_bytes = bytes;
 }
 
 void machine::hold(bool held) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   world_->held = held;
   world_->released.notify_all();
 }
 
 void machine::unload() {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   world_->unloading = true;
 }
 

@@ -60,6 +60,10 @@ cudaError_t cudaFreeHost(void* ptr) {
   return call(__func__, call_kind::release, [&](world& w) {
     if (ptr == nullptr) return;
     const std::size_t bytes = unpin(w, ptr, false);
+    if (has_sanitizer()) {  // It has to see the block's life end.
+      ::operator delete(ptr, pinned_alignment);
+      return;
+    }
     std::memset(ptr, std::to_integer<int>(poison), bytes);
     spare_blocks().emplace(bytes, ptr);
   });

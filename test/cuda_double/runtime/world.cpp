@@ -9,6 +9,12 @@ namespace {
 
 std::uint64_t worlds_made = 0;
 
+/// Never destroyed, since global objects call CUDA as they go.
+std::mutex& runtime_mutex() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
+
 /// The error that a test has asked this call to give, if any.
 cudaError_t injected_error(world& w, call_kind kind) {
   if (w.call_to_fail != w.stats.calls++) return cudaSuccess;
@@ -21,7 +27,7 @@ cudaError_t injected_error(world& w, call_kind kind) {
 }
 
 cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const std::function<void(world&)>& body) {
-  const std::scoped_lock lock(runtime_mutex());
+  const runtime_lock lock;
   if (installed == nullptr || installed->spec.driver_version == 0) return cudaErrorInsufficientDriver;
   world& w = *installed;
   if (w.unloading) return cudaErrorCudartUnloading;
@@ -47,10 +53,7 @@ cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const s
 
 world* installed = nullptr;
 
-std::mutex& runtime_mutex() {
-  static auto* const mutex = new std::mutex;
-  return *mutex;
-}
+runtime_lock::runtime_lock() : lock_(runtime_mutex()) {}
 
 cudaError_t call(const char* name, call_kind kind, const std::function<void(world&)>& body) {
   return attempt(name, kind, true, body);

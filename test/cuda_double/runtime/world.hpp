@@ -17,6 +17,7 @@
 
 #include "address_space.hpp"
 #include "machine.hpp"
+#include "sanitizers.hpp"
 #include "scheduler.hpp"
 
 // The state behind a machine, and the frame that every runtime call runs in.
@@ -177,8 +178,16 @@ struct world {
   std::condition_variable_any released;
 };
 
-/// Guards `installed` and all that it points to. Never destroyed, since global objects call CUDA as they go.
-std::mutex& runtime_mutex();
+/// Guards `installed` and all that it points to.
+class runtime_lock {
+ public:
+  runtime_lock();
+
+ private:
+  unseen_by_thread_sanitizer unseen_;
+  std::scoped_lock<std::mutex> lock_;
+};
+
 extern world* installed;
 
 /// Makes yoke's launches tell the runtime about their twins.
