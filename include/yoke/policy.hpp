@@ -74,7 +74,8 @@ struct dynamic_chunks {
 
   [[nodiscard]] policy_rules rules(std::size_t /*devices*/) const {
     if (chunks == 0) throw error("dynamic_chunks needs at least one chunk");
-    return {.weights = {}, .shared_queue = true, .steal = false, .retune = false, .tune_streams = false};
+    const std::vector<double> none;  // With {} in its place, nvcc hands clang a form that it warns of.
+    return {.weights = none, .shared_queue = true, .steal = false, .retune = false, .tune_streams = false};
   }
   [[nodiscard]] std::size_t item_size(const item_request& request) const {
     return (request.task_size - 1) / chunks + 1;

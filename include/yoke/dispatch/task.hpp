@@ -78,7 +78,7 @@ struct task_limits {
 
   [[nodiscard]] bool bar(std::size_t device) const {
     if (!ratios.empty() && ratios[device] == 0) return true;
-    return !devices.empty() && std::find(devices.begin(), devices.end(), device) == devices.end();
+    return !devices.empty() && std::ranges::count(devices, device) == 0;
   }
 };
 

@@ -71,7 +71,7 @@ class courier {
     shared_storage& totals = shared_storage::of(*target.buffer);
     const range rows = target.map.fixed;
     if (totals.bytes_of(rows) == 0) return;
-    const std::size_t element_bytes = totals.row_bytes() / totals.columns();
+    const std::size_t element_bytes = totals.element_bytes();
     MPI_Datatype type = number_type(target.sums_are_real, element_bytes);
     if (target.keeps_old_sums) replicate(totals, rows);
     roll_->attempt([&] {

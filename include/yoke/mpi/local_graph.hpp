@@ -20,8 +20,7 @@ class rank_sums {
  public:
   const std::shared_ptr<shared_storage>& at(sum_source source, const storage& like) {
     std::shared_ptr<shared_storage>& found = buffers_[{source.task, source.access}];
-    const std::size_t element_bytes = like.columns() == 0 ? 1 : like.row_bytes() / like.columns();
-    if (!found) found = zeroed_storage({like.rows(), like.columns()}, element_bytes);
+    if (!found) found = zeroed_storage({like.rows(), like.columns()}, like.element_bytes());
     return found;
   }
 

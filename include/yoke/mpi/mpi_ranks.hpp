@@ -1,17 +1,16 @@
 #pragma once
 
+#include <yoke/control/weights.hpp>
 #include <yoke/mpi/call_queue.hpp>
 #include <yoke/mpi/rank_run.hpp>
 #include <yoke/runtime/rank_group.hpp>
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
@@ -138,9 +137,7 @@ class mpi_ranks final : public rank_group {
       throw error(std::to_string(ratios.size()) + " ratios are pinned, but the communicator has " +
                   std::to_string(ranks().size()) + " ranks");
     }
-    const double total = std::accumulate(ratios.begin(), ratios.end(), 0.0);
-    if (!std::isfinite(total) || total <= 0 || std::ranges::min(ratios) < 0)
-      throw error("pinned ratios must be finite, not negative, and not all zero");
+    if (!are_weights(ratios)) throw error("pinned ratios must be finite, not negative, and not all zero");
   }
 
   void take_roster(const std::vector<device_facts>& own) {

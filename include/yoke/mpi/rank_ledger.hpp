@@ -103,6 +103,7 @@ class rank_ledger {
     double predicate_seconds = 0;
     double host_task_seconds = 0;
     double longest_task_seconds = 0;
+    double trace_seconds = 0;
     std::array<char, 64> longest_task{};
     bool has_notes = false;
   };
@@ -112,10 +113,10 @@ class rank_ledger {
     weigh_by_indices(weighed);
     std::vector<entry> own;
     for (const device_report& each : weighed) {
-      entry& next = own.emplace_back(entry{last_[own.size()], each.indices, each.items, each.steals, each.busy_seconds,
-                                           each.copy_seconds, each.bytes_in, each.bytes_out, each.peak_memory_bytes,
-                                           each.evidence, run.seconds, own_facts_.epoch_seconds, predicate_seconds,
-                                           own_facts_.host_task_seconds, own_facts_.longest_task_seconds});
+      entry& next = own.emplace_back(entry{
+          last_[own.size()], each.indices, each.items, each.steals, each.busy_seconds, each.copy_seconds, each.bytes_in,
+          each.bytes_out, each.peak_memory_bytes, each.evidence, run.seconds, own_facts_.epoch_seconds,
+          predicate_seconds, own_facts_.host_task_seconds, own_facts_.longest_task_seconds, own_facts_.trace_seconds});
       if (next.last.items > 0) next.evidence.left_out = absence::none;
       own_facts_.longest_task.copy(next.longest_task.data(), next.longest_task.size() - 1);
       next.has_notes = !notes_.empty();
@@ -130,8 +131,10 @@ class rank_ledger {
     facts.epoch_seconds = most(&entry::stage_seconds);
     facts.predicate_seconds = most(&entry::predicate_seconds);
     facts.host_task_seconds = most(&entry::host_task_seconds);
+    facts.trace_seconds = most(&entry::trace_seconds);
     // Whatever time even the busiest rank did not spend on its own work.
-    facts.exchange_seconds = std::max(0.0, most(&entry::run_seconds) - facts.epoch_seconds - facts.predicate_seconds);
+    facts.exchange_seconds =
+        std::max(0.0, most(&entry::run_seconds) - facts.epoch_seconds - facts.predicate_seconds - facts.trace_seconds);
     for (const entry& each : all) facts.meet_task(each.longest_task.data(), each.longest_task_seconds);
 
     std::vector<device_report> devices = devices_from(all);
