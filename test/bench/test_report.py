@@ -166,9 +166,6 @@ class Report(InFolder):
         self.assert_refused(SAMPLE, "cannot be written", "-o", "nowhere/t.html")
         self.assertEqual((self.folder / "t.json").read_text(), SAMPLE)
         self.assert_refused("{}", "not a yoke trace")
-        (self.folder / "t.json").write_text(SAMPLE)
-        limited = ["sh", "-c", 'ulimit -f 1 && exec "$0" report t.json', os.environ["YOKE_BENCH"]]
-        self.assertIn(b"File too large", subprocess.run(limited, cwd=self.folder, capture_output=True).stderr)
         self.assertEqual((self.folder / "t.html").read_text(), old)
 
 

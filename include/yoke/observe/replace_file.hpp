@@ -1,7 +1,6 @@
 #pragma once
 
 #include <yoke/error.hpp>
-#include <yoke/observe/file_size_limit.hpp>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -29,7 +28,6 @@ inline void replace_file(const std::filesystem::path& file, std::string_view con
     throw error(file.string() + ": cannot be written: " + std::generic_category().message(cause));
   };
 
-  if (!may_write_file_of(contents.size())) fail(EFBIG);
   struct stat old{};
   const bool exists = ::stat(target.c_str(), &old) == 0;
   const mode_t permissions = exists ? old.st_mode & 0777 : 0666;

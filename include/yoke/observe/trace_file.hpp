@@ -3,11 +3,11 @@
 #include <yoke/backend/worker.hpp>
 #include <yoke/config.hpp>
 #include <yoke/error.hpp>
-#include <yoke/observe/file_size_limit.hpp>
 #include <yoke/observe/trace_writer.hpp>
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -104,7 +104,8 @@ class YOKE_DETAIL_SHARED trace_file {
 
   /// Returns an errno, or 0.
   [[nodiscard]] int write_at_end(std::string_view text) const {
-    if (!may_write_file_of(static_cast<std::size_t>(end_) + text.size())) return EFBIG;
+    rlimit most{};  // A write beyond `ulimit -f` would kill the program that is only being watched.
+    if (::getrlimit(RLIMIT_FSIZE, &most) == 0 && static_cast<rlim_t>(end_) + text.size() > most.rlim_cur) return EFBIG;
     for (std::size_t done = 0; done < text.size();) {
       const ssize_t written = ::pwrite(file_, &text[done], text.size() - done, end_ + static_cast<off_t>(done));
       if (written < 0 && errno != EINTR) return errno;
