@@ -12,6 +12,7 @@
 namespace yoke {
 namespace detail {
 struct graph_state;
+struct task_limits;
 }  // namespace detail
 
 /// A task of a graph, or all those of an inner graph. Each setter returns the node, so that calls chain. They may be
@@ -50,6 +51,7 @@ class node {
   node change(Edit edit) const;
   template <class Edit>
   void for_each_task(detail::graph_state& graph, Edit edit) const;
+  node set_limit(std::size_t detail::task_limits::* limit, std::size_t indices, const char* name) const;
 
   std::weak_ptr<detail::graph_state> graph_;
   range tasks_;  // The user's task, then those that finish it.

@@ -78,8 +78,7 @@ class layout {
     const task_limits& limits = job.limits;
     if (state.host_tasks_only) return job.host_only && limits.devices.empty();
     if (job.host_only && state.has_memory()) return false;
-    if (!limits.ratios.empty() && limits.ratios[device] == 0) return false;
-    return limits.devices.empty() || std::ranges::count(limits.devices, device) > 0;
+    return !limits.bar(device);
   }
 
   static std::string memory_obstacle(const task& job, const device_state& state) {

@@ -24,7 +24,7 @@ enum class absence : std::uint8_t {
 struct device_evidence {
   double overhead_seconds = 0;  ///< The part of its busy time that tasks too small to fill it have wasted.
   double unsplit_seconds = 0;   ///< The part of its busy time in unsplit tasks.
-  double spare_seconds = 0;     ///< The part of that which its other threads had no task for.
+  double spare_seconds = 0;     ///< The part of its busy time that its other threads lost to unsplit tasks.
   double narrow_seconds = 0;    ///< The part of its busy time in split tasks that some of its threads had no part in.
   double queued_seconds = 0;    ///< Beside its busy time: while other runs had all its threads.
   double barred_seconds = 0;    ///< The least that the work which only_on and pin keep from it could take elsewhere.

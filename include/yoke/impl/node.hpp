@@ -7,6 +7,7 @@
 #include <yoke/runtime/graph_state.hpp>
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
 // NOLINTBEGIN(misc-definitions-in-headers)
@@ -57,18 +58,20 @@ YOKE_DETAIL_IMPL node node::pin(std::vector<double> ratios) const {
   });
 }
 
-YOKE_DETAIL_IMPL node node::min_item(std::size_t indices) const {
+YOKE_DETAIL_IMPL node node::set_limit(std::size_t detail::task_limits::* limit, std::size_t indices,
+                                      const char* name) const {
   return change([&](detail::graph_state& graph, const detail::task& job) {
-    if (indices == 0) detail::fail_task(job.name, "min_item must be at least 1");
-    for_each_task(graph, [&](detail::task& each) { each.limits.min_item = indices; });
+    if (indices == 0) detail::fail_task(job.name, std::string(name) + " must be at least 1");
+    for_each_task(graph, [&](detail::task& each) { each.limits.*limit = indices; });
   });
 }
 
+YOKE_DETAIL_IMPL node node::min_item(std::size_t indices) const {
+  return set_limit(&detail::task_limits::min_item, indices, "min_item");
+}
+
 YOKE_DETAIL_IMPL node node::align(std::size_t indices) const {
-  return change([&](detail::graph_state& graph, const detail::task& job) {
-    if (indices == 0) detail::fail_task(job.name, "align must be at least 1");
-    for_each_task(graph, [&](detail::task& each) { each.limits.alignment = indices; });
-  });
+  return set_limit(&detail::task_limits::alignment, indices, "align");
 }
 
 YOKE_DETAIL_IMPL node node::only_on(std::vector<std::size_t> devices) const {

@@ -30,7 +30,7 @@ class roster {
   [[nodiscard]] std::vector<double> weights(const task_limits& limits) const {
     std::vector<double> sums(ranks());
     for (std::size_t device = 0; device < devices.size(); ++device) {
-      if (!limits.devices.empty() && std::ranges::count(limits.devices, device) == 0) continue;
+      if (limits.bar(device)) continue;
       sums[rank_of(device)] += limits.ratios.empty() ? devices[device].speed_hint : limits.ratios[device];
     }
     return sums;
