@@ -1,24 +1,33 @@
 #pragma once
 
 #include <yoke/config.hpp>
+#include <yoke/launch/float_order.hpp>
 
 #include <functional>
 
 namespace yoke {
 
-/// The larger of two values, for graph::reduce.
+/// The larger of two values, for graph::reduce. If either is a NaN, the result is the quiet NaN; and +0 is above -0.
 struct maximum {
   template <class T>
   YOKE_HD constexpr T operator()(const T& a, const T& b) const {
-    return a < b ? b : a;
+    if constexpr (detail::floating<T>) {
+      return detail::extreme<true>(a, b);
+    } else {
+      return a < b ? b : a;
+    }
   }
 };
 
-/// The smaller of two values, for graph::reduce.
+/// The smaller of two values, by the same rules.
 struct minimum {
   template <class T>
   YOKE_HD constexpr T operator()(const T& a, const T& b) const {
-    return b < a ? b : a;
+    if constexpr (detail::floating<T>) {
+      return detail::extreme<false>(a, b);
+    } else {
+      return b < a ? b : a;
+    }
   }
 };
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <numeric>
+#include <vector>
 
 #include "bodies.hpp"
 #include "platform.hpp"
@@ -31,6 +34,10 @@ struct rank_element {
 
 struct higher {
   YOKE_HD ranked operator()(const ranked& a, const ranked& b) const { return a.value < b.value ? b : a; }
+};
+
+struct real_element {
+  YOKE_HD double operator()(std::size_t i, yoke::view<const double> values) const { return values[i]; }
 };
 
 inline std::uint32_t bits_of_rough_sum(const device_list& devices, yoke::shape size) {
@@ -76,6 +83,56 @@ TEST_CASE("a reduction takes maximum, minimum, or the user's own type and operat
     CHECK(least.get() == std::ranges::min(values));
     CHECK(values.at(best.get().index) == most.get());
   });
+}
+
+TEST_CASE("a maximum or minimum is NaN if any value is, and tells the zeros apart") {
+  using limits = std::numeric_limits<double>;
+  on_every_rig([](const device_list& devices) {
+    const yoke::buffer<double> values(5000);
+    yoke::graph graph;
+    const auto all = yoke::read(values);
+    const auto most = graph.reduce("most", values.rows(), -limits::infinity(), yoke::maximum{}, all, real_element{});
+    const auto least = graph.reduce("least", values.rows(), limits::infinity(), yoke::minimum{}, all, real_element{});
+    yoke::executor executor(devices);
+    const auto check = [&](double usual, double odd_one, double lower, double upper) {
+      for (const std::size_t place : {0, 2501, 4999}) {
+        INFO(odd_one, " at ", place, " among ", usual);
+        std::ranges::fill(values.write(), usual);
+        values.write()[place] = odd_one;
+        executor.run(graph);
+        CHECK(std::bit_cast<word>(least.get()) == std::bit_cast<word>(lower));
+        CHECK(std::bit_cast<word>(most.get()) == std::bit_cast<word>(upper));
+      }
+    };
+    check(1, -limits::quiet_NaN(), limits::quiet_NaN(), limits::quiet_NaN());
+    check(0.0, -0.0, -0.0, 0.0);
+    check(-2, -limits::infinity(), -limits::infinity(), -2);
+  });
+}
+
+template <class T>
+void check_extremes_of_pairs() {
+  using limits = std::numeric_limits<T>;
+  std::vector<T> rising{0, limits::denorm_min(), 1, 1 + limits::epsilon(), limits::max(), limits::infinity()};
+  for (const T each : std::vector(rising)) rising.insert(rising.begin(), -each);
+  const auto same = [](T a, T b) { return a == b && std::signbit(a) == std::signbit(b); };
+  for (std::size_t i = 0; i < rising.size(); ++i) {
+    for (std::size_t j = 0; j < rising.size(); ++j) {
+      CHECK(same(yoke::maximum{}(rising[i], rising[j]), rising[std::max(i, j)]));
+      CHECK(same(yoke::minimum{}(rising[i], rising[j]), rising[std::min(i, j)]));
+    }
+    for (const T nan : {limits::quiet_NaN(), -limits::quiet_NaN()}) {
+      for (const T result : {yoke::maximum{}(rising[i], nan), yoke::maximum{}(nan, rising[i]),
+                             yoke::minimum{}(rising[i], nan), yoke::minimum{}(nan, rising[i])})
+        CHECK((std::isnan(result) && !std::signbit(result)));
+    }
+  }
+}
+
+TEST_CASE("maximum and minimum follow their rule for every pair") {
+  check_extremes_of_pairs<float>();
+  check_extremes_of_pairs<double>();
+  check_extremes_of_pairs<long double>();
 }
 
 }  // namespace conformance
