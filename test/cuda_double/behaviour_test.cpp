@@ -111,6 +111,34 @@ TEST_CASE("a pool sheds its memory at a wait, by default") {
   CHECK(host.stats().driver_allocations == 3);
 }
 
+TEST_CASE("a pool takes address space for twice the GPU's memory, or for its maxSize, which it cannot exceed") {
+  const machine host({.gpus = {{.memory_bytes = 1000}}});
+  const raw_stream stream;
+  cudaMemPoolProps properties{.allocType = cudaMemAllocationTypePinned, .location = {cudaMemLocationTypeDevice, 0}};
+  cudaMemPool_t unlimited = nullptr;
+  cudaMemPool_t limited = nullptr;
+  REQUIRE(cudaMemPoolCreate(&unlimited, &properties) == cudaSuccess);
+  CHECK(host.stats().gpus[0].pool_address_bytes == 2000);
+  properties.maxSize = 300;
+  REQUIRE(cudaMemPoolCreate(&limited, &properties) == cudaSuccess);
+  CHECK(host.stats().gpus[0].pool_address_bytes == 2300);
+
+  void* block = nullptr;
+  void* more = nullptr;
+  CHECK(cudaMallocFromPoolAsync(&block, 300, limited, stream) == cudaSuccess);
+  CHECK(cudaMallocFromPoolAsync(&more, 1, limited, stream) == cudaErrorMemoryAllocation);
+  cudaFreeAsync(block, stream);
+  cudaMemPoolDestroy(limited);
+  cudaMemPoolDestroy(unlimited);
+}
+
+TEST_CASE("a registration can be made to fail, and nothing else does") {
+  const machine host({.gpus = {{.host_register_error = cudaErrorOperatingSystem}}});
+  int value = 0;
+  CHECK(cudaHostRegister(&value, sizeof value, 0) == cudaErrorOperatingSystem);
+  CHECK(raw_stream().finish() == cudaSuccess);
+}
+
 TEST_CASE("a plain fault fails one call, and a sticky one all later work on every GPU") {
   machine host({.gpus = {{}, {}}});
   const raw_stream stream;

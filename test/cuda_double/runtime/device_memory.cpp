@@ -48,6 +48,7 @@ void* allocate_on(world& w, const stream& on, const std::shared_ptr<pool>& from,
   require_pools(w, from->gpu);
   if (from->broken) w.refuse(rule::bad_argument, cudaErrorInvalidDevice, "the pool was granted to a GPU with no link");
   if (bytes == 0) return nullptr;
+  if (bytes > from->most_bytes - from->used) throw refusal{cudaErrorMemoryAllocation};
   if (bytes > from->reserved - from->used) {
     take_from_driver(w, from->gpu, bytes - (from->reserved - from->used));
     from->reserved = from->used + bytes;
@@ -113,9 +114,12 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* po
     if (poolProps->allocType != cudaMemAllocationTypePinned || poolProps->location.type != cudaMemLocationTypeDevice) {
       w.refuse(rule::bad_argument, cudaErrorInvalidValue, "a pool is pinned, and on a device");
     }
-    require_pools(w, poolProps->location.id);
+    const int owner = poolProps->location.id;
+    require_pools(w, owner);
+    const std::size_t most_bytes = poolProps->maxSize > 0 ? poolProps->maxSize : 2 * w.gpu_at(owner).spec.memory_bytes;
+    w.stats_of(owner).pool_address_bytes += most_bytes;
     *memPool = w.new_handle<cudaMemPool_t>();
-    w.pools.emplace(*memPool, std::make_shared<pool>(pool{.gpu = poolProps->location.id}));
+    w.pools.emplace(*memPool, std::make_shared<pool>(pool{.gpu = owner, .most_bytes = most_bytes}));
   });
 }
 

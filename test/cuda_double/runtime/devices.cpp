@@ -154,6 +154,7 @@ const char* cudaGetErrorName(cudaError_t error) {
     NAMED(cudaErrorNoKernelImageForDevice);
     NAMED(cudaErrorNotReady);
     NAMED(cudaErrorNotSupported);
+    NAMED(cudaErrorOperatingSystem);
     NAMED(cudaErrorPeerAccessAlreadyEnabled);
     NAMED(cudaErrorPeerAccessUnsupported);
     default: return "cudaErrorUnknown";

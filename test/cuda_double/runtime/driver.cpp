@@ -97,6 +97,9 @@ CUresult split_resource(CUdevResource* result, unsigned* groups, const CUdevReso
     const unsigned total = input->sm.smCount;
     const unsigned size = std::max(1U, (least + partition_step - 1) / partition_step) * partition_step;
     if (size > total) throw refusal{cudaErrorInvalidValue};
+    if (w.gpu_at(whole.gpu).spec.refused_split_sizes.contains(least)) {
+      throw refusal{cudaErrorInvalidResourceConfiguration};
+    }
     *groups = result == nullptr ? total / size : std::min(*groups, total / size);
     if (result == nullptr) return;
     const address split = address_of(w.new_handle<void*>());

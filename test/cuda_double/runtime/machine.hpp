@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,7 +29,9 @@ struct gpu_spec {
   bool pools = true;
   bool registers_host_memory = true;
   bool has_kernel_image = true;
-  bool opens = true;  ///< False: creating its context gives an ECC error.
+  bool opens = true;                              ///< False: creating its context gives an ECC error.
+  cudaError_t host_register_error = cudaSuccess;  ///< What every cudaHostRegister gives on this GPU. It is not sticky.
+  std::set<unsigned> refused_split_sizes;         ///< The group sizes for which cuDevSmResourceSplitByCount fails.
 };
 
 enum class peer_link : std::uint8_t { none, good, corrupting };
@@ -47,6 +50,8 @@ struct machine_spec {
 struct gpu_statistics {
   bool has_context = false;
   std::size_t peak_bytes = 0;
+  /// Address space of all the pools created so far. Each takes its maxSize, or else twice the GPU's memory.
+  std::size_t pool_address_bytes = 0;
   std::size_t kernels = 0;
   double longest_kernel_seconds = 0;
   std::map<unsigned, std::size_t> kernels_by_partition;  ///< Keyed by the green context's multiprocessors.

@@ -75,9 +75,9 @@ cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned flags) {
     if (size == 0 || start == 0 || gpu_of(start)) {
       w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not a range of host memory");
     }
-    if (!w.gpu_at(w.caller().device).spec.registers_host_memory || (flags & cudaHostRegisterReadOnly) != 0) {
-      throw refusal{cudaErrorNotSupported};
-    }
+    const gpu_spec& spec = w.gpu_at(w.caller().device).spec;
+    if (!spec.registers_host_memory || (flags & cudaHostRegisterReadOnly) != 0) throw refusal{cudaErrorNotSupported};
+    if (spec.host_register_error != cudaSuccess) throw refusal{spec.host_register_error};
     if (w.pins_any_of(start, size)) throw refusal{cudaErrorHostMemoryAlreadyRegistered};
     require_room(w, size);
     pin(w, ptr, {size, w.caller().device, (flags & cudaHostRegisterPortable) != 0, true});

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -29,6 +30,7 @@ inline constexpr int shared_bytes_per_block = 48 << 10;
 
 struct pool {
   int gpu = 0;
+  std::size_t most_bytes = std::numeric_limits<std::size_t>::max();
   std::size_t used = 0;
   std::size_t reserved = 0;
   std::uint64_t release_threshold = 0;
