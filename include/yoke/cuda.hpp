@@ -5,6 +5,7 @@
 #include <yoke/backend/cuda/set_up.hpp>
 #include <yoke/backend/cuda/settings.hpp>
 #include <yoke/backend/cuda/user_pointer.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/yoke.hpp>
 
 #include <cstddef>
@@ -21,7 +22,8 @@ namespace yoke {
 /// The GPU with CUDA's number `ordinal`. Throws yoke::error, with the reason, when there is none or it is unusable.
 inline device cuda_device(int ordinal, const cuda_options& options = {}) {
   if (options.memory_bytes == std::size_t{0}) throw error("cuda_device: memory_bytes must be positive");
-  if (!(options.max_item_seconds.value_or(1) > 0)) throw error("cuda_device: max_item_seconds must be positive");
+  if (detail::positive_limit(options.max_item_seconds.value_or(1)) == 0)
+    throw error("cuda_device: max_item_seconds must be positive");
   detail::gpu_facts gpu;
   detail::gpu_thread().call([&] {
     const int count = detail::count_gpus();

@@ -2,6 +2,7 @@
 
 #include <yoke/backend/registry.hpp>
 #include <yoke/config.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/handles.hpp>
@@ -32,7 +33,7 @@ YOKE_DETAIL_IMPL device host_device(std::size_t threads = detail::count_usable_c
 struct emulation {
   double slowdown = 1;  ///< A body takes this many times as long.
   std::size_t memory_bytes = std::numeric_limits<std::size_t>::max();
-  double link_gb_s = std::numeric_limits<double>::infinity();  ///< 10^9 bytes a second, each way.
+  double link_gb_s = detail::true_infinity;  ///< 10^9 bytes a second, each way.
 };
 
 /// A stand-in for a GPU: a CPU thread that runs host bodies in a private memory, with real copies and a brake.

@@ -6,6 +6,7 @@
 #include <yoke/backend/host.hpp>
 #include <yoke/backend/lane_pool.hpp>
 #include <yoke/backend/worker.hpp>
+#include <yoke/control/finite.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -82,7 +83,7 @@ class emulated_backend final : public backend {
     device_traits traits;
     traits.name = traits.identity = name;
     traits.memory = std::make_shared<emulated_memory>(memory_bytes);
-    traits.copies_overlap = std::isfinite(link_gb_s);
+    traits.copies_overlap = !is_forever(link_gb_s);
     return traits;
   }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
+
 #include <algorithm>
-#include <limits>
 
 namespace yoke::detail {
 
@@ -26,7 +27,7 @@ class cost_line {
     if (work < small_work_ / 2 || (work <= small_work_ && seconds < small_seconds_)) {
       small_work_ = work;
       small_seconds_ = seconds;
-      most_fixed_ = never;
+      most_fixed_ = forever;
     }
     const bool says_little_of_rate = work < work_ / 16 && seconds < 4 * least_seconds_;
     if (!says_little_of_rate) {
@@ -40,7 +41,7 @@ class cost_line {
 
   /// From here on, faster work cannot raise the fixed cost much: the smallest sample would not take as long again.
   void settle() {
-    if (separated_ && most_fixed_ == never) settle_at(fixed_);
+    if (separated_ && is_forever(most_fixed_)) settle_at(fixed_);
   }
   void settle_at(double fixed_seconds) { most_fixed_ = 2 * fixed_seconds; }
 
@@ -58,14 +59,12 @@ class cost_line {
     fixed_ = std::min({fixed_, least_seconds_, most_fixed_});
   }
 
-  static constexpr double never = std::numeric_limits<double>::infinity();
-
   bool separated_ = false;
   double fixed_ = 0;
-  double most_fixed_ = never;  // Until there is a new smallest sample.
-  double small_work_ = never;
-  double small_seconds_ = never;
-  double least_seconds_ = never;
+  double most_fixed_ = forever;  // Until there is a new smallest sample.
+  double small_work_ = forever;
+  double small_seconds_ = forever;
+  double least_seconds_ = forever;
   double work_ = 0;  // This and the next two are sums that fade.
   double seconds_ = 0;
   double count_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -47,7 +48,7 @@ class duration_guesser {
 
   [[nodiscard]] std::span<float> row(std::size_t task) const { return seconds_.subspan(task * devices_, devices_); }
 
-  [[nodiscard]] double size_of(std::size_t task, const factor* factors) const {
+  [[nodiscard]] std::optional<double> size_of(std::size_t task, const factor* factors) const {
     double total = 0;
     double count = 0;
     for (std::size_t device = 0; device < devices_; ++device) {
@@ -55,7 +56,7 @@ class duration_guesser {
       total += std::log(double{row(task)[device]}) - factors[device].level;
       ++count;
     }
-    return count > 0 ? total / count : NAN;
+    return count > 0 ? std::optional(total / count) : std::nullopt;
   }
 
   /// Alternating least squares.
@@ -70,7 +71,7 @@ class duration_guesser {
   }
 
   void add_errors(std::size_t task, factor* factors) const {
-    const double size = size_of(task, factors);
+    const double size = size_of(task, factors).value_or(0);
     const double weight = std::exp(size / 2);  // A short task shows little but the devices' fixed costs.
     for (std::size_t device = 0; device < devices_; ++device) {
       if (row(task)[device] == 0) continue;
@@ -93,13 +94,12 @@ class duration_guesser {
     const double boldness = 4 / (1 + std::pow(static_cast<double>(epochs) / 8, 2));
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
-      const double size = size_of(task, own);
+      const std::optional<double> size = size_of(task, own);
       for (std::size_t device = 0; device < devices_; ++device) {
         if (row(task)[device] > 0) continue;
         const double hope = own[device].pairs > 0 && !by_kind_.empty() ? doubt(own[device], 1, boldness)
                                                                        : doubt(by_device_[device], 4, boldness);
-        row(task)[device] =
-            static_cast<float>(std::isnan(size) ? first_guess : std::exp(size + own[device].level - hope));
+        row(task)[device] = static_cast<float>(size ? std::exp(*size + own[device].level - hope) : first_guess);
       }
     }
   }

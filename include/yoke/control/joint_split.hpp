@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -12,7 +14,7 @@ namespace yoke::detail {
 using table = std::vector<std::vector<double>>;
 
 /// Shares independent jobs out together, each where its advantage is greatest. `seconds[job][worker]` is the time for
-/// the whole job there, or infinity. Returns the part of each worker's time that each job should get.
+/// the whole job there, or forever. Returns the part of each worker's time that each job should get.
 ///
 /// Workers have prices that rise with their load, and jobs buy where they are cheapest. The choice is a soft minimum,
 /// so jobs with no real preference are split alike and do not flip on noise.
@@ -34,7 +36,8 @@ inline table joint_split(const table& seconds) {
       std::vector<double>& parts = spent[job];
       std::ranges::transform(log_seconds[job], log_price, parts.begin(), std::plus{});
       const double cheapest = std::ranges::min(parts);
-      for (double& part : parts) part = std::exp(hardness * (cheapest - part));
+      for (std::size_t worker = 0; worker < workers; ++worker)
+        parts[worker] = is_forever(seconds[job][worker]) ? 0 : std::exp(hardness * (cheapest - parts[worker]));
       const double total = std::accumulate(parts.begin(), parts.end(), 0.0);
       for (std::size_t worker = 0; worker < workers; ++worker) {
         parts[worker] = parts[worker] > 0 ? parts[worker] / total * seconds[job][worker] : 0;

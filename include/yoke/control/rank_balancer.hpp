@@ -1,13 +1,13 @@
 #pragma once
 
 #include <yoke/control/change_detector.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/control/imbalance_trim.hpp>
 #include <yoke/control/split.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <limits>
 #include <optional>
 #include <span>
 #include <utility>
@@ -92,7 +92,7 @@ class rank_balancer {
 
   [[nodiscard]] double time(std::size_t worker, range share) const {
     if (share.empty()) return 0;
-    if (first_[worker] == 0) return std::numeric_limits<double>::infinity();
+    if (first_[worker] == 0) return forever;
     const double rate = rates_[worker].known() ? rates_[worker].level() : 1;
     return rate * static_cast<double>(share.size()) / trim_.factor(worker);
   }
@@ -108,7 +108,7 @@ class rank_balancer {
     if (is_coarse(last))
       return fastest_split(size, last.grain, rates_.size(), [&](std::size_t i, range share) { return time(i, share); });
     std::vector<double> speeds(rates_.size());
-    for (std::size_t i = 0; i < speeds.size(); ++i) speeds[i] = 1 / time(i, {0, 1});
+    for (std::size_t i = 0; i < speeds.size(); ++i) speeds[i] = first_[i] == 0 ? 0 : 1 / time(i, {0, 1});
     return split_by_weight(size, last.grain, speeds);
   }
 

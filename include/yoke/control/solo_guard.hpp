@@ -1,8 +1,9 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
+
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 
 namespace yoke::detail {
 
@@ -37,7 +38,7 @@ class solo_guard {
 
   void restart_window() {
     seen_ = 0;
-    best_ = std::numeric_limits<double>::infinity();
+    best_ = forever;
   }
 
  private:
@@ -45,7 +46,7 @@ class solo_guard {
 
   bool solo_ = false;
   std::size_t seen_ = 0;
-  double best_ = std::numeric_limits<double>::infinity();
+  double best_ = forever;
   double shared_seconds_ = 0;
   double optimism_ = 1;  // How far the prediction has been seen to fall short.
   std::size_t solo_windows_ = 0;

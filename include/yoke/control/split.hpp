@@ -1,11 +1,11 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <limits>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -43,7 +43,7 @@ range longest_prefix(range within, std::size_t grain, Fits fits) {
   return {within.begin, within.begin + good * grain};
 }
 
-/// The shares whose slowest finishes soonest. `time(worker, range)` grows with the range, is infinite for what a
+/// The shares whose slowest finishes soonest. `time(worker, range)` grows with the range, is forever for what a
 /// worker cannot take, and is never asked about an empty one. Empty when there is no way to cover the indices.
 template <class Time>
 split fastest_split(std::size_t size, std::size_t grain, std::size_t workers, Time time) {
@@ -56,7 +56,7 @@ split fastest_split(std::size_t size, std::size_t grain, std::size_t workers, Ti
     }
     return next == size;
   };
-  if (!fill(std::numeric_limits<double>::max())) return {};
+  if (!fill(longest_time)) return {};
 
   double enough = 0;
   for (std::size_t worker = 0; worker < workers; ++worker) {

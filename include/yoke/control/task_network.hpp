@@ -19,7 +19,7 @@ struct processor {
 /// A task graph and a machine, as numbers. Tasks are numbered so that every edge goes upwards.
 struct task_network {
   static constexpr std::uint32_t nowhere = UINT32_MAX;
-  static constexpr float cannot = std::numeric_limits<float>::infinity();
+  static constexpr float cannot = std::numeric_limits<float>::max();
 
   struct input {
     std::uint32_t from = 0;

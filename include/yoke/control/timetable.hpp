@@ -1,12 +1,12 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/control/task_network.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -24,7 +24,7 @@ class timetable {
   };
 
   std::vector<entry> entries;
-  double seconds = std::numeric_limits<double>::infinity();
+  double seconds = forever;
 
   /// Puts each task in turn where it ends soonest, in a gap if one fits (Topcuoglu, Hariri and Wu's HEFT).
   /// `thrift` also charges it for the time that it takes from others, which keeps it off devices that suit it badly.
@@ -32,7 +32,7 @@ class timetable {
     begin(network);
     for (const std::uint32_t task : order) {
       entry best = slot_on(network, task, task_network::nowhere);
-      double least = std::numeric_limits<double>::infinity();
+      double least = forever;
       for (std::uint32_t each = 0; network.placed[task] && each < diaries_.size(); ++each) {
         if (network.seconds_of(task)[network.processors[each].device] == task_network::cannot) continue;
         const entry offer = slot_on(network, task, each);
@@ -51,7 +51,10 @@ class timetable {
     begin(network);
     for (const std::uint32_t task : order) {
       book(network, task, slot_on(network, task, entries[task].processor));
-      if (std::isinf(seconds)) return;
+      if (seconds >= task_network::cannot) {
+        seconds = forever;
+        return;
+      }
       for (diary& each : diaries_) each.gaps.clear();
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/control/task_network.hpp>
 #include <yoke/control/timetable.hpp>
 
@@ -28,7 +29,7 @@ class timetable_search {
     const bool first = best_.entries.empty();
     const double before = best_.seconds;
     if (!first) best_.retime(network);
-    if (!(std::abs(best_.seconds / before - 1) < 0.02)) fruitless_ = 0;
+    if (is_forever(before) || std::abs(best_.seconds - before) >= 0.02 * before) fruitless_ = 0;
 
     bool changed = false;
     const auto attempt = [&](const recipe& tried) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cmath>
+#include <yoke/control/finite.hpp>
+
 #include <vector>
 
 namespace yoke::detail {
@@ -9,10 +10,10 @@ namespace yoke::detail {
 inline bool are_weights(const std::vector<double>& numbers) {
   double total = 0;
   for (const double each : numbers) {
-    if (each < 0) return false;
+    if (!is_finite(each) || each < 0) return false;
     total += each;
   }
-  return std::isfinite(total) && total > 0;
+  return is_finite(total) && total > 0;
 }
 
 }  // namespace yoke::detail

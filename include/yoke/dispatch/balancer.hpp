@@ -136,7 +136,7 @@ class balancer {
         return fits ? static_cast<double>(share.size()) / weights[device] : forever;
       };
       const auto too_large = [&](const range& share) {
-        return !share.empty() && time(static_cast<std::size_t>(&share - by_hints.data()), share) == forever;
+        return !share.empty() && is_forever(time(static_cast<std::size_t>(&share - by_hints.data()), share));
       };
       if (std::ranges::none_of(by_hints, too_large)) break;
       if (split resident = fastest_split(tasks.size, tasks.grain, weights.size(), time); !resident.empty())

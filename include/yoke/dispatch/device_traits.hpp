@@ -1,9 +1,9 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/memory/device_memory.hpp>
 
 #include <cstddef>
-#include <limits>
 #include <memory>
 #include <string>
 
@@ -28,7 +28,7 @@ struct device_traits {
   /// A task's first item there pays for loading its code.
   bool slow_first_item = false;
   /// Under a display watchdog, the longest that an item may take.
-  double max_item_seconds = std::numeric_limits<double>::infinity();
+  double max_item_seconds = forever;
   /// Its copies run beside its items, and not instead of them.
   bool copies_overlap = true;
 };

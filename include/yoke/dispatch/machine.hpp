@@ -2,6 +2,7 @@
 
 #include <yoke/control/cost_line.hpp>
 #include <yoke/control/cost_map.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/dispatch/device_traits.hpp>
 #include <yoke/dispatch/run_facts.hpp>
 #include <yoke/dispatch/task.hpp>
@@ -11,7 +12,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 #include <list>
 #include <memory>
 #include <set>
@@ -19,8 +19,6 @@
 #include <vector>
 
 namespace yoke::detail {
-
-inline constexpr double forever = std::numeric_limits<double>::infinity();
 
 /// When a share does not fit, this much of the budget is for streaming and the rest stays resident. A small memory
 /// gives more of itself, or its batches would be all overhead.

@@ -40,7 +40,7 @@ class batch_sizer {
   [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
     const double limit = work_->host.devices[device].traits.max_item_seconds;
     const task_model& model = work_->model(id);
-    if (limit == forever) return available.size();
+    if (is_forever(limit)) return available.size();
     if (!model.on[device].has_rate()) return std::max<std::size_t>(model.on[device].largest * growth, 1);
     return model.map.indices_for(available, limit / 2 / model.rate_now(work_->host, device));
   }

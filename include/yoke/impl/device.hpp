@@ -1,11 +1,11 @@
 #pragma once
 
 #include <yoke/config.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/device.hpp>
 #include <yoke/error.hpp>
 #include <yoke/impl/entry_points.hpp>
 
-#include <cmath>
 #include <cstddef>
 #include <string>
 #include <utility>
@@ -23,14 +23,13 @@ YOKE_DETAIL_IMPL device host_device(std::size_t threads) {
 }
 
 YOKE_DETAIL_IMPL device emulated_device(emulation options) {
-  if (!std::isfinite(options.slowdown) || options.slowdown < 1) {
+  if (!detail::is_finite(options.slowdown) || options.slowdown < 1) {
     throw error("emulated_device: slowdown must be a finite number of at least 1");
   }
   if (options.memory_bytes == 0) throw error("emulated_device: memory_bytes must be positive");
-  if (std::isnan(options.link_gb_s) || options.link_gb_s <= 0)
-    throw error("emulated_device: link_gb_s must be positive");
-  return detail::handles::make<device>(
-      detail::emulated_recipe(options.slowdown, options.memory_bytes, options.link_gb_s));
+  const double link_gb_s = detail::positive_limit(options.link_gb_s);
+  if (link_gb_s == 0) throw error("emulated_device: link_gb_s must be positive");
+  return detail::handles::make<device>(detail::emulated_recipe(options.slowdown, options.memory_bytes, link_gb_s));
 }
 
 YOKE_DETAIL_IMPL std::vector<device> cuda_devices() {

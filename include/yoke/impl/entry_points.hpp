@@ -3,6 +3,7 @@
 #include <yoke/backend/emulated.hpp>
 #include <yoke/backend/host.hpp>
 #include <yoke/config.hpp>
+#include <yoke/observe/printable.hpp>
 #include <yoke/runtime/device_list.hpp>
 #include <yoke/runtime/engine.hpp>
 #include <yoke/runtime/entry_points.hpp>
@@ -13,7 +14,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -57,9 +57,7 @@ YOKE_DETAIL_IMPL device_recipe host_recipe(std::size_t threads) {
 }
 
 YOKE_DETAIL_IMPL device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s) {
-  std::ostringstream text;
-  text << "emulated 1/" << slowdown;
-  const std::string name = text.str();
+  const std::string name = "emulated 1/" + number_text(slowdown);
   return {device_kind::emulated, name, [=](completion_sink& sink) {
             return std::make_unique<emulated_backend>(sink, name, slowdown, memory_bytes, link_gb_s);
           }};

@@ -10,7 +10,6 @@
 #include <cmath>
 #include <cstddef>
 #include <initializer_list>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -93,10 +92,8 @@ class json_field {
   [[nodiscard]] double bounded(double least, double most, std::string_view kind) const {
     if (value_->is_number() && value_->get<double>() >= least && value_->get<double>() <= most)
       return value_->get<double>();
-    std::ostringstream cause;
-    cause << "must be " << kind << " from " << least << " to " << most << ", not "
-          << (value_->is_number() ? value_->dump() : std::string("a JSON ") + value_->type_name());
-    fail(cause.str());
+    fail("must be " + std::string(kind) + " from " + number_text(least) + " to " + number_text(most) + ", not " +
+         (value_->is_number() ? value_->dump() : std::string("a JSON ") + value_->type_name()));
   }
 
   const nlohmann::ordered_json* value_;

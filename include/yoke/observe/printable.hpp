@@ -2,6 +2,8 @@
 
 #include <yoke/observe/utf8.hpp>
 
+#include <array>
+#include <charconv>
 #include <string>
 #include <string_view>
 
@@ -16,6 +18,14 @@ inline std::string printable(std::string_view text) {
     shown += control ? "?" : letter;
   }
   return shown;
+}
+
+/// As printf's %g writes it in the C locale, whatever the program's is.
+inline std::string number_text(double value) {
+  constexpr int digits = 6;
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::general, digits).ptr};
 }
 
 }  // namespace yoke::detail

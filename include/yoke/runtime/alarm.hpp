@@ -1,11 +1,11 @@
 #pragma once
 
 #include <yoke/backend/worker.hpp>
+#include <yoke/control/finite.hpp>
 
 #include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <limits>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -33,27 +33,25 @@ class alarm_clock {
   /// Under the lock. A later time than the one set is ignored: ringing early is cheaper than waking the thread each
   /// time.
   void ring_by(double seconds) noexcept {
-    if (seconds >= due_) return;
+    if (seconds >= due_ || is_forever(seconds)) return;
     due_ = seconds;
     changed_.notify_one();
     try {
       if (!thread_.joinable()) thread_ = std::thread([this] { keep_time(); });
     } catch (const std::system_error&) {
-      due_ = never;  // Without it the run is only slower.
+      due_ = forever;  // Without it the run is only slower.
     }
   }
 
  private:
-  static constexpr double never = std::numeric_limits<double>::infinity();
-
   void keep_time() {
     std::unique_lock lock(*mutex_);
     while (!closing_) {
       if (const double left = due_ - clock_seconds(); left > 0) {
-        due_ == never ? changed_.wait(lock)
-                      : static_cast<void>(changed_.wait_for(lock, std::chrono::duration<double>(left)));
+        is_forever(due_) ? changed_.wait(lock)
+                         : static_cast<void>(changed_.wait_for(lock, std::chrono::duration<double>(left)));
       } else {
-        due_ = never;
+        due_ = forever;
         ring_();
       }
     }
@@ -62,7 +60,7 @@ class alarm_clock {
   std::mutex* mutex_;
   std::function<void()> ring_;
   std::condition_variable changed_;
-  double due_ = never;
+  double due_ = forever;
   bool closing_ = false;
   std::thread thread_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/backend/registry.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/observe/printable.hpp>
 #include <yoke/runtime/entry_points.hpp>
@@ -69,13 +70,13 @@ class device_list {
     throw error(message);
   }
 
-  /// Not a number unless that is all the word holds.
+  /// A negative one, which no setting allows, unless the word is a finite number and nothing else.
   static double number(std::string_view word) {
     if (word.starts_with('+')) word.remove_prefix(1);
     double value = 0;
     const char* const last = std::to_address(word.end());
     const auto [stop, status] = std::from_chars(std::to_address(word.begin()), last, value);
-    return status == std::errc{} && stop == last && std::isfinite(value) ? value : std::nan("");
+    return status == std::errc{} && stop == last && is_finite(value) ? value : -1;
   }
 
   static bool within(double value, double least, double most) { return value >= least && value <= most; }
@@ -104,7 +105,7 @@ class device_list {
 
   [[gnu::cold]] void add_gpus(const fields& words) {
     const double position = words.more ? number(trimmed(words.rest)) : 0;
-    if (!whole(position, 0, unlimited)) fail({"a GPU's number must be a whole number, counted from 0"});
+    if (!whole(position, 0, forever)) fail({"a GPU's number must be a whole number, counted from 0"});
     const gpu_census census = find_gpus();
     if (position >= static_cast<double>(census.usable.size())) {
       std::string notes = take_gpu_census.load() == nullptr ? "; the program was built without CUDA" : "";
@@ -120,17 +121,17 @@ class device_list {
   [[gnu::cold]] void add_emulated(fields& settings) {
     double slowdown = 1;
     std::size_t memory_bytes = std::numeric_limits<std::size_t>::max();
-    double link_gb_s = unlimited;
+    double link_gb_s = forever;
     while (settings.more) {
       fields sides{settings.next(), '='};
       const std::string_view key = sides.next();
       const std::string_view value = trimmed(sides.rest);
       if (key == "slowdown") {
         slowdown = number(value);
-        if (!within(slowdown, 1, unlimited)) fail({"the slowdown must be a number of at least 1"});
+        if (!within(slowdown, 1, forever)) fail({"the slowdown must be a number of at least 1"});
       } else if (key == "link") {
         link_gb_s = number(value);
-        if (std::isnan(link_gb_s) || link_gb_s <= 0) fail({"the link must be a positive number of GB/s"});
+        if (link_gb_s <= 0) fail({"the link must be a positive number of GB/s"});
       } else if (key == "memory") {
         memory_bytes = byte_count(value);
       } else {
@@ -154,8 +155,6 @@ class device_list {
       fail({"the memory must be a size such as 64MiB; the units are B, kB, MB, GB, KiB, MiB and GiB"});
     return static_cast<std::size_t>(bytes);
   }
-
-  static constexpr double unlimited = std::numeric_limits<double>::infinity();
 
   std::string_view origin_;
   std::string_view said_;  // The device being read.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/control/change_detector.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/train/batch_options.hpp>
 #include <yoke/train/cost_survey.hpp>
@@ -143,7 +144,7 @@ class batch_controller {
   static void check_numbers(const char* what, std::span<const std::size_t> samples, std::span<const double> parts,
                             double whole) {
     if (parts.size() != samples.size()) refuse(std::string("it needs one ") + what + " for each part of the batch");
-    const auto sound = [](double value) { return std::isfinite(value) && value >= 0; };
+    const auto sound = [](double value) { return detail::is_finite(value) && value >= 0; };
     bool all_sound = sound(whole);
     for (std::size_t i = 0; i < parts.size(); ++i) all_sound = all_sound && (samples[i] == 0 || sound(parts[i]));
     if (!all_sound) refuse(std::string("a ") + what + " is negative or not finite");

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/observe/wrong_file.hpp>
 #include <yoke/train/record.hpp>
 
 #include <array>
 #include <cerrno>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -59,7 +59,7 @@ inline std::uint32_t crc32_of(std::string_view bytes) {
 inline bool all_finite(std::string_view bytes) {
   for (float value = 0; bytes.size() >= sizeof value; bytes.remove_prefix(sizeof value)) {
     std::memcpy(&value, bytes.data(), sizeof value);
-    if (!std::isfinite(value)) return false;
+    if (!is_finite(value)) return false;
   }
   return true;
 }

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/control/split.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -24,7 +24,7 @@ inline std::size_t total_of(std::span<const std::size_t> parts) {
 template <class Seconds>
 local_batches fastest_batches(std::size_t batch, std::span<const std::size_t> limits, Seconds seconds) {
   const split shares = fastest_split(batch, 1, limits.size(), [&](std::size_t device, range part) {
-    return part.size() <= limits[device] ? seconds(device, part.size()) : std::numeric_limits<double>::infinity();
+    return part.size() <= limits[device] ? seconds(device, part.size()) : forever;
   });
   local_batches parts(shares.size());
   std::ranges::transform(shares, parts.begin(), &range::size);

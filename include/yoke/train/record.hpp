@@ -1,9 +1,9 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 
 #include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -46,7 +46,7 @@ class record_reader {
 
   double real() {
     const auto value = take_as<double>();
-    if (!std::isfinite(value)) fail("damaged: it holds a number that is not finite");
+    if (!is_finite(value)) fail("damaged: it holds a number that is not finite");
     return value;
   }
 

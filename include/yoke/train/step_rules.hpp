@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/config.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/train/optimisers.hpp>
 
@@ -17,12 +18,12 @@ namespace yoke::detail {
 YOKE_HD inline float flushed(float moment) { return ::fabsf(moment) < 1e-30F ? 0.0F : moment; }
 
 inline void check_fraction(const char* name, float value) {
-  if (std::isnan(value) || value < 0 || value >= 1)
+  if (!is_finite(value) || value < 0 || value >= 1)
     throw error(std::string(name) + " must be at least 0 and less than 1");
 }
 
 inline void check_weight_decay(float value) {
-  if (!std::isfinite(value) || value < 0) throw error("weight_decay must be finite and not negative");
+  if (!is_finite(value) || value < 0) throw error("weight_decay must be finite and not negative");
 }
 
 struct sgd_rule {
@@ -68,7 +69,7 @@ struct adam_rule {
   static void check(const train::adam& settings) {
     check_fraction("adam: beta1", settings.beta1);
     check_fraction("adam: beta2", settings.beta2);
-    if (!std::isfinite(settings.epsilon) || settings.epsilon <= 0) throw error("adam: epsilon must be positive");
+    if (!is_finite(settings.epsilon) || settings.epsilon <= 0) throw error("adam: epsilon must be positive");
     check_weight_decay(settings.weight_decay);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/observe/replace_file.hpp>
 #include <yoke/train/across_ranks.hpp>
 #include <yoke/train/batch_controller.hpp>
@@ -85,7 +86,7 @@ class trainer {
 
   /// For the base batch, from the next step on.
   void set_learning_rate(double rate) {
-    if (std::isnan(rate) || rate < 0 || rate > std::numeric_limits<float>::max())
+    if (!detail::is_finite(rate) || rate < 0 || rate > std::numeric_limits<float>::max())
       throw error("trainer: the learning rate must be finite and not negative");
     learning_rate_ = rate;
   }
@@ -234,8 +235,8 @@ class trainer {
   }
 
   void check_finite(const detail::gradient_norms& norms, const report& work) const {
-    const auto bad = std::ranges::find_if_not(norms.parts, [](double square) { return std::isfinite(square); });
-    if (bad == norms.parts.end() && std::isfinite(norms.whole)) return;
+    const auto bad = std::ranges::find_if_not(norms.parts, [](double square) { return detail::is_finite(square); });
+    if (bad == norms.parts.end() && detail::is_finite(norms.whole)) return;
     std::string source;
     if (bad != norms.parts.end()) {
       const std::size_t device = gradients_.device_of(static_cast<std::size_t>(bad - norms.parts.begin()));

@@ -5,12 +5,12 @@
 #include <yoke/backend/cuda/peer_link.hpp>
 #include <yoke/backend/cuda/stream_crew.hpp>
 #include <yoke/backend/registry.hpp>
+#include <yoke/control/finite.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <exception>
-#include <limits>
 #include <map>
 #include <memory>
 #include <set>
@@ -142,7 +142,7 @@ class cuda_backend final : public backend {
     constexpr double core_equivalent_ghz = 1.5;  // An SM at this clock is worth about one CPU core.
     constexpr double watchdog_seconds = 0.25;    // Watchdogs bite after two seconds or more.
     const gpu_facts& gpu = device.settings.gpu;
-    const double longest_item = gpu.has_watchdog ? watchdog_seconds : std::numeric_limits<double>::infinity();
+    const double longest_item = gpu.has_watchdog ? watchdog_seconds : forever;
     return {.name = gpu.name,
             .identity = gpu.uuid,
             .memory = device.memory,
@@ -150,7 +150,7 @@ class cuda_backend final : public backend {
             .max_lanes = max_lanes,
             .queues_ahead = true,
             .slow_first_item = true,
-            .max_item_seconds = device.settings.options.max_item_seconds.value_or(longest_item)};
+            .max_item_seconds = positive_limit(device.settings.options.max_item_seconds.value_or(longest_item))};
   }
 
   completion_sink& sink_;

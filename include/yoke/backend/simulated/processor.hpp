@@ -1,9 +1,9 @@
 #pragma once
 
 #include <yoke/backend/simulated/scenario.hpp>
+#include <yoke/control/finite.hpp>
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 namespace yoke::detail {
@@ -24,7 +24,7 @@ class simulated_processor {
 
   /// When the next item will end, if no other starts.
   [[nodiscard]] double next_end() const {
-    double soonest = std::numeric_limits<double>::infinity();
+    double soonest = forever;
     for (const item& each : running_) soonest = std::min(soonest, end_of(each));
     return soonest;
   }

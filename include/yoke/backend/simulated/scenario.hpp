@@ -1,12 +1,12 @@
 #pragma once
 
+#include <yoke/control/finite.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,18 +23,18 @@ struct speed_curve {
   };
 
   std::vector<step> steps{{}};
-  double period = std::numeric_limits<double>::infinity();
+  double period = forever;
 
   /// The work done from time 0 until `time`.
   [[nodiscard]] double work_until(double time) const {
-    const double cycles = std::isfinite(period) ? std::floor(time / period) : 0;
+    const double cycles = is_forever(period) ? 0 : std::floor(time / period);
     return cycles > 0 ? cycles * within_cycle(period) + within_cycle(time - cycles * period) : within_cycle(time);
   }
 
   /// The inverse.
   [[nodiscard]] double time_for(double work) const {
     double base = 0;
-    if (std::isfinite(period)) {
+    if (!is_forever(period)) {
       const double cycles = std::floor(work / within_cycle(period));
       base = cycles * period;
       work -= cycles * within_cycle(period);

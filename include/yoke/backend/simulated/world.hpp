@@ -2,6 +2,7 @@
 
 #include <yoke/backend/simulated/processor.hpp>
 #include <yoke/backend/simulated/scenario.hpp>
+#include <yoke/control/finite.hpp>
 #include <yoke/dispatch/task.hpp>
 #include <yoke/memory/command.hpp>
 
@@ -81,7 +82,7 @@ class simulated_world {
         case event::known: return report(*next.subject);
       }
     }
-    if (std::isinf(deadline)) throw error("the simulated devices have stalled; this is a fault in yoke");
+    if (is_forever(deadline)) throw error("the simulated devices have stalled; this is a fault in yoke");
     now_ = std::max(now_, deadline);
     return std::nullopt;
   }
@@ -174,8 +175,8 @@ class simulated_world {
       }
     }
     const double at = host.processor.next_end();
-    if (std::isfinite(at)) schedule(std::max(at, now_), event::processor_done, nullptr, on);
-    host.current_wake_up = std::isfinite(at) ? events_made_ : 0;
+    if (!is_forever(at)) schedule(std::max(at, now_), event::processor_done, nullptr, on);
+    host.current_wake_up = is_forever(at) ? 0 : events_made_;
   }
 
   void end_item(std::size_t on) {
