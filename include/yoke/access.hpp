@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/buffer.hpp>
 #include <yoke/launch/binders.hpp>
@@ -92,3 +93,5 @@ auto overwrite(const scalar<T>& target) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 #include <yoke/view.hpp>
@@ -41,3 +42,5 @@ class accumulator {
 };
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/copy.hpp>
 #include <yoke/algorithm/copy_if.hpp>
@@ -10,3 +11,5 @@
 #include <yoke/algorithm/sort_by_key.hpp>
 #include <yoke/algorithm/transform.hpp>
 #include <yoke/algorithm/transform_reduce.hpp>
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/error.hpp>
 #include <yoke/runtime/shared_storage.hpp>
@@ -115,3 +116,5 @@ void swap_contents(const buffer<T>& a, const buffer<T>& b) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

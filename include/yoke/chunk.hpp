@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/dispatch/task.hpp>
 
@@ -64,3 +65,5 @@ template <class First, class Second>
 kernels(First, Second) -> kernels<First, Second>;
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/backend/cuda/green_context.hpp>
 #include <yoke/backend/cuda/registrar.hpp>
@@ -133,3 +134,5 @@ node copy_to_gpu(graph& tasks, const std::string& name, const buffer<T>& source,
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/backend/registry.hpp>
 #include <yoke/config.hpp>
@@ -47,3 +48,5 @@ YOKE_DETAIL_IMPL std::vector<device> cuda_devices();
 #ifndef YOKE_SEPARATE_RUNTIME
 #include <yoke/impl/device.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

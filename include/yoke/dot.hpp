@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/dispatch/plan_builder.hpp>
 #include <yoke/graph.hpp>
@@ -145,3 +146,5 @@ inline std::string to_dot(const graph& tasks) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

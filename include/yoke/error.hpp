@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 #include <yoke/observe/printable.hpp>
@@ -25,3 +26,5 @@ inline std::string in_quotes(std::string_view name) { return '"' + printable(nam
 
 }  // namespace detail
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

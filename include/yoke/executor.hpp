@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/device.hpp>
 #include <yoke/error.hpp>
@@ -100,3 +101,5 @@ class executor {
 #ifndef YOKE_SEPARATE_RUNTIME
 #include <yoke/impl/executor.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

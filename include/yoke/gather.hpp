@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/access.hpp>
 #include <yoke/launch/make_task.hpp>
@@ -48,3 +49,5 @@ auto gather(const buffer<T>& source, const buffer<Index>& indices, Mapper mapper
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

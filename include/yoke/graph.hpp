@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/access.hpp>
 #include <yoke/launch/compiler.hpp>
@@ -126,3 +127,5 @@ class graph {
 #ifndef YOKE_SEPARATE_RUNTIME
 #include <yoke/impl/graph.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

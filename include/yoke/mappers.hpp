@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/dispatch/mapping.hpp>
 #include <yoke/range.hpp>
@@ -57,3 +58,5 @@ constexpr detail::fixed_mapper rows(std::size_t begin, std::size_t end) { return
 inline constexpr detail::whole_mapper whole{};
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

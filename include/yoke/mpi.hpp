@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <mpi.h>
 
@@ -121,3 +122,5 @@ class executor : public yoke::executor {
 
 }  // namespace mpi
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/error.hpp>
 #include <yoke/range.hpp>
@@ -63,3 +64,5 @@ class node {
 #ifndef YOKE_SEPARATE_RUNTIME
 #include <yoke/impl/node.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/report.hpp>
 
@@ -31,3 +32,5 @@ class observer {
 };
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/error.hpp>
 
@@ -106,3 +107,5 @@ struct stealing {
 
 }  // namespace policies
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/executor.hpp>
 #include <yoke/observe/json_field.hpp>
@@ -71,3 +72,5 @@ inline void save_profile(executor& runner, const std::filesystem::path& file) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/error.hpp>
 #include <yoke/observe/utf8.hpp>
@@ -102,3 +103,5 @@ class progress_bar final : public observer {
 };
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 
@@ -56,3 +57,5 @@ inline std::string to_text(range r) {
 
 }  // namespace detail
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/dispatch/run_facts.hpp>
 
@@ -68,3 +69,5 @@ inline const detail::run_facts& detail::facts_of(const report& run) { return run
 #ifndef YOKE_SEPARATE_RUNTIME
 #include <yoke/impl/report.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

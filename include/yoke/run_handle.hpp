@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/error.hpp>
 #include <yoke/report.hpp>
@@ -51,3 +52,5 @@ class [[nodiscard]] run_handle {
 #ifndef YOKE_SEPARATE_RUNTIME
 #include <yoke/impl/run_handle.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

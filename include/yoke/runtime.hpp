@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 // A program that defines YOKE_SEPARATE_RUNTIME includes this in exactly one file, or links yoke::runtime.
 #include <yoke/impl/device.hpp>
@@ -9,3 +10,5 @@
 #include <yoke/impl/node.hpp>
 #include <yoke/impl/report.hpp>
 #include <yoke/impl/run_handle.hpp>
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/node.hpp>
 #include <yoke/runtime/shared_storage.hpp>
@@ -54,3 +55,5 @@ template <class T>
 scalar(T) -> scalar<T>;
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/backend/cuda/lane.hpp>
 #include <yoke/chunk.hpp>
@@ -37,3 +38,5 @@ inline auto thrust_policy(const cuda_chunk& chunk) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

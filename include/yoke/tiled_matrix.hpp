@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/buffer.hpp>
 #include <yoke/error.hpp>
@@ -117,3 +118,5 @@ class tiled_matrix {
 };
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

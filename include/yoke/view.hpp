@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 #include <yoke/memory/binding.hpp>
@@ -92,3 +93,5 @@ class view {
 };
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/access.hpp>
 #include <yoke/accumulator.hpp>
@@ -22,3 +23,5 @@
 #if defined(__CUDACC__) || defined(YOKE_WITH_CUDA)
 #include <yoke/backend/cuda/registrar.hpp>
 #endif
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/passes.hpp>
@@ -40,3 +41,5 @@ node copy(graph& tasks, const buffer<In>& in, const buffer<Out>& out) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

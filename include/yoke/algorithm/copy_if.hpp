@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
@@ -104,3 +105,5 @@ scalar<std::size_t> copy_if(graph& tasks, const buffer<In>& in, const buffer<Out
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/scan.hpp>
 
@@ -19,3 +20,5 @@ node exclusive_scan(graph& tasks, const buffer<In>& in, const buffer<Out>& out, 
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

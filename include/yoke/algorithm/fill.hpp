@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/passes.hpp>
 
@@ -35,3 +36,5 @@ node fill(graph& tasks, const buffer<T>& out, const std::type_identity_t<T>& val
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/elements.hpp>
@@ -93,3 +94,5 @@ node histogram(graph& tasks, const buffer<In>& in, const buffer<Count>& counts, 
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

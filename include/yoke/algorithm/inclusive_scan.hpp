@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/scan.hpp>
 
@@ -27,3 +28,5 @@ node inclusive_scan(graph& tasks, const buffer<In>& in, const buffer<Out>& out, 
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
@@ -53,3 +54,5 @@ node sort(graph& tasks, const buffer<T>& keys, Less less = {}) {
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

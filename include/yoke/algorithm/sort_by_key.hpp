@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
@@ -63,3 +64,5 @@ node sort_by_key(graph& tasks, const buffer<Key>& keys, const buffer<Value>& val
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

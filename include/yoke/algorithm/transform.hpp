@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
@@ -66,3 +67,5 @@ node transform(graph& tasks, const buffer<A>& a, const buffer<B>& b, const buffe
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/elements.hpp>
@@ -53,3 +54,5 @@ scalar<T> transform_reduce(graph& tasks, const buffer<A>& a, const buffer<B>& b,
 }
 
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>

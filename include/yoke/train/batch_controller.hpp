@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/control/change_detector.hpp>
 #include <yoke/control/finite.hpp>
@@ -283,3 +284,5 @@ class batch_controller {
 };
 
 }  // namespace yoke::train
+
+#include <yoke/impl/restore_macros.hpp>

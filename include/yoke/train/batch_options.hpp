@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/error.hpp>
 #include <yoke/train/local_batches.hpp>
@@ -63,3 +64,5 @@ inline train::batch_options settled(std::size_t devices, train::batch_options op
 }
 
 }  // namespace yoke::detail
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/train/batch_options.hpp>
 
@@ -41,3 +42,5 @@ template <class Kernel, class... Rest>
 custom_step(Kernel, Rest...) -> custom_step<Kernel>;
 
 }  // namespace yoke::train
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <cstddef>
 #include <vector>
@@ -23,3 +24,5 @@ struct progress {
 };
 
 }  // namespace yoke::train
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 
@@ -29,3 +30,5 @@ class samples {
 };
 
 }  // namespace yoke::train
+
+#include <yoke/impl/restore_macros.hpp>

@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/control/finite.hpp>
 #include <yoke/observe/replace_file.hpp>
@@ -306,3 +307,5 @@ class trainer {
 };
 
 }  // namespace yoke::train
+
+#include <yoke/impl/restore_macros.hpp>
