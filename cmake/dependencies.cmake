@@ -14,6 +14,29 @@ macro(yoke_find_or_fetch package target)
   endif()
 endmacro()
 
+# Puts back the settings that the package forces into the cache, such as a build type: they would rule the user's build.
+function(yoke_make_available package)
+  get_directory_property(before CACHE_VARIABLES)
+  list(FILTER before INCLUDE REGEX "^(CMAKE|BUILD|CPACK)_")
+  foreach(name IN LISTS before)
+    set(value_of_${name} "$CACHE{${name}}")
+  endforeach()
+  set(CPACK_OUTPUT_CONFIG_FILE "${CMAKE_CURRENT_BINARY_DIR}/${package}-cpack.cmake")
+  set(CPACK_SOURCE_OUTPUT_CONFIG_FILE "${CMAKE_CURRENT_BINARY_DIR}/${package}-source-cpack.cmake")
+
+  FetchContent_MakeAvailable(${package})
+
+  foreach(name IN LISTS before)
+    set_property(CACHE ${name} PROPERTY VALUE "${value_of_${name}}")
+  endforeach()
+  get_directory_property(added CACHE_VARIABLES)
+  list(REMOVE_ITEM added ${before})
+  list(FILTER added INCLUDE REGEX "^(CMAKE_BUILD_TYPE$|BUILD_|CPACK_)") # Not the compilers that it has found.
+  foreach(name IN LISTS added)
+    unset(${name} CACHE)
+  endforeach()
+endfunction()
+
 function(yoke_fetch package repository tag)
   message(STATUS "yoke: ${package} is not installed, so ${repository} ${tag} is fetched")
   foreach(setting IN LISTS ARGN)
@@ -23,12 +46,12 @@ function(yoke_fetch package repository tag)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Their option() calls must respect the settings above.
   set(CMAKE_POLICY_VERSION_MINIMUM 3.5) # CMake 4 refuses projects that ask for less.
   FetchContent_Declare(${package} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM)
-  FetchContent_MakeAvailable(${package})
+  yoke_make_available(${package})
 endfunction()
 
 macro(yoke_require_tbb)
   yoke_find_or_fetch(TBB TBB::tbb MINIMUM 2021.5 GITHUB uxlfoundation/oneTBB TAG v2022.0.0
-                     OPTIONS TBB_TEST=OFF TBB_STRICT=OFF TBBMALLOC_BUILD=OFF)
+                     OPTIONS TBB_TEST=OFF TBB_STRICT=OFF TBBMALLOC_BUILD=OFF TBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON)
 endmacro()
 
 macro(yoke_require_json)

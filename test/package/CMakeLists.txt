@@ -27,6 +27,13 @@ add_test(NAME package.install COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINA
                                       "-DSOURCE=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/install_and_move.cmake")
 set_tests_properties(package.install PROPERTIES LABELS package FIXTURES_SETUP yoke_prefix)
 
+foreach(type "" Debug)
+  add_test(NAME package.fetching_keeps_settings${type}
+           COMMAND "${CMAKE_COMMAND}" --fresh -S "${CMAKE_CURRENT_SOURCE_DIR}/fetching" -B fetching${type} -G "${CMAKE_GENERATOR}"
+                   "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" -DCMAKE_BUILD_TYPE=${type})
+  set_tests_properties(package.fetching_keeps_settings${type} PROPERTIES LABELS package)
+endforeach()
+
 set(no_toolkit -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON)
 set(from_source "-DYOKE_SOURCE=${PROJECT_SOURCE_DIR}")
 set(with_runtime -DRUNTIME=${YOKE_INSTALL_RUNTIME})
