@@ -1,4 +1,5 @@
 #pragma once
+#include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 #include <yoke/launch/float_order.hpp>
@@ -62,3 +63,5 @@ YOKE_DETAIL_PORTABLE(logical_or, ||)
 
 }  // namespace detail
 }  // namespace yoke
+
+#include <yoke/impl/restore_macros.hpp>
