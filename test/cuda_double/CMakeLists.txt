@@ -4,14 +4,28 @@
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
 set(CMAKE_CUDA_FLAGS_RELEASE -O1)
 
-add_library(yoke_cuda_double STATIC
+# It can be linked into any program.
+add_library(yoke_cuda_double_runtime STATIC
   runtime/address_space.cpp runtime/compiler_stubs.cpp runtime/copies.cpp runtime/device_memory.cpp
-  runtime/devices.cpp runtime/driver.cpp runtime/kernels.cpp runtime/machine.cpp runtime/pinned_memory.cpp
-  runtime/scheduler.cpp runtime/streams.cpp runtime/world.cpp)
-target_include_directories(yoke_cuda_double PUBLIC ..)
-target_link_libraries(yoke_cuda_double PUBLIC yoke::cuda doctest::doctest PRIVATE yoke_warnings)
-set_target_properties(yoke_cuda_double PROPERTIES CUDA_RUNTIME_LIBRARY None)
-set_target_properties(yoke_cuda_double PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # The headers are most of the time.
+  runtime/devices.cpp runtime/driver.cpp runtime/errors.cpp runtime/events.cpp runtime/host_functions.cpp
+  runtime/kernels.cpp runtime/machine.cpp runtime/per_thread_calls.cpp runtime/pinned_memory.cpp runtime/profiler.cpp
+  runtime/properties.cpp runtime/races.cpp runtime/scheduler.cpp runtime/streams.cpp runtime/waits.cpp
+  runtime/world.cpp)
+target_include_directories(yoke_cuda_double_runtime PUBLIC ..)
+target_link_libraries(yoke_cuda_double_runtime PUBLIC yoke::cuda PRIVATE yoke_warnings)
+set_target_properties(yoke_cuda_double_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # The headers are most of the time.
+
+# With the machine that fails a doctest case.
+add_library(yoke_cuda_double STATIC test_machine.cpp)
+target_link_libraries(yoke_cuda_double PUBLIC yoke_cuda_double_runtime doctest::doctest PRIVATE yoke_warnings)
+
+# Virtual time for the host's threads, which the timed mode needs. See docs/testing.md.
+add_library(yoke_cuda_double_timed STATIC timed/thread_scheduler.cpp timed/virtual_time.cpp)
+target_include_directories(yoke_cuda_double_timed PUBLIC ..)
+target_compile_features(yoke_cuda_double_timed PUBLIC cxx_std_20)
+target_link_libraries(yoke_cuda_double_timed PUBLIC ${CMAKE_DL_LIBS} PRIVATE yoke_warnings)
+
+set_target_properties(yoke_cuda_double_runtime yoke_cuda_double yoke_cuda_double_timed PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
 function(yoke_add_double_program name)
   add_executable(${name} ${ARGN})
@@ -24,7 +38,7 @@ function(yoke_add_double_test name)
   set_tests_properties(cuda-double.${name} PROPERTIES LABELS cuda-double TIMEOUT 300)
 endfunction()
 
-yoke_add_double_program(yoke-double-self-test behaviour_test.cpp rules_test.cpp)
+yoke_add_double_program(yoke-double-self-test behaviour_test.cpp ordinary_calls_test.cpp rules_test.cpp scheduler_test.cpp)
 target_link_libraries(yoke-double-self-test PRIVATE yoke_doctest_main)
 yoke_add_double_test(self yoke-double-self-test)
 
@@ -35,6 +49,10 @@ yoke_add_double_test(faults yoke-double-backend-test --test-suite=faults)
 set_property(TEST cuda-double.faults APPEND PROPERTY LABELS slow)
 yoke_add_double_test(one-cpu yoke-double-backend-test "--test-suite=one CPU")
 yoke_add_double_test(backend yoke-double-backend-test "--test-suite-exclude=conformance,faults,one CPU")
+
+yoke_add_double_program(yoke-double-timed-test timed/clock_test.cpp)
+target_link_libraries(yoke-double-timed-test PRIVATE yoke_cuda_double_timed yoke_doctest_main)
+yoke_add_double_test(timed-clock yoke-double-timed-test --test-suite=clock)
 
 if(YOKE_QUICK)
   return()

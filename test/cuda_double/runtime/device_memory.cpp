@@ -61,6 +61,17 @@ void* allocate_on(world& w, const stream& on, const std::shared_ptr<pool>& from,
 
 }  // namespace
 
+void cuda_double::free_device_memory_of(world& w, int ordinal) {
+  gpu& owner = w.gpu_at(ordinal);
+  std::erase_if(w.device_blocks, [&](const auto& entry) {
+    const auto& [start, block] = entry;
+    if (block.gpu != ordinal || block.from) return false;
+    owner.used_bytes -= block.bytes;
+    owner.addresses.unmap(start);
+    return true;
+  });
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return call(__func__, call_kind::work, [&](world& w) {
     const gpu& current = w.gpu_at(w.caller().device);
@@ -76,12 +87,21 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
   });
 }
 
+cudaError_t cudaMallocPitch(void** devPtr, size_t* pitch, size_t width, size_t height) {
+  *pitch = (width + pitch_alignment - 1) / pitch_alignment * pitch_alignment;
+  return cudaMalloc(devPtr, *pitch * height);
+}
+
 cudaError_t cudaFree(void* devPtr) {
   return call(__func__, call_kind::release, [&](world& w) {
     if (devPtr == nullptr) return;
+    if (const auto found = w.device_blocks.find(address_of(devPtr));
+        found != w.device_blocks.end() && !found->second.from) {
+      w.synchronize_before_free(found->second.gpu, found->first, found->second.bytes);
+    }
     const auto block = remove_block(w, devPtr);
     if (!block) return;
-    w.require_idle(address_of(devPtr), block->bytes);  // It may synchronize, which is not to say that it does.
+    w.require_idle(address_of(devPtr), block->bytes);
     w.gpu_at(block->gpu).addresses.unmap(address_of(devPtr));
   });
 }
@@ -121,6 +141,17 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* po
     *memPool = w.new_handle<cudaMemPool_t>();
     w.pools.emplace(*memPool, std::make_shared<pool>(pool{.gpu = owner, .most_bytes = most_bytes}));
   });
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* memPool, int device) {
+  return call(__func__, call_kind::query, [&](world& w) {
+    require_pools(w, device);
+    *memPool = w.gpu_at(device).default_pool;
+  });
+}
+
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* memPool, int device) {
+  return cudaDeviceGetDefaultMemPool(memPool, device);
 }
 
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t memPool) {
@@ -168,7 +199,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     } else if (const auto pinned = block_holding(w.pinned_blocks, address_of(ptr)); pinned != w.pinned_blocks.end()) {
       attributes->type = cudaMemoryTypeHost;
       attributes->device = pinned->second.gpu;
-      attributes->hostPointer = const_cast<void*>(ptr);
+      attributes->hostPointer = attributes->devicePointer = const_cast<void*>(ptr);
     }
   });
 }

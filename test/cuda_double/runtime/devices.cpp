@@ -1,7 +1,4 @@
-// The runtime's calls about devices, peers and errors.
-#include <algorithm>
-#include <array>
-#include <cstdio>
+// The runtime's calls about devices and peers.
 #include <utility>
 
 #include "world.hpp"
@@ -10,60 +7,11 @@ using namespace cuda_double;
 
 namespace {
 
-constexpr int compute_major = 9;
-
-int attribute_of(const gpu_spec& spec, cudaDeviceAttr attribute) {
-  switch (attribute) {
-    case cudaDevAttrMultiProcessorCount: return spec.multiprocessors;
-    case cudaDevAttrKernelExecTimeout: return spec.watchdog ? 1 : 0;
-    case cudaDevAttrMemoryPoolsSupported: return spec.pools ? 1 : 0;
-    case cudaDevAttrHostRegisterSupported: return spec.registers_host_memory ? 1 : 0;
-    case cudaDevAttrHostRegisterReadOnlySupported: return 0;
-    case cudaDevAttrComputeCapabilityMajor: return compute_major;
-    case cudaDevAttrComputeCapabilityMinor: return 0;
-    case cudaDevAttrComputeMode: return cudaComputeModeDefault;
-    case cudaDevAttrIntegrated: return 0;
-    case cudaDevAttrUnifiedAddressing: return 1;
-    case cudaDevAttrAsyncEngineCount: return 2;
-    case cudaDevAttrWarpSize: return 32;
-    case cudaDevAttrMaxThreadsPerBlock: return most_threads_per_block;
-    case cudaDevAttrMaxThreadsPerMultiProcessor: return threads_per_multiprocessor;
-    case cudaDevAttrMaxGridDimX: return std::numeric_limits<int>::max();
-    case cudaDevAttrMaxSharedMemoryPerBlock: return shared_bytes_per_block;
-    // The same on every GPU, so that its speed has to be learnt.
-    case cudaDevAttrClockRate: return 1'500'000;
-    case cudaDevAttrMemoryClockRate: return 5'000'000;
-    case cudaDevAttrGlobalMemoryBusWidth: return 256;
-    default: return -1;
-  }
-}
-
-cudaDeviceProp properties_of(const gpu_spec& spec) {
-  cudaDeviceProp properties{};
-  // One name for all, so that nothing but the UUID tells them apart.
-  std::snprintf(properties.name, sizeof properties.name, "Stand-in GPU");
-  std::ranges::fill(properties.uuid.bytes, static_cast<char>(spec.serial));
-  properties.totalGlobalMem = spec.memory_bytes;
-  properties.major = compute_major;
-  properties.multiProcessorCount = spec.multiprocessors;
-  properties.warpSize = 32;
-  properties.maxThreadsPerBlock = most_threads_per_block;
-  properties.maxThreadsPerMultiProcessor = threads_per_multiprocessor;
-  properties.maxGridSize[0] = std::numeric_limits<int>::max();
-  properties.sharedMemPerBlock = shared_bytes_per_block;
-  properties.unifiedAddressing = 1;
-  properties.asyncEngineCount = 2;
-  properties.memoryPoolsSupported = spec.pools ? 1 : 0;
-  properties.hostRegisterSupported = spec.registers_host_memory ? 1 : 0;
-  return properties;
-}
-
-/// Neither a lack of driver nor a sticky error can be cleared.
-cudaError_t last_error(bool clear) {
-  const runtime_lock lock;
-  if (installed == nullptr || installed->spec.driver_version == 0) return cudaErrorInsufficientDriver;
-  cudaError_t& stored = installed->caller().last_error;
-  return clear && stored != installed->sticky_error ? std::exchange(stored, cudaSuccess) : stored;
+std::size_t& limit_of(world& w, cudaLimit limit) {
+  auto& limits = w.gpu_at(w.caller().device).limits;
+  const auto found = limits.find(limit);
+  if (found == limits.end()) throw refusal{cudaErrorUnsupportedLimit};
+  return found->second;
 }
 
 }  // namespace
@@ -83,15 +31,38 @@ cudaError_t cudaSetDevice(int device) {
   });
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
-  return call(__func__, call_kind::query, [&](world& w) { *prop = properties_of(w.gpu_at(device).spec); });
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  return call(__func__, call_kind::work, [&](world& w) { w.gpu_at(w.caller().device).flags = flags; });
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) {
-  return call(__func__, call_kind::query, [&](world& w) {
-    const int known = attribute_of(w.gpu_at(device).spec, attr);
-    if (known < 0) w.refuse(rule::bad_argument, cudaErrorInvalidValue, "unknown attribute " + std::to_string(attr));
-    *value = known;
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  return call(__func__, call_kind::query,
+              [&](world& w) { *flags = w.gpu_at(w.caller().device).flags | cudaDeviceMapHost; });
+}
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return call(__func__, call_kind::work, [&](world& w) { limit_of(w, limit) = value; });
+}
+
+cudaError_t cudaDeviceGetLimit(size_t* pValue, cudaLimit limit) {
+  return call(__func__, call_kind::work, [&](world& w) { *pValue = limit_of(w, limit); });
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  return call(__func__, call_kind::work, [](world& w) { w.synchronize_gpu(w.caller().device); });
+}
+
+cudaError_t cudaDeviceReset() {
+  return call(__func__, call_kind::work, [](world& w) {
+    const int ordinal = w.caller().device;
+    w.synchronize_gpu(ordinal);
+    const auto on_this_gpu = [&](const auto& entry) { return entry.second.gpu == ordinal; };
+    std::erase_if(w.streams, on_this_gpu);
+    std::erase_if(w.events, on_this_gpu);
+    free_device_memory_of(w, ordinal);
+    unpin_host_memory_of(w, ordinal);
+    w.gpu_at(ordinal).peers.clear();
+    w.stats_of(ordinal).has_context = w.caller().bound = false;
   });
 }
 
@@ -129,37 +100,3 @@ cudaError_t cudaRuntimeGetVersion(int* runtimeVersion) {
   *runtimeVersion = CUDART_VERSION;
   return cudaSuccess;
 }
-
-cudaError_t cudaGetLastError() { return last_error(true); }
-cudaError_t cudaPeekAtLastError() { return last_error(false); }
-
-const char* cudaGetErrorName(cudaError_t error) {
-#define NAMED(code) \
-  case code: return #code
-  switch (error) {
-    NAMED(cudaSuccess);
-    NAMED(cudaErrorCudartUnloading);
-    NAMED(cudaErrorHostMemoryAlreadyRegistered);
-    NAMED(cudaErrorHostMemoryNotRegistered);
-    NAMED(cudaErrorIllegalAddress);
-    NAMED(cudaErrorInsufficientDriver);
-    NAMED(cudaErrorInvalidConfiguration);
-    NAMED(cudaErrorInvalidDevice);
-    NAMED(cudaErrorInvalidResourceHandle);
-    NAMED(cudaErrorInvalidValue);
-    NAMED(cudaErrorLaunchFailure);
-    NAMED(cudaErrorLaunchTimeout);
-    NAMED(cudaErrorMemoryAllocation);
-    NAMED(cudaErrorNoDevice);
-    NAMED(cudaErrorNoKernelImageForDevice);
-    NAMED(cudaErrorNotReady);
-    NAMED(cudaErrorNotSupported);
-    NAMED(cudaErrorOperatingSystem);
-    NAMED(cudaErrorPeerAccessAlreadyEnabled);
-    NAMED(cudaErrorPeerAccessUnsupported);
-    default: return "cudaErrorUnknown";
-  }
-#undef NAMED
-}
-
-const char* cudaGetErrorString(cudaError_t error) { return cudaGetErrorName(error); }

@@ -150,7 +150,9 @@ CUresult create_green_stream(CUstream* created, CUgreenCtx context, unsigned fla
     const auto& partition = w.lookup(w.green_contexts, context);
     require(w, flags == CU_STREAM_NON_BLOCKING, "CU_STREAM_NON_BLOCKING is required");
     *created = w.new_handle<CUstream>();
-    w.streams.emplace(*created, stream{partition->gpu, w.work.add_queue(partition->gpu), partition});
+    stream made = w.make_stream(partition->gpu, stream_kind::non_blocking);
+    made.partition = partition;
+    w.streams.emplace(*created, std::move(made));
   });
 }
 

@@ -17,7 +17,6 @@ using yoke::detail::kernel_twin;
 
 namespace {
 
-constexpr double launch_seconds = 5e-6;
 constexpr double watchdog_seconds = 2;
 
 thread_local kernel_twin announced;
@@ -55,7 +54,7 @@ std::vector<touch> bound_bytes(world& w, const launch& kernel) {
   return touches;
 }
 
-std::vector<unsigned> shuffled(unsigned count, conformance::random& dice) {
+std::vector<unsigned> shuffled(unsigned count, seeded_random& dice) {
   std::vector<unsigned> order(count);
   std::iota(order.begin(), order.end(), 0U);
   for (std::size_t left = count; left > 1; --left) std::swap(order[left - 1], order[dice.below(left)]);
@@ -100,7 +99,7 @@ void check_shape(world& w, dim3 grid, dim3 block, std::size_t shared_bytes) {
 double seconds_of(world& w, const launch& kernel, const stream& on) {
   const gpu_spec& spec = w.gpu_at(on.gpu).spec;
   const double part = on.partition ? static_cast<double>(on.partition->multiprocessors) / spec.multiprocessors : 1;
-  return launch_seconds + w.spec.seconds_per_thread * kernel.blocks * kernel.threads / (spec.speed * part);
+  return w.spec.seconds_per_thread * kernel.blocks * kernel.threads / (spec.speed * part);
 }
 
 void enqueue_kernel(world& w, const launch& kernel, const stream& on) {

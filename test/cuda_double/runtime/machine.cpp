@@ -1,7 +1,5 @@
 #include "machine.hpp"
 
-#include <doctest/doctest.h>
-
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -10,7 +8,7 @@
 
 namespace cuda_double {
 
-machine::machine(machine_spec spec) {
+basic_machine::basic_machine(machine_spec spec) {
   const runtime_lock lock;
   if (installed != nullptr) throw std::logic_error("one machine at a time");
   world_ = std::make_unique<world>(std::move(spec));
@@ -18,30 +16,35 @@ machine::machine(machine_spec spec) {
   listen_for_twins();
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): if a failure cannot be reported, the test had better end
-machine::~machine() {
-  check_for_leaks();
+basic_machine::~basic_machine() {
   const runtime_lock lock;
+  world& w = *world_;
+  w.fail_for_good(cudaErrorCudartUnloading);  // Host functions that have not begun never will.
+  w.changed.wait(runtime_mutex(), [&] { return w.host_functions == 0; });
   installed = nullptr;
-  constexpr std::size_t most_shown = 5;
-  for (std::size_t i = 0; i < std::min(world_->violations.size(), most_shown); ++i) {
-    FAIL_CHECK("cuda double, seed " << world_->spec.seed << ": " << world_->violations[i].detail);
-  }
 }
 
-statistics machine::stats() const {
+std::uint64_t basic_machine::seed() const { return world_->spec.seed; }
+
+statistics basic_machine::stats() const {
   const runtime_lock lock;
   return world_->stats;
 }
 
-std::vector<violation> machine::take_violations() {
+profile basic_machine::profiled() const {
+  const runtime_lock lock;
+  return world_->profiling.result(world_->now());
+}
+
+std::vector<violation> basic_machine::take_violations() {
   const runtime_lock lock;
   return std::exchange(world_->violations, {});
 }
 
-void machine::check_for_leaks() {
+void basic_machine::check_for_leaks() {
   const runtime_lock lock;
   world& w = *world_;
+  if (!w.spec.strict) return;
   w.current_call = "leak";
   const auto count = [&](std::size_t alive, const char* what) {
     if (alive > 0) w.report(rule::leak, std::to_string(alive) + " " + what);
@@ -58,35 +61,35 @@ void machine::check_for_leaks() {
   count(std::erase_if(w.pools, created), "pools");
 }
 
-void machine::fail_call(std::size_t skipped, fault kind) {
+void basic_machine::fail_call(std::size_t skipped, fault kind) {
   const runtime_lock lock;
   world_->call_to_fail = world_->stats.calls + skipped;
   world_->kind_of_fault = kind;
   world_->failed_call.clear();
 }
 
-std::string machine::failed_call() const {
+std::string basic_machine::failed_call() const {
   const runtime_lock lock;
   return world_->failed_call;
 }
 
-void machine::fault_kernel(std::size_t skipped) {
+void basic_machine::fault_kernel(std::size_t skipped) {
   const runtime_lock lock;
   world_->kernels_until_fault = skipped;
 }
 
-void machine::occupy(int gpu, std::size_t bytes) {
+void basic_machine::occupy(int gpu, std::size_t bytes) {
   const runtime_lock lock;
   world_->gpus.at(static_cast<std::size_t>(gpu)).occupied_bytes = bytes;
 }
 
-void machine::hold(bool held) {
+void basic_machine::hold(bool held) {
   const runtime_lock lock;
   world_->held = held;
-  world_->released.notify_all();
+  world_->changed.notify_all();
 }
 
-void machine::unload() {
+void basic_machine::unload() {
   const runtime_lock lock;
   world_->unloading = true;
 }

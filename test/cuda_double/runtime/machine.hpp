@@ -4,13 +4,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <limits>
 #include <map>
 #include <memory>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#include "timing.hpp"
+
+// As in cuda_profiler_api.h, which is a package of its own.
+// NOLINTBEGIN(readability-identifier-naming, readability-redundant-declaration)
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
+// NOLINTEND(readability-identifier-naming, readability-redundant-declaration)
 
 // What a test sees of the stand-in for libcudart. See docs/testing.md for the rules it enforces.
 namespace cuda_double {
@@ -45,7 +55,23 @@ struct machine_spec {
   double seconds_per_thread = 1e-8;  ///< What each thread of a grid adds to a kernel's time, at speed 1.
   double link_bytes_per_second = 12e9;
   int driver_version = 13000;  ///< 0: no driver. Green contexts need 12050.
+  /// Also enforces yoke's own rules, which CUDA does not have: default_stream, spinning_wait, leak, no wait for an
+  /// unrecorded event, and no reliance on a free or a pageable copy to synchronize.
+  bool strict = true;
+  host_clock* clock = nullptr;  ///< Turns on the timed mode: give it `&virtual_time()`, of timed/virtual_time.hpp.
 };
+
+/// What happened from each cudaProfilerStart to the next cudaProfilerStop, or else in the machine's whole life.
+struct profile {
+  std::size_t epochs = 0;  ///< How many such spans there were.
+  std::map<std::string_view, std::size_t> calls;
+  moment elapsed;  ///< In the timed mode.
+
+  [[nodiscard]] std::size_t total_calls() const;
+};
+
+/// A table of the means for one epoch.
+std::ostream& operator<<(std::ostream& out, const profile& measured);
 
 struct gpu_statistics {
   bool has_context = false;
@@ -93,18 +119,19 @@ enum class fault : std::uint8_t {
   sticky,  ///< Pending work is dropped, and every later call fails on every GPU.
 };
 
-/// While one lives, the CUDA runtime sees its GPUs; otherwise there is no driver. Its destructor fails the running
-/// test for every leak, and every violation not taken.
-class machine {
+/// While one lives, the CUDA runtime sees its GPUs; otherwise there is no driver.
+class basic_machine {
  public:
-  explicit machine(machine_spec spec = {});
-  machine(const machine&) = delete;
-  machine& operator=(const machine&) = delete;
-  ~machine();
+  explicit basic_machine(machine_spec spec = {});
+  basic_machine(const basic_machine&) = delete;
+  basic_machine& operator=(const basic_machine&) = delete;
+  ~basic_machine();
 
+  [[nodiscard]] std::uint64_t seed() const;
   [[nodiscard]] statistics stats() const;
+  [[nodiscard]] profile profiled() const;
   [[nodiscard]] std::vector<violation> take_violations();
-  /// Records a violation for each resource that is alive, and forgets the resource.
+  /// If the machine is strict, records a violation for each resource that is alive, and forgets the resource.
   void check_for_leaks();
 
   /// Fails the call that comes after `skipped` more.
@@ -123,6 +150,14 @@ class machine {
 
  private:
   std::unique_ptr<struct world> world_;
+};
+
+/// Its destructor fails the running doctest case for every leak, and every violation not taken.
+/// It is the one part that is in yoke_cuda_double and not in yoke_cuda_double_runtime.
+class machine : public basic_machine {
+ public:
+  using basic_machine::basic_machine;
+  ~machine();
 };
 
 }  // namespace cuda_double

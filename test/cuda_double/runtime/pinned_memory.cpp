@@ -29,22 +29,44 @@ void pin(world& w, const void* start, const pinned_block& block) {
   ++w.stats.driver_allocations;
 }
 
-std::size_t unpin(world& w, const void* start, bool registered) {
+pinned_block& pinned_at(world& w, const void* start, bool registered) {
   const auto found = w.pinned_blocks.find(address_of(start));
   if (found == w.pinned_blocks.end() || found->second.registered != registered) {
     w.refuse(rule::foreign_pointer, registered ? cudaErrorHostMemoryNotRegistered : cudaErrorInvalidValue,
              "not the start of a block that was pinned this way");
   }
-  const std::size_t bytes = found->second.bytes;
-  w.require_idle(found->first, bytes);
-  found->second.given_up = registered && w.call_is_failing;
-  if (found->second.given_up) return bytes;
-  w.pinned_blocks.erase(found);
-  w.pinned_bytes -= bytes;
-  return bytes;
+  return found->second;
+}
+
+void recycle(void* start, std::size_t bytes) {
+  if (has_sanitizer()) {  // It has to see the block's life end.
+    ::operator delete(start, pinned_alignment);
+    return;
+  }
+  std::memset(start, std::to_integer<int>(poison), bytes);
+  spare_blocks().emplace(bytes, start);
+}
+
+void unpin(world& w, void* start, bool registered) {
+  const pinned_block block = pinned_at(w, start, registered);
+  w.synchronize_before_free(block.gpu, address_of(start), block.bytes);
+  w.require_idle(address_of(start), block.bytes);
+  if (registered && w.call_is_failing) {
+    pinned_at(w, start, registered).given_up = true;
+    return;
+  }
+  w.pinned_blocks.erase(address_of(start));
+  w.pinned_bytes -= block.bytes;
+  if (!registered) recycle(start, block.bytes);
 }
 
 }  // namespace
+
+void cuda_double::unpin_host_memory_of(world& w, int ordinal) {
+  for (const auto& [start, block] : std::map(w.pinned_blocks)) {
+    if (block.gpu == ordinal) unpin(w, pointer_to(start), block.registered);
+  }
+}
 
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
   return call(__func__, call_kind::allocate, [&](world& w) {
@@ -52,20 +74,24 @@ cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
     const auto spare = spare_blocks().extract(size);
     *pHost = spare ? spare.mapped() : ::operator new(size, pinned_alignment);
     std::memset(*pHost, std::to_integer<int>(poison), size);
-    pin(w, *pHost, {size, w.caller().device, (flags & cudaHostAllocPortable) != 0, false});
+    // With unified addressing every such block is portable, whatever the flags.
+    const bool portable = !w.spec.strict || (flags & cudaHostAllocPortable) != 0;
+    pin(w, *pHost, {size, w.caller().device, portable, false});
   });
 }
 
+cudaError_t cudaMallocHost(void** ptr, size_t size) { return cudaHostAlloc(ptr, size, cudaHostAllocDefault); }
+
 cudaError_t cudaFreeHost(void* ptr) {
   return call(__func__, call_kind::release, [&](world& w) {
-    if (ptr == nullptr) return;
-    const std::size_t bytes = unpin(w, ptr, false);
-    if (has_sanitizer()) {  // It has to see the block's life end.
-      ::operator delete(ptr, pinned_alignment);
-      return;
-    }
-    std::memset(ptr, std::to_integer<int>(poison), bytes);
-    spare_blocks().emplace(bytes, ptr);
+    if (ptr != nullptr) unpin(w, ptr, false);
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned flags) {
+  return call(__func__, call_kind::work, [&](world& w) {
+    if (flags != 0 || !w.pins_any_of(address_of(pHost), 1)) throw refusal{cudaErrorInvalidValue};
+    *pDevice = pHost;
   });
 }
 

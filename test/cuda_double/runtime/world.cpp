@@ -8,12 +8,7 @@ namespace cuda_double {
 namespace {
 
 std::uint64_t worlds_made = 0;
-
-/// Never destroyed, since global objects call CUDA as they go.
-std::mutex& runtime_mutex() {
-  static auto* const mutex = new std::mutex;
-  return *mutex;
-}
+std::uint64_t threads_seen = 0;
 
 /// The error that a test has asked this call to give, if any.
 cudaError_t injected_error(world& w, call_kind kind) {
@@ -26,32 +21,52 @@ cudaError_t injected_error(world& w, call_kind kind) {
   return cudaErrorLaunchFailure;
 }
 
+cudaError_t run_call(world& w, call_kind kind, bool from_runtime, const std::function<void(world&)>& body) {
+  cudaError_t result = w.gpus.empty() ? cudaErrorNoDevice : injected_error(w, kind);
+  if (kind != call_kind::query && w.sticky_error != cudaSuccess) result = w.sticky_error;
+  if (result != cudaSuccess && (kind != call_kind::release || w.gpus.empty())) return result;
+  w.call_is_failing = result != cudaSuccess;
+  try {
+    if (w.caller().in_host_function) w.refuse(rule::bad_argument, cudaErrorNotPermitted, "a call in a host function");
+    if (from_runtime && kind != call_kind::query) w.bind_context(w.caller().device);
+    body(w);
+  } catch (const refusal& refused) {
+    return refused.code;
+  }
+  return result;
+}
+
 cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const std::function<void(world&)>& body) {
-  const runtime_lock lock;
+  std::optional<runtime_lock> lock(std::in_place);
   if (installed == nullptr || installed->spec.driver_version == 0) return cudaErrorInsufficientDriver;
   world& w = *installed;
   if (w.unloading) return cudaErrorCudartUnloading;
 
   w.current_call = name;
-  cudaError_t result = w.gpus.empty() ? cudaErrorNoDevice : injected_error(w, kind);
-  if (kind != call_kind::query && w.sticky_error != cudaSuccess) result = w.sticky_error;
-  if (result == cudaSuccess || (kind == call_kind::release && !w.gpus.empty())) {
-    w.call_is_failing = result != cudaSuccess;
-    try {
-      if (from_runtime && kind != call_kind::query) w.bind_context(w.caller().device);
-      body(w);
-    } catch (const refusal& refused) {
-      result = refused.code;
-    }
-  }
+  w.profiling.count(name);
+  host_clock* const clock = w.spec.clock;
+  if (clock != nullptr && !w.held) w.work.run_ready_by(clock->now().seconds);
+  const cudaError_t result = run_call(w, kind, from_runtime, body);
   if (from_runtime && result != cudaSuccess && result != cudaErrorNotReady) w.caller().last_error = result;
-  if (!w.held) w.work.drift();
+  if (clock == nullptr && !w.held) w.work.drift();
+
+  const moment returns_at = w.now();
+  w.caller().call_seconds = 0;
+  lock.reset();  // Threads pay for their calls side by side.
+  if (clock != nullptr) clock->advance_to(returns_at);
   return result;
 }
 
 }  // namespace
 
 world* installed = nullptr;
+thread_local bool null_stream_is_per_thread = false;
+
+/// Never destroyed, since global objects call CUDA as they go.
+std::mutex& runtime_mutex() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
 
 runtime_lock::runtime_lock() : lock_(runtime_mutex()) {}
 
@@ -63,7 +78,14 @@ cudaError_t driver_call(const char* name, call_kind kind, const std::function<vo
   return attempt(name, kind, false, body);
 }
 
-world::world(machine_spec described) : spec(std::move(described)), id(++worlds_made), work(spec.seed) {
+world::world(machine_spec described)
+    : spec(std::move(described)),
+      id(++worlds_made),
+      work(spec.seed,
+           [this](const operation& one, const operation& other) {
+             report(rule::race, "nothing orders " + one.name + " and " + other.name + ", which use the same bytes");
+           }),
+      profiling(now()) {
   if (spec.gpus.size() > most_gpus) throw std::invalid_argument("a machine has at most 8 GPUs");
   for (const gpu_spec& each : spec.gpus) {
     const int ordinal = static_cast<int>(gpus.size());
@@ -77,7 +99,7 @@ world::world(machine_spec described) : spec(std::move(described)), id(++worlds_m
 
 thread_state& world::caller() const {
   thread_local thread_state state;
-  if (state.world_id != id) state = {.world_id = id};
+  if (state.world_id != id) state = {.world_id = id, .id = ++threads_seen};
   return state;
 }
 
@@ -97,11 +119,25 @@ void world::bind_context(int ordinal) {
   stats_of(ordinal).has_context = true;
 }
 
+stream world::make_stream(int ordinal, stream_kind kind) {
+  gpu& owner = gpu_at(ordinal);
+  const std::size_t queue = work.add_queue(ordinal);
+  owner.queues.push_back(queue);
+  if (kind == stream_kind::blocking) owner.blocking_queues.push_back(queue);
+  return {.gpu = ordinal, .queue = queue, .kind = kind};
+}
+
 stream& world::stream_at(cudaStream_t handle) {
-  if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) {
+  if (handle == nullptr) handle = null_stream_is_per_thread ? cudaStreamPerThread : cudaStreamLegacy;
+  if (handle != cudaStreamLegacy && handle != cudaStreamPerThread) return lookup(streams, handle);
+  if (spec.strict) {
     refuse(rule::default_stream, cudaErrorInvalidResourceHandle, "the default stream belongs to the application");
   }
-  return lookup(streams, handle);
+  const int ordinal = caller().device;
+  gpu& current = gpu_at(ordinal);
+  std::optional<stream>& found = handle == cudaStreamLegacy ? current.legacy_stream : current.own_streams[caller().id];
+  if (!found) found = make_stream(ordinal, handle == cudaStreamLegacy ? stream_kind::legacy : stream_kind::blocking);
+  return *found;
 }
 
 const device_block& world::block_at(address begin, std::size_t bytes) {
@@ -128,34 +164,25 @@ void world::refuse(rule broken, cudaError_t code, const std::string& detail) {
 }
 
 void world::require_idle(address begin, std::size_t bytes) {
-  if (const operation* user = work.user_of(begin, bytes)) {
+  if (const auto user = work.user_of(begin, bytes)) {
     report(rule::race, "the memory may still be in use by " + user->name);
     fail_for_good(cudaErrorIllegalAddress);  // The work must not run now.
   }
 }
 
+moment world::now() const { return spec.clock != nullptr ? spec.clock->now().after(caller().call_seconds) : moment{}; }
+
 std::shared_ptr<const operation> world::enqueue(const stream& on, operation next) {
-  if (const operation* rival = work.racing_with(on.queue, next)) {
-    report(rule::race, "nothing orders " + next.name + " after " + rival->name + ", which uses the same bytes");
-  }
+  const auto wait_for_queue = [&](std::size_t queue) {
+    if (auto last = work.last_unobserved(queue)) work.enqueue(on.queue, {.name = "a wait", .awaited = std::move(last)});
+  };
+  const gpu& owner = gpu_at(on.gpu);
+  if (on.kind == stream_kind::legacy) std::ranges::for_each(owner.blocking_queues, wait_for_queue);
+  if (on.kind == stream_kind::blocking && owner.legacy_stream) wait_for_queue(owner.legacy_stream->queue);
+
+  caller().call_seconds += next.runs_on ? cost::submission : cost::event_call;
+  next.earliest_start = now().after(cost::submission_latency);
   return work.enqueue(on.queue, std::move(next));
-}
-
-void world::run_until(const operation& target) {
-  const char* const name = current_call;
-  ++stats.sleeping_threads;
-  released.wait(runtime_mutex(), [&] { return !held || target.done || sticky_error != cudaSuccess; });
-  --stats.sleeping_threads;
-  current_call = name;
-  while (!target.done && work.step()) {
-  }
-  if (sticky_error != cudaSuccess) throw refusal{sticky_error};
-}
-
-void world::synchronize(const operation& target) {
-  run_until(target);
-  work.observe(target);
-  for (const auto& [handle, each] : pools) trim(*each, each->release_threshold);
 }
 
 void world::trim(pool& target, std::size_t bytes_to_keep) {
@@ -166,7 +193,7 @@ void world::trim(pool& target, std::size_t bytes_to_keep) {
 void world::fail_for_good(cudaError_t code) {
   if (sticky_error == cudaSuccess) sticky_error = code;
   work.abandon();
-  released.notify_all();
+  changed.notify_all();
 }
 
 }  // namespace cuda_double

@@ -18,6 +18,7 @@
 
 #include "address_space.hpp"
 #include "machine.hpp"
+#include "profiler.hpp"
 #include "sanitizers.hpp"
 #include "scheduler.hpp"
 
@@ -27,6 +28,7 @@ namespace cuda_double {
 inline constexpr int most_threads_per_block = 1024;
 inline constexpr int threads_per_multiprocessor = 1024;
 inline constexpr int shared_bytes_per_block = 48 << 10;
+inline constexpr std::size_t pitch_alignment = 512;
 
 struct pool {
   int gpu = 0;
@@ -36,6 +38,27 @@ struct pool {
   std::uint64_t release_threshold = 0;
   std::set<int> readers;  ///< Other GPUs that were granted access.
   bool broken = false;    ///< By a grant that is impossible.
+};
+
+struct green_context {
+  int gpu = 0;
+  unsigned multiprocessors = 0;
+  std::shared_ptr<engine> compute = std::make_shared<engine>();
+};
+
+enum class stream_kind : std::uint8_t {
+  non_blocking,
+  blocking,  ///< It waits for its GPU's legacy stream, which waits for it.
+  legacy,
+};
+
+struct stream {
+  int gpu = 0;
+  std::size_t queue = 0;
+  std::shared_ptr<green_context> partition;
+  stream_kind kind = stream_kind::non_blocking;
+  int priority = 0;  ///< Only kept: it promises no order.
+  std::size_t fruitless_queries = 0;
 };
 
 struct gpu {
@@ -51,21 +74,16 @@ struct gpu {
   std::size_t occupied_bytes = 0;
   std::set<int> peers;  ///< Whose memory it may reach.
   cudaMemPool_t default_pool = nullptr;
+  unsigned flags = 0;
+  std::map<cudaLimit, std::size_t> limits{
+      {cudaLimitStackSize, 1024}, {cudaLimitPrintfFifoSize, mebibyte}, {cudaLimitMallocHeapSize, 8 * mebibyte}};
+  std::optional<stream> legacy_stream;
+  std::map<std::uint64_t, std::optional<stream>> own_streams;  ///< cudaStreamPerThread, by thread_state::id.
+  std::vector<std::size_t> queues;           ///< Of all its streams. A destroyed stream's work goes on.
+  std::vector<std::size_t> blocking_queues;  ///< Some of those.
   std::shared_ptr<engine> compute = std::make_shared<engine>();
   std::shared_ptr<engine> copies_in = std::make_shared<engine>();
   std::shared_ptr<engine> copies_out = std::make_shared<engine>();
-};
-
-struct green_context {
-  int gpu = 0;
-  unsigned multiprocessors = 0;
-  std::shared_ptr<engine> compute = std::make_shared<engine>();
-};
-
-struct stream {
-  int gpu = 0;
-  std::size_t queue = 0;
-  std::shared_ptr<green_context> partition;
 };
 
 struct event {
@@ -99,13 +117,16 @@ auto block_holding(Blocks& blocks, address at) {
   return at - found->first < found->second.bytes ? found : blocks.end();
 }
 
-/// What the runtime keeps for each host thread.
+/// What the runtime keeps for each host thread. It has no destructor, since those of globals may still call CUDA.
 struct thread_state {
   std::uint64_t world_id = 0;
+  std::uint64_t id = 0;
   int device = 0;
   bool bound = false;  ///< The device's context is current.
   cudaError_t last_error = cudaSuccess;
   cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+  bool in_host_function = false;
+  double call_seconds = 0;  ///< What the call in progress has cost the thread.
 };
 
 /// Thrown to end a call with an error.
@@ -133,6 +154,8 @@ struct world {
     if (found == objects.end()) refuse(rule::foreign_handle, cudaErrorInvalidResourceHandle, "no such handle");
     return found->second;
   }
+  [[nodiscard]] stream make_stream(int ordinal, stream_kind kind);
+  /// A default stream is the current GPU's.
   [[nodiscard]] stream& stream_at(cudaStream_t handle);
   /// The allocation that holds all of the bytes.
   [[nodiscard]] const device_block& block_at(address begin, std::size_t bytes);
@@ -140,13 +163,25 @@ struct world {
 
   void report(rule broken, const std::string& detail);
   [[noreturn]] void refuse(rule broken, cudaError_t code, const std::string& detail);
+  /// Before the bytes are freed at once.
   void require_idle(address begin, std::size_t bytes);
 
+  /// The calling thread's time, which is 0 but in the timed mode.
+  [[nodiscard]] moment now() const;
+  /// Charges the calling thread, and adds the waits that the legacy stream implies.
   std::shared_ptr<const operation> enqueue(const stream& on, operation next);
-  /// Runs work, in any allowed order, until `target` has run.
+  /// Whether the host could know that it has.
+  [[nodiscard]] bool has_ended(const operation& target) const;
+  /// Runs work, in any allowed order, until `target` has ended. Other threads' calls may come in between.
   void run_until(const operation& target);
   /// The same, as a wait that the host may rely on.
   void synchronize(const operation& target);
+  void synchronize_gpu(int ordinal);
+  /// What CUDA does before it frees memory, and what yoke must not rely on.
+  void synchronize_before_free(int ordinal, address begin, std::size_t bytes);
+  /// Ends a query for work that has not ended with cudaErrorNotReady, or waits if it has been asked too often.
+  void poll(const operation& target, std::size_t& fruitless_queries);
+  void forbid_spinning(const operation& awaited, const char* detail);
   void trim(pool& target, std::size_t bytes_to_keep);
   void fail_for_good(cudaError_t code);
 
@@ -156,6 +191,7 @@ struct world {
   std::deque<gpu> gpus;
   scheduler work;
   statistics stats;
+  profiler profiling;
   std::vector<violation> violations;
   const char* current_call = "";
   bool call_is_failing = false;
@@ -177,8 +213,11 @@ struct world {
   cudaError_t sticky_error = cudaSuccess;
   bool held = false;
   bool unloading = false;
-  std::condition_variable_any released;
+  std::size_t host_functions = 0;       ///< That have been launched and have not returned.
+  std::condition_variable_any changed;  ///< Work may run that could not, or none ever will.
 };
+
+std::mutex& runtime_mutex();
 
 /// Guards `installed` and all that it points to.
 class runtime_lock {
@@ -191,6 +230,12 @@ class runtime_lock {
 };
 
 extern world* installed;
+/// Set during the calls of a program that was compiled with `--default-stream per-thread`.
+extern thread_local bool null_stream_is_per_thread;
+
+// For cudaDeviceReset, which leaves allocations from pools alone.
+void free_device_memory_of(world& w, int ordinal);
+void unpin_host_memory_of(world& w, int ordinal);
 
 /// Makes yoke's launches tell the runtime about their twins.
 void listen_for_twins();
