@@ -5,12 +5,15 @@ set(YOKE_HAS_CUDA OFF)
 string(TOUPPER "${YOKE_CUDA}" yoke_cuda_choice)
 
 if(yoke_cuda_choice)
-  find_package(CUDAToolkit 12 QUIET GLOBAL)
+  find_package(CUDAToolkit 12.2 QUIET GLOBAL)
   if(CUDAToolkit_FOUND AND TARGET CUDA::cudart_static)
     set(YOKE_HAS_TOOLKIT ON)
   elseif(NOT yoke_cuda_choice STREQUAL "AUTO")
-    message(FATAL_ERROR "YOKE_CUDA is ${YOKE_CUDA}, but no CUDA Toolkit of version 12 or later was found. "
+    message(FATAL_ERROR "YOKE_CUDA is ${YOKE_CUDA}, but no CUDA Toolkit of version 12.2 or later was found. "
                         "Put nvcc on PATH, or set CUDAToolkit_ROOT.")
+  elseif(CUDAToolkit_VERSION AND CUDAToolkit_VERSION VERSION_LESS 12.2)
+    message(WARNING "yoke needs CUDA 12.2 or later, and found ${CUDAToolkit_VERSION}, so it will not use GPUs. "
+                    "Set CUDAToolkit_ROOT to a later toolkit, or YOKE_CUDA to OFF.")
   endif()
 endif()
 

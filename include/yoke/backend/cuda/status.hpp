@@ -6,6 +6,10 @@
 #include <array>
 #include <string>
 
+#if CUDART_VERSION < 12020
+#error "yoke needs CUDA 12.2 or later"
+#endif
+
 // What the CUDA runtime's return values mean.
 namespace yoke::detail {
 
