@@ -191,6 +191,31 @@ TEST_CASE("a reduction has the same bits") {
   }
 }
 
+TEST_CASE_TEMPLATE("narrow sums wrap as in one process", T, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t) {
+  constexpr std::size_t bins = 300;  // Enough for vector instructions, and a rest.
+  constexpr std::size_t votes = 24;
+  const auto term = [](std::size_t bin) { return 1000 * bin - 1; };
+  const yoke::buffer<T> sums(bins);
+  yoke::graph graph;
+  graph.for_each("vote", bins * votes, yoke::accumulate(sums),
+                 [&](std::size_t i, yoke::accumulator<T> to) { to.add(i % bins, static_cast<T>(term(i % bins))); });
+  ranks::even().run(graph);
+  for (std::size_t bin = 0; bin < bins; ++bin) CHECK(sums.read()[bin] == static_cast<T>(votes * term(bin)));
+}
+
+TEST_CASE("a NaN on any rank is the maximum and the minimum on all") {
+  constexpr std::size_t n = 4099;
+  for (const std::size_t place : {std::size_t{0}, n / 2, n - 1}) {
+    const auto value = [place](std::size_t i) { return i == place ? std::nan("") : static_cast<double>(i); };
+    yoke::graph graph;
+    const auto most = graph.reduce("most", n, 0.0, yoke::maximum{}, value);
+    const auto least = graph.reduce("least", n, 0.0, yoke::minimum{}, value);
+    ranks::even().run(graph);
+    CHECK(std::isnan(most.get()));
+    CHECK(std::isnan(least.get()));
+  }
+}
+
 TEST_CASE("loops, branches, and a size that changes") {
   const auto run = [](yoke::executor& executor, const yoke::buffer<word>& values) {
     const yoke::scalar<bool> small(true);

@@ -5,6 +5,7 @@
 #include <yoke/mpi/exchange.hpp>
 #include <yoke/mpi/host_rows.hpp>
 #include <yoke/mpi/roll_call.hpp>
+#include <yoke/mpi/wrapping_sum.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -93,10 +94,11 @@ class courier {
   /// Through rank 0, because MPI_Allreduce need not give every rank the same bits.
   void add_over_ranks(std::span<std::byte> own, MPI_Datatype type, std::size_t element_bytes) {
     const bool root = ranks_->rank() == 0;
+    const wrapping_sum sum(element_bytes);
     ranks_->for_each_part(own.size() / element_bytes, element_bytes, [&](std::size_t first, int count) {
       std::byte* const part = own.data() + first * element_bytes;
       ranks_->complete(static_cast<std::size_t>(count) * element_bytes, [&](MPI_Comm all, MPI_Request* request) {
-        return MPI_Ireduce(root ? MPI_IN_PLACE : part, root ? part : nullptr, count, type, MPI_SUM, 0, all, request);
+        return MPI_Ireduce(root ? MPI_IN_PLACE : part, root ? part : nullptr, count, type, sum.op(), 0, all, request);
       });
     });
     ranks_->broadcast(own, 0);
