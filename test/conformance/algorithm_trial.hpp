@@ -14,6 +14,11 @@ namespace conformance {
 using number = std::uint32_t;
 using numbers = std::vector<number>;
 
+template <class T>
+bool holds(const yoke::buffer<T>& computed, const std::vector<T>& expected) {
+  return std::ranges::equal(computed.read(), expected);
+}
+
 /// One seed's size, devices and inputs.
 class trial {
  public:
@@ -22,6 +27,8 @@ class trial {
 
   random dice;
   std::size_t size;
+
+  yoke::executor& executor() { return executor_; }
 
   /// Twice: gives `input` new values, runs the graph, and hands `check` those values.
   void run(const yoke::graph& graph, const yoke::buffer<number>& input, const std::function<void(numbers)>& check) {

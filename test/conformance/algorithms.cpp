@@ -2,7 +2,9 @@
 #include "algorithms.hpp"
 
 #include <array>
+#include <atomic>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 
 namespace conformance::algorithms {
@@ -19,13 +21,16 @@ TEST_CASE("any stretch of a merge of many runs equals that of a stable sort") {
 
     const std::size_t begin = t.dice.between(0, runs.size());
     const std::size_t end = t.dice.between(begin, runs.size());
-    numbers merged;
-    yoke::detail::run_merger<number, low_byte_first>(runs, block, {})
-        .merge({begin, end}, [&](std::size_t at, std::span<const number> slice) {
-          CHECK(at == begin + merged.size());
-          merged.insert(merged.end(), slice.begin(), slice.end());
-        });
-    CHECK(merged == numbers(sorted.data() + begin, sorted.data() + end));
+    std::vector<yoke::range> all;
+    yoke::detail::for_each_piece({0, runs.size()}, block, [&](yoke::range run) { all.push_back(run); });
+    if (all.empty()) return;
+    yoke::detail::run_cutter cutter(runs.data(), all, low_byte_first{});
+    cutter.take_least(begin);
+    std::vector<yoke::detail::record<number>> merged(end - begin);
+    yoke::detail::merge_runs(yoke::detail::record_arrays<number>{runs.data()}, cutter.take_least(end - begin),
+                             low_byte_first{}, std::span(merged));
+    CHECK(std::ranges::equal(merged, std::span(sorted).subspan(begin, end - begin), {},
+                             &yoke::detail::record<number>::key));
   });
 }
 
@@ -75,6 +80,78 @@ TEST_CASE("an exception from an algorithm's function comes out of run, and the n
   });
 }
 
+TEST_CASE("a sort loses nothing when its comparison answers at random, throws, or stops the run") {
+  in_every_trial([](trial& t) {
+    const numbers values = t.draw(t.size);
+    const buffer keys(values);
+    const buffer positions(positions_below(t.size));
+    const bool at_random = t.dice.one_in(2);
+    const bool throws = t.dice.one_in(2);
+    const std::size_t last_call = t.dice.below(1 + t.size * std::bit_width(t.size));
+    std::atomic<std::size_t> calls = 0;
+    std::stop_source stop;
+    yoke::graph graph;
+    yoke::sort_by_key(graph, keys, positions, [&](number a, number b) {
+      const std::size_t call = calls++;
+      if (at_random) return mix(call) % 2 == 0;
+      if (call == last_call && throws) throw std::range_error("no order");
+      if (call == last_call) stop.request_stop();
+      return a < b;
+    });
+    try {
+      t.executor().run(graph, 1, stop.get_token());
+    } catch (const std::range_error&) {
+      CHECK(throws);
+    }
+    CHECK(moved_together(values, keys, positions));
+  });
+}
+
+TEST_CASE("NaNs come last by each of the standard's plain comparisons") {
+  const auto check = []<class T>(T nan, auto less, T first, T last) {
+    const buffer keys(std::vector<T>{2, nan, 1, -nan, 3});
+    yoke::graph graph;
+    yoke::sort(graph, keys, less);
+    yoke::executor({yoke::host_device(1)}).run(graph);
+    CHECK(std::ranges::equal(keys.read().first(3), std::array<T, 3>{first, 2, last}));
+  };
+  check(std::nanf(""), std::ranges::less{}, 1.0F, 3.0F);
+  check(std::nan(""), std::greater<double>{}, 3.0, 1.0);  // NOLINT(modernize-use-transparent-functors): the case
+  check(std::nanl(""), std::less<>{}, 1.0L, 3.0L);
+}
+
+TEST_CASE("float counts go past 2^24") {
+  constexpr std::size_t count = (std::size_t{1} << 24U) + 2;
+  const buffer<float> counts(2);
+  yoke::graph graph;
+  yoke::histogram(graph, buffer<std::uint8_t>(count), counts, 0, 2);
+  yoke::executor({yoke::host_device(1)}).run(graph);
+  CHECK(holds(counts, {static_cast<float>(count), 0}));
+}
+
+TEST_CASE("a scan is as wide as its output and its operation allow") {
+  using yoke::detail::joined_as;
+  using byte = std::uint8_t;
+  const auto of_bytes = [](byte a, byte b) { return a + b; };
+  // NOLINTBEGIN(modernize-use-transparent-functors): the fixed type is the case
+  static_assert(std::is_same_v<joined_as<byte, wide, std::plus<int>>, int>);
+  static_assert(std::is_same_v<joined_as<byte, wide, std::plus<wide>>, wide>);
+  // NOLINTEND(modernize-use-transparent-functors)
+  static_assert(std::is_same_v<joined_as<byte, wide, decltype(of_bytes)>, byte>);
+  static_assert(std::is_same_v<joined_as<bool, byte, std::plus<>>, byte>);
+  static_assert(std::is_same_v<joined_as<int, byte, std::plus<>>, int>);
+  static_assert(std::is_same_v<joined_as<int, wide, yoke::maximum>, std::int64_t>);
+  static_assert(std::is_same_v<joined_as<int, float, std::plus<>>, double>);
+  static_assert(std::is_same_v<joined_as<int, float, std::bit_xor<>>, int>);
+  static_assert(std::is_same_v<joined_as<float, wide, std::plus<>>, float>);
+
+  const buffer<double> sums(3);
+  yoke::graph graph;
+  yoke::inclusive_scan(graph, buffer(std::vector{0x1p24F, 1.0F, 1.0F}), sums);
+  yoke::executor({yoke::host_device(1)}).run(graph);
+  CHECK(holds(sums, {0x1p24, 0x1p24 + 1, 0x1p24 + 2}));
+}
+
 TEST_CASE("algorithms name themselves when they refuse their arguments") {
   const buffer<number> four(4);
   const buffer<number> five(5);
@@ -101,7 +178,7 @@ TEST_CASE("algorithms name themselves when they refuse their arguments") {
   refuses("histogram: the lower bound must be less", [&] { yoke::histogram(graph, reals, counts, 1.0, 1.0); });
   refuses("histogram: the lower bound must be less", [&] { yoke::histogram(graph, reals, counts, 0.0, std::nan("")); });
   refuses("histogram: the distance", [&] { yoke::histogram(graph, reals, counts, 0.0, HUGE_VAL); });
-  refuses("histogram: the distance", [&] { yoke::histogram(graph, wide_five, counts, 0, ~wide{0}); });
+  refuses("histogram: the distance", [&] { yoke::histogram(graph, wide_five, counts, -HUGE_VAL, 0); });
   refuses("copy_if: its buffers must have one column", [&] { yoke::copy_if(graph, four, table, less_than{1}); });
   refuses("sort: its buffers must have one column, and one is 4 x 2", [&] { yoke::sort(graph, table); });
   refuses("sort_by_key: its buffers must have one shape",

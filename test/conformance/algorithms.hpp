@@ -1,6 +1,6 @@
 #pragma once
 
-// The algorithms against the standard library's. They are apart from suite.hpp, since the stand-in cannot run Thrust.
+// The algorithms against the standard library's. They are apart from suite.hpp, since Thrust is slow to compile.
 #include <yoke/algorithm.hpp>
 
 #include <algorithm>
@@ -15,16 +15,13 @@
 #include <vector>
 
 #include "algorithm_trial.hpp"
+#include "narrow_types.hpp"
+#include "sort_orders.hpp"
 
 namespace conformance::algorithms {
 
 using wide = std::uint64_t;
 using yoke::buffer;
-
-template <class T>
-bool holds(const buffer<T>& computed, const std::vector<T>& expected) {
-  return std::ranges::equal(computed.read(), expected);
-}
 
 struct scramble {
   YOKE_HD number operator()(number x) const { return static_cast<number>(mix(x)); }

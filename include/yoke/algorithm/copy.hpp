@@ -2,10 +2,11 @@
 #include <yoke/impl/hide_macros.hpp>
 
 #include <yoke/algorithm/detail/arguments.hpp>
+#include <yoke/algorithm/detail/functions.hpp>
 #include <yoke/algorithm/detail/passes.hpp>
 
 #ifdef __CUDACC__
-#include <thrust/copy.h>
+#include <thrust/transform.h>
 #endif
 
 #include <algorithm>
@@ -22,9 +23,10 @@ struct copy_pass {
 };
 
 #ifdef __CUDACC__
+/// Between equal types, the thrust::copy of CUDA 12 waits for the stream.
 template <class In, class Out>
 void run_on_gpu(const copy_pass<In, Out>& /*pass*/, cuda_chunk chunk, view<const In> in, view<Out> out) {
-  thrust::copy(thrust_policy(chunk), in.begin(), in.end(), out.begin());
+  thrust::transform(thrust_policy(chunk), in.begin(), in.end(), out.begin(), portable_identity{});
 }
 #endif
 

@@ -6,8 +6,10 @@
 #include <yoke/algorithm/detail/passes.hpp>
 
 #ifdef __CUDACC__
-#include <thrust/copy.h>
+#include <yoke/algorithm/detail/gpu_calls.cuh>
+
 #include <thrust/fill.h>
+#include <cub/device/device_select.cuh>
 #endif
 
 #include <algorithm>
@@ -24,6 +26,7 @@ namespace detail {
 
 template <class T, class Predicate>
 struct select_pass {
+  std::size_t block;
   Predicate keeps;
 
   void operator()(host_chunk /*chunk*/, view<const T> in, view<T> packed, view<std::size_t> counts) const {
@@ -44,10 +47,14 @@ struct select_pass {
 template <class T, class Predicate>
 void run_on_gpu(const select_pass<T, Predicate>& pass, cuda_chunk chunk, view<const T> in, view<T> packed,
                 view<std::size_t> counts) {
-  const auto policy = thrust_policy(chunk);
-  const T* const end = thrust::copy_if(policy, in.begin(), in.end(), packed.begin(), pass.keeps);
-  thrust::fill(policy, counts.begin(), counts.end(), std::size_t{0});
-  thrust::fill_n(policy, counts.begin(), 1, static_cast<std::size_t>(end - packed.begin()));
+  thrust::fill(thrust_policy(chunk), counts.begin(), counts.end(), std::size_t{0});
+  for_each_piece({chunk.begin(), chunk.end()}, longest_cub_call, [&](range part) {
+    call_cub(chunk, "copy_if", [&](void* scratch, std::size_t& bytes) {
+      return cub::DeviceSelect::If(scratch, bytes, &in[part.begin], &packed[part.begin],
+                                   &counts[part.begin / pass.block], static_cast<int>(part.size()), pass.keeps,
+                                   chunk.stream());
+    });
+  });
 }
 #endif
 
@@ -94,7 +101,7 @@ scalar<std::size_t> copy_if(graph& tasks, const buffer<In>& in, const buffer<Out
   const scalar<std::size_t> total;
   graph steps;
   auto select = detail::pass_task<Compiler>("copy_if: select", cut, read(in), overwrite(packed), overwrite(counts, cut),
-                                            detail::select_pass<T, decltype(keeps)>{std::move(keeps)});
+                                            detail::select_pass<T, decltype(keeps)>{cut.size, std::move(keeps)});
   detail::add_pass_and_summary(steps, std::move(select), read(counts), overwrite(total),
                                detail::count_selected{out.rows()});
   detail::for_each_host_part({std::min(in.rows(), out.rows())}, [&](range part) {

@@ -3,12 +3,15 @@
 
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/elements.hpp>
+#include <yoke/algorithm/detail/even_bins.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
 #include <yoke/graph.hpp>
 
-#include <cmath>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -27,42 +30,23 @@ struct count_in_bin {
   }
 };
 
-/// Equal bins from `lower` up to `upper`. Offsets are exact for integers, and in double precision otherwise.
-template <class T>
-class even_bins {
-  static_assert(std::is_arithmetic_v<T> && (std::is_floating_point_v<T> || sizeof(T) <= sizeof(std::uint64_t)),
-                "even bins need floating-point numbers or integers of up to 64 bits; pass a function for the bin");
-  using offset = std::conditional_t<std::is_integral_v<T>, std::uint64_t, std::common_type_t<T, double>>;
+/// Whether a Count, raised by one at a time, gets as far as `count`.
+template <class Count>
+constexpr bool reaches(std::uint64_t count) {
+  return std::bit_width(count) <= std::numeric_limits<Count>::digits;
+}
 
- public:
-  even_bins(T lower, T upper, std::size_t bins) : lower_(lower), upper_(upper), bins_(bins), width_(offset_of(upper)) {
-    if (!(lower < upper)) fail_algorithm("histogram", "the lower bound must be less than the upper");
-    if (overflows()) fail_algorithm("histogram", "the distance between the bounds, times the bins, overflows");
-  }
-
-  YOKE_HD std::size_t operator()(T value) const {
-    if (!(lower_ <= value && value < upper_)) return bins_;
-    const auto bin = static_cast<std::size_t>(offset_of(value) * static_cast<offset>(bins_) / width_);
-    return bin < bins_ ? bin : bins_ - 1;  // Rounding can lift a value just under the upper bound.
-  }
-
- private:
-  [[nodiscard]] YOKE_HD offset offset_of(T value) const {
-    return static_cast<offset>(value) - static_cast<offset>(lower_);
-  }
-
-  [[nodiscard]] bool overflows() const {
-    if constexpr (std::is_integral_v<T>) {
-      return bins_ > UINT64_MAX / width_;
-    } else {
-      return !std::isfinite(width_ * static_cast<offset>(bins_));
+template <class Count>
+struct store_counts {
+  void operator()(view<const std::uint64_t> exact, view<Count> counts) const {
+    for (std::size_t bin = 0; bin < counts.rows() * counts.columns(); ++bin) {
+      if (std::is_integral_v<Count> && !reaches<Count>(exact[bin])) {
+        fail_algorithm("histogram", "bin " + std::to_string(bin) + " has " + std::to_string(exact[bin]) +
+                                        " elements, which is too many for the type of the counts");
+      }
+      counts[bin] = static_cast<Count>(exact[bin]);
     }
   }
-
-  T lower_;
-  T upper_;
-  std::size_t bins_;
-  offset width_;
 };
 
 /// An accumulation and not CUB, which would replace the sums of a device's earlier chunks.
@@ -73,8 +57,18 @@ node add_histogram(graph& tasks, const buffer<In>& in, const buffer<Count>& coun
   require_distinct("histogram", "the input and the counts", in, counts);
   auto marked = mark_as_it_is<Compiler, In>(std::move(bin_of));
   static_assert(std::is_integral_v<std::invoke_result_t<decltype(marked), const In&>>, "a bin must be an integer");
-  return tasks.for_each("histogram", element_count(in), read_elements(in), accumulate(counts),
-                        count_in_bin<decltype(marked)>{std::move(marked), bins});
+  count_in_bin<decltype(marked)> count{std::move(marked), bins};
+  const std::size_t elements = element_count(in);
+  if constexpr (!reaches<Count>(PTRDIFF_MAX)) {
+    if (!reaches<Count>(elements)) {
+      const buffer<std::uint64_t> exact(counts.rows(), counts.columns());
+      graph steps;
+      steps.for_each("histogram", elements, read_elements(in), accumulate(exact), std::move(count));
+      steps.host_task("histogram: store", read(exact), overwrite(counts), store_counts<Count>{});
+      return tasks.compose("histogram", steps);
+    }
+  }
+  return tasks.for_each("histogram", elements, read_elements(in), accumulate(counts), std::move(count));
 }
 
 }  // namespace detail
@@ -85,12 +79,14 @@ node histogram(graph& tasks, const buffer<In>& in, const buffer<Count>& counts, 
   return detail::add_histogram<Compiler>(tasks, in, counts, std::move(bin_of));
 }
 
-/// The same with bins of equal width, from `lower` up to, but not including, `upper`.
+/// The same with bins of equal width, from `lower` up to, but not including, `upper`. The bounds may be
+/// numbers that the elements' type lacks, as 256 for bytes.
 template <class In, class Count, class Compiler = detail::this_compiler>
-node histogram(graph& tasks, const buffer<In>& in, const buffer<Count>& counts, std::remove_const_t<In> lower,
-               std::remove_const_t<In> upper) {
-  const detail::even_bins<std::remove_const_t<In>> bins(lower, upper, detail::element_count(counts));
-  return detail::add_histogram<Compiler>(tasks, in, counts, bins);
+node histogram(graph& tasks, const buffer<In>& in, const buffer<Count>& counts, detail::bin_bound lower,
+               detail::bin_bound upper) {
+  using even_bins = detail::even_bins<std::remove_const_t<In>>;
+  detail::require_bounds<typename even_bins::real>(lower, upper);
+  return detail::add_histogram<Compiler>(tasks, in, counts, even_bins(lower, upper, detail::element_count(counts)));
 }
 
 }  // namespace yoke

@@ -4,10 +4,13 @@
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/elements.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
+#include <yoke/algorithm/detail/widening.hpp>
 #include <yoke/graph.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <functional>
+#include <type_traits>
 #include <utility>
 
 namespace yoke {
@@ -22,6 +25,25 @@ struct transformed_element {
     return function(in[i]...);
   }
 };
+
+template <class T>
+struct product_in {
+  template <class A, class B>
+  YOKE_HD T operator()(const A& a, const B& b) const {
+    return static_cast<T>(a) * static_cast<T>(b);
+  }
+};
+
+/// Signed products would overflow before they reached a wider sum. Others wrap or round, as the standard's do.
+template <class A, class B, class T>
+auto multiplication_for() {
+  using product = std::invoke_result_t<std::multiplies<>, const A&, const B&>;
+  if constexpr (std::signed_integral<product> && more_digits<T, product>) {
+    return product_in<T>{};
+  } else {
+    return std::multiplies<>{};
+  }
+}
 
 /// Through graph::reduce and not CUB, whose order of joining would make the result depend on the split.
 template <class Compiler, class T, class Op, class Function, class First, class... Others>
@@ -47,10 +69,11 @@ scalar<T> transform_reduce(graph& tasks, const buffer<A>& a, const buffer<B>& b,
   return detail::add_transform_reduce<Compiler>(tasks, init, std::move(op), std::move(function), a, b);
 }
 
-/// `init` plus the dot product.
+/// `init` plus the dot product, in which signed integers are multiplied in the type of `init` if that is wider.
 template <class A, class B, class T, class Compiler = detail::this_compiler>
 scalar<T> transform_reduce(graph& tasks, const buffer<A>& a, const buffer<B>& b, T init) {
-  return detail::add_transform_reduce<Compiler>(tasks, init, std::plus<>{}, std::multiplies<>{}, a, b);
+  return detail::add_transform_reduce<Compiler>(tasks, init, std::plus<>{}, detail::multiplication_for<A, B, T>(), a,
+                                                b);
 }
 
 }  // namespace yoke

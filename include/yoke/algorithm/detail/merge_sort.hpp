@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <functional>
 #include <span>
 #include <vector>
 
-// Stable merging and sorting on one thread.
+// Stable merging and sorting on one thread. Each element lands once, even if the comparison is inconsistent.
 namespace yoke::detail {
 
 /// std::merge, without the branch that random keys mispredict every other time. Each step then waits for the load
@@ -35,7 +34,8 @@ void merge_two(std::span<const T> left, std::span<const T> right, T* to, const L
       b_end -= 1 - a_is_most;
     }
   }
-  std::merge(a, a_end, b, b_end, to, std::cref(less));
+  while (a != a_end && b != b_end) *to++ = less(*b, *a) ? *b++ : *a++;
+  std::copy(b, b_end, std::copy(a, a_end, to));
 }
 
 /// std::stable_sort with that merge.

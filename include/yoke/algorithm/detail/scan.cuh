@@ -1,21 +1,18 @@
 #pragma once
 
+#include <yoke/algorithm/detail/gpu_calls.cuh>
 #include <yoke/algorithm/detail/scan.hpp>
 
 #include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/discard_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
-#include <thrust/reduce.h>
 #include <thrust/scan.h>
+#include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 
 #include <cstddef>
 
 // The passes of scan.hpp on a GPU. Carries stay in device memory, where the kernels read them.
 namespace yoke::detail {
-
-/// The CUB of early CUDA 12 counts in an int. This is a multiple of every block.
-inline constexpr std::size_t longest_gpu_scan = std::size_t{1} << 30;
 
 template <class Function>
 auto values_of(Function function) {
@@ -25,7 +22,7 @@ auto values_of(Function function) {
 struct block_of_row {
   std::size_t block;
 
-  YOKE_HD std::size_t operator()(std::size_t row) const { return row / block; }
+  YOKE_HD unsigned operator()(std::size_t row) const { return static_cast<unsigned>(row / block); }
 };
 
 template <class T, class In>
@@ -45,14 +42,17 @@ struct carried_element {
   YOKE_HD T operator()(std::size_t i) const { return i == 0 && carry != nullptr ? op(*carry, element(i)) : element(i); }
 };
 
-/// reduce_by_key is a scan inside, and keeps the operands in order. CUB's segmented reduction does not.
+/// ReduceByKey is a scan inside, and keeps the operands in order. CUB's segmented reduction does not.
 template <class T, class Op, class In>
 void run_on_gpu(const totals_pass<T, Op>& pass, cuda_chunk chunk, view<In> in, view<T> totals) {
-  const auto keys = values_of(block_of_row{pass.block});
-  for_each_piece({chunk.begin(), chunk.end()}, longest_gpu_scan, [&](range part) {
-    thrust::reduce_by_key(thrust_policy(chunk), keys, keys + static_cast<std::ptrdiff_t>(part.size()),
-                          values_of(element_as<T, In>{&in[part.begin]}), thrust::make_discard_iterator(),
-                          &totals[part.begin / pass.block], ::cuda::std::equal_to<std::size_t>{}, pass.op);
+  for_each_piece({chunk.begin(), chunk.end()}, longest_cub_call, [&](range part) {
+    const scratch_array<unsigned> unread(chunk, 1 + divide_up(part.size(), pass.block));  // A count, and the keys.
+    call_cub(chunk, "a scan's totals", [&](void* scratch, std::size_t& bytes) {
+      return cub::DeviceReduce::ReduceByKey(scratch, bytes, values_of(block_of_row{pass.block}), unread.data() + 1,
+                                            values_of(element_as<T, In>{&in[part.begin]}),
+                                            &totals[part.begin / pass.block], unread.data(), pass.op,
+                                            static_cast<int>(part.size()), chunk.stream());
+    });
   });
 }
 
@@ -65,25 +65,18 @@ void gpu_inclusive_scan(cuda_chunk chunk, const T* carry, const In* from, std::s
 /// CUB's, because Thrust would want the carry on the host.
 template <class T, class In, class Out, class Op>
 void gpu_exclusive_scan(cuda_chunk chunk, const T* carry, const In* from, std::size_t count, Out* to, const Op& op) {
-  cuda_lane& lane = cuda_lane::of(chunk);
   // CUB only reads it. Given a pointer to const, it would quietly do so here, on the host.
   const cub::FutureValue<T> init(const_cast<T*>(carry));
-  std::size_t bytes = 0;
-  const auto scan = [&](std::byte* scratch) {
-    const cudaError_t status = cub::DeviceScan::ExclusiveScan(scratch, bytes, values_of(element_as<T, In>{from}), to,
-                                                              op, init, static_cast<int>(count), chunk.stream());
-    lane.health().check(status, "exclusive_scan");
-  };
-  scan(nullptr);  // Only asks how many bytes.
-  std::byte* const scratch = lane.allocate_scratch(bytes);
-  scan(scratch);
-  lane.release_scratch(scratch);
+  call_cub(chunk, "exclusive_scan", [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceScan::ExclusiveScan(scratch, bytes, values_of(element_as<T, In>{from}), to, op, init,
+                                          static_cast<int>(count), chunk.stream());
+  });
 }
 
 template <scan_kind Kind, class T, class Op, class In, class Out>
 void run_on_gpu(const scan_pass<Kind, T, Op>& pass, cuda_chunk chunk, view<In> in, view<const T> carries,
                 view<Out> out) {
-  for_each_piece({chunk.begin(), chunk.end()}, longest_gpu_scan, [&](range part) {
+  for_each_piece({chunk.begin(), chunk.end()}, longest_cub_call, [&](range part) {
     const T* const carry = pass.has_carry(part) ? &carries[part.begin / pass.block] : nullptr;
     if constexpr (Kind == scan_kind::inclusive) {
       gpu_inclusive_scan(chunk, carry, &in[part.begin], part.size(), &out[part.begin], pass.op);

@@ -3,6 +3,7 @@
 #include <yoke/algorithm/detail/arguments.hpp>
 #include <yoke/algorithm/detail/functions.hpp>
 #include <yoke/algorithm/detail/passes.hpp>
+#include <yoke/algorithm/detail/widening.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -108,15 +109,17 @@ struct scan_pass {
   }
 };
 
-template <class Compiler, scan_kind Kind, class T, class In, class Out, class Op>
-node add_scan(graph& tasks, const buffer<In>& in, const buffer<Out>& out, std::optional<T> init, Op op) {
-  static_assert(converts_without_narrowing<std::remove_const_t<In>, T>,
+template <class Compiler, scan_kind Kind, class Init, class In, class Out, class Op>
+node add_scan(graph& tasks, const buffer<In>& in, const buffer<Out>& out, std::optional<Init> given_init, Op op) {
+  using T = joined_as<Init, Out, Op>;
+  static_assert(converts_without_narrowing<std::remove_const_t<In>, Init>,
                 "the elements would be narrowed to the type of init; write init in their type, as 0.0");
   static_assert(std::is_convertible_v<const T&, Out>, "the scan's values must convert to the output's elements");
   const std::string name = Kind == scan_kind::inclusive ? "inclusive_scan" : "exclusive_scan";
   require_one_column(name, in);
   require_one_shape(name, in, out);
 
+  const std::optional<T> init(given_init);
   auto join = mark<Compiler, T, T, T>(std::move(op));
   using join_type = decltype(join);
   const blocks cut = blocks_of(in.rows());
