@@ -91,7 +91,7 @@ class turn {
   [[nodiscard]] bool open_to_caller() const {
     if (depth_ > 0) return holder_ == caller();
     if (reserved_.empty()) return true;
-    const party own;
+    const party own{};
     return std::ranges::none_of(reserved_, [&](const program_position& each) { return own.comes_after(each); });
   }
 

@@ -159,12 +159,23 @@ TEST_CASE("a partitioned GPU is several unequal devices") {
   auto kernels = host.stats().gpus[0].kernels_by_partition;
   CHECK(kernels[64] + kernels[32] + kernels[16] == host.stats().gpus[0].kernels);
 }
+
+TEST_CASE("a partition is made of smaller groups where the driver refuses larger ones") {
+  const machine host({.gpus = {{.multiprocessors = 132, .refused_split_sizes = {32, 16}}}});
+  counter job(1000);
+  yoke::executor(yoke::partition(yoke::cuda_device(0), {64, 32}), yoke::policies::even{}).run(job.graph);
+  CHECK_WORDS(job.values.read(), job.expected(1));
+  auto kernels = host.stats().gpus[0].kernels_by_partition;
+  CHECK(kernels[64] > 0);
+  CHECK(kernels[32] > 0);
+}
 #endif
 
 TEST_CASE("a partition that cannot be made is a clear error") {
   machine_spec spec{.gpus = {{.multiprocessors = 132}}};
   std::vector<unsigned> parts{64, 32};
   SUBCASE("an old driver") { spec.driver_version = 12020; }
+  SUBCASE("every size refused") { spec.gpus[0].refused_split_sizes = {1, 2, 4, 8, 16, 32}; }
   SUBCASE("too many SMs") { parts = {128, 8}; }
   SUBCASE("parts finer than the GPU allows") { parts = {126, 3, 3}; }
   const machine host(spec);

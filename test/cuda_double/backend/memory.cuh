@@ -101,6 +101,14 @@ TEST_CASE("a settled epoch allocates nothing from the driver") {
   }
 }
 
+TEST_CASE("a device's pool takes address space for the GPU's memory, whatever its budget") {
+  constexpr std::size_t bytes = 64 * mebibyte;
+  const machine host({.gpus = {{.memory_bytes = bytes}}});
+  counter job(10);
+  yoke::executor(device_list{yoke::cuda_device(0, {.memory_bytes = mebibyte})}).run(job.graph);
+  CHECK(host.stats().gpus[0].pool_address_bytes == bytes);
+}
+
 TEST_CASE("host memory is pinned within its budget, and what cannot be pinned is staged") {
   constexpr std::size_t bytes = 24 * mebibyte;
   constexpr std::size_t staging_bytes = 6 * mebibyte;
@@ -111,6 +119,8 @@ TEST_CASE("host memory is pinned within its budget, and what cannot be pinned is
   SUBCASE("a small budget") { options.pinned_bytes = 10 * mebibyte, pinned = {7 * mebibyte, 10 * mebibyte}; }
   SUBCASE("no budget") { options.pinned_bytes = 0; }
   SUBCASE("a GPU that cannot register memory") { spec.gpus[0].registers_host_memory = false; }
+  SUBCASE("a registration that fails") { spec.gpus[0].host_register_error = cudaErrorOperatingSystem; }
+  SUBCASE("one that fails as a fault would") { spec.gpus[0].host_register_error = cudaErrorUnknown; }
   SUBCASE("a host with little to lock") { spec.pinnable_bytes = staging_bytes; }
   const machine host(spec);
   const yoke::buffer values(words(bytes / sizeof(word), 1));

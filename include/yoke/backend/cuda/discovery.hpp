@@ -20,6 +20,7 @@ struct gpu_facts {
   bool has_watchdog = false;
   bool has_pools = false;
   bool can_pin = false;
+  std::size_t memory_bytes = 0;
 };
 
 /// As nvidia-smi prints it.
@@ -84,7 +85,8 @@ inline gpu_facts inspect_gpu(int ordinal) {
           .clock_ghz = attribute(cudaDevAttrClockRate) / 1e6,
           .has_watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0,
           .has_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0,
-          .can_pin = attribute(cudaDevAttrHostRegisterSupported) != 0};
+          .can_pin = attribute(cudaDevAttrHostRegisterSupported) != 0,
+          .memory_bytes = properties.totalGlobalMem};
 }
 
 }  // namespace yoke::detail

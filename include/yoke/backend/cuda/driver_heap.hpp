@@ -2,6 +2,7 @@
 
 #include <yoke/backend/cuda/discovery.hpp>
 #include <yoke/backend/cuda/handles.hpp>
+#include <yoke/range.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -23,6 +24,9 @@ class driver_heap {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location = location_of(gpu.ordinal);
+    // Without a limit, a pool reserves address space for twice the GPU's memory. The budget would be too low a limit,
+    // since scratch lies outside it.
+    properties.maxSize = round_up(gpu.memory_bytes, pool_size_step);
     cudaMemPool_t pool = nullptr;
     if (!health.succeeded(cudaMemPoolCreate(&pool, &properties))) return;
     pool_.reset(pool);
@@ -74,6 +78,9 @@ class driver_heap {
   [[nodiscard]] bool grants(int peer) const { return std::ranges::count(peers_, peer) > 0; }
 
  private:
+  /// A multiple of the driver's pages, so that the limit cuts none short.
+  static constexpr std::size_t pool_size_step = std::size_t{32} << 20;
+
   static cudaMemLocation location_of(int ordinal) {
     cudaMemLocation location{};
     location.type = cudaMemLocationTypeDevice;

@@ -93,17 +93,23 @@ class green_context final : public sm_partition {
 };
 
 /// One split gives only equal groups, so unequal parts are made of several groups each. The driver rounds a group's
-/// size up by rules that differ between GPUs, so ask for each size that would do, the largest first.
+/// size up, or refuses it, by rules that differ between GPUs, so ask for each size that would do, the largest first.
 inline std::vector<CUdevResource> split_into_groups(const green_api& api, const CUdevResource& all,
                                                     std::span<const unsigned> sm_counts) {
   const unsigned common = std::accumulate(sm_counts.begin(), sm_counts.end(), 0U, std::gcd<unsigned, unsigned>);
   const unsigned total = std::accumulate(sm_counts.begin(), sm_counts.end(), 0U);
   std::string finest;
+  std::string refusal;
   for (unsigned size = common; size > 0; --size) {
     if (common % size != 0) continue;
     std::vector<CUdevResource> groups(all.sm.smCount);
     auto made = static_cast<unsigned>(groups.size());
-    api.split(groups.data(), &made, &all, nullptr, 0U, size);
+    try {
+      api.split(groups.data(), &made, &all, nullptr, 0U, size);
+    } catch (const error& refused) {
+      refusal = std::string(": ") + refused.what();
+      continue;
+    }
     if (made == 0) continue;
     const unsigned granted = groups.front().sm.smCount;
     groups.resize(made);
@@ -111,7 +117,7 @@ inline std::vector<CUdevResource> split_into_groups(const green_api& api, const 
     finest = "; at the finest it gives " + std::to_string(made) + " groups of " + std::to_string(granted) +
              " SMs, and each part must be made of whole groups";
   }
-  throw error("the driver cannot split it that way" + finest);
+  throw error("the driver cannot split it that way" + (finest.empty() ? refusal : finest));
 }
 
 inline sm_partitions make_partitions(int ordinal, std::span<const unsigned> sm_counts) {

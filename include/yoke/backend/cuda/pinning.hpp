@@ -128,7 +128,8 @@ class host_pins {
     if (ledger.bytes + bytes > by.budget) return {};
     // Read-only pages are refused here, and staged. With cudaHostRegisterReadOnly a page that is only copy-on-write
     // could be pinned too, and the GPU would go on seeing its old contents.
-    if (!by.health.succeeded(cudaHostRegister(start, bytes, cudaHostRegisterPortable))) {
+    // No error here loses the GPU: some hosts refuse with cudaErrorUnknown, and a real fault fails the copy too.
+    if (cleared(cudaHostRegister(start, bytes, cudaHostRegisterPortable)) != cudaSuccess) {
       return {lock_state::refused, nullptr};
     }
     ledger.windows.emplace(start, bytes);
