@@ -1,18 +1,13 @@
 #include "by_hand.hpp"
 
+#include "cuda_check.hpp"
+
 #include <cub/device/device_reduce.cuh>
 
 #include <algorithm>
-#include <stdexcept>
-#include <string>
 
 namespace yoke::bench {
 namespace {
-
-void check(cudaError_t status) {
-  if (status != cudaSuccess)
-    throw std::runtime_error(std::string("hand-written CUDA failed: ") + cudaGetErrorString(status));
-}
 
 using floats = std::unique_ptr<float, cudaError_t (*)(void*)>;
 

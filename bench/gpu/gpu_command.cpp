@@ -13,12 +13,19 @@ namespace yoke::bench {
 namespace {
 
 void print_as_table(const gpu_findings& found) {
-  if (!found.gpu.empty()) {
+  if (!found.rows.empty()) {
     table text({found.gpu, "yoke", "baseline", "unit", "ratio", "aim", "the baseline is"});
     for (const comparison& row : found.rows) {
       text.add_row({row.what, fixed(row.measured, 1), fixed(row.baseline, 1), row.unit,
                     fixed(row.measured / row.baseline, 3), row.aim, row.against});
     }
+    std::cout << text;
+  }
+  if (!found.host_costs.empty()) {
+    table text({found.gpu + ", us", "measured", "assumed", "ratio"});
+    for (const host_cost& cost : found.host_costs)
+      text.add_row(
+          {cost.what, fixed(cost.measured, 2), fixed(cost.assumed, 1), fixed(cost.measured / cost.assumed, 2)});
     std::cout << text;
   }
   for (const std::string& reason : found.skipped) std::cout << "skipped: " << reason << '\n';
@@ -34,7 +41,10 @@ void print_as_json(const gpu_findings& found) {
                     {"against", row.against},
                     {"aim", row.aim}});
   }
-  print_json({{"gpu", found.gpu}, {"measurements", rows}, {"skipped", found.skipped}});
+  json costs = json::array();
+  for (const host_cost& cost : found.host_costs)
+    costs.push_back({{"what", cost.what}, {"unit", "us"}, {"measured", cost.measured}, {"assumed", cost.assumed}});
+  print_json({{"gpu", found.gpu}, {"measurements", rows}, {"host_costs", costs}, {"skipped", found.skipped}});
 }
 
 }  // namespace
@@ -47,6 +57,9 @@ void add_gpu_command(CLI::App& app) {
   const auto chosen = std::make_shared<settings>();
   CLI::App* const command = app.add_subcommand("gpu", "Compare with hand-written CUDA on one GPU");
   command->add_option("--gpu", chosen->trial.ordinal, "CUDA's number for the GPU")->capture_default_str();
+  command->add_option("--only", chosen->trial.parts, "Measure these parts, with commas between them")
+      ->delimiter(',')
+      ->check(CLI::IsMember(gpu_parts));
   command->add_option("--mib", chosen->trial.array_mib, "The size of each array")
       ->check(CLI::Range(16, 4096))
       ->capture_default_str();

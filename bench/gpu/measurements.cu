@@ -67,11 +67,12 @@ class gpu_bench {
   }
 
   gpu_findings measure_all() && {
-    measure_saxpy();
-    measure_reduce();
-    measure_streaming();
-    measure_item_cost();
-    measure_partition();
+    if (trial_.parts.contains("saxpy")) measure_saxpy();
+    if (trial_.parts.contains("reduce")) measure_reduce();
+    if (trial_.parts.contains("streaming")) measure_streaming();
+    if (trial_.parts.contains("items")) measure_item_cost();
+    if (trial_.parts.contains("partition")) measure_partition();
+    if (trial_.parts.contains("host-costs")) found_.host_costs = measure_host_costs(trial_.repetitions, found_.skipped);
     return std::move(found_);
   }
 
@@ -220,7 +221,7 @@ class gpu_bench {
 
 gpu_findings measure_gpu(const gpu_trial& trial) {
   detail::gpu_census census = detail::find_gpus();
-  if (census.usable.empty()) return {"", {}, std::move(census.notes)};
+  if (census.usable.empty()) return {.skipped = std::move(census.notes)};
   return gpu_bench(trial).measure_all();
 }
 
