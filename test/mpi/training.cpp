@@ -87,4 +87,9 @@ TEST_CASE("a gradient that is not finite on one rank stops all, with the last go
   CHECK(model.values() == good);
 }
 
+TEST_CASE("every rank skips a step whose gradient is not finite on one") {
+  yoke::mpi::executor executor = ranks::unequal();
+  training::check_skipping(executor, training::least_squares{}, std::numeric_limits<float>::quiet_NaN());
+}
+
 TEST_SUITE_END();

@@ -33,14 +33,17 @@ struct regression {
   [[nodiscard]] auto data() const { return std::tuple(inputs, targets); }
   [[nodiscard]] std::vector<float> values() const { return {weights.read().begin(), weights.read().end()}; }
 
-  /// Of the mean loss of every sample, in double precision.
-  [[nodiscard]] std::vector<double> gradient(const std::vector<double>& at) const {
+  /// Of the mean loss of the chosen samples, or of all, in double precision.
+  [[nodiscard]] std::vector<double> gradient(const std::vector<double>& at,
+                                             std::span<const std::size_t> chosen = {}) const {
     std::vector<double> mean(at.size());
-    for (std::size_t row = 0; row < inputs.rows(); ++row) {
+    const std::size_t count = chosen.empty() ? inputs.rows() : chosen.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t row = chosen.empty() ? i : chosen[i];
       const std::span<const float> x = inputs.read().subspan(row * at.size(), at.size());
       double residual = -targets.read()[row];
       for (std::size_t j = 0; j < at.size(); ++j) residual += at[j] * x[j];
-      for (std::size_t j = 0; j < at.size(); ++j) mean[j] += residual * x[j] / static_cast<double>(inputs.rows());
+      for (std::size_t j = 0; j < at.size(); ++j) mean[j] += residual * x[j] / static_cast<double>(count);
     }
     return mean;
   }
@@ -90,6 +93,30 @@ void check_close(const std::vector<float>& values, const std::vector<Expected>& 
     if (std::isnan(difference) || difference > worst) worst = difference;
   }
   CHECK(worst < tolerance);
+}
+
+/// Two passes in steps of 10 with one poisoned sample must be plain SGD with momentum over the other steps.
+template <class Kernel>
+void check_skipping(yoke::executor& executor, Kernel kernel, float poison) {
+  constexpr std::size_t bad_sample = 17;
+  const regression problem(60);
+  std::vector<double> expected(5);
+  std::vector<double> velocity(5);
+  std::vector<std::size_t> order(60);
+  for (std::size_t first = 0; first < 2 * order.size(); first += 10) {
+    yoke::detail::shuffle_samples(order, 0, first / order.size());
+    const auto batch = std::span(order).subspan(first % order.size(), 10);
+    if (std::ranges::count(batch, bad_sample) > 0) continue;
+    const std::vector<double> slopes = problem.gradient(expected, batch);
+    for (std::size_t j = 0; j < 5; ++j) expected[j] -= 0.1 * (velocity[j] = 0.5 * velocity[j] + slopes[j]);
+  }
+
+  problem.targets.write()[bad_sample] = poison;
+  yoke::train::trainer fit(executor, problem.weights, problem.data(), kernel, yoke::train::sgd{.momentum = 0.5},
+                           {.learning_rate = 0.1, .batch = even_at(10), .most_skips_in_a_row = 2});
+  CHECK(fit.run(2).steps == 10);
+  CHECK(fit.progress().skipped_steps == 2);
+  check_close(problem.values(), expected);
 }
 
 }  // namespace training

@@ -21,6 +21,9 @@ struct progress {
 
   double seconds = 0;             ///< In this trainer's steps: without predicates, and without a checkpoint's past.
   double controller_seconds = 0;  ///< The part of that spent in the batch controller.
+
+  std::size_t skipped_steps = 0;   ///< By this trainer, for gradients that were not finite. They are not in `steps`.
+  std::size_t skips_in_a_row = 0;  ///< Since the last step that was taken, of which the fields above still tell.
 };
 
 }  // namespace yoke::train

@@ -39,6 +39,9 @@ struct options {
   batch_options batch;
   std::uint64_t seed = 0;         ///< Of the order of samples.
   std::size_t scratch_bytes = 0;  ///< What the kernel needs for each sample, which bounds a device's part.
+  /// A step whose gradient is not finite is skipped, with its samples, unless so many have just been: then it is an
+  /// error.
+  std::size_t most_skips_in_a_row = 0;
 };
 
 /// Synchronous data-parallel training on an executor's devices. The executor must outlive it, and one thread at a time
@@ -73,7 +76,8 @@ class trainer {
   }
 
   /// Takes steps until `done`, which is called after each. It may use the parameters, the executor and this trainer.
-  /// When a gradient is not finite, or its kernel throws, the step is undone and the exception comes out.
+  /// When a gradient is not finite and may not be skipped, or its kernel throws, the step is undone and the exception
+  /// comes out.
   const train::progress& run_until(const std::function<bool(const train::progress&)>& done) {
     if (!done) throw error("trainer: run_until needs a predicate");
     // The steps are runs inside one that holds the buffers, or borrowed ones would be uploaded for each.
@@ -149,6 +153,7 @@ class trainer {
         parameters_(parameters),
         order_(kernel.samples),
         seed_(chosen.seed),
+        most_skips_in_a_row_(chosen.most_skips_in_a_row),
         controller_(roles.size(), within(chosen.batch, roles, kernel.samples),
                     fixes_batch(chosen.batch) ? rate_scaling::none : optimiser.scaling),
         needs_noise_(!fixes_batch(chosen.batch)),
@@ -219,7 +224,11 @@ class trainer {
       device_seconds.push_back(device.busy_seconds + device.copy_seconds);
     update_.choose_lead(local_batches, device_seconds);
     const detail::gradient_norms norms = update_.combine(*runner_, gradients_.row_samples());
-    check_finite(norms, work);
+    if (const std::optional<std::string> fault = fault_of(norms, work)) {
+      skip_or_refuse(batch, *fault);
+      progress_.seconds += seconds_since(started);
+      return;
+    }
     update_.apply(*runner_, {progress_.steps + 1, batch, static_cast<float>(rate)});
     detail::make_whole(*runner_, parameters_);
 
@@ -235,27 +244,45 @@ class trainer {
     progress_.seconds += seconds_since(started);
   }
 
-  void check_finite(const detail::gradient_norms& norms, const report& work) const {
+  /// Every rank has the same norms, and so finds the same.
+  [[nodiscard]] std::optional<std::string> fault_of(const detail::gradient_norms& norms, const report& work) const {
     const auto bad = std::ranges::find_if_not(norms.parts, [](double square) { return detail::is_finite(square); });
-    if (bad == norms.parts.end() && detail::is_finite(norms.whole)) return;
+    if (bad == norms.parts.end() && detail::is_finite(norms.whole)) return std::nullopt;
     std::string source;
     if (bad != norms.parts.end()) {
       const std::size_t device = gradients_.device_of(static_cast<std::size_t>(bad - norms.parts.begin()));
       source = " from device " + std::to_string(device) + " (" + work.devices()[device].name + ")";
     }
-    throw error("step " + std::to_string(progress_.steps + 1) + ": the gradient" + source +
-                " is not finite, or too large to square; the parameters are those from before this step");
+    return "the gradient" + source + " is not finite, or too large to square";
+  }
+
+  /// Neither the optimiser nor the controller has seen the step.
+  void skip_or_refuse(std::size_t batch, const std::string& fault) {
+    const std::size_t skips = progress_.skips_in_a_row;
+    if (skips >= detail::as_on_rank_zero(*runner_, most_skips_in_a_row_)) {
+      throw error("step " + std::to_string(progress_.steps + 1) + ": " + fault +
+                  (skips > 0 ? ", after " + std::to_string(skips) + " skipped in a row" : "") +
+                  "; the parameters are those from before this step");
+    }
+    ++progress_.skips_in_a_row;
+    ++progress_.skipped_steps;
+    use_samples(batch);
   }
 
   void advance(std::vector<std::size_t> local_batches) {
     ++progress_.steps;
+    progress_.skips_in_a_row = 0;
     progress_.batch = detail::total_of(local_batches);
     progress_.local_batches = std::move(local_batches);
     progress_.straggling.resize(progress_.local_batches.size());
     for (std::size_t device = 0; device < progress_.straggling.size(); ++device)
       progress_.straggling[device] = controller_.straggling(device);
     progress_.noise_scale = controller_.noise_scale();
-    progress_.position += progress_.batch;
+    use_samples(progress_.batch);
+  }
+
+  void use_samples(std::size_t count) {
+    progress_.position += count;
     if (progress_.position < order_.rows()) return;
     ++progress_.passes;
     progress_.position = 0;
@@ -297,6 +324,7 @@ class trainer {
   buffer<float> parameters_;
   buffer<std::size_t> order_;
   std::uint64_t seed_;
+  std::size_t most_skips_in_a_row_;
   double learning_rate_ = 0;
   batch_controller controller_;
   bool needs_noise_;
