@@ -2,14 +2,18 @@
 
 #include <yoke/observe/printable.hpp>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstddef>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
+#include <system_error>
 #include <utility>
 
 namespace yoke::bench {
@@ -31,6 +35,18 @@ bool is_empty_or_opens_with(const std::string& file, std::string_view opening) {
   std::string start(opening.size(), '\0');
   in.read(start.data(), static_cast<std::streamsize>(start.size()));
   return in.is_open() && (in.gcount() == 0 || start == opening);
+}
+
+std::ofstream open_for_writing(const std::string& file) {
+  // A pipe that nobody reads fails this, where the stream would wait. It stays open until then, or a reader would
+  // leave.
+  const int trial = ::open(file.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+  if (trial < 0 && errno == ENXIO) throw bad_input(file + ": cannot be written: nothing reads from it");
+  std::ofstream out(file, std::ios::binary);
+  const int cause = errno;
+  if (trial >= 0) ::close(trial);
+  if (!out) throw bad_input(file + ": cannot be written: " + std::generic_category().message(cause));
+  return out;
 }
 
 std::string fixed(double value, int decimals) {

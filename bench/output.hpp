@@ -32,6 +32,9 @@ void print_json(const json& document);
 /// Whether a command may replace the file: it holds nothing, or the command's own earlier output.
 bool is_empty_or_opens_with(const std::string& file, std::string_view opening);
 
+/// Throws bad_input. A pipe must already have a reader.
+std::ofstream open_for_writing(const std::string& file);
+
 /// With `decimals` digits after the point.
 std::string fixed(double value, int decimals);
 

@@ -58,16 +58,12 @@ void run_traced(simulation& run, const simulate_options& options) {
   if (std::filesystem::is_regular_file(options.trace, ignored) &&
       !is_empty_or_opens_with(options.trace, detail::trace_writer::opening))
     throw bad_input(options.trace + ": it holds something other than a trace, so it is not replaced");
-  const auto check = [&](const std::ostream& out) {
-    if (!out) throw bad_input(options.trace + ": cannot be written");
-  };
-  std::ofstream out(options.trace, std::ios::binary);
-  check(out);
+  std::ofstream out = open_for_writing(options.trace);
   detail::trace_writer trace(out);
   run.trace_to(trace);
   run.run();
   trace.finish();
-  check(out.flush());
+  if (!out.flush()) throw bad_input(options.trace + ": cannot be written");
 }
 
 json to_json(const report& result) {

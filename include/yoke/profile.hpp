@@ -65,7 +65,8 @@ inline void save_profile(executor& runner, const std::filesystem::path& file) {
   detail::engine_of(runner)->crews().inspect([&](const detail::machine& host, const detail::knowledge& learnt,
                                                  const auto& /*notes*/) {
     std::error_code ignored;
-    if (std::filesystem::file_size(file, ignored) != 0) static_cast<void>(detail::read_profile(file, host));
+    if (std::filesystem::file_size(detail::file_to_replace(file), ignored) != 0)
+      static_cast<void>(detail::read_profile(file, host));
     const auto document = detail::profile_to_json(host, learnt, detail::processor_name());
     detail::replace_file(file, document.dump(1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n');
   });

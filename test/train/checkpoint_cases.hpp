@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -177,6 +178,22 @@ TEST_CASE_FIXTURE(saved_file, "parameters that are not finite do not replace a g
   run.problem.weights.write()[2] = std::numeric_limits<float>::quiet_NaN();
   check_refusal("not finite after step 0", [&] { run.fit.save(file); });
   CHECK(contents() == good);
+}
+
+TEST_CASE_FIXTURE(saved_file, "a checkpoint goes through a dangling link, and not into a pipe") {
+  program run;
+  const std::filesystem::path link = folder.path() / "latest";
+  std::filesystem::create_symlink(file.filename(), link);
+  CHECK_FALSE(run.fit.load(link));
+  run.fit.save(link);
+  CHECK(std::filesystem::is_symlink(link));
+  CHECK(run.fit.load(file));
+
+  const std::filesystem::path pipe = folder.path() / "pipe";
+  REQUIRE(::mkfifo(pipe.c_str(), 0600) == 0);
+  check_refusal("not a regular file", [&] { run.fit.save(pipe); });
+  check_refusal("cannot be read", [&] { run.fit.load(pipe); });
+  CHECK(std::filesystem::is_fifo(pipe));
 }
 
 TEST_CASE_FIXTURE(saved_file, "a checkpoint of another job is refused, and other files are not replaced") {

@@ -2,6 +2,7 @@
 
 #include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
+#include <yoke/observe/replace_file.hpp>
 #include <yoke/observe/wrong_file.hpp>
 #include <yoke/train/record.hpp>
 
@@ -130,10 +131,10 @@ inline std::optional<std::string> read_checkpoint_body(const std::filesystem::pa
 /// A mistyped name must not cost the user a file.
 inline void refuse_to_replace_other_than_checkpoint(const std::filesystem::path& file) {
   std::error_code ignored;
-  if (!std::filesystem::exists(file, ignored) || std::filesystem::file_size(file, ignored) == 0) return;
+  if (!std::filesystem::exists(file_to_replace(file), ignored) || std::filesystem::file_size(file, ignored) == 0)
+    return;
   std::string start(checkpoint_magic.size(), '\0');
-  if (std::filesystem::is_regular_file(file, ignored))
-    std::ifstream(file, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
+  std::ifstream(file, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
   if (start != checkpoint_magic) throw error(file.string() + ": not a yoke checkpoint, so it is not replaced");
 }
 
