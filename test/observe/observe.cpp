@@ -1,5 +1,6 @@
 #include "device_cases.hpp"
 #include "dot_cases.hpp"
+#include "host_cases.hpp"
 #include "observer_cases.hpp"
 #include "report_cases.hpp"
 #include "trace_cases.hpp"

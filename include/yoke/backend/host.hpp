@@ -2,6 +2,7 @@
 
 #include <yoke/backend/backend.hpp>
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/backend/cpu_quota.hpp>
 #include <yoke/backend/fork_join.hpp>
 #include <yoke/backend/guided_cursor.hpp>
 #include <yoke/backend/host_lane.hpp>
@@ -22,8 +23,11 @@
 
 namespace yoke::detail {
 
-/// The cores that the process may run on.
-inline std::size_t usable_cores() { return static_cast<std::size_t>(std::max(1, tbb::info::default_concurrency())); }
+/// The cores that the process may run on, or as many as its quota can keep busy.
+inline std::size_t usable_cores() {
+  static const std::size_t quota = cpu_quota().cores;
+  return std::min(quota, static_cast<std::size_t>(std::max(1, tbb::info::default_concurrency())));
+}
 
 inline std::string host_name(std::size_t threads) { return "cpu x" + std::to_string(threads); }
 

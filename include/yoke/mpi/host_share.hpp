@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <yoke/backend/cpu_quota.hpp>
 #include <yoke/backend/registry.hpp>
 #include <yoke/mpi/communicator.hpp>
 #include <yoke/runtime/entry_points.hpp>
@@ -46,6 +47,12 @@ inline std::vector<std::string> visible_cores() {
   return cores;
 }
 
+/// Ranks in one control group share its quota.
+inline std::size_t share_of_quota(const communicator& neighbours, const cpu_quota& quota) {
+  const std::vector<std::string> own{quota.group};
+  return quota.cores / static_cast<std::size_t>(std::ranges::count(neighbours.all_gather(own), own));
+}
+
 /// This rank's part of its host's GPUs and cores. GPUs go by UUID, so that it also holds where the launcher has already
 /// shown each rank different ones.
 inline std::vector<device_recipe> share_of_host(const communicator& ranks, const gpu_census& census) {
@@ -65,7 +72,8 @@ inline std::vector<device_recipe> share_of_host(const communicator& ranks, const
   for (const device_recipe& gpu : census.usable) {
     if (own_gpus.contains(gpu.identity)) own.push_back(gpu);
   }
-  const std::size_t cores = visible.empty() ? count_usable_cores() / neighbours.size() : own_cores;
+  const std::size_t cores = std::min(visible.empty() ? count_usable_cores() / neighbours.size() : own_cores,
+                                     share_of_quota(neighbours, cpu_quota()));
   own.push_back(host_recipe(cores > own.size() ? cores - own.size() : 1));
   return own;
 }

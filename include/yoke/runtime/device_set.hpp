@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -23,7 +24,7 @@ class device_set {
   bool has_stand_in = false;  ///< The last is not the user's, and only runs host tasks.
 
   /// Without recipes: every GPU that opens, and the CPU less a core for each.
-  device_set(const std::optional<std::vector<device_recipe>>& recipes, completion_sink& sink) {
+  device_set(const std::optional<std::vector<device_recipe>>& recipes, completion_sink& sink) try {
     if (recipes) {
       for (const device_recipe& recipe : *recipes) add(recipe.kind, recipe.open(sink));
     } else {
@@ -31,11 +32,15 @@ class device_set {
     }
     has_stand_in = callers_ == nullptr;
     if (has_stand_in) add(device_kind::host, std::make_unique<host_backend>(sink, "host", 1));
+  } catch (const std::system_error& cause) {
+    fail_to_start(cause);
   }
 
   /// The same devices, for runs beside those on `first`.
-  device_set(const device_set& first, completion_sink& sink) : has_stand_in(first.has_stand_in) {
+  device_set(const device_set& first, completion_sink& sink) try : has_stand_in(first.has_stand_in) {
     for (std::size_t i = 0; i < first.backends.size(); ++i) add(first.kinds_[i], first.backends[i]->twin(sink));
+  } catch (const std::system_error& cause) {
+    fail_to_start(cause);
   }
 
   /// The first host device has no thread of its own: the caller of run() would only sleep, and waking another is slow.
@@ -68,6 +73,10 @@ class device_set {
   }
 
  private:
+  [[noreturn]] static void fail_to_start(const std::system_error& cause) {
+    throw error(std::string("a device's thread cannot be started: ") + cause.what());
+  }
+
   void open_all(completion_sink& sink) {
     gpu_census census = find_gpus();
     notes = std::move(census.notes);
