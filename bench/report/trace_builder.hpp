@@ -25,7 +25,8 @@ class trace_builder {
     if (!event.has(field::pid) || has_room_for(event)) add(event, phase);
   }
 
-  trace finish() && {
+  /// Streams without a name are numbered from 0, which is the row `first_tid`.
+  trace finish(std::size_t first_tid) && {
     if (events_ > most_events_) {
       built_.notes.push_back("Only the first " + std::to_string(most_events_) + " of the trace's " +
                              std::to_string(events_) + " events are shown.");
@@ -36,7 +37,7 @@ class trace_builder {
       std::erase_if(device.streams, [](const auto& entry) { return entry.second.spans.empty(); });
       if (device.name.empty()) device.name = "device " + std::to_string(number);
       for (auto& [lane, stream] : device.streams) {
-        if (stream.name.empty()) stream.name = "stream " + std::to_string(lane);
+        if (stream.name.empty()) stream.name = "stream " + std::to_string(lane - std::min(lane, first_tid));
         std::ranges::sort(stream.spans, {}, &trace_span::start);
       }
     }

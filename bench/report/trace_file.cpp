@@ -82,7 +82,7 @@ class trace_listener {
     if (!mistake_.empty() && !cut_short) file_->fail(mistake_);
     if (version_.holds == type::absent) file_->fail("not a yoke trace: it has no yokeTraceVersion");
     if (!has_events_) file_->fail("traceEvents is missing");
-    trace whole = std::move(builder_).finish();
+    trace whole = std::move(builder_).finish(version_.number < 2 ? 0 : detail::trace_writer::first_tid);
     if (cut_short) {
       whole.notes.emplace_back("The trace is cut short, as when its process is killed. Its last epoch may be partial.");
     }

@@ -127,9 +127,26 @@ class Report(InFolder):
         self.assertIn(ODD_NAME, head["texts"])
         self.assertNotRegex(text, r"https?:|innerHTML|\bsrc=")
 
+    def test_the_sample_of_version_2_gives_the_same_page(self):
+        old = self.report(SAMPLE), self.page()
+        new = self.report((HERE / "traces/trace-v2.json").read_bytes()), self.page()
+        self.assertEqual(new, old)
+
+    def test_a_dangling_link_stays_and_gets_its_file(self):
+        (self.folder / "link.html").symlink_to("t.html")
+        self.assertEqual(self.run_report(SAMPLE, "-o", "link.html").returncode, 0)
+        self.assertTrue((self.folder / "link.html").is_symlink())
+        self.assertIn("sweep", self.page()[1]["texts"])
+
+    def test_a_simulated_trace_goes_only_into_a_pipe_that_is_read(self):
+        simulate = "simulate", HERE.parent / "scenarios/one-epoch.json", "--trace"
+        os.mkfifo(self.folder / "pipe")
+        self.assertIn("nothing reads from it", self.bench(*simulate, "pipe").stderr)
+        self.assertIn('"traceEvents"', self.bench(*simulate, "/dev/stdout").stdout)
+
     def test_a_bad_trace_is_refused_with_the_cause(self):
         for old, new, cause in (
-            ('Version":1', 'Version":2', "a trace of version 2, and this yoke-bench reads up to version 1"),
+            ('Version":1', 'Version":3', "a trace of version 3, and this yoke-bench reads up to version 2"),
             ('Version":1', 'Version":"1"', "yokeTraceVersion must be a whole number"),
             ("yokeTraceVersion", "other", "not a yoke trace"),
             ("traceEvents", "events", "traceEvents is missing"),

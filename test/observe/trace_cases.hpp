@@ -116,6 +116,23 @@ TEST_SUITE("trace") {
     CHECK(bytes == result.devices()[1].bytes_in);
   }
 
+  TEST_CASE("events that touch still do when rounded, and no row has the tid 0") {
+    std::ostringstream out;
+    yoke::detail::trace_writer writer(out);
+    for (int i = 0; i < 1000; ++i) writer.span("item", "t", {1, 0}, 3000 + i * 1e-5 / 7, 3000 + (i + 1) * 1e-5 / 7, {});
+    writer.finish();
+    const std::vector<json> items = events_of(json::parse(out.str()), "item");
+    const auto nanoseconds = [](const json& time) { return std::llround(time.get<double>() * 1000); };
+    std::size_t misfits = 0;
+    for (std::size_t i = 1; i < items.size(); ++i)
+      misfits +=
+          nanoseconds(items[i - 1].at("ts")) + nanoseconds(items[i - 1].at("dur")) != nanoseconds(items[i].at("ts"))
+              ? 1
+              : 0;
+    CHECK(misfits == 0);
+    CHECK(items.at(999).at("tid") == 1);
+  }
+
   TEST_CASE("every executor's runs go to one file, which is whole after each") {
     const traced file;
     counting work;
@@ -136,7 +153,7 @@ TEST_SUITE("trace") {
     for (const json& item : events_of(file.read(), "item"))
       epochs_on_devices.emplace(number(item, "epoch"), item.at("pid"));
     CHECK(epochs_on_devices == decltype(epochs_on_devices){{0, 0}, {0, 1}, {1, 0}, {1, 1}, {2, 2}});
-    CHECK(file.read().at("yokeTraceVersion") == 1);
+    CHECK(file.read().at("yokeTraceVersion") == 2);
   }
 
   TEST_CASE("a real trace has the report's retunes") {

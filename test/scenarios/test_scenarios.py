@@ -134,7 +134,7 @@ class Files(unittest.TestCase):
         scenario, name = fixed("one-epoch"), 'a "b"\\\n</script> ж'
         scenario["tasks"][0]["name"] = name
         _, trace = self.simulate(json.dumps(scenario).encode(), "--trace", "t.json")
-        self.assertEqual(trace["yokeTraceVersion"], 1)
+        self.assertEqual(trace["yokeTraceVersion"], 2)
         self.assertEqual({event["args"]["task"] for event in trace["traceEvents"] if event["cat"] == "item"}, {name})
 
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <initializer_list>
 #include <ostream>
@@ -15,7 +16,9 @@ namespace yoke::detail {
 /// Writes Chrome trace events, which Perfetto opens. Names are escaped, so they stay text whatever they hold.
 class trace_writer {
  public:
-  static constexpr int format_version = 1;
+  static constexpr int format_version = 2;
+  /// Perfetto takes a tid of 0 for the pid, which may be another row's. Version 1 counted from 0.
+  static constexpr std::size_t first_tid = 1;
   static constexpr std::string_view opening = R"({"yokeTraceVersion":)";
   static constexpr std::string_view ending = "\n]}\n";
 
@@ -49,21 +52,24 @@ class trace_writer {
   /// Times are in seconds.
   void span(std::string_view category, std::string_view name, track row, double start, double end,
             std::initializer_list<argument> arguments) {
-    event("X", category, name, row, start, end - start, arguments);
+    event("X", category, name, row, start, end, arguments);
   }
 
   void instant(std::string_view category, std::string_view name, track row, double at,
                std::initializer_list<argument> arguments) {
-    event("i", category, name, row, at, 0, arguments);
+    event("i", category, name, row, at, at, arguments);
   }
 
  private:
   void event(std::string_view phase, std::string_view category, std::string_view name, track row, double start,
-             double duration, std::initializer_list<argument> arguments) {
+             double end, std::initializer_list<argument> arguments) {
     line_ = line_.empty() ? "\n{" : ",\n{";
-    add_all({{"ph", phase}, {"cat", category}, {"name", name}, {"pid", row.device}, {"tid", row.stream}});
-    add_microseconds("ts", start);
-    if (phase == "X") add_microseconds("dur", duration);
+    add_all({{"ph", phase}, {"cat", category}, {"name", name}, {"pid", row.device}, {"tid", first_tid + row.stream}});
+    // Perfetto counts nanoseconds, and drops an event that starts one before its neighbour has ended. So both ends are
+    // rounded, and the duration is their exact difference.
+    const double first = std::round(start * 1e9);
+    add_microseconds("ts", first);
+    if (phase == "X") add_microseconds("dur", std::round(end * 1e9) - first);
     line_ += R"(,"args":{)";
     add_all(arguments);
     *out_ << line_ << "}}";
@@ -82,10 +88,10 @@ class trace_writer {
     }
   }
 
-  void add_microseconds(std::string_view key, double seconds) {
+  void add_microseconds(std::string_view key, double nanoseconds) {
     std::array<char, 400> digits{};  // The longest double, written in full.
     char* end =
-        std::to_chars(digits.data(), digits.data() + digits.size(), seconds * 1e6, std::chars_format::fixed, 4).ptr;
+        std::to_chars(digits.data(), digits.data() + digits.size(), nanoseconds / 1e3, std::chars_format::fixed, 3).ptr;
     line_ += ',';
     add_text(key);
     line_.append(":").append(digits.data(), end);
