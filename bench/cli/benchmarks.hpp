@@ -141,7 +141,8 @@ inline void add_train_command(CLI::App& app) {
   command.add_option("--target", options->target, "Test accuracy")->check(between(0.0, 1.0))->capture_default_str();
   add_count(command, "--seeds", options->seeds, "The median counts", 1, 1000);
   CLI::Option* const compare =
-      command.add_flag("--compare", options->compare, "Against the even split at the best batch and rate of a grid");
+      command.add_flag("--compare", options->compare,
+                       "Against fixed splits and the fastest device, at the best batch and rate of a grid");
   command.add_flag("--ablation", options->ablation, "With each regulator on and off, steady and with stragglers");
   add_count(command, "--batch", options->batch, "The base batch", 1, most_batch)->excludes(compare);
   command.add_option("--rate", options->rate, "The base batch's learning rate")

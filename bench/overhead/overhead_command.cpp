@@ -28,11 +28,14 @@ using loop_contender = contender<loop_runner_factory>;
 
 constexpr std::array graph_contenders{
     graph_contender{"yoke", yoke_graph},
+    graph_contender{"yoke, unfused", yoke_unfused_graph},
     graph_contender{"oneTBB flow graph", tbb_flow_graph},
 #ifdef YOKE_BENCH_TASKFLOW
     graph_contender{"Taskflow", taskflow_graph},
 #endif
 };
+constexpr std::size_t unfused = 1;
+constexpr std::ptrdiff_t first_peer = 2;
 
 constexpr std::array loop_contenders{
     loop_contender{"yoke, run(graph)", yoke_loop},  loop_contender{"yoke, run(graph, n)", yoke_loop_in_one_run},
@@ -88,11 +91,16 @@ void compare_graph(const std::string& name, empty_graph::dependencies after, con
     cells.push_back(fixed(nanoseconds, 1));
     by_library[graph_contenders[i].name] = nanoseconds;
   }
-  const auto best_peer = std::ranges::min_element(seconds.begin() + 1, seconds.end(), {}, median);
+  const auto best_peer = std::ranges::min_element(seconds.begin() + first_peer, seconds.end(), {}, median);
   const double ratio = median_ratio(seconds.front(), *best_peer);
+  const double unfused_ratio = median_ratio(seconds[unfused], *best_peer);
   cells.push_back(fixed(ratio, 2));
+  cells.push_back(fixed(unfused_ratio, 1));
   found.text.add_row(std::move(cells));
-  found.fields.push_back({{"graph", name}, {"ns_per_task", by_library}, {"ratio_to_best_peer", ratio}});
+  found.fields.push_back({{"graph", name},
+                          {"ns_per_task", by_library},
+                          {"ratio_to_best_peer", ratio},
+                          {"unfused_ratio_to_best_peer", unfused_ratio}});
 }
 
 findings compare_graphs(const overhead_options& options) {
@@ -100,6 +108,7 @@ findings compare_graphs(const overhead_options& options) {
   std::vector<std::string> headings{"ns a task, " + std::to_string(tasks) + " empty tasks"};
   for (const auto& who : graph_contenders) headings.emplace_back(who.name);
   headings.emplace_back("yoke / best peer");
+  headings.emplace_back("unfused / best peer");
   findings found{table(std::move(headings))};
   compare_graph("chain", empty_graph::chain(tasks), options, found);
   compare_graph("independent", empty_graph::independent(tasks), options, found);

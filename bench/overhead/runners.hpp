@@ -14,6 +14,7 @@ using graph_runner_factory = runner(empty_graph& work, std::size_t threads);
 using loop_runner_factory = runner(small_loop& work, std::size_t threads);
 
 graph_runner_factory yoke_graph;
+graph_runner_factory yoke_unfused_graph;
 loop_runner_factory yoke_loop;
 loop_runner_factory yoke_loop_in_one_run;
 

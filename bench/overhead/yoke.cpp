@@ -12,7 +12,8 @@ namespace yoke::bench {
 namespace {
 
 struct program {
-  explicit program(std::size_t threads) : cpu({host_device(threads)}) {}
+  explicit program(std::size_t threads, const policy_rules& rules = {})
+      : cpu({host_device(threads)}, policies::adaptive{rules}) {}
 
   executor cpu;
   graph tasks;
@@ -31,16 +32,22 @@ runner a_run_for_each_epoch(std::shared_ptr<program> made) {
   };
 }
 
-}  // namespace
-
-runner yoke_graph(empty_graph& work, std::size_t threads) {
-  auto made = std::make_shared<program>(threads);
+runner graph_runner(empty_graph& work, std::size_t threads, const policy_rules& rules) {
+  auto made = std::make_shared<program>(threads, rules);
   std::vector<node> nodes;
   for (std::size_t id = 0; id < work.size(); ++id) {
     nodes.push_back(made->tasks.host_task("empty", [&work, id] { work.run_task(id); }));
     for (const std::size_t earlier : work.after(id)) nodes[earlier].precede(nodes[id]);
   }
   return a_run_for_each_epoch(std::move(made));
+}
+
+}  // namespace
+
+runner yoke_graph(empty_graph& work, std::size_t threads) { return graph_runner(work, threads, {}); }
+
+runner yoke_unfused_graph(empty_graph& work, std::size_t threads) {
+  return graph_runner(work, threads, {.fuse_tasks = false});
 }
 
 runner yoke_loop(small_loop& work, std::size_t threads) { return a_run_for_each_epoch(loop_program(work, threads)); }

@@ -1,5 +1,7 @@
 #include "train/train_command.hpp"
 
+#include <yoke/control/split.hpp>
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -25,6 +27,8 @@ double median_of(const trials& runs, double trial_result::* field) {
 
 double seconds_to_target(const trials& runs) { return median_of(runs, &trial_result::seconds_to_target); }
 
+double seconds_per_pass(const trials& runs) { return median_of(runs, &trial_result::seconds_per_pass); }
+
 /// Null stands for a target that was not reached.
 json figure(double value) { return std::isfinite(value) ? json(value) : json(); }
 std::string cell(const json& value, int decimals) {
@@ -37,6 +41,11 @@ json summary(const std::string& name, const training_setup& setup, const trials&
   out["seconds_to_target"] = figure(seconds_to_target(runs));
   out["passes_to_target"] = figure(median_of(runs, &trial_result::passes_to_target));
   out["steps_to_target"] = figure(median_of(runs, &trial_result::steps_to_target));
+  out["seconds_per_pass"] = seconds_per_pass(runs);
+  const double kernel_seconds = median_of(runs, &trial_result::kernel_seconds_per_pass);
+  out["kernel_cpu_seconds_per_pass"] = kernel_seconds;
+  out["cores_in_kernel"] = kernel_seconds / seconds_per_pass(runs);
+  if (!setup.parts.empty()) out["local_batches"] = setup.parts;
   out["last_batch"] = median_of(runs, &trial_result::batch);
   for (const trial_result& run : runs) {
     out["seeds"].push_back({{"seconds_to_target", figure(run.seconds_to_target)},
@@ -81,18 +90,40 @@ std::vector<trials> run_in_turns(const training_problem& problem, const std::vec
   return results;
 }
 
+/// The even set-up, with its batch divided in proportion to the weights.
+training_setup split_by(const std::vector<double>& weights, training_setup setup) {
+  for (const range part : detail::split_by_weight(setup.batch, 1, weights)) setup.parts.push_back(part.size());
+  return setup;
+}
+
+/// What a user could do without yoke's regulators, in the order of baseline_names.
+constexpr std::array baseline_names{"even split", "proportional split", "fastest device alone"};
+
+std::vector<training_setup> baselines_for(const training_problem& problem, const training_setup& even) {
+  const std::vector<double> speeds = speeds_alone(problem, even.batch);
+  std::vector<double> fastest(speeds.size());
+  fastest[static_cast<std::size_t>(std::ranges::max_element(speeds) - speeds.begin())] = 1;
+  return {even, split_by(speeds, even), split_by(fastest, even)};
+}
+
 void measure(const training_problem& problem, const train_options& options, const training_setup& even, json& out) {
-  std::vector<training_setup> setups{{even.batch, even.rate, true, true}};
-  if (options.compare) setups.push_back(even);
+  std::vector<training_setup> setups = options.compare ? baselines_for(problem, even) : std::vector<training_setup>{};
+  setups.push_back({even.batch, even.rate, true, true});
   const std::vector<trials> results = run_in_turns(problem, setups, options.seeds, {});
-  const trials& adaptive = results.front();
+  const trials& adaptive = results.back();
   out["accuracy"] = median_of(adaptive, &trial_result::accuracy);
   out["controller_fraction"] = std::ranges::max(adaptive, {}, &trial_result::controller_fraction).controller_fraction;
-  out["adaptive"] = summary("yoke", setups.front(), adaptive);
+  out["adaptive"] = summary("yoke", setups.back(), adaptive);
   if (!options.compare) return;
-  out["speedup"] = figure(seconds_to_target(results.back()) / seconds_to_target(adaptive));
-  out["baseline_accuracy"] = median_of(results.back(), &trial_result::accuracy);
-  out["baseline"] = summary("even split", even, results.back());
+  for (std::size_t i = 0; i < baseline_names.size(); ++i) {
+    json& row = out["baselines"].emplace_back(summary(baseline_names[i], setups[i], results[i]));
+    row["accuracy"] = median_of(results[i], &trial_result::accuracy);
+    row["speedup"] = figure(seconds_to_target(results[i]) / seconds_to_target(adaptive));
+    row["speedup_per_pass"] = seconds_per_pass(results[i]) / seconds_per_pass(adaptive);
+  }
+  out["baseline"] = json(out["baselines"].front());
+  out["speedup"] = json(out["baseline"]["speedup"]);
+  out["baseline_accuracy"] = json(out["baseline"]["accuracy"]);
 }
 
 json ablate(const training_problem& problem, const train_options& options, const training_setup& even) {
@@ -112,13 +143,15 @@ json ablate(const training_problem& problem, const train_options& options, const
 }
 
 void print_rows(const std::string& title, const json& rows) {
-  table text({title, "base batch", "rate", "last batch", "passes", "steps", "seconds"});
+  table text({title, "base batch", "rate", "last batch", "passes", "steps", "seconds", "seconds a pass", "kernel CPU",
+              "cores"});
   for (const json& row : rows) {
     std::ostringstream rate;
     rate << row["learning_rate"].get<double>();
     text.add_row({row["name"].get<std::string>() + (row["stragglers"].get<bool>() ? ", stragglers" : ""),
                   cell(row["base_batch"], 0), rate.str(), cell(row["last_batch"], 0), cell(row["passes_to_target"], 1),
-                  cell(row["steps_to_target"], 0), cell(row["seconds_to_target"], 2)});
+                  cell(row["steps_to_target"], 0), cell(row["seconds_to_target"], 2), cell(row["seconds_per_pass"], 3),
+                  cell(row["kernel_cpu_seconds_per_pass"], 3), cell(row["cores_in_kernel"], 2)});
   }
   std::cout << '\n' << text;
 }
@@ -130,11 +163,16 @@ void print_text(const json& out) {
   if (out.contains("ablation")) print_rows("ablation", out["ablation"]);
   if (!out.contains("adaptive")) return;
   const bool compared = out.contains("baseline");
-  print_rows("result", compared ? json::array({out["baseline"], out["adaptive"]}) : json::array({out["adaptive"]}));
+  json rows = out.value("baselines", json::array());
+  rows.push_back(out["adaptive"]);
+  print_rows("result", rows);
   std::cout << "\naccuracy after " << out["passes"] << " passes: " << cell(out["accuracy"], 4)
             << (compared ? " (even split: " + cell(out["baseline_accuracy"], 4) + ")" : "")
             << "\ncontroller fraction: " << cell(out["controller_fraction"], 4) << '\n';
-  if (compared) std::cout << "speedup: " << cell(out["speedup"], 2) << '\n';
+  for (const json& row : out.value("baselines", json::array())) {
+    std::cout << "speedup: " << cell(row["speedup"], 2) << " to the target, and " << cell(row["speedup_per_pass"], 2)
+              << " for each pass, over the " << row["name"].get<std::string>() << '\n';
+  }
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "data_set.hpp"
 #include "machine.hpp"
@@ -25,7 +26,8 @@ struct training_setup {
   double rate = 0;
   bool balance = false;
   bool scale_batch = false;
-  bool stragglers = false;  ///< Each device in turn runs at a quarter of its speed, for 0.25 s of every 0.5 s.
+  bool stragglers = false;         ///< Each device in turn runs at a quarter of its speed, for 0.25 s of every 0.5 s.
+  std::vector<std::size_t> parts;  ///< Of the batch, for each device. Empty: the trainer chooses.
 };
 
 struct trial_limit {
@@ -40,6 +42,8 @@ struct trial_result {
   double steps_to_target = never;
   double accuracy = 0;  ///< This and the rest are at the end.
   double seconds = 0;
+  double seconds_per_pass = 0;
+  double kernel_seconds_per_pass = 0;  ///< CPU time in the gradient kernel, without an emulated device's sleep.
   double batch = 0;
   double controller_fraction = 0;
 };
@@ -47,5 +51,8 @@ struct trial_result {
 /// The test accuracy is taken ten times in each pass.
 trial_result run_trial(const training_problem& problem, const training_setup& setup, std::uint64_t seed,
                        const trial_limit& limit);
+
+/// Each device's steps a second when it has a whole batch to itself, as a user would measure before fixing a split.
+std::vector<double> speeds_alone(const training_problem& problem, std::size_t batch);
 
 }  // namespace yoke::bench

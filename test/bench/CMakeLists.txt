@@ -69,7 +69,7 @@ yoke_add_command_test(dag.refuses RUN dag "${chain}" "${odd_name}" STATUS 2 EXPE
 
 # Both commands check every result, and exit with 1 for a wrong one.
 set(overhead overhead --side 9 --runs 2 --elements 101 --epochs 5 --repetitions 2)
-yoke_add_command_test(overhead RUN ${overhead} EXPECT "81 empty tasks.*wavefront.*parallel_for, static")
+yoke_add_command_test(overhead RUN ${overhead} EXPECT "81 empty tasks.*yoke, unfused.*wavefront.*parallel_for, static")
 yoke_add_command_test(overhead.json RUN ${overhead} --json FIELD loops 2 ratio_to_parallel_for EXPECT "^1\\.0$")
 yoke_add_command_test(scale RUN scale --small 1000 --large 3000 --repetitions 1 EXPECT "chain, 3000.*inferred, large / small")
 
@@ -128,7 +128,7 @@ if(TARGET yoke_fashion)
     set(brief train --hidden 16 --passes 1 --seeds 1 --devices emulated,emulated:slowdown=2)
     yoke_add_command_test(train RUN ${brief} --json FIELD accuracy EXPECT "^0\\.(7[5-9]|8)")
     yoke_add_command_test(train.compare RUN ${brief} --target 0.7 --compare --batches 128,256 --rates 0,0.002 --ablation
-                          EXPECT "\neven split +[0-9]+ +0\\.002 [^\n]*\n+ablation.*everything, stragglers.*speedup: [0-9]")
+                          EXPECT "\neven split +[0-9]+ +0\\.002 [^\n]*\n+ablation.*everything, stragglers.*\nproportional split .*\nfastest device alone .*speedup: [0-9]")
     set_property(TEST bench.train.compare APPEND PROPERTY LABELS slow)
   endif()
 endif()
