@@ -1,12 +1,19 @@
 add_executable(yoke-core-test control.cpp memory.cpp balancing.cpp placement.cpp executor.cpp control_flow.cpp
-                              overlapping_runs.cpp tiled_matrix.cpp)
+                              overlapping_runs.cpp tiled_matrix.cpp process.cpp)
 target_link_libraries(yoke-core-test PRIVATE yoke_runtime yoke::json yoke_doctest_main yoke_warnings)
 target_compile_definitions(yoke-core-test PRIVATE YOKE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(yoke-core-test PRIVATE -O0)
 
-foreach(suite control memory balancing placement executor control-flow overlapping-runs tiled_matrix)
+foreach(suite control memory balancing placement executor control-flow overlapping-runs tiled_matrix
+              process)
   add_test(NAME core.${suite} COMMAND yoke-core-test --test-suite=${suite})
   set_tests_properties(core.${suite} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()
+
+# Each ends its process from a body or a predicate, before doctest can print its summary.
+foreach(place emulated threads arena background predicate)
+  add_test(NAME core.exit-${place} COMMAND yoke-core-test --no-skip --test-suite=exit "--test-case=${place}:*")
+  set_tests_properties(core.exit-${place} PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "test cases:")
 endforeach()
 
 add_executable(yoke-checked-test checked.cpp)

@@ -260,10 +260,11 @@ TEST_CASE("a run that waits for one buffer does not keep the others from a predi
 TEST_CASE("run may be called from a oneTBB loop while its bodies use oneTBB") {
   yoke::executor executor({yoke::host_device(1)});
   std::atomic<int> calls = 0;
-  yoke::detail::fork_join(64, [&](std::size_t /*iteration*/) {
+  tbb::task_arena arena;
+  yoke::detail::fork_join(arena, 64, [&](std::size_t /*iteration*/) {
     yoke::graph graph;
     graph.host_task("nested", [&] {
-      yoke::detail::fork_join(4, [&](std::size_t /*part*/) {
+      yoke::detail::fork_join(arena, 4, [&](std::size_t /*part*/) {
         std::this_thread::sleep_for(std::chrono::microseconds(100));
         ++calls;
       });

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <yoke/config.hpp>
+#include <yoke/process/float_environment.hpp>
+#include <yoke/process/fork.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <thread>
 #include <utility>
@@ -15,7 +18,11 @@ struct run_origin {
   std::atomic<const run_origin*> outer = nullptr;  ///< When the caller is itself in a body.
   std::atomic<std::uint64_t> launch_step = 0;      ///< When the caller is the thread of a run in the background.
   std::atomic<bool> for_an_observer = false;
-  mutable std::atomic<int> blocked_bodies = 0;  ///< Those of runs nested in it count too.
+  mutable std::atomic<int> blocked_bodies = 0;    ///< Those of runs nested in it count too.
+  const float_environment* arithmetic = nullptr;  ///< The caller's, during an epoch.
+  mutable std::atomic<int> threads_at_work = 0;   ///< See `work_scope`.
+  mutable std::atomic<bool> is_exiting = false;   ///< One of its bodies has called exit().
+  process_stamp made_in;
 
   /// Whether `test` holds for `first` or any run that it is nested in.
   template <class Test>
@@ -47,11 +54,67 @@ class device_right {
 
 YOKE_DETAIL_SHARED inline thread_local device_right* body_right = nullptr;
 
+/// exit() destroys its own thread's objects before the program's static ones. That is the last moment at which a run
+/// can be kept from touching those.
+class exit_watch {
+ public:
+  exit_watch() = default;
+  exit_watch(const exit_watch&) = delete;
+  exit_watch& operator=(const exit_watch&) = delete;
+
+  ~exit_watch() {
+    thread_is_ending = true;
+    for (const run_origin* each = body_owner; each != nullptr; each = each->outer) bring_to_rest(*each);
+  }
+
+  /// Before this thread calls any of the user's code.
+  YOKE_DETAIL_SHARED static void arm() { [[maybe_unused]] static thread_local const exit_watch own; }
+
+  /// Until the thread that is exiting has ended the process.
+  [[noreturn]] static void stand_aside(const run_origin& run) {
+    --run.threads_at_work;
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+
+  YOKE_DETAIL_SHARED static inline thread_local bool thread_is_ending = false;
+
+ private:
+  static void bring_to_rest(const run_origin& run) {
+    constexpr std::chrono::seconds patience(1);  // Another body may be waiting for this one.
+    constexpr std::chrono::milliseconds look_again(1);
+    if (run.made_in.is_inherited()) return;
+    if (run.is_exiting.exchange(true)) stand_aside(run);  // exit() is not safe to call twice.
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (run.threads_at_work > 1 && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(look_again);
+  }
+};
+
+/// Goes around whatever touches the user's memory for a run.
+class work_scope {
+ public:
+  explicit work_scope(const run_origin& run) : run_(&run) {
+    ++run.threads_at_work;
+    if (run.is_exiting) exit_watch::stand_aside(run);
+  }
+  work_scope(const work_scope&) = delete;
+  work_scope& operator=(const work_scope&) = delete;
+  ~work_scope() { --run_->threads_at_work; }
+
+ private:
+  const run_origin* run_;
+};
+
 /// Back ends put one around every call of a launcher.
 class body_scope {
  public:
   body_scope(const run_origin& owner, device_right* right)
-      : outer_(std::exchange(body_owner, &owner)), outer_right_(std::exchange(body_right, right)) {}
+      : at_work_(owner),
+        arithmetic_(owner.arithmetic),
+        outer_(std::exchange(body_owner, &owner)),
+        outer_right_(std::exchange(body_right, right)) {
+    exit_watch::arm();
+  }
   body_scope(const body_scope&) = delete;
   body_scope& operator=(const body_scope&) = delete;
   ~body_scope() {
@@ -61,6 +124,8 @@ class body_scope {
   }
 
  private:
+  work_scope at_work_;
+  users_arithmetic arithmetic_;
   const run_origin* outer_;
   device_right* outer_right_;
   std::uint64_t outer_number_ = std::exchange(body_number, unnumbered_body);

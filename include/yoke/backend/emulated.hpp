@@ -105,6 +105,7 @@ class emulated_backend final : public backend {
   }
 
   void copy(const command& next) const {
+    const work_scope at_work(*sink_);
     if (next.what == action::zero) {
       std::memset(next.to, 0, next.bytes);
     } else if (next.what == action::move || !traits_.copies_overlap) {

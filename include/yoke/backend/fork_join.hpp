@@ -1,11 +1,22 @@
 #pragma once
 
+#include <yoke/config.hpp>
+#include <yoke/process/body_thread.hpp>
+#include <yoke/process/fork.hpp>
+#include <yoke/process/tbb_exit.hpp>
+
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/partitioner.h>
+#include <oneapi/tbb/task_arena.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <exception>
+#include <system_error>
+#include <thread>
+#include <vector>
 
 namespace yoke::detail {
 
@@ -40,13 +51,48 @@ class visibly_ordered {
   mutable std::exception_ptr failure_;
 };
 
-/// Calls `work(part)` for each part, on the threads of the current arena.
+/// oneTBB ends the process when it cannot start a thread.
+inline constexpr std::size_t most_tbb_stack_bytes = std::size_t{1} << 30U;
+
+/// oneTBB reads this once, before it starts any thread, so it cannot wait for the first executor.
+YOKE_DETAIL_SHARED inline const tbb::global_control* const stacks_for_bodies =
+    new tbb::global_control(tbb::global_control::thread_stack_size, std::min(body_stack_bytes(), most_tbb_stack_bytes));
+
+/// Whether oneTBB's threads were left behind by a fork, perhaps holding its locks. If not, they are about to start.
+YOKE_DETAIL_SHARED inline bool has_lost_tbb() {
+  static const process_stamp first_use;
+  return first_use.is_inherited();
+}
+
+template <class Calls>
+void call_on_new_threads(std::size_t threads, std::size_t parts, const Calls& calls) {
+  std::atomic<std::size_t> next = 0;
+  const auto take_parts = [&] {
+    for (std::size_t part = next++; part < parts; part = next++) calls(part);
+  };
+  std::vector<body_thread> helpers(std::clamp<std::size_t>(parts, 1, threads) - 1);
+  try {
+    for (body_thread& each : helpers) each = body_thread(take_parts);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): with fewer threads it is only slower
+  }
+  take_parts();
+}
+
+/// Calls `work(part)` for each part, on the threads of `arena`, in this thread's floating-point modes.
 template <class Work>
-void fork_join(std::size_t parts, const Work& work) {
-  // Unbound, so that it is not cancelled along with a oneTBB algorithm that the caller is inside.
-  tbb::task_group_context context(tbb::task_group_context::isolated);
-  const visibly_ordered<Work> calls(work);
-  tbb::parallel_for(std::size_t{0}, parts, calls, tbb::simple_partitioner(), context);
+void fork_join(tbb::task_arena& arena, std::size_t parts, const Work& work) {
+  const auto call = [&work, caller = std::this_thread::get_id()](std::size_t part) {
+    const tbb_exit may_exit(std::this_thread::get_id() != caller);
+    work(part);
+  };
+  const visibly_ordered calls(call);
+  if (has_lost_tbb()) {
+    call_on_new_threads(static_cast<std::size_t>(arena.max_concurrency()), parts, calls);
+  } else {
+    // Unbound, so that it is not cancelled along with a oneTBB algorithm that the caller is inside.
+    tbb::task_group_context context(tbb::task_group_context::isolated, tbb::task_group_context::fp_settings);
+    arena.execute([&] { tbb::parallel_for(std::size_t{0}, parts, calls, tbb::simple_partitioner(), context); });
+  }
   calls.join();
 }
 

@@ -103,8 +103,9 @@ class host_backend final : public backend {
       return;
     }
     guided_cursor cursor(item.indices, grain, threads);
+    const users_arithmetic as_the_caller(sink_->arithmetic);  // For the sums, and for the bodies' own use of oneTBB.
     try {
-      arena_.execute([&] { spread(item, cursor, threads, result); });
+      spread(item, cursor, threads, result);
     } catch (...) {
       for (host_lane& part : parts_) part.discard_sums();
       throw;
@@ -139,7 +140,7 @@ class host_backend final : public backend {
         if (waited > 0) waits += waited;
       }
     };
-    fork_join(threads, work);
+    fork_join(arena_, threads, work);
     result.thread_seconds = seconds;
     result.queued_seconds = waits / static_cast<double>(threads);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/backend/backend.hpp>
+#include <yoke/process/body_thread.hpp>
 
 #include <chrono>
 #include <condition_variable>
@@ -9,7 +10,6 @@
 #include <functional>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 
 namespace yoke::detail {
@@ -28,11 +28,11 @@ class worker {
 
   ~worker() {
     dismiss();
-    if (thread_.joinable()) thread_.join();
+    thread_.join();
   }
 
   void start_thread() {
-    thread_ = std::thread([this] { serve(); });
+    thread_ = body_thread([this] { serve(); });
   }
 
   void push(command& next) {
@@ -94,7 +94,7 @@ class worker {
   bool asleep_ = false;
   std::optional<double> called_at_;
   std::optional<double> woken_at_;  // The serving thread's own.
-  std::thread thread_;
+  body_thread thread_;
 };
 
 }  // namespace yoke::detail

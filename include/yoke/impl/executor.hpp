@@ -65,7 +65,10 @@ YOKE_DETAIL_IMPL void executor::address(detail::run_request& request) const {
 
 YOKE_DETAIL_IMPL report executor::run_now(const graph& tasks, detail::run_request request) const {
   address(request);
-  return detail::run_graph(*detail::engine_of(*this), *detail::handles::state(tasks), request);
+  // Shares of its own, since exit() in a body destroys a static executor or graph while the run is using it.
+  const std::shared_ptr<detail::engine> runner = detail::engine_of(*this);
+  const std::shared_ptr<detail::graph_state> state = detail::handles::state(tasks);
+  return detail::run_graph(*runner, *state, request);
 }
 
 YOKE_DETAIL_IMPL run_handle executor::run_later(const graph& tasks, detail::run_request request) const {

@@ -3,6 +3,7 @@
 #include <yoke/config.hpp>
 #include <yoke/observe/explanation.hpp>
 #include <yoke/observe/losses.hpp>
+#include <yoke/process/float_environment.hpp>
 #include <yoke/report.hpp>
 
 #include <algorithm>
@@ -39,10 +40,12 @@ YOKE_DETAIL_IMPL report::report(std::size_t epochs, double seconds, std::vector<
 }
 
 YOKE_DETAIL_IMPL double report::efficiency() const {
+  const detail::own_arithmetic quietly;
   return seconds_ > 0 ? std::min(1.0, detail::find_losses(seconds_, devices_, facts_).ideal / seconds_) : 0;
 }
 
 YOKE_DETAIL_IMPL std::string report::bottleneck() const {
+  const detail::own_arithmetic quietly;
   return detail::bottleneck_finder(epochs_, seconds_, devices_, facts_).sentence();
 }
 

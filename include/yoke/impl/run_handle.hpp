@@ -16,8 +16,12 @@ namespace yoke {
 
 YOKE_DETAIL_IMPL run_handle::run_handle() noexcept = default;
 YOKE_DETAIL_IMPL run_handle::run_handle(run_handle&& other) noexcept = default;
-YOKE_DETAIL_IMPL run_handle& run_handle::operator=(run_handle&& other) noexcept = default;
-YOKE_DETAIL_IMPL run_handle::~run_handle() = default;
+YOKE_DETAIL_IMPL run_handle::~run_handle() { detail::background_run::dispose_of(std::move(state_)); }
+
+YOKE_DETAIL_IMPL run_handle& run_handle::operator=(run_handle&& other) noexcept {
+  detail::background_run::dispose_of(std::exchange(state_, std::move(other.state_)));
+  return *this;
+}
 
 YOKE_DETAIL_IMPL run_handle::run_handle(detail::handles /*library*/, std::unique_ptr<detail::background_run> state)
     : state_(std::move(state)) {}

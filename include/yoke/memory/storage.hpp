@@ -6,6 +6,7 @@
 #include <yoke/memory/host_block.hpp>
 #include <yoke/memory/range_set.hpp>
 #include <yoke/memory/window.hpp>
+#include <yoke/process/fork.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -181,7 +182,8 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
   static std::string loss_message(range rows) {
-    return "rows " + to_text(rows) + " of a buffer were lost when a device failed; overwrite them to use it again";
+    return "rows " + to_text(rows) + " of a buffer were lost when a device failed" +
+           (fork_depth() > 0 ? ", or left on a GPU at a fork" : "") + "; overwrite them to use it again";
   }
 
  private:

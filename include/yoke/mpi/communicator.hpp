@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <yoke/error.hpp>
+#include <yoke/process/float_environment.hpp>
 
 #include <algorithm>
 #include <array>
@@ -37,6 +38,7 @@ inline void start_mpi() {
   int started = 0;
   check_mpi(MPI_Initialized(&started));
   if (started != 0) return;
+  const own_arithmetic quietly;  // MPI's own threads and start-up must not trap either.
   int provided = 0;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided));
   // A rank that has failed must not wait for the others: leaving at once makes the launcher end the job.

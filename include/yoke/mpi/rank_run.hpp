@@ -3,6 +3,7 @@
 #include <yoke/mpi/rank_epoch.hpp>
 #include <yoke/mpi/rank_ledger.hpp>
 #include <yoke/observe/run_watch.hpp>
+#include <yoke/process/float_environment.hpp>
 #include <yoke/runtime/compiled.hpp>
 #include <yoke/runtime/entry_points.hpp>
 
@@ -38,7 +39,10 @@ class rank_run {
         ledger_(shared.everyone, shared.ranks->rank(), shared.notes) {}
 
   report run() {
-    const auto observers = watch_run(*shared_->local, *request_, [this] { return ledger_.so_far(outline()); });
+    const auto observers = watch_run(*shared_->local, *request_, [this] {
+      const own_arithmetic quietly;
+      return ledger_.so_far(outline());
+    });
     bool is_done = false;
     while (next_epoch(is_done)) {
       ++epochs_;
@@ -51,6 +55,7 @@ class rank_run {
     for (const planned_buffer& each : spread_->whole->buffers) {
       if (each.data->borrowed()) shared_->rows.replicate(shared_storage::of(*each.data), each.data->all());
     }
+    const own_arithmetic quietly;
     return ledger_.close(*shared_->ranks, outline());
   }
 
@@ -64,6 +69,7 @@ class rank_run {
 
   /// The roll call is made after the last epoch too, for what an observer or the predicate may have thrown.
   bool next_epoch(bool is_done) {
+    const own_arithmetic quietly;
     fit();
     const std::vector<std::size_t> rewrites = spread_->take_rewrites();
     const auto describe = [&](fingerprint& facts) {
@@ -110,7 +116,8 @@ class rank_run {
       ledger_.add_retune(epochs_, spread_->job(spread_->route.cuts[cut].first_task).name, spread_->shares[cut]);
     rank_epoch epoch(*spread_, shared_->rows, shared_->roll, shared_->ranks->rank(), [this](graph_state& local) {
       // With a predicate, since a last epoch would be no reason to move any rows between devices.
-      ledger_.add(run_graph(*shared_->local, local, {.done = [] { return true; }, .is_stage = true}));
+      ledger_.add(
+          run_graph(*shared_->local, local, {.done = [] { return true; }, .is_stage = true}));
     });
     const bool finished = epoch.run(request_->stop);
     share_scalars();

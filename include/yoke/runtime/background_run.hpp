@@ -3,23 +3,26 @@
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/error.hpp>
 #include <yoke/observe/run_watch.hpp>
+#include <yoke/process/body_thread.hpp>
+#include <yoke/process/fork.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
 #include <yoke/runtime/listed_wait.hpp>
 #include <yoke/runtime/party.hpp>
 #include <yoke/runtime/turn.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <exception>
 #include <functional>
 #include <future>
+#include <iterator>
 #include <memory>
 #include <mutex>
 #include <stop_token>
 #include <string>
 #include <system_error>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -44,7 +47,7 @@ class background_run {
     };
     try {
       thread_ =
-          std::thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
+          body_thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
     } catch (const std::system_error& cause) {
       leave();
       throw error(std::string("cannot start a thread for the run: ") + cause.what());
@@ -62,10 +65,21 @@ class background_run {
     thread_.join();
   }
 
-  void request_stop() { stop_.request_stop(); }
+  /// Destroys it, unless the run could never end: its thread is in another process, or may be waiting for a body or
+  /// predicate that has called exit().
+  static void dispose_of(std::unique_ptr<background_run> run) {
+    if (!run) return;
+    const bool is_exiting = exit_watch::thread_is_ending && is_inside_a_run();
+    if (run->made_in_.is_inherited() || is_exiting) never_destroy(run.release());
+  }
+
+  void request_stop() {
+    if (!made_in_.is_inherited()) stop_.request_stop();
+  }
 
   template <class Duration>
   [[nodiscard]] bool wait_for(Duration timeout) const {
+    require_own_process();
     const blocked_scope while_waiting;
     return result_.wait_for(timeout) == std::future_status::ready;
   }
@@ -73,6 +87,7 @@ class background_run {
   [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
 
   [[nodiscard]] const report& wait() const {
+    require_own_process();
     if (is_waiting_for_caller())
       throw error("a run cannot wait for another that needs its graph or one of its buffers");
     const blocked_scope while_waiting;
@@ -88,10 +103,16 @@ class background_run {
     void operator()() const { run->request_stop(); }
   };
 
+  void require_own_process() const {
+    if (made_in_.is_inherited() && !done()) throw error("this run goes on in the process that forked this one");
+  }
+
   void list_buffers() {
     const std::scoped_lock lock(graph_->structure);
     for (const task& job : graph_->tasks) {
-      for (const access& through : job.accesses) buffers_.push_back(through.buffer);
+      for (const access& through : job.accesses) {
+        buffers_.push_back(through.buffer);
+      }
     }
   }
 
@@ -138,6 +159,7 @@ class background_run {
     leave();
   }
 
+  process_stamp made_in_;
   std::shared_ptr<graph_state> graph_;
   std::vector<std::shared_ptr<storage>> buffers_;
   program_position position_ = take_position();
@@ -148,7 +170,7 @@ class background_run {
   std::stop_callback<stopper> forward_;
   std::promise<report> promise_;
   std::shared_future<report> result_ = promise_.get_future();
-  std::thread thread_;
+  body_thread thread_;
 };
 
 }  // namespace yoke::detail

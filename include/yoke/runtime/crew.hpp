@@ -65,7 +65,9 @@ class crew final : public completion_sink {
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
   bool run_epoch(const std::shared_ptr<session>& state, const tenancy& buffers, std::size_t epochs_left,
                  const run_request& request, tally& totals) {
+    if (made_in.is_inherited()) throw error("a run cannot go on in the child of a fork; start a new one there");
     const std::stop_token& stop = request.stop;
+    const own_arithmetic quietly;
     std::unique_lock lock(*mutex_);
     if (!rota_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
     const epoch_scope during(*this, buffers);
@@ -78,6 +80,7 @@ class crew final : public completion_sink {
     for (std::size_t i = 0; i < totals.devices.size(); ++i) host_.devices[i].tally = std::move(totals.devices[i]);
     if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
     current_ = &schedule;
+    arithmetic = quietly.users();
     cancelled_.store(false, std::memory_order_relaxed);
     epoch_started_ = clock_seconds();
     schedule.begin_epoch(epochs_left, stop.stop_possible());
@@ -106,7 +109,9 @@ class crew final : public completion_sink {
     pass_on();
   }
 
-  [[nodiscard]] bool cancelled() const noexcept override { return cancelled_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool cancelled() const noexcept override {
+    return cancelled_.load(std::memory_order_relaxed) || is_exiting;
+  }
 
  private:
   /// It ends under the lock.

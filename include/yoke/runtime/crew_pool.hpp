@@ -5,6 +5,8 @@
 #include <yoke/observe/run_tracer.hpp>
 #include <yoke/observe/run_watch.hpp>
 #include <yoke/observe/trace_file.hpp>
+#include <yoke/process/float_environment.hpp>
+#include <yoke/process/fork.hpp>
 #include <yoke/runtime/crew.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/graph_state.hpp>
@@ -65,9 +67,17 @@ class crew_pool {
   crew_pool(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
       : recipes_(std::move(recipes)), make_strategy_(std::move(policy)) {}
 
+  const process_stamp made_in;
+
+  /// The same devices and policy, unopened.
+  [[nodiscard]] std::unique_ptr<crew_pool> blank_copy() const {
+    return std::make_unique<crew_pool>(recipes_, make_strategy_);
+  }
+
   /// Calls `use(machine, knowledge, notes)` while no dispatcher is at work.
   template <class Use>
   auto inspect(Use use) {
+    const own_arithmetic quietly;
     const std::scoped_lock lock(mutex_);
     open();
     return use(first().host(), learnt_, first().devices().notes);
@@ -79,6 +89,15 @@ class crew_pool {
 
   /// From inside inspect(). Null unless a trace was asked for and cannot be written.
   [[nodiscard]] const std::string* trace_failure() const { return trace_ != nullptr ? trace_->failure() : nullptr; }
+
+  /// From inside inspect().
+  [[nodiscard, gnu::cold]] bool has_used_a_gpu(const std::vector<device_report>& tallies) const {
+    const std::vector<device_facts> listed = first().devices().facts();
+    for (std::size_t i = 0; i < std::min(listed.size(), tallies.size()); ++i) {
+      if (listed[i].kind == device_kind::cuda && tallies[i].items > 0) return true;
+    }
+    return false;
+  }
 
   /// From inside inspect(): what was learnt has been replaced, so graphs must start from it afresh.
   void forget_sessions() {
@@ -98,6 +117,7 @@ class crew_pool {
   }
 
   [[gnu::cold]] void open_devices() {
+    const own_arithmetic quietly;
     const auto named = recipes_ ? std::nullopt : recipes_from_environment();
     auto staff = std::make_unique<crew>(mutex_, rota_, recipes_ ? recipes_ : named);
     if (named && std::ranges::count(*named, device_kind::cuda, &device_recipe::kind) > 0)
@@ -132,7 +152,9 @@ class crew_pool {
     for (const berth& each : berths_) {
       if (each.runs == 0 && &each != idle) each.staff->clear_up();
     }
-    return idle != nullptr ? *idle : add_berth(std::make_unique<crew>(mutex_, rota_, first().devices()));
+    if (idle != nullptr) return *idle;
+    const own_arithmetic quietly;
+    return add_berth(std::make_unique<crew>(mutex_, rota_, first().devices()));
   }
 
   static std::shared_ptr<session> fitting_of(const graph_state& graph, const crew& staff) {

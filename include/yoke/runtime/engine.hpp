@@ -3,6 +3,7 @@
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/observe/run_watch.hpp>
 #include <yoke/observer.hpp>
+#include <yoke/process/fork.hpp>
 #include <yoke/report.hpp>
 #include <yoke/runtime/compiled.hpp>
 #include <yoke/runtime/crew_pool.hpp>
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <cstddef>
 #include <exception>
 #include <functional>
@@ -28,9 +30,20 @@ namespace yoke::detail {
 class engine {
  public:
   engine(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
-      : crews_(std::move(recipes), std::move(policy)) {}
+      : crews_(new crew_pool(std::move(recipes), std::move(policy))) {}
+  engine(const engine&) = delete;
+  engine& operator=(const engine&) = delete;
+  ~engine() { delete_unless_inherited{crews_.load()->made_in}(crews_.load()); }
 
-  [[nodiscard]] crew_pool& crews() { return crews_; }
+  /// The child of a fork gets new ones, since the threads of the old are gone.
+  [[nodiscard]] crew_pool& crews() {
+    crew_pool* present = crews_;
+    if (!present->made_in.is_inherited()) return *present;
+    std::unique_ptr<crew_pool> fresh = present->blank_copy();
+    if (!crews_.compare_exchange_strong(present, fresh.get())) return *present;
+    never_destroy(present);
+    return *fresh.release();
+  }
 
   void set_attached(const std::shared_ptr<observer>& watcher, bool attached) {
     const std::scoped_lock lock(observers_mutex_);
@@ -62,7 +75,7 @@ class engine {
       const tenancy buffers(compiled(graph));
       const std::shared_ptr<storage>& busy = buffers.busy();
       if (!busy && request.instead) return hold_for(graph, request, buffers);
-      if (!busy) return run_epochs({graph, request, crew_pool::lease(crews_, graph), buffers, started});
+      if (!busy) return run_epochs({graph, request, crew_pool::lease(crews(), graph), buffers, started});
       mine.unlock();
       turn& user = shared_storage::of(*busy).user();
       if (!user.lock_unless(request.stop)) break;
@@ -93,6 +106,7 @@ class engine {
     explicit run_scope(graph_state& graph) : graph_(&graph) {
       graph.running = true;
       ++runs_on_this_thread;
+      exit_watch::arm();
     }
     run_scope(const run_scope&) = delete;
     run_scope& operator=(const run_scope&) = delete;
@@ -178,11 +192,14 @@ class engine {
   }
 
   [[nodiscard]] report make_report(progress&& made, double started, const std::vector<std::string>& more_notes) {
-    return crews_.inspect([&](const machine& host, const knowledge& /*learnt*/, std::vector<std::string> notes) {
+    const bool is_directed = std::fegetround() != FE_TONEAREST;
+    return crews().inspect([&](const machine& host, const knowledge& /*learnt*/, std::vector<std::string> notes) {
       crew::tally& totals = made.totals;
       close_accounts(host, totals.devices, totals.facts);
       notes.insert(notes.end(), more_notes.begin(), more_notes.end());
-      if (const std::string* failure = crews_.trace_failure()) notes.push_back(*failure);
+      if (const std::string* failure = crews().trace_failure()) notes.push_back(*failure);
+      if (is_directed && crews().has_used_a_gpu(totals.devices))
+        notes.emplace_back("the caller has set a rounding mode, but kernels on a GPU always round to nearest");
       return report(totals.epochs, clock_seconds() - started, std::move(totals.devices), std::move(notes), made.stopped,
                     std::move(totals.facts));
     });
@@ -191,7 +208,7 @@ class engine {
   std::mutex observers_mutex_;
   std::vector<std::shared_ptr<observer>> observers_;
   std::atomic<bool> observed_ = false;
-  crew_pool crews_;
+  std::atomic<crew_pool*> crews_;  // Owned.
 };
 
 }  // namespace yoke::detail

@@ -4,6 +4,8 @@
 #include <yoke/error.hpp>
 #include <yoke/runtime/party.hpp>
 
+#include <pthread.h>
+
 #include <atomic>
 #include <functional>
 #include <mutex>
@@ -23,6 +25,8 @@ class YOKE_DETAIL_SHARED listed_wait {
   };
 
   explicit listed_wait(terms own) : terms_(std::move(own)) {
+    [[maybe_unused]] static const int registered =
+        ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, forget_other_threads);
     const std::scoped_lock lock(mutex);
     next_ = std::exchange(first, this);
     while (!called_off_ && find_circle()) {
@@ -51,6 +55,12 @@ class YOKE_DETAIL_SHARED listed_wait {
   }
 
  private:
+  /// In the child of a fork, which has none of the threads that were waiting.
+  static void forget_other_threads() {
+    first = nullptr;
+    mutex.unlock();
+  }
+
   /// Leaves it in `awaited_by_`.
   bool find_circle() {
     for (listed_wait* each = first; each != nullptr; each = each->next_) each->awaited_by_ = nullptr;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <yoke/backend/body_scope.hpp>
+#include <yoke/error.hpp>
+#include <yoke/process/fork.hpp>
 #include <yoke/runtime/listed_wait.hpp>
 #include <yoke/runtime/party.hpp>
 
@@ -24,6 +26,7 @@ class turn {
   /// False when a stop was asked for first. Throws when the turn would never come.
   [[nodiscard]] bool lock_unless(const std::stop_token& stop) {
     if (try_lock()) return true;
+    refuse_if_left_behind();
     const blocked_scope while_waiting;
     const auto wake = [this] {
       const std::scoped_lock lock(mutex_);
@@ -103,14 +106,22 @@ class turn {
         reserved_, [&](const program_position& each) { return from.comes_after(each) && keeper.works_for(each); });
   }
 
+  void refuse_if_left_behind() {
+    const std::scoped_lock lock(mutex_);
+    if (depth_ > 0 && held_in_.is_inherited())
+      throw error("a buffer, scalar or graph was in use by another thread at the fork that made this process");
+  }
+
   void enter() {
     holder_ = caller();
+    held_in_ = {};
     ++depth_;
   }
 
   std::mutex mutex_;
   std::condition_variable released_;
   identity holder_;
+  process_stamp held_in_;
   std::size_t depth_ = 0;
   std::vector<program_position> reserved_;
 };

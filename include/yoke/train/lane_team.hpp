@@ -59,7 +59,7 @@ class lane_team {
       body(std::size_t{0});
       return;
     }
-    arena_.execute([&] { fork_join(count, body); });
+    fork_join(arena_, count, body);
   }
 
   std::size_t threads_;

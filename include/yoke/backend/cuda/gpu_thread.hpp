@@ -2,23 +2,28 @@
 
 #include <yoke/backend/cuda/mailbox.hpp>
 #include <yoke/backend/cuda/status.hpp>
+#include <yoke/config.hpp>
 #include <yoke/error.hpp>
+#include <yoke/process/body_thread.hpp>
+#include <yoke/process/float_environment.hpp>
+#include <yoke/process/fork.hpp>
 
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <system_error>
-#include <thread>
 #include <utility>
 
 namespace yoke::detail {
 
 template <class Work>
-std::thread start_gpu_thread(Work work) {
+body_thread start_gpu_thread(Work work) {
+  const own_arithmetic quietly;  // The driver's arithmetic must not trap either.
   try {
-    return std::thread(std::move(work));
+    return body_thread(std::move(work));
   } catch (const std::system_error& failure) {
     throw error(std::string("cannot start a thread for a GPU: ") + failure.what());
   }
@@ -38,7 +43,11 @@ inline cudaError_t enter_gpu(int ordinal) {
 /// thread's pending error, and "restoring" a current device of 0 creates a context on a GPU that nobody asked for.
 class gpu_thread {
  public:
-  gpu_thread() : thread_(start_gpu_thread([this] { serve(); })) {}
+  /// Throws yoke::error in the child of a process that has used CUDA.
+  gpu_thread() {
+    if (first_use().is_inherited()) throw error("no GPU is in use: CUDA was started before this process was forked");
+    thread_ = start_gpu_thread([this] { serve(); });
+  }
   gpu_thread(const gpu_thread&) = delete;
   gpu_thread& operator=(const gpu_thread&) = delete;
   ~gpu_thread() {
@@ -46,10 +55,12 @@ class gpu_thread {
     thread_.join();
   }
 
-  /// Waits for `work`, and throws what it throws.
+  static std::shared_ptr<gpu_thread> make_shared() { return {new gpu_thread, delete_unless_inherited{}}; }
+
+  /// Waits for `work`, and throws what it throws. In the child of a fork only clean-up gets here, and is skipped.
   void call(const std::function<void()>& work) {
-    if (std::this_thread::get_id() ==
-        thread_.get_id()) {  // As when a per-device value that owns a buffer is destroyed.
+    if (first_use().is_inherited()) return;
+    if (thread_.is_current()) {  // As when a per-device value that owns a buffer is destroyed.
       work();
       return;
     }
@@ -66,6 +77,11 @@ class gpu_thread {
     std::exception_ptr failure = nullptr;
     bool done = false;
   };
+
+  YOKE_DETAIL_SHARED static const process_stamp& first_use() {
+    static const process_stamp stamp;
+    return stamp;
+  }
 
   void serve() {
     while (const auto letter = requests_.take()) {
@@ -84,7 +100,7 @@ class gpu_thread {
   mailbox<request*> requests_;
   std::mutex mutex_;
   std::condition_variable answered_;
-  std::thread thread_;
+  body_thread thread_;
 };
 
 }  // namespace yoke::detail

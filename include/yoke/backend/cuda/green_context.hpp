@@ -121,7 +121,7 @@ inline std::vector<CUdevResource> split_into_groups(const green_api& api, const 
 }
 
 inline sm_partitions make_partitions(int ordinal, std::span<const unsigned> sm_counts) {
-  const auto thread = std::make_shared<gpu_thread>();
+  const auto thread = gpu_thread::make_shared();
   sm_partitions parts;  // Outside the call, since their destructors wait for the thread.
   parts.reserve(sm_counts.size());
   thread->call([&] {

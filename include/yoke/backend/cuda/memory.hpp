@@ -6,6 +6,7 @@
 #include <yoke/backend/cuda/host_copier.hpp>
 #include <yoke/backend/cuda/settings.hpp>
 #include <yoke/memory/device_memory.hpp>
+#include <yoke/process/fork.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -33,7 +34,7 @@ class cuda_memory final : public device_memory {
   /// Creates the GPU's context. Throws yoke::error when the GPU is unusable.
   static std::shared_ptr<cuda_memory> open(const gpu_settings& settings) {
     auto health = std::make_unique<gpu_health>(settings.gpu.name);
-    auto thread = std::make_shared<gpu_thread>();
+    auto thread = gpu_thread::make_shared();
     std::size_t free_bytes = 0;
     thread->call([&] {
       std::size_t total_bytes = 0;
@@ -48,7 +49,7 @@ class cuda_memory final : public device_memory {
     const std::size_t wanted = settings.options.memory_bytes.value_or(free_bytes / 100 * default_percent);
     const auto budget =
         static_cast<std::size_t>(static_cast<double>(std::min(wanted, free_bytes)) * settings.memory_share);
-    return std::make_shared<cuda_memory>(settings, budget, std::move(health), std::move(thread));
+    return {new cuda_memory(settings, budget, std::move(health), std::move(thread)), delete_unless_inherited{}};
   }
 
   /// The GPU is current on `thread`.
@@ -73,7 +74,7 @@ class cuda_memory final : public device_memory {
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] gpu_health& health() const { return *health_; }
   [[nodiscard]] const pinner& pins() const { return pins_; }
-  [[nodiscard]] bool lost() const override { return health_->lost(); }
+  [[nodiscard]] bool lost() const override { return health_->lost() || made_in_.is_inherited(); }
 
   /// Runs `work` with the GPU current, and throws what it throws.
   void call(const std::function<void(tools&)>& work) {
@@ -144,6 +145,7 @@ class cuda_memory final : public device_memory {
     tools_->heap.trim();
   }
 
+  process_stamp made_in_;
   int ordinal_;
   std::unique_ptr<gpu_health> health_;
   pinner pins_;

@@ -7,7 +7,6 @@
 #include <exception>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -154,8 +153,8 @@ class stream_crew {
   std::vector<event_pair> spare_events_;
   mailbox<flight> queued_;
   mailbox<flight> submitted_;
-  std::thread waiter_;
-  std::thread submitter_;
+  body_thread waiter_;
+  body_thread submitter_;
 };
 
 }  // namespace yoke::detail
