@@ -67,7 +67,7 @@ class buffer {
       const auto owner = std::make_shared<std::vector<element>>(std::move(values));
       block = {reinterpret_cast<std::byte*>(owner->data()), size.rows * sizeof(T), owner, nullptr};
     }
-    return std::make_shared<detail::shared_storage>(size, sizeof(T), std::move(block), false);
+    return detail::storage_over(size, sizeof(T), std::move(block));
   }
 
   std::shared_ptr<detail::shared_storage> state_;
@@ -87,9 +87,9 @@ auto borrow(Memory&& memory, std::size_t columns = 1) {
     throw error("cannot borrow " + std::to_string(elements.size()) + " elements as rows of " + std::to_string(columns));
   }
   auto* data = const_cast<std::byte*>(std::as_bytes(elements).data());  // Never written when T is const.
-  return detail::handles::make<buffer<T>>(std::make_shared<detail::shared_storage>(
-      shape{elements.size() / columns, columns}, sizeof(T),
-      detail::host_block{data, elements.size_bytes(), nullptr, nullptr}, false));
+  return detail::handles::make<buffer<T>>(
+      detail::storage_over(shape{elements.size() / columns, columns}, sizeof(T),
+                           detail::host_block{data, elements.size_bytes(), nullptr, nullptr}));
 }
 
 /// Between epochs, exchanges the contents of two buffers of one shape, device copies included.

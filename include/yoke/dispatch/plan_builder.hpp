@@ -3,14 +3,11 @@
 #include <yoke/dispatch/access_history.hpp>
 #include <yoke/dispatch/plan.hpp>
 #include <yoke/dispatch/task.hpp>
-#include <yoke/error.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <deque>
-#include <functional>
 #include <span>
-#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -36,7 +33,6 @@ class plan_builder {
       graph_.wait_for_end(from, to);
     }
     graph_.rank_tasks();
-    check_borrowed_overlap();
   }
 
   void list_buffers(const task& job) {
@@ -139,32 +135,6 @@ class plan_builder {
     } else {
       graph_.wait_for_end(from, to);
     }
-  }
-
-  /// Two buffers over the same memory would hide their conflicts from the dependencies.
-  void check_borrowed_overlap() const {
-    std::vector<const planned_buffer*> lent;
-    for (const planned_buffer& buffer : graph_.buffers) {
-      if (buffer.data->borrowed() && buffer.data->host().bytes > 0) lent.push_back(&buffer);
-    }
-    std::ranges::sort(lent, std::less{}, [](const planned_buffer* buffer) { return buffer->data->host().data; });
-    for (auto first = lent.begin(); first != lent.end(); ++first) {
-      const host_block& block = (*first)->data->host();
-      for (auto next = first + 1;
-           next != lent.end() && std::less{}((*next)->data->host().data, block.data + block.bytes); ++next) {
-        if ((*first)->written || (*next)->written) {
-          fail_task(first_user(**next),
-                    "it uses borrowed memory that another buffer of the graph borrows too, and one "
-                    "of them is written; borrow it once and share the handle");
-        }
-      }
-    }
-  }
-
-  [[nodiscard]] const std::string& first_user(const planned_buffer& buffer) const {
-    const auto position = static_cast<std::size_t>(&buffer - graph_.buffers.data());
-    const auto uses = [&](const planned_task& each) { return std::ranges::count(each.buffers, position) > 0; };
-    return std::ranges::find_if(graph_.tasks, uses)->job->name;
   }
 
   plan graph_;

@@ -112,6 +112,7 @@ class background_run {
     for (const task& job : graph_->tasks) {
       for (const access& through : job.accesses) {
         buffers_.push_back(through.buffer);
+        std::ranges::move(shared_storage::of(*through.buffer).region().aliases(), std::back_inserter(buffers_));
       }
     }
   }

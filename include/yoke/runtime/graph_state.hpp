@@ -70,6 +70,10 @@ struct graph_state {
       preparation.name = job.name + " (" + preparation.name + ")";
       tasks.push_back(std::move(preparation));
     }
+    for (const access& through : job.accesses) {
+      if (through.writes() || through.mode == access_mode::accumulate)
+        shared_storage::of(*through.buffer).region().note_writer();
+    }
     tasks.push_back(std::move(job));
     for (task& finisher : rest) {
       precedences.emplace_back(first, tasks.size());

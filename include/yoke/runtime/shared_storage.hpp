@@ -4,6 +4,7 @@
 #include <yoke/error.hpp>
 #include <yoke/memory/storage.hpp>
 #include <yoke/runtime/handles.hpp>
+#include <yoke/runtime/host_region.hpp>
 #include <yoke/runtime/turn.hpp>
 
 #include <algorithm>
@@ -38,6 +39,7 @@ class shared_storage : public storage {
   static shared_storage& of(storage& base) { return static_cast<shared_storage&>(base); }
 
   [[nodiscard]] turn& user() { return user_; }
+  [[nodiscard]] host_region& region() { return region_; }
   [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
   void enter(phase next) { phase_.store(next, std::memory_order_release); }
 
@@ -74,11 +76,11 @@ class shared_storage : public storage {
   }
 
   [[nodiscard]] std::byte* read_on_host() {
-    if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return host().data;
+    if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return hand_out();
     const auto mine = take_turn();
     require_whole();
     fetch_to_host();
-    return host().data;
+    return hand_out();
   }
 
   [[nodiscard]] std::byte* write_on_host() {
@@ -86,7 +88,7 @@ class shared_storage : public storage {
     require_whole();
     fetch_to_host();
     mark_rewritten();
-    return host().data;
+    return hand_out();
   }
 
   /// Unlike write_on_host(), it fetches nothing, so it also restores what a failed device has lost.
@@ -112,6 +114,7 @@ class shared_storage : public storage {
       for (shared_storage* each : {this, &other}) each->mark_host_written();
     }
     swap_contents(other);
+    if (!borrowed() && !other.borrowed()) follow_swapped_memory(other);
     directory.swap(other.directory);
     std::swap(rewrites, other.rewrites);
   }
@@ -119,8 +122,21 @@ class shared_storage : public storage {
  private:
   [[nodiscard]] bool with_its_owner() const { return borrowed() && runs_ == 0; }
 
+  [[nodiscard]] std::byte* hand_out() {
+    region_.publish();
+    return host().data;
+  }
+
+  void follow_swapped_memory(shared_storage& other) {
+    const bool was_published = region_.withdraw();
+    if (other.region_.withdraw()) region_.publish();
+    if (was_published) other.region_.publish();
+    for (shared_storage* each : {this, &other}) each->region_.note_writer();
+  }
+
   std::size_t runs_ = 0;  // A run's predicate may start another.
   turn user_;
+  host_region region_{*this};
   std::mutex placement_;
   std::atomic<phase> phase_{phase::between_epochs};
 };
@@ -134,6 +150,13 @@ inline std::size_t checked_bytes(shape size, std::size_t element_bytes) {
                 " columns overflows the address space");
   }
   return size.rows * size.columns * element_bytes;
+}
+
+/// Over memory whose address the user has.
+inline std::shared_ptr<shared_storage> storage_over(shape size, std::size_t element_bytes, host_block memory) {
+  auto made = std::make_shared<shared_storage>(size, element_bytes, std::move(memory), false);
+  made->region().publish();
+  return made;
 }
 
 inline std::shared_ptr<shared_storage> zeroed_storage(shape size, std::size_t element_bytes) {
