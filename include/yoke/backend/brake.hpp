@@ -3,6 +3,7 @@
 #include <yoke/backend/worker.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <ctime>
 #include <thread>
@@ -43,16 +44,21 @@ class brake {
  public:
   [[nodiscard]] double needed() const { return seconds_needed(start_, read()); }
 
-  /// Returns how much of its lateness it made up.
-  [[nodiscard]] double stretch(double slowdown, double late) const {
+  /// Returns how much of its lateness it made up. It ends early once `stop` is set.
+  [[nodiscard]] double stretch(double slowdown, double late, const std::atomic<bool>* stop = nullptr) const {
+    constexpr double look_again = 0.05;
     const braking planned = plan_braking(start_, read(), slowdown, late);
+    while (stop != nullptr && elapsed() + look_again < planned.seconds) {
+      if (*stop) return 0;
+      hold_for(elapsed() + look_again);
+    }
     hold_for(planned.seconds);
     return planned.made_up;
   }
 
   /// Until that long after the start.
   void hold_for(double seconds) const {
-    const double left = start_.wall + seconds - clock_seconds();
+    const double left = seconds - elapsed();
     if (left <= 0) return;
 #ifdef __linux__
     // By default a sleep may run 50 us over, which is longer than many items.
@@ -62,6 +68,8 @@ class brake {
   }
 
  private:
+  [[nodiscard]] double elapsed() const { return clock_seconds() - start_.wall; }
+
   static thread_usage read() {
     const double wall = clock_seconds();
 #ifdef __linux__

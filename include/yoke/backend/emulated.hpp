@@ -5,8 +5,11 @@
 #include <yoke/backend/brake.hpp>
 #include <yoke/backend/host.hpp>
 #include <yoke/backend/lane_pool.hpp>
+#include <yoke/backend/poisoned_rows.hpp>
 #include <yoke/backend/worker.hpp>
 #include <yoke/control/finite.hpp>
+#include <yoke/dispatch/host_call.hpp>
+#include <yoke/dispatch/stop_poll.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -19,9 +22,6 @@
 #include <utility>
 
 namespace yoke::detail {
-
-/// As a float or a double it is a NaN, and as an integer it is far from any likely result.
-inline constexpr int poison_byte = 0xFF;
 
 class emulated_memory final : public device_memory {
  public:
@@ -84,6 +84,7 @@ class emulated_backend final : public backend {
     traits.name = traits.identity = name;
     traits.memory = std::make_shared<emulated_memory>(memory_bytes);
     traits.copies_overlap = !is_forever(link_gb_s);
+    traits.stops_mid_item = true;
     return traits;
   }
 
@@ -94,7 +95,8 @@ class emulated_backend final : public backend {
     if (next.what == action::run) {
       lane_pool::seat seat(*seats_, *sink_);
       result.queued_seconds = seat.waited();
-      result.start -= run(next, seat, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start));
+      result.start -=
+          run(next, seat, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start), result.skipped);
     } else if (free_at_) {
       const brake watch;
       copy(next);
@@ -118,35 +120,20 @@ class emulated_backend final : public backend {
   }
 
   /// Returns how much of its lateness it made up.
-  double run(const command& item, lane_pool::seat& seat, double late) {
+  double run(const command& item, lane_pool::seat& seat, double late, std::size_t& skipped) {
     const task& job = *item.job;
     const brake speed;
-    poison_overwritten(item);
+    const poisoned_rows discarded(item);
+    std::optional<stop_poll> poll = stop_poll::of(item);
     {
       const body_scope inside(*sink_, &seat);
-      job.on_host(job, {item.indices, item.bindings, item.device, 0});
+      call_on_host(
+          job,
+          {.indices = item.indices, .bindings = item.bindings, .device = item.device, .poll = poll ? &*poll : nullptr});
     }
-    return slowdown_ > 1 ? speed.stretch(slowdown_, late) : 0;
-  }
-
-  /// Makes it show when a body relies on what overwrite() discards.
-  static void poison_overwritten(const command& item) {
-    const task& job = *item.job;
-    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
-      const access& through = job.accesses[i];
-      if (through.mode != access_mode::overwrite) continue;
-      const storage& buffer = *through.buffer;
-      const range window = item.bindings[i].window;
-      range_set discarded(window);
-      for (std::size_t j = 0; j < job.accesses.size(); ++j) {
-        if (job.accesses[j].buffer == through.buffer && job.accesses[j].reads())
-          discarded.erase(item.bindings[j].window);
-      }
-      for (const range rows : discarded) {
-        std::memset(item.bindings[i].data + buffer.bytes_of({window.begin, rows.begin}), poison_byte,
-                    buffer.bytes_of(rows));
-      }
-    }
+    skipped = poll ? poll->skipped() : 0;
+    if (skipped > 0 && job.split) discarded.restore({item.indices.end - skipped, item.indices.end});
+    return slowdown_ > 1 ? speed.stretch(slowdown_, late, item.stop) : 0;
   }
 
   completion_sink* sink_;

@@ -8,6 +8,7 @@
 #include <yoke/backend/host_lane.hpp>
 #include <yoke/backend/lane_pool.hpp>
 #include <yoke/backend/worker.hpp>
+#include <yoke/dispatch/stop_poll.hpp>
 
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
@@ -16,6 +17,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -82,6 +84,7 @@ class host_backend final : public backend {
     traits.item_threads = std::min(threads, usable_cores());
     traits.speed_hint = static_cast<double>(traits.item_threads);
     traits.task_lanes = threads;
+    traits.stops_mid_item = true;
     return traits;
   }
 
@@ -124,32 +127,39 @@ class host_backend final : public backend {
   }
 
   void run_whole(host_lane& part, const command& item, outcome& result) {
-    result.queued_seconds = on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false); });
+    std::optional<stop_poll> poll = stop_poll::of(item);
+    result.queued_seconds =
+        on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false, poll ? &*poll : nullptr); });
+    if (poll) result.skipped = poll->skipped();
   }
 
   void spread(const command& item, guided_cursor& cursor, std::size_t threads, outcome& result) {
     std::atomic<double> seconds = 0;
     std::atomic<double> waits = 0;
+    std::atomic<std::size_t> skipped = 0;
     const auto work = [&](std::size_t thread) {
+      std::optional<stop_poll> poll = stop_poll::of(item);
       while (!cursor.exhausted()) {
         const double waited = on_a_lane([&](std::size_t lane) {
           const double start = clock_seconds();
-          take_parts(item, cursor, thread, lane);
+          take_parts(item, cursor, thread, lane, poll ? &*poll : nullptr);
           seconds += clock_seconds() - start;
         });
         if (waited > 0) waits += waited;
       }
+      if (poll) skipped += poll->skipped();
     };
     fork_join(arena_, threads, work);
+    result.skipped = skipped;
     result.thread_seconds = seconds;
     result.queued_seconds = waits / static_cast<double>(threads);
   }
 
   /// Until none is left or somebody waits for a lane.
-  void take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane) {
+  void take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane, stop_poll* poll) {
     try {
       for (range indices = cursor.take(); !indices.empty(); indices = cursor.take()) {
-        parts_[thread].run(item, indices, lane, thread != 0);
+        parts_[thread].run(item, indices, lane, thread != 0, poll);
         if (sink_->cancelled()) cursor.abandon();
         if (seats_->contended()) break;
       }

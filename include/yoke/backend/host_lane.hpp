@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/dispatch/host_call.hpp>
+#include <yoke/dispatch/stop_poll.hpp>
 #include <yoke/dispatch/task.hpp>
 #include <yoke/memory/command.hpp>
 #include <yoke/memory/host_block.hpp>
@@ -15,17 +17,18 @@ namespace yoke::detail {
 class alignas(64) host_lane {
  public:
   /// Runs some of the item's indices. One thread adds straight to the device's sums, and any others to their own.
-  void run(const command& item, range indices, std::size_t lane, bool sums_apart) {
+  void run(const command& item, range indices, std::size_t lane, bool sums_apart, stop_poll* poll = nullptr) {
     const task& job = *item.job;
     bindings_ = item.bindings;
     if (scratch_.size() < job.accesses.size()) scratch_.resize(job.accesses.size());
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       if (sums_apart && job.accesses[i].mode == access_mode::accumulate) use_own_sums(job, i, indices);
     }
+    const launch part{.indices = indices, .bindings = bindings_, .device = item.device, .lane = lane, .poll = poll};
     if (job.chunked) {
-      run_chunk(item, indices, lane);
+      run_chunk(job, part);
     } else {
-      job.on_host(job, {indices, bindings_, item.device, lane});
+      job.on_host(job, part);
     }
   }
 
@@ -68,24 +71,20 @@ class alignas(64) host_lane {
   }
 
   /// A chunk's views cover exactly its own rows, in one piece.
-  void run_chunk(const command& item, range indices, std::size_t lane) {
-    const task& job = *item.job;
+  void run_chunk(const task& job, const launch& part) {
     std::vector<unwrapped> copies;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       binding& bound = bindings_[i];
-      const range window = job.window(through, indices);
+      const range window = job.window(through, part.indices);
       if (wraps(window, bound.rows)) {
         bound.data = copies.emplace_back(unwrap_rows(through, i, window)).rows.data;
-      } else if (!contains(bound.window, window)) {
-        fail_task(job.name, "the mapper of " + job.describe(through) + " maps indices " + to_text(indices) +
-                                " outside the rows of a range that contains them");
-      } else if (!window.empty()) {
-        bound.data += through.buffer->bytes_of({bound.window.begin, window.begin});
+        bound.window = window;
+      } else {
+        bound = narrowed(bound, job, through, part.indices, window);
       }
-      bound.window = window;
     }
-    job.on_host(job, {indices, bindings_, item.device, lane});
+    call_on_host(job, part);
     for (const unwrapped& copy : copies) {
       const access& through = job.accesses[copy.position];
       if (through.mode == access_mode::accumulate)

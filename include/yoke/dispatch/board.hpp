@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -75,17 +76,23 @@ class board {
     open_pending(now);
   }
 
-  /// Whether everything that the indices depend on has been issued.
+  /// Whether everything that the indices depend on has been issued, and is sure to run.
   [[nodiscard]] bool can_issue(std::size_t id, range indices) const {
     const task& job = work_->job(id);
     for (const range_edge& edge : work_->graph.tasks[id].follows) {
-      if (tasks[edge.earlier].unissued == 0) continue;
-      const task& earlier = work_->job(edge.earlier);
+      const task_progress& before = tasks[edge.earlier];
+      if ((work_->stoppable ? before.unfinished : before.unissued) == 0) continue;
       const range rows = job.window(*edge.mine, indices);
-      for (const task_queue& queue : tasks[edge.earlier].queues) {
-        for (const piece& each : queue.pieces) {
-          if (windows_overlap(earlier.window(*edge.theirs, each.indices), rows, edge.mine->buffer->rows()))
-            return false;
+      const auto conflicts = [&](range theirs) {
+        return windows_overlap(work_->job(edge.earlier).window(*edge.theirs, theirs), rows, edge.mine->buffer->rows());
+      };
+      for (const task_queue& queue : before.queues) {
+        if (std::ranges::any_of(queue.pieces, conflicts, &piece::indices)) return false;
+      }
+      for (std::size_t device = 0; device < work_->devices(); ++device) {
+        if (!work_->may_cut_short(device)) continue;
+        for (const batch& each : work_->host.devices[device].in_flight) {
+          if (each.task == edge.earlier && conflicts(each.indices)) return false;
         }
       }
     }
@@ -110,6 +117,18 @@ class board {
     remove(id, from, indices, [](const piece& /*whole*/, range /*part*/) { return true; });
     tasks[id].unissued -= indices.size();
     if (tasks[id].unissued == 0) std::erase(open, id);
+  }
+
+  /// Of a batch that a stop has cut short.
+  void mark_partly_run(std::size_t id, std::size_t indices) { tasks[id].unfinished -= indices; }
+
+  /// Whether it is a merge that has not been issued, though some indices have added to its sums.
+  [[nodiscard]] bool has_sums_waiting(std::size_t id) const {
+    const std::optional<sum_source>& merges = work_->job(id).merges;
+    if (!merges || tasks[id].unissued == 0) return false;
+    std::size_t source = id;
+    while (work_->graph.tasks[source].origin != merges->task) --source;
+    return tasks[source].unfinished < work_->job(source).size;
   }
 
   void mark_finished(std::size_t id, std::size_t device, range indices, double now) {

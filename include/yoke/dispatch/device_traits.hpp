@@ -31,6 +31,8 @@ struct device_traits {
   double max_item_seconds = forever;
   /// Its copies run beside its items, and not instead of them.
   bool copies_overlap = true;
+  /// It heeds command::stop.
+  bool stops_mid_item = false;
 };
 
 }  // namespace yoke::detail

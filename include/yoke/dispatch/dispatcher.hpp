@@ -12,8 +12,10 @@
 #include <yoke/dispatch/planner.hpp>
 #include <yoke/dispatch/prober.hpp>
 #include <yoke/dispatch/stealing.hpp>
+#include <yoke/dispatch/time_counts.hpp>
 #include <yoke/dispatch/timing.hpp>
 #include <yoke/dispatch/workload.hpp>
+#include <yoke/process/float_environment.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -51,6 +53,11 @@ class dispatcher {
   [[nodiscard]] bool has_used(std::size_t device) const { return indices_[device] + unsplit_[device] > 0; }
   [[nodiscard]] bool keeps_to_one_device() const { return std::ranges::any_of(balancers_, &balancer::solo); }
 
+  /// Whether the time expected of a task's batches there comes from timing it.
+  [[nodiscard]] bool is_timed(std::size_t id, std::size_t device) const {
+    return work_.job(id).split ? work_.model(id).on[device].has_rate() : planner_.timed(id);
+  }
+
   /// When to call wake(), unless a completion comes first.
   [[nodiscard]] double wake_at() const { return cancelled() ? forever : placer_.wake_at(); }
 
@@ -58,7 +65,7 @@ class dispatcher {
     if (!cancelled()) guarded([&] { pump(now); });
   }
 
-  /// Issues nothing more. What was issued still runs, since its rows already count as written.
+  /// Issues nothing more. What was issued still runs, unless its device can stop in the middle of an item.
   void stop() { set_stopped(true); }
 
   /// Another graph is about to use the devices.
@@ -115,6 +122,7 @@ class dispatcher {
   bool end_epoch(double now) {
     work_.learnt.durations->learn();
     if (failed() || !board_.finished()) {
+      if (!failed()) guarded([&] { merge_what_ran(); });
       issuer_.reset();
       for (task_record& each : work_.records) each = {};
       if (failed()) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -143,12 +151,22 @@ class dispatcher {
  private:
   static constexpr double tiny_task_seconds = 10e-6;
 
-  [[nodiscard]] bool cancelled() const { return failed() || stopped_; }
+  [[nodiscard]] bool cancelled() const { return failed() || work_.stopped; }
 
   void set_stopped(bool stopped) {
-    if (std::exchange(stopped_, stopped) == stopped) return;
+    if (work_.stopped == stopped) return;
+    work_.stopped = stopped;
     for (const planned_task& each : work_.graph.tasks) {
       if (const fused_body* fused = fused_body::of(*each.job)) fused->halt(stopped);
+    }
+  }
+
+  /// After a stop. The indices that ran have had their other effects, so their sums count too.
+  void merge_what_ran() {
+    const users_arithmetic as_the_caller(environment_set_aside);
+    for (const std::size_t id : work_.graph.order) {
+      const task& job = work_.job(id);
+      if (job.merges && board_.has_sums_waiting(id)) issuer_.merge_now(job, *job.merges);
     }
   }
 
@@ -223,6 +241,10 @@ class dispatcher {
     const fused_body* const fused = fused_body::of(job);
     if (failed() || (fused != nullptr && fused->was_cut_short())) {
       if (done.trial) work_.model(done.task).on[device].streams.drop_trial();
+    } else if (done.skipped > 0) {  // Its time says nothing about its indices.
+      count_busy_time(state, done, done.mean_duration);
+      board_.mark_partly_run(done.task, done.indices.size() - done.skipped);
+      count(device, done);
     } else {
       if (job.split) {
         learn_from_batch(work_, device, done, now, forecast_.of(device).queued);
@@ -242,7 +264,7 @@ class dispatcher {
   void count(std::size_t device, const batch& done) {
     const task& job = work_.job(done.task);
     device_report& tally = work_.host.devices[device].tally;
-    const std::size_t indices = job.split ? done.indices.size() : job.fused_indices;
+    const std::size_t indices = job.split ? done.indices.size() - done.skipped : job.fused_indices;
     indices_[device] += indices;
     tally.indices += indices;
     if (job.internal || job.opens) return;
@@ -288,7 +310,6 @@ class dispatcher {
 
   std::size_t epochs_ = 0;
   bool has_stolen_ = false;
-  bool stopped_ = false;
   std::vector<cohort_epoch> last_epochs_;
   std::vector<split_move> moves_;
   std::vector<std::uint64_t> host_writes_;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <yoke/dispatch/host_call.hpp>
 #include <yoke/dispatch/plan.hpp>
+#include <yoke/dispatch/stop_poll.hpp>
 #include <yoke/dispatch/task.hpp>
 #include <yoke/memory/binding.hpp>
 
@@ -111,12 +113,20 @@ class fused_body {
     }
   }
 
+  static bool run_unless_stopped(const task& member, launch part, stop_poll& poll) {
+    poll.start(member);
+    part.poll = &poll;
+    call_on_host(member, part);
+    return poll.skipped() == 0;
+  }
+
   template <bool OnCuda>
   static void run(const task& job, const launch& item) {
     const auto& body = *static_cast<const fused_body*>(job.body.get());
     for (const portion& each : body.portions_)
       body.bindings_[each.binding].data = item.bindings[each.access].data + each.offset;
     launch part = item;
+    part.poll = nullptr;
     const binding* next = body.bindings_.data();
     body.cut_short_ = true;
     const bool may_halt = !std::exchange(body.must_finish_, false);
@@ -125,7 +135,11 @@ class fused_body {
       part.indices = {0, member.size};
       part.bindings = {next, member.accesses};
       next += member.accesses;
-      (OnCuda ? member.job->on_cuda : member.on_host)(*member.job, part);
+      if (item.poll == nullptr || member.size == 1) {
+        (OnCuda ? member.job->on_cuda : member.on_host)(*member.job, part);
+      } else if (!run_unless_stopped(*member.job, part, *item.poll)) {
+        return;
+      }
     }
     body.cut_short_ = false;
   }

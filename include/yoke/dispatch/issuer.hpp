@@ -47,10 +47,16 @@ class issuer {
   room prepare(std::size_t id, std::size_t device, std::size_t lane, range indices, range expected) {
     list_needs(id, device, lane, indices, expected);
     const room result = work_->host.rooms.reserve(device, needs_);
-    for (const need& each : needs_) {
-      if (result != room::ready || !each.wants_contents) continue;
+    const task& job = work_->job(id);
+    may_skip_ = work_->may_cut_short(device) && (job.split || !job.members.empty());
+    for (std::size_t i = 0; i < needs_.size() && result == room::ready; ++i) {
+      const need& each = needs_[i];
+      const bool is_leaves = job.fit_leaves != nullptr && i + 1 == needs_.size();  // Nobody sees those after a stop.
+      if (!each.wants_contents && (!may_skip_ || is_leaves)) continue;
       const range_set lost = work_->host.copies.fetch(*each.buffer, *each.place, each.window);
-      if (!lost.empty()) require_replaced(work_->job(id), *each.buffer, lost);
+      if (lost.empty()) continue;
+      if (each.wants_contents) require_replaced(job, *each.buffer, lost);
+      may_skip_ = false;
     }
     return result;
   }
@@ -65,6 +71,7 @@ class issuer {
     item.job = &job;
     item.indices = indices;
     item.lane = lane;
+    item.stop = may_skip_ ? &work_->stopped : nullptr;
     item.part_of = &into;
     into.items.push_back(&item);
     for (const need& each : needs_) {
@@ -78,6 +85,22 @@ class issuer {
       if (i >= job.accesses.size()) each.buffer->mark_zero(each.window);  // A merge drains the sums.
     }
     return room::ready;
+  }
+
+  /// Carries out a merge at once, on this thread. No command is in flight. The partial sums must then be reset.
+  void merge_now(const task& merge, sum_source source) {
+    needs_.clear();
+    for (const access& target : merge.accesses)
+      needs_.push_back({target.buffer.get(), merge.window(target, {0, 1}), {}, use_kind::write, target.reads()});
+    sums_.list_sums(source, needs_);
+    std::vector<binding> bindings;
+    for (need& each : needs_) {
+      if (each.wants_contents) each.buffer->fetch_to_host(each.window);
+      each.place = &each.buffer->host_extent();
+      bindings.push_back(bind(each));
+    }
+    for (const need& each : needs_) each.buffer->mark_written(*each.place, each.window);
+    merge.on_host(merge, {{0, 1}, bindings});
   }
 
  private:
@@ -123,6 +146,7 @@ class issuer {
   std::vector<storage*> buffers_;
   partial_sums sums_;
   std::vector<need> needs_;
+  bool may_skip_ = false;  // Of the item that has those needs.
 };
 
 }  // namespace yoke::detail

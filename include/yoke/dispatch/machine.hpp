@@ -36,9 +36,10 @@ struct batch {
   std::size_t first_lane = 0;
   double thread_seconds = 0;
   double queued_seconds = 0;
-  bool trial = false;      ///< Of another number of streams.
-  bool onto_idle = false;  ///< Nothing stood in its way, so its round trip shows the device's latency.
-  double seconds = 0;      ///< Predicted, as is the next.
+  std::size_t skipped = 0;  ///< Indices, because of a stop.
+  bool trial = false;       ///< Of another number of streams.
+  bool onto_idle = false;   ///< Nothing stood in its way, so its round trip shows the device's latency.
+  double seconds = 0;       ///< Predicted, as is the next.
   double copy_seconds = 0;
   double unblocked_at = 0;         ///< When its last predecessor ended; predicted while `waits` is positive.
   std::size_t waits = 0;           ///< Commands that it waits for, apart from the device's own items.
@@ -68,6 +69,7 @@ struct batch {
     mean_duration += took / static_cast<double>(width);
     thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took - result.queued_seconds;
     queued_seconds += result.queued_seconds;
+    skipped += result.skipped;
     ended.push_back({item.device, item.indices, took});
     std::erase(items, &item);
   }

@@ -35,7 +35,10 @@ class batch_sizer {
 
  private:
   static constexpr std::size_t growth = 8;
+  /// In a run that may be stopped, and so may be in the background: others get the device between its batches.
   static constexpr double longest_stoppable = 0.05;
+  /// Where a stop has to wait for the batch's end. It is still hundreds of times the cost of a launch.
+  static constexpr double longest_uninterrupted = 0.005;
 
   [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
     const double limit = work_->host.devices[device].traits.max_item_seconds;
@@ -55,7 +58,8 @@ class batch_sizer {
     const task_model& model = work_->model(id);
     const task_cost& cost = model.on[device];
     const bool nothing_to_learn = work_->host.listed() == 1 && !state.has_memory() && state.traits.max_lanes == 1;
-    if (work_->stoppable) longest = std::min(longest, longest_stoppable);
+    if (work_->stoppable)
+      longest = std::min(longest, state.traits.stops_mid_item ? longest_stoppable : longest_uninterrupted);
     if (nothing_to_learn && !work_->stoppable) return available.size();
     if (cost.small_probes > 0) return 1;
     const std::size_t first_size = work_->first_size(id);

@@ -21,6 +21,7 @@ struct CUstream_st;  // cudaStream_t points to this; naming it keeps CUDA's head
 namespace yoke::detail {
 
 class cuda_lane;
+class stop_poll;
 
 enum class access_mode : std::uint8_t {
   read,
@@ -56,6 +57,8 @@ struct launch {
   CUstream_st* stream = nullptr;
   int ordinal = 0;
   cuda_lane* resources = nullptr;
+
+  stop_poll* poll = nullptr;  ///< On a CPU thread, when a stop may cut the item short.
 };
 
 using launcher = void (*)(const task&, const launch&);

@@ -8,6 +8,7 @@
 #include <yoke/dispatch/task_model.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstddef>
 #include <vector>
@@ -38,8 +39,10 @@ struct workload {
   std::size_t epochs_left = 0;
   /// The last epoch needed no stealing.
   bool settled = false;
-  /// The run may be asked to stop, which it can do only between items.
+  /// The run may be asked to stop.
   bool stoppable = false;
+  /// It has been. Items in flight read this.
+  std::atomic<bool> stopped = false;
 
   workload(machine& devices, const strategy& policy, const plan& compiled, const obstacle_finder& obstacle,
            experience& so_far)
@@ -63,6 +66,12 @@ struct workload {
   [[nodiscard]] const task& job(std::size_t id) const { return *graph.tasks[id].job; }
   [[nodiscard]] task_model& model(std::size_t id) const { return *models[id]; }
   [[nodiscard]] const task_group& group(std::size_t id) const { return fit.groups[fit.group_of[id]]; }
+
+  /// Whether a stop may leave some indices of an item there unrun. Its rows count as written from its issue, so they
+  /// must hold their old values until then, and no item may be queued behind it that needs its results.
+  [[nodiscard]] bool may_cut_short(std::size_t device) const {
+    return stoppable && host.devices[device].traits.stops_mid_item;
+  }
 
   /// The epochs over which an investment may pay. Users call run() in a loop, so a graph that has run for long is
   /// likely to run as long again.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/dispatch/stop_poll.hpp>
 #include <yoke/launch/binders.hpp>
 #include <yoke/launch/reduction_tree.hpp>
 #include <yoke/launch/row_check.hpp>
@@ -21,15 +22,16 @@ template <bool Grid, class Body, class... Binders>
 void host_for_each(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
     local_body<Body> body = body_of<Body>(job);
-    const range indices = item.indices;
     [[maybe_unused]] const std::size_t columns = job.columns;
     declared_rows allowed(job, item);
-    for (std::size_t i = indices.begin; i < indices.end; ++i) {
-      allowed.narrow_to({i, i + 1});
-      if constexpr (Grid) {
-        for (std::size_t column = 0; column < columns; ++column) body(i, column, binders.get()...);
-      } else {
-        body(i, binders.get()...);
+    for (range block = first_block(item); !block.empty(); block = block_after(block, item)) {
+      for (std::size_t i = block.begin; i < block.end; ++i) {
+        allowed.narrow_to({i, i + 1});
+        if constexpr (Grid) {
+          for (std::size_t column = 0; column < columns; ++column) body(i, column, binders.get()...);
+        } else {
+          body(i, binders.get()...);
+        }
       }
     }
   });
@@ -107,14 +109,16 @@ void host_reduce(const task& job, const launch& item) {
       return static_cast<T>(body(row, column..., binders.get()...));
     };
     const view<T> leaves(item.bindings.back(), false);
-    for (std::size_t first = item.indices.begin; first < item.indices.end; first += job.leaf) {
-      const std::size_t elements = std::min(job.leaf, item.indices.end - first) * job.columns;
-      if constexpr (Grid) {
-        leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, row_by_row<T>(first, job.columns, element));
-      } else if constexpr (std::is_integral_v<T>) {
-        leaves[first / job.leaf] = fold_exactly<T>(first, elements, parts.op, element);
-      } else {
-        leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, one_by_one<T>(first, element));
+    for (range block = first_block(item); !block.empty(); block = block_after(block, item)) {
+      for (std::size_t first = block.begin; first < block.end; first += job.leaf) {
+        const std::size_t elements = std::min(job.leaf, block.end - first) * job.columns;
+        if constexpr (Grid) {
+          leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, row_by_row<T>(first, job.columns, element));
+        } else if constexpr (std::is_integral_v<T>) {
+          leaves[first / job.leaf] = fold_exactly<T>(first, elements, parts.op, element);
+        } else {
+          leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, one_by_one<T>(first, element));
+        }
       }
     }
   });

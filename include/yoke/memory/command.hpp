@@ -4,6 +4,7 @@
 #include <yoke/memory/host_block.hpp>
 #include <yoke/range.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -40,6 +41,8 @@ struct outcome {
   double thread_seconds = 0;
   /// The part of its time in which other runs had the device.
   double queued_seconds = 0;
+  /// The indices that did not run, because of a stop.
+  std::size_t skipped = 0;
 };
 
 struct predecessor {
@@ -65,6 +68,8 @@ struct command {
   range indices;
   std::size_t lane = 0;
   std::vector<binding> bindings;
+  /// Once this is set, any of its indices may be skipped. Null when they all have to run.
+  const std::atomic<bool>* stop = nullptr;
 
   // A copy or a fill.
   storage* buffer = nullptr;

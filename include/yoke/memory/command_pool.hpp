@@ -14,6 +14,9 @@ class command_pool {
  public:
   [[nodiscard]] std::size_t in_flight() const { return all_.size() - free_.size(); }
 
+  /// In flight or not.
+  [[nodiscard]] const std::deque<command>& all() const { return all_; }
+
   /// The new commands, each after its predecessors. Whoever hands them to the back ends empties this.
   [[nodiscard]] std::vector<command*>& issued() { return issued_; }
 

@@ -43,6 +43,7 @@ class rank_run {
       const own_arithmetic quietly;
       return ledger_.so_far(outline());
     });
+    observers_ = observers.get();
     bool is_done = false;
     while (next_epoch(is_done)) {
       ++epochs_;
@@ -117,7 +118,7 @@ class rank_run {
     rank_epoch epoch(*spread_, shared_->rows, shared_->roll, shared_->ranks->rank(), [this](graph_state& local) {
       // With a predicate, since a last epoch would be no reason to move any rows between devices.
       ledger_.add(
-          run_graph(*shared_->local, local, {.done = [] { return true; }, .is_stage = true}));
+          run_graph(*shared_->local, local, {.done = [] { return true; }, .is_stage = true, .whole_run = observers_}));
     });
     const bool finished = epoch.run(request_->stop);
     share_scalars();
@@ -179,6 +180,7 @@ class rank_run {
   double started_ = clock_seconds();
   std::size_t epochs_ = 0;
   bool stopped_ = false;
+  const run_watch* observers_ = nullptr;
 };
 
 }  // namespace yoke::detail

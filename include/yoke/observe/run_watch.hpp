@@ -47,6 +47,13 @@ class run_watch {
     for (const auto& each : observers_) each->on_epoch(now_);
   }
 
+  /// During an epoch, from any thread.
+  void device_stalled(device_stall stall) const noexcept {
+    stall.run = now_.run;
+    const calling inside;
+    for (const auto& each : observers_) each->on_stall(stall);
+  }
+
  private:
   struct calling {
     calling() { inside_an_observer = true; }

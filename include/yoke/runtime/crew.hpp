@@ -3,16 +3,23 @@
 #include <yoke/backend/body_scope.hpp>
 #include <yoke/dispatch/run_facts.hpp>
 #include <yoke/dispatch/session.hpp>
+#include <yoke/error.hpp>
 #include <yoke/observe/run_tracer.hpp>
+#include <yoke/observe/run_watch.hpp>
+#include <yoke/process/float_environment.hpp>
 #include <yoke/runtime/alarm.hpp>
 #include <yoke/runtime/device_set.hpp>
 #include <yoke/runtime/entry_points.hpp>
 #include <yoke/runtime/memory_rota.hpp>
 #include <yoke/runtime/relay.hpp>
+#include <yoke/runtime/stall_watch.hpp>
 #include <yoke/runtime/tenancy.hpp>
+
+#include <unistd.h>
 
 #include <atomic>
 #include <cstddef>
+#include <cstdio>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -64,10 +71,12 @@ class crew final : public completion_sink {
 
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
   bool run_epoch(const std::shared_ptr<session>& state, const tenancy& buffers, std::size_t epochs_left,
-                 const run_request& request, tally& totals) {
+                 const run_request& request, const run_watch* observers, tally& totals) {
     if (made_in.is_inherited()) throw error("a run cannot go on in the child of a fork; start a new one there");
     const std::stop_token& stop = request.stop;
     const own_arithmetic quietly;
+    // Before any item starts, since this thread may be descheduled while the devices work.
+    const std::stop_callback on_stop(stop, [this] { interrupt(); });
     std::unique_lock lock(*mutex_);
     if (!rota_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
     const epoch_scope during(*this, buffers);
@@ -81,15 +90,16 @@ class crew final : public completion_sink {
     if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
     current_ = &schedule;
     arithmetic = quietly.users();
+    observers_ = observers;
     cancelled_.store(false, std::memory_order_relaxed);
     epoch_started_ = clock_seconds();
     schedule.begin_epoch(epochs_left, stop.stop_possible());
+    if (stop.stop_requested()) schedule.stop();  // interrupt() may have come too early.
     pass_on();
+    watch_for_stalls(epoch_started_);
     lock.unlock();
-    {
-      const std::stop_callback on_stop(stop, [this] { interrupt(); });
-      devices_.callers_device().serve();
-    }
+    devices_.callers_device().serve();
+    if (observers != nullptr) await_telling();
     lock.lock();
     const double seconds = now();
     if (tracer_) {
@@ -105,6 +115,7 @@ class crew final : public completion_sink {
   void complete(command& done, outcome result) noexcept override {
     const auto lock = lock_soon();
     if (tracer_) tracer_->note(done, result, clock_seconds());
+    stalls_.note_progress(done.device);
     commands_.complete(*current_, done, std::move(result), now());
     pass_on();
   }
@@ -165,7 +176,39 @@ class crew final : public completion_sink {
     if (current_ == nullptr) return;
     current_->wake(now());
     pass_on();
+    if (is_watching()) report_stalls();
   }
+
+  /// With nobody to tell, a run needs no thread for the alarm.
+  [[nodiscard]] bool is_watching() const { return current_ != nullptr && (observers_ != nullptr || on_terminal_); }
+
+  void watch_for_stalls(double from) {
+    if (is_watching()) alarm_.ring_by(from + stall_watch::interval_seconds);
+  }
+
+  /// On the alarm's thread, which holds the lock before and after.
+  [[gnu::cold]] void report_stalls() {
+    const double at = clock_seconds();
+    watch_for_stalls(at);
+    if (at < looked_at_ + stall_watch::interval_seconds / 2) return;  // The alarm was set for the dispatcher.
+    looked_at_ = at;
+    const std::vector<device_stall> found = stalls_.look(
+        host_, at, [this](std::size_t task, std::size_t device) { return current_->is_timed(task, device); });
+    if (found.empty()) return;
+    const run_watch* const observers = observers_;
+    std::unique_lock telling(telling_);
+    mutex_->unlock();  // An observer may request a stop, and a terminal may block.
+    for (const device_stall& each : found) {
+      if (on_terminal_) std::fprintf(stderr, "\ryoke: %s\n", each.message.c_str());
+      if (observers == nullptr) continue;
+      const body_scope inside(*this, nullptr);  // So that a wait for its own run is an error, not a hang.
+      observers->device_stalled(each);
+    }
+    telling.unlock();
+    mutex_->lock();
+  }
+
+  void await_telling() { const std::scoped_lock told(telling_); }
 
   std::mutex* mutex_;
   memory_rota* rota_;
@@ -179,6 +222,11 @@ class crew final : public completion_sink {
   device_set devices_;
   machine host_{devices_.traits()};
   relay commands_{host_, devices_.pointers()};
+  stall_watch stalls_{host_.devices.size()};
+  double looked_at_ = 0;
+  const run_watch* observers_ = nullptr;  // Of the epoch in progress.
+  bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  std::mutex telling_;  // Held while observers hear of a stall, so that their run does not end meanwhile.
   alarm_clock alarm_{*mutex_, [this] { look_again(); }};
 };
 

@@ -175,7 +175,8 @@ class engine {
     if (!request.is_stage) held.buffers().require_whole();
     const std::size_t left = request.epochs ? *request.epochs - made.totals.epochs : 0;
     made.stopped = request.stop.stop_requested() ||
-                   !held.hired.staff().run_epoch(held.hired.state(), held.buffers(), left, request, made.totals);
+                   !held.hired.staff().run_epoch(held.hired.state(), held.buffers(), left, request,
+                                                 observers != nullptr ? observers : request.whole_run, made.totals);
     if (made.stopped) return false;
     ++made.totals.epochs;
     held.graph.count_epoch();

@@ -35,7 +35,8 @@ struct run_request {
   std::shared_ptr<void> ticket = nullptr;       ///< Its place among the calls to them.
   /// Called in place of the epochs, while the run holds its graph and its buffers.
   std::function<report()> instead = nullptr;
-  bool is_stage = false;  ///< One rank's part of an epoch, inside such a call.
+  bool is_stage = false;                 ///< One rank's part of an epoch, inside such a call.
+  const run_watch* whole_run = nullptr;  ///< Of a stage: who is to hear of its stalls.
 };
 
 /// Without recipes it uses what YOKE_DEVICES names, or else whatever the host has.
