@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cfenv>
 #include <cstddef>
 #include <functional>
 #include <sstream>
@@ -73,6 +75,48 @@ TEST_CASE("an exception comes out of run as it is, and the next run works") {
     CHECK_THROWS_AS(executor.run_until(healthy.graph, []() -> bool { throw own_exception{}; }), own_exception);
     executor.run(healthy.graph, 2);
     CHECK_WORDS(healthy.u.read(), healthy.expected(3));
+  });
+}
+
+TEST_CASE("every device calls its chunks in the caller's floating-point modes, and yoke raises no trap") {
+  on_every_rig([](const device_list& devices) {
+    std::atomic<int> in_other_modes = 0;
+    stencil grids({500, 3});
+    grids.graph.for_chunks("look", 500, observer{[&](const chunk_facts& /*chunk*/) {
+                             if (std::fegetround() != FE_UPWARD || ::fegetexcept() != FE_INVALID) ++in_other_modes;
+                           }});
+    yoke::executor executor(devices);
+    executor.run(grids.graph);
+    CHECK(in_other_modes.exchange(0) > 0);
+
+    std::fenv_t before;
+    std::feholdexcept(&before);
+    std::fesetround(FE_UPWARD);
+    ::feenableexcept(FE_INVALID);
+    executor.run(grids.graph, 5);
+    std::fesetenv(&before);
+    CHECK(in_other_modes == 0);
+    CHECK_WORDS(grids.u.read(), grids.expected(6));
+  });
+}
+
+TEST_CASE("runs on two buffers over one memory see each other's results") {
+  on_every_rig([](const device_list& devices) {
+    const yoke::buffer<word> owner(1000);
+    const auto lent = yoke::borrow(owner.write());
+    yoke::graph through_owner;
+    through_owner.for_each("add", 1000, yoke::update(owner), add_index{});
+    yoke::graph through_lent;
+    through_lent.for_each("add", 1000, yoke::update(lent), add_index{});
+    yoke::executor executor(devices);
+    for (int round = 0; round < 2; ++round) {
+      const yoke::run_handle first = executor.run_async(through_owner, 2);
+      executor.run(through_lent, 3);
+    }
+    executor.run(through_owner);
+    const words expected = tabulate(1000, [](std::size_t i) { return 11 * (i + 1); });
+    CHECK_WORDS(lent.read(), expected);
+    CHECK_WORDS(owner.read(), expected);
   });
 }
 

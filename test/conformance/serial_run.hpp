@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,9 @@ inline words first_contents(const program& plan, std::size_t buffer) {
 }
 
 inline bool flag_for(word cell, word epoch) { return mix(cell + epoch) % 3 != 0; }
+
+/// By step and index: how often each ran in an epoch that was stopped. A reduction's join follows its last index.
+using run_counts = std::vector<std::vector<std::size_t>>;
 
 class serial_run {
  public:
@@ -40,6 +44,19 @@ class serial_run {
     }
   }
 
+  /// An epoch of which only some indices ran. False if one of them needed the result of one that did not.
+  [[nodiscard]] bool run_partly(run_counts counts) {
+    left_ = std::move(counts);
+    stale_.clear();
+    is_sound_ = true;
+    run(1);
+    --epoch;
+    for (const auto& step : std::exchange(left_, {}))
+      is_sound_ = is_sound_ && std::ranges::all_of(step, [](std::size_t times) { return times == 0; });
+    stale_.clear();
+    return is_sound_;
+  }
+
   std::vector<words> buffers;
   words scalars;
   word epoch = 0;
@@ -49,9 +66,31 @@ class serial_run {
   void carry_out(yoke::range steps) {
     for (std::size_t i = steps.begin; i < steps.end; ++i) {
       const step& next = plan_.steps[i];
-      const word total = carry_out(next);
-      if (next.kind == step_kind::reduce) scalars[scalar_of_[i]] = total;
+      std::vector<bool> runs(next.size);
+      for (std::size_t index = 0; index < next.size; ++index) runs[index] = takes_place(i, index);
+      if (!left_.empty()) follow_staleness(next, runs);
+      const word total = carry_out(next, runs);
+      if (next.kind == step_kind::reduce && takes_place(i, next.size)) scalars[scalar_of_[i]] = total;
       if (after_step) after_step(next);
+    }
+  }
+
+  bool takes_place(std::size_t step, std::size_t index) {
+    if (left_.empty()) return true;
+    if (left_[step][index] == 0) return false;
+    --left_[step][index];
+    return true;
+  }
+
+  void follow_staleness(const step& task, const std::vector<bool>& runs) {
+    for (std::size_t i = 0; i < task.size; ++i) {
+      for (std::size_t k = 0; runs[i] && k < task.reads.count(i); ++k)
+        is_sound_ = is_sound_ && !stale_.contains({task.source, task.reads.row(i, k)});
+      for (std::size_t k = 0; task.kind != step_kind::reduce && k < task.writes.count(i); ++k) {
+        const std::pair row(task.target, task.writes.row(i, k));
+        if (!runs[i]) stale_.insert(row);
+        if (runs[i] && task.kind != step_kind::accumulate) is_sound_ = is_sound_ && !stale_.contains(row);
+      }
     }
   }
 
@@ -77,22 +116,25 @@ class serial_run {
   }
 
   /// Returns what a reduction would.
-  word carry_out(const step& task) {
+  word carry_out(const step& task, const std::vector<bool>& runs) {
     const std::size_t columns = plan_.columns;
     words& target = buffers[task.target];
-    if (task.kind != step_kind::reduce && !task.keeps_target) {
+    const bool adds = task.kind == step_kind::accumulate;
+    if (adds && !task.keeps_target && std::count(runs.begin(), runs.end(), true) > 0) {
       for (std::size_t at = 0; at < target.size(); ++at) {
         if (declares(task.writes, task.size, at / columns)) target[at] = 0;
       }
     }
     word total = task.salt;
     for (std::size_t i = 0; i < task.size; ++i) {
-      for (std::size_t column = 0; column < columns; ++column) {
+      for (std::size_t column = 0; runs[i] && column < columns; ++column) {
         const word value = digest(task, i, column);
         total += value;
         if (task.kind == step_kind::reduce) continue;
-        for (std::size_t k = 0; k < task.writes.count(i); ++k)
-          target.at(task.writes.row(i, k) * columns + column) += value;
+        for (std::size_t k = 0; k < task.writes.count(i); ++k) {
+          word& cell = target.at(task.writes.row(i, k) * columns + column);
+          cell = (adds || task.keeps_target ? cell : 0) + value;
+        }
       }
     }
     return total;
@@ -100,6 +142,10 @@ class serial_run {
 
   const program& plan_;
   std::vector<std::size_t> scalar_of_;  // By step.
+  run_counts left_;                     // Empty in a whole epoch.
+  /// The buffers and rows that skipped indices would have written.
+  std::set<std::pair<std::size_t, std::size_t>> stale_;
+  bool is_sound_ = true;
 };
 
 }  // namespace conformance

@@ -8,4 +8,5 @@
 #include "reductions.hpp"
 #include "running.hpp"
 #include "tasks.hpp"
+#include "typed_graphs.hpp"
 #include "whole_graphs.hpp"

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,9 +20,9 @@ using conformance::words;
 
 /// What is excused by what has happened.
 struct allowances {
-  bool partial_epoch = false;   ///< Each element is as it was at some point of the epoch that did not finish.
-  bool undefined_rows = false;  ///< That epoch failed, so what it overwrites may hold anything.
-  bool lost_data = false;       ///< Reading may throw.
+  /// What it overwrites may hold anything, and other elements are as they were at some point of it.
+  bool failed_epoch = false;
+  bool lost_data = false;  ///< Reading may throw.
 };
 
 /// A random program's graph, and beside it the plain loops that judge it.
@@ -34,9 +35,25 @@ class checked_program {
 
   void count_epochs(std::size_t epochs) { serial_.run(epochs); }
 
+  /// An epoch that was stopped must have had exactly the effects of the indices that ran.
+  void count_stopped_epoch(const std::vector<ran_part>& parts) {
+    constexpr std::string_view prefix = "step ";
+    conformance::run_counts counts;
+    for (const conformance::step& each : plan_->steps) counts.emplace_back(each.size + 1);
+    for (const auto& [job, indices] : parts) {
+      if (!job->name.starts_with(prefix) || job->merges) continue;
+      std::vector<std::size_t>& times = counts.at(std::stoul(job->name.substr(prefix.size())));
+      const std::size_t size = times.size() - 1;
+      const yoke::range unsplit = job->internal ? yoke::range{size, size + 1} : yoke::range{0, size};
+      const yoke::range done = job->split ? indices : unsplit;
+      for (std::size_t i = done.begin; i < done.end; ++i) ++times[i];
+    }
+    require(serial_.run_partly(std::move(counts)), "an index ran though a stop had skipped one that it needs");
+  }
+
   /// Compares everything. Then both go on from what the graph has, with whatever was lost written anew.
   void compare_all(allowances excused, digest& record) {
-    const history past = excused.partial_epoch ? next_epoch() : present();
+    const history past = excused.failed_epoch ? next_epoch() : present();
     for (std::size_t i = 0; i < serial_.buffers.size(); ++i) {
       const auto& buffer = parallel_.buffers[i];
       const auto found = unless_lost(excused, [&] { return buffer.read(); });
@@ -44,7 +61,7 @@ class checked_program {
         yoke::detail::handles::state(buffer)->replace_contents(serial_.buffers[i].data());
         continue;
       }
-      if (!excused.undefined_rows || !is_overwritten(i)) compare(*found, past.buffers[i], "buffer", i);
+      if (!excused.failed_epoch || !is_overwritten(i)) compare(*found, past.buffers[i], "buffer", i);
       serial_.buffers[i].assign(found->begin(), found->end());
       record.add(found->back());
     }
@@ -57,7 +74,7 @@ class checked_program {
         parallel_.scalars[i].set(scalars[i]);
       }
     }
-    if (!excused.undefined_rows) compare(scalars, past.scalars, "scalars", 0);
+    if (!excused.failed_epoch) compare(scalars, past.scalars, "scalars", 0);
     serial_.scalars = scalars;
   }
 

@@ -20,6 +20,7 @@ inline device_plan random_device(const conformance::device_wish& wish, std::size
   device_plan made{.slowdown = wish.slowdown * dice.pick({1.0, 1.0, 1.0, 20.0}),
                    .fixed = dice.pick({2e-7, 2e-7, 5e-6})};
   const bool is_gpu = dice.below(4) < gpus_in_four;
+  made.traits.stops_mid_item = !is_gpu;
   if (!is_gpu && dice.one_in(2)) {
     made.traits.task_lanes = dice.between(1, 4);
     return made;

@@ -98,11 +98,12 @@ class trial {
     } else if (unfinished) {
       require(struck == fault::stop, "a run ended early without a cause");
       ++(*seen_)["stops"];
+      program.count_stopped_epoch(executor_->ran());
     }
     const bool may_lose = device_lost || struck == fault::copy_fails;
     for (checked_program& each : programs_) {
       const bool is_partial = unfinished && &each == &program;
-      if (is_partial || may_lose) each.compare_all({is_partial, is_partial && result.failure, may_lose}, record_);
+      if (is_partial || may_lose) each.compare_all({is_partial && result.failure, may_lose}, record_);
     }
     if (device_lost && dice_.one_in(2)) replace_executor();
   }

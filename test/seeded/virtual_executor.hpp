@@ -49,6 +49,7 @@ class virtual_executor {
   [[nodiscard]] const yoke::detail::machine& host() const { return host_; }
   /// In the last epoch.
   [[nodiscard]] std::size_t steps() const { return steps_; }
+  [[nodiscard]] const std::vector<ran_part>& ran() const { return world_.ran; }
   [[nodiscard]] bool has_fused() const { return has_fused_; }
 
   [[nodiscard]] bool has_lost_a_device() const {
@@ -114,6 +115,7 @@ class virtual_executor {
   double drive(yoke::detail::dispatcher& schedule, mishap planned, bool& struck) {
     const double began = world_.now();
     steps_ = 0;
+    world_.ran.clear();
     for (relay_.submit_ready(); !schedule.epoch_over(); relay_.submit_ready(), ++steps_) {
       require(steps_ < step_budget, "an epoch does not end");
       require(!world_.idle(), "commands wait for each other");

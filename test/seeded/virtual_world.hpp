@@ -2,6 +2,7 @@
 
 #include <yoke/backend/backend.hpp>
 #include <yoke/backend/host_lane.hpp>
+#include <yoke/dispatch/fused_task.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -57,6 +58,12 @@ enum class fault : std::uint8_t { none, stop, body_throws, copy_fails, memory_ta
 /// What a body throws.
 struct planted_error {};
 
+/// Indices whose body has run.
+struct ran_part {
+  const yoke::detail::task* job = nullptr;
+  yoke::range indices;
+};
+
 /// Keeps only the orders that backend.hpp promises. A command takes effect at any moment between its start and its
 /// end, and the dispatcher hears of it later still.
 class virtual_world {
@@ -68,6 +75,8 @@ class virtual_world {
     std::vector<std::byte> scalars;  ///< As they stood when it was submitted.
     bool tainted = false;            ///< It failed or was skipped, or follows one that was.
   };
+
+  std::vector<ran_part> ran;  ///< Since somebody last cleared it.
 
   virtual_world(machine_plan plan, std::uint64_t seed, digest& record)
       : plan_(std::move(plan)), dice_(seed), record_(&record), paces_(plan_.devices.size(), 1) {}
@@ -226,8 +235,23 @@ class virtual_world {
       next.tainted = true;
       if (dice_.one_in(2)) return;
     }
+    yoke::range indices = item.indices;
+    if (job.split && item.stop != nullptr && *item.stop) {
+      indices.end = indices.begin + yoke::detail::round_down(dice_.below(indices.size()), job.grain());
+      next.result.skipped = item.indices.size() - indices.size();
+      if (indices.empty()) return;
+    }
+    call_body(item, indices);
+    const auto* const fused = yoke::detail::fused_body::of(job);
+    if (fused == nullptr) ran.push_back({&job, indices});
+    if (fused == nullptr || fused->was_cut_short()) return;  // No stop comes between its members here.
+    for (const auto& member : job.members) ran.push_back({member.job, member.job->indices()});
+  }
+
+  void call_body(const command& item, yoke::range indices) {
+    const yoke::detail::task& job = *item.job;
     if (memory(item.device) == nullptr) {
-      lane_.run(item, item.indices, item.lane, false);
+      lane_.run(item, indices, item.lane, false);
       return;
     }
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
@@ -235,7 +259,7 @@ class virtual_world {
       if (job.accesses[i].mode != yoke::detail::access_mode::value && !bound.window.empty())
         memory(item.device)->require_live(bound.data, job.accesses[i].buffer->bytes_of(bound.window));
     }
-    job.on_host(job, {item.indices, item.bindings, item.device, item.lane});
+    job.on_host(job, {indices, item.bindings, item.device, item.lane});
   }
 
   machine_plan plan_;
