@@ -132,7 +132,9 @@ void check_extremes_of_pairs() {
 TEST_CASE("maximum and minimum follow their rule for every pair") {
   check_extremes_of_pairs<float>();
   check_extremes_of_pairs<double>();
+#ifndef __CUDACC__  // nvcc warns of a long double in any function that a GPU could call.
   check_extremes_of_pairs<long double>();
+#endif
 }
 
 }  // namespace conformance
