@@ -26,7 +26,8 @@ using detail::scenario;
 using detail::simulation;
 
 using controller_part = std::pair<std::string_view, bool policy_rules::*>;
-constexpr std::array<controller_part, 5> parts{{{"stealing", &policy_rules::steal},
+constexpr std::array<controller_part, 6> parts{{{"stealing", &policy_rules::steal},
+                                                {"retuning", &policy_rules::retune},
                                                 {"detector", &policy_rules::detect_changes},
                                                 {"pid", &policy_rules::trim_by_pid},
                                                 {"cost-map", &policy_rules::map_costs},

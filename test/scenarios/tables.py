@@ -1,4 +1,4 @@
-"""Prints the tables of docs/simulator.md: python3 tables.py path/to/yoke-bench"""
+"""Prints the tables of docs/figures.md: python3 tables.py path/to/yoke-bench"""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from scoring import HARSH, Scorer, fixed_scenarios
 
 POLICIES = ("even", "static", "dynamic", "guided", "stealing")
 PARTS = ("stealing", "detector", "pid", "cost-map", "stream-tuning")
-RANDOM_SEEDS = range(1000, 1100)
+RANDOM_SEEDS = range(5000, 5300)  # No test has these, and nothing was tuned on them.
+# The strongest baseline: stealing from the even split, with the streams tuned.
+TUNED_STEALING = ("--without", "retuning")
 
 
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
@@ -25,16 +27,21 @@ def main(bench: str) -> None:
         scorer, name = Scorer(bench, scenario), f"`{scenario['name']}`"
         default = scorer.checked()
         others = [scorer.unchecked(*HARSH), *(scorer.unchecked("--policy", policy) for policy in POLICIES)]
+        others.append(scorer.unchecked(*TUNED_STEALING))
         policies.append([name, f"{scenario['target']:.2f}", f"**{default:.3f}**", *(f"{x:.3f}" for x in others)])
         changes = [scorer.unchecked("--without", part) - default for part in PARTS]
         ablation.append([name, *(f"{x:+.3f}" if abs(x) >= 0.002 else "" for x in changes)])
-    print_table(["Scenario", "Target", "yoke", "yoke, harsh", *POLICIES], policies)
+    print_table(["Scenario", "Target", "yoke", "yoke, harsh", *POLICIES, "tuned stealing"], policies)
     print_table(["Without", *PARTS], ablation)
 
-    scores = sorted((Scorer(bench, each).unchecked(), each["name"]) for each in map(random_scenario, RANDOM_SEEDS))
-    print(f"Random: median {statistics.median(score for score, _ in scores):.3f}")
-    print(f"At least 0.95: {sum(score >= 0.95 for score, _ in scores)} of {len(scores)}")
-    print("Under it:", ", ".join(f"{name} {score:.2f}" for score, name in scores if score < 0.95))
+    scorers = [Scorer(bench, random_scenario(seed)) for seed in RANDOM_SEEDS]
+    rows = []
+    for name, options in (("yoke", ()), ("Tuned stealing", TUNED_STEALING), ("even", ("--policy", "even"))):
+        scores = sorted((each.unchecked(*options), each.scenario["name"]) for each in scorers)
+        median = statistics.median(score for score, _ in scores)
+        worst = ", ".join(f"{score:.2f} (`{scenario}`)" for score, scenario in scores[:3])
+        rows.append([name, f"{median:.3f}", str(sum(score >= 0.95 for score, _ in scores)), worst])
+    print_table([f"{len(scorers)} random scenarios", "Median", "At least 0.95", "The worst"], rows)
 
 
 if __name__ == "__main__":
