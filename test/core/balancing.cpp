@@ -183,6 +183,20 @@ TEST_CASE("once the split has settled, an epoch moves only halos") {
   for (int epoch = 0; epoch < 20; ++epoch) CHECK(run.bytes_uploaded_in_an_epoch() == 2 * 3 * 2 * 65536);
 }
 
+TEST_CASE("items that take turns on a full GPU count for their sum, and items side by side for one") {
+  const auto seconds_for_ends = [](const std::vector<double>& ends) {
+    batch done;
+    done.width = ends.size();
+    command item;
+    for (const double end : ends) done.end_item(item, {.start = 0, .end = end});
+    device_state state;
+    return exclusive_seconds(state, done);
+  };
+  CHECK(seconds_for_ends({1, 2}) == Approx(2));
+  CHECK(seconds_for_ends({1, 1, 1, 2}) == Approx(2));
+  CHECK(seconds_for_ends({0.9, 1, 1.1}) == Approx(1));
+}
+
 TEST_CASE("pinned ratios stay pinned") {
   trial run(gpus({1, 8}));
   run.tasks().front().limits.ratios = {3, 1};

@@ -5,6 +5,7 @@
 #include <yoke/control/ewma.hpp>
 #include <yoke/control/imbalance_trim.hpp>
 #include <yoke/control/joint_split.hpp>
+#include <yoke/control/link_model.hpp>
 #include <yoke/control/outlier_gate.hpp>
 #include <yoke/control/pid.hpp>
 #include <yoke/control/solo_guard.hpp>
@@ -81,6 +82,23 @@ TEST_CASE("a cost line separates the fixed cost from the rate") {
   }
 }
 
+TEST_CASE("a link takes its rate from long copies, and not from scalars or from waits for its engine") {
+  constexpr double gigabyte = 1e9;
+  const link_model untimed;
+  link_model link;
+  link.observe(8, 5e-6);
+  link.observe(8, 20e-3);
+  CHECK(link.seconds(gigabyte, untimed) == Approx(untimed.seconds(gigabyte, untimed)).epsilon(0.01));
+
+  link.observe(gigabyte / 100, 5e-3);
+  link.observe(8, 20e-3);
+  CHECK(link.seconds(gigabyte, untimed) == Approx(0.5).epsilon(0.02));
+  CHECK(untimed.seconds(gigabyte, link) == link.seconds(gigabyte, untimed));
+
+  for (int i = 0; i < 10; ++i) link.observe(gigabyte / 100, 50e-3);
+  CHECK(link.seconds(gigabyte, untimed) == Approx(5).epsilon(0.02));
+}
+
 TEST_CASE("an EWMA starts as a plain mean, and then forgets") {
   ewma average(0.25);
   for (const double value : {1.0, 2.0, 6.0}) average.observe(value);
@@ -143,6 +161,13 @@ TEST_CASE("the trim sleeps through noise, and evens out a lasting imbalance") {
   for (int i = 0; i < 200; ++i) trim.observe(std::array{1.2 * trim.factor(0), trim.factor(1), 0.0}, 0);
   CHECK(trim.factor(1) / trim.factor(0) == Approx(1.2).epsilon(0.01));
   CHECK(trim.factor(2) == 1);
+}
+
+TEST_CASE("the trim leaves an imbalance that the models predict to them") {
+  constexpr std::array predicted{1.0, 2.0};
+  imbalance_trim trim(2);
+  for (int i = 0; i < 50; ++i) CHECK_FALSE(trim.observe(predicted, 0, predicted));
+  for (int i = 0; i < 50; ++i) CHECK_FALSE(trim.observe(std::array{2.0, 2.0}, 0, predicted));  // The first waits.
 }
 
 TEST_CASE("a cost map finds a costly region, and does not take a slow worker for one") {

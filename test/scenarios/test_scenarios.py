@@ -39,15 +39,19 @@ class Targets(unittest.TestCase):
                     self.assertLessEqual(kind - scorer.unchecked(*HARSH, "--seed", seed), 0.03)
 
     def test_each_part_of_the_controller_earns_its_place(self):
-        for part, name in {
-            "stealing": "co-tenant",
-            "detector": "throttled-stencil",
-            "pid": "slow-launches",
-            "cost-map": "irregular",
-            "stream-tuning": "small-kernels",
+        # The models count one launch for a share, and miss the second that its border takes.
+        slow_borders = fixed("stencil")
+        slow_borders["devices"] = fixed("slow-launches")["devices"]
+        for part, scenario in {
+            "stealing": fixed("co-tenant"),
+            "retuning": fixed("stencil"),
+            "detector": fixed("throttled-stencil"),
+            "pid": slow_borders,
+            "cost-map": fixed("irregular"),
+            "stream-tuning": fixed("small-kernels"),
         }.items():
             with self.subTest(part):
-                scorer = Scorer(BENCH, fixed(name))
+                scorer = Scorer(BENCH, scenario)
                 self.assertGreater(scorer.unchecked() - scorer.unchecked("--without", part), 0.01)
 
 

@@ -21,19 +21,24 @@ class imbalance_trim {
   [[nodiscard]] double factor(std::size_t worker) const { return workers_[worker].factor; }
 
   /// `finish` is zero for workers without a share, and `noise` is how much their speeds vary between epochs.
-  /// Returns whether the factors have changed.
-  bool observe(std::span<const double> finish, double noise) {
+  /// `predicted` is what the models expected of `finish`, if known. Returns whether the factors have changed.
+  bool observe(std::span<const double> finish, double noise, std::span<const double> predicted = {}) {
+    const auto expected = [&](std::size_t worker) { return predicted.empty() ? 0 : predicted[worker]; };
     double total = 0;
+    double predicted_total = 0;
     double busy = 0;
-    for (const double time : finish) {
-      total += time;
-      busy += time > 0 ? 1 : 0;
+    for (std::size_t i = 0; i < workers_.size(); ++i) {
+      if (finish[i] <= 0) continue;
+      total += finish[i];
+      predicted_total += expected(i);
+      ++busy;
     }
     bool lasting = false;
     for (std::size_t i = 0; i < workers_.size(); ++i) {
       if (finish[i] <= 0) continue;
       ewma& error = workers_[i].error;
-      error.observe(std::log(total / busy / finish[i]));
+      const double predicted_error = expected(i) > 0 ? std::log(predicted_total / busy / expected(i)) : 0;
+      error.observe(unexplained(std::log(total / busy / finish[i]), predicted_error));
       const double chance = std::max(error.standard_error(), noise / 2);
       lasting = lasting || (error.count() >= fewest_epochs && std::abs(error.mean()) > dead_band + 3 * chance);
     }
@@ -66,6 +71,12 @@ class imbalance_trim {
     pid control;
     double factor = 1;
   };
+
+  /// The next split removes an imbalance that the models predict, so trimming it as well would overshoot. Workers that
+  /// wait for each other show less than is predicted, which is no error of the opposite sign.
+  static double unexplained(double seen, double predicted) {
+    return seen - std::clamp(predicted, std::min(seen, 0.0), std::max(seen, 0.0));
+  }
 
   std::vector<channel> workers_;
 };

@@ -71,7 +71,10 @@ class balancer {
   /// Returns whether the PID took a step. One that moves nothing is taken back, or it would wind up.
   bool trim_and_move(const cohort_epoch& last, double horizon) {
     const imbalance_trim before = trim_;
-    const bool stepped = trim_.observe(last.finish, mean_of(&change_detector::noise));
+    const std::vector<split> present = present_splits();
+    std::vector<double> predicted(work_->devices());
+    for (std::size_t device = 0; device < predicted.size(); ++device) predicted[device] = load(present, device);
+    const bool stepped = trim_.observe(last.finish, mean_of(&change_detector::noise), predicted);
     if (!move_if_it_pays(stepped, horizon) && stepped) trim_.restore(before);
     return stepped;
   }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/control/cost_line.hpp>
 #include <yoke/control/cost_map.hpp>
 #include <yoke/control/finite.hpp>
+#include <yoke/control/link_model.hpp>
 #include <yoke/dispatch/device_traits.hpp>
 #include <yoke/dispatch/run_facts.hpp>
 #include <yoke/dispatch/task.hpp>
@@ -45,9 +45,10 @@ struct batch {
   std::size_t waits = 0;           ///< Commands that it waits for, apart from the device's own items.
   std::vector<command*> items;     ///< Those still in flight.
   std::vector<timed_range> ended;  ///< The others.
-  double first_start = forever;    ///< These four by the device's clock.
+  double first_start = forever;    ///< These five by the device's clock.
   double last_start = -forever;
   double mean_end = 0;
+  double last_end = -forever;
   double mean_duration = 0;
 
   /// Keeps the lists' capacity.
@@ -65,6 +66,7 @@ struct batch {
     const double took = std::max(result.end - result.start, 1e-9);
     first_start = std::min(first_start, result.start);
     last_start = std::max(last_start, result.start);
+    last_end = std::max(last_end, result.end);
     mean_end += result.end / static_cast<double>(width);
     mean_duration += took / static_cast<double>(width);
     thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took - result.queued_seconds;
@@ -85,10 +87,12 @@ struct device_state {
   device_traits traits;
   bool host_tasks_only = false;  ///< Not one of the user's: it stands in when none of those works in host memory.
 
-  cost_line link_in;  ///< Seconds for so many bytes.
-  cost_line link_out;
+  link_model link_in;
+  link_model link_out;
+  link_model link_from_peers;
   double latency = 0;  ///< From submitting an item to hearing of its end, less the item's own time.
   double pace = 1;     ///< How long its items are taking just now, over what the models say.
+  std::size_t latency_samples = 0;
 
   std::set<launcher> loaded;  ///< The bodies of unsplit tasks that have run here.
 
@@ -122,11 +126,8 @@ struct device_state {
   [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
 
  private:
-  [[nodiscard]] double link_seconds(const cost_line& wanted, const cost_line& opposite, double bytes) const {
-    constexpr double first_guess = 1e-10;  // 10 GB/s.
-    if (bytes <= 0 || !has_memory()) return 0;
-    if (wanted.known()) return wanted(bytes);
-    return opposite.known() ? opposite(bytes) : bytes * first_guess;
+  [[nodiscard]] double link_seconds(const link_model& wanted, const link_model& opposite, double bytes) const {
+    return bytes > 0 && has_memory() ? wanted.seconds(bytes, opposite) : 0;
   }
 };
 
@@ -160,8 +161,27 @@ class machine {
   /// How many of the devices are the user's. They come first.
   [[nodiscard]] std::size_t listed() const { return devices.size() - (devices.back().host_tasks_only ? 1 : 0); }
 
-  /// How long it would take to bring `device` the rows of `window` that it lacks. The legs of a copy through the host
-  /// overlap from one item to the next, so the slower one counts.
+  /// For comparing devices. Their first samples include set-up, and differ by more than their latencies do, so until a
+  /// device has more it is credited with the least that any has shown.
+  [[nodiscard]] double comparable_latency(std::size_t device) const {
+    constexpr std::size_t enough_samples = 3;
+    if (devices[device].latency_samples >= enough_samples) return devices[device].latency;
+    double least = 0;
+    for (const device_state& each : devices) {
+      if (each.latency > 0 && (least == 0 || each.latency < least)) least = each.latency;
+    }
+    return least;
+  }
+
+  /// The legs of a copy through the host overlap from one item to the next, so the slower one counts. They also stand
+  /// in for a peer link that has not been timed.
+  [[nodiscard]] double copy_seconds(std::size_t from, std::size_t to, double bytes) const {
+    const link_model& direct = devices[to].link_from_peers;
+    if (bytes > 0 && direct.has_rate() && copies.are_peers(from, to)) return direct.seconds(bytes, direct);
+    return std::max(devices[from].download_seconds(bytes), devices[to].upload_seconds(bytes));
+  }
+
+  /// How long it would take to bring `device` the rows of `window` that it lacks.
   [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window) const {
     const device_state& to = devices[device];
     const site* own = buffer.find_site(to.traits.memory.get());
@@ -175,7 +195,7 @@ class machine {
       for (const auto& at : buffer.sites()) {
         take_from(*at, missing, [&](const extent& /*holder*/, range part) {
           const auto bytes = static_cast<double>(buffer.bytes_of(part));
-          seconds += std::max(to.upload_seconds(bytes), at->memory ? devices[at->device].download_seconds(bytes) : 0);
+          seconds += at->memory ? copy_seconds(at->device, device, bytes) : to.upload_seconds(bytes);
         });
       }
     }

@@ -53,7 +53,8 @@ class share_costs {
       if (state.has_memory()) add_traffic(group, id, share, streamed, in, out);
     }
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
-    const double seconds = state.latency + fixed + work_->combined_seconds(device, compute, copy);
+    const double seconds =
+        work_->host.comparable_latency(device) + fixed + work_->combined_seconds(device, compute, copy);
     if (streamed == 0) return seconds;
     // Streamed batches are small, and each makes trips through the dispatcher: to be issued, saved and freed.
     const double batch_bytes = streaming_bytes(static_cast<double>(state.traits.memory->budget())) / streamed_batches;

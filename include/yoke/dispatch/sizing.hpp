@@ -39,6 +39,9 @@ class batch_sizer {
   static constexpr double longest_stoppable = 0.05;
   /// Where a stop has to wait for the batch's end. It is still hundreds of times the cost of a launch.
   static constexpr double longest_uninterrupted = 0.005;
+  /// A calm device's batch is no shorter than either of these.
+  static constexpr double calm_part_of_epoch = 0.03;
+  static constexpr double calm_fixed_costs = 150;  // Keeping work back for thieves then costs under 1%.
 
   [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
     const double limit = work_->host.devices[device].traits.max_item_seconds;
@@ -114,13 +117,14 @@ class batch_sizer {
     const double epoch = forecast_->now() + left;
     // A device that keeps time needs no fine grain at the end.
     const bool calm = work_->settled && cost.rate.calm() && cost.streams.noise() < 0.03;
+    const double shortest_calm = std::max(calm_part_of_epoch * epoch, calm_fixed_costs * cost.fixed());
     // What a sudden slowdown can waste is bounded by the work out of reach, which is two batches on a device that
     // queues ahead.
     const double committed = work_->host.devices[device].traits.queues_ahead ? left * (calm ? 0.25 : 0.2)
                                                                              : std::min(0.6 * left, 0.38 * epoch);
     // Devices that all report at the same instants would queue for the dispatcher.
     const double stagger = 1 - 0.015 * static_cast<double>(device % 8);
-    return std::min(std::max(committed * stagger, calm ? 0.03 * epoch : 0), longest);
+    return std::min(std::max(committed * stagger, calm ? shortest_calm : 0), longest);
   }
 
   const workload* work_;

@@ -124,8 +124,6 @@ class thief {
   void add_copies(std::size_t id, std::size_t victim, std::size_t device, range part, double& copy,
                   double& back) const {
     const task& job = work_->job(id);
-    const device_state& from = work_->host.devices[victim];
-    const device_state& to = work_->host.devices[device];
     const std::size_t last = work_->group(id).tasks.back();
     const bool group_goes_on = board_->tasks[last].unissued > 0 && std::ranges::count(board_->horizon(), last) == 0;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
@@ -142,7 +140,7 @@ class thief {
       if (through.writes() && (work_->carried_over(position) || wanted_later)) {
         const double bytes =
             static_cast<double>(through.buffer->bytes_of(window)) * unseen_part(known->written, window);
-        back += std::max(to.download_seconds(bytes), from.upload_seconds(bytes));
+        back += work_->host.copy_seconds(device, victim, bytes);
         known->written = hull(known->written, window);
       }
       known->seen = hull(known->seen, window);

@@ -40,6 +40,8 @@ struct task_cost {
   }
 
   [[nodiscard]] double fixed() const { return recent.fixed(); }
+  /// Whether a batch that took so long was mostly work.
+  [[nodiscard]] bool shows_rate(double seconds) const { return seconds >= 4 * fixed(); }
   [[nodiscard]] bool has_rate() const { return rate.known() || rough_rate; }
   [[nodiscard]] double model_rate() const { return rate.known() ? rate.level() : recent.rate(); }
 };
@@ -122,15 +124,25 @@ class task_model {
   };
 
   struct total {
-    double work_before = 0;  // By the map as it was.
+    std::size_t indices = 0;  // Before any sample was dropped.
+    double work_before = 0;   // By the map as it was.
     double work = 0;
     double seconds = 0;
     double batches = 0;
   };
 
-  /// Those taken with another number of streams say little about the present one.
+  /// Those taken with another number of streams say little about the present one. A sliver that is mostly fixed cost
+  /// says nothing about the rate, least of all when a trial had the rest of the share.
   void keep_comparable_samples() {
-    std::erase_if(samples_, [&](const sample& each) { return each.width != on[each.timed.worker].streams.streams(); });
+    constexpr std::size_t slivers_in_a_share = 16;
+    for (const sample& each : samples_) totals_[each.timed.worker].indices += each.timed.indices.size();
+    std::erase_if(samples_, [&](const sample& each) {
+      const task_cost& cost = on[each.timed.worker];
+      const bool sliver =
+          each.timed.indices.size() * each.width < totals_[each.timed.worker].indices / slivers_in_a_share;
+      const double batch_seconds = each.timed.seconds * static_cast<double>(each.width);
+      return each.width != cost.streams.streams() || (sliver && !cost.shows_rate(batch_seconds));
+    });
   }
 
   bool learn_map() {

@@ -17,6 +17,7 @@ inline void learn_from_copy(machine& host, const command& done, double seconds) 
   const auto bytes = static_cast<double>(done.bytes);
   state.tally.copy_seconds += seconds;
   if (done.what == action::upload) state.link_in.observe(bytes, seconds);
+  if (done.what == action::peer) state.link_from_peers.observe(bytes, seconds);
   if (done.what == action::download) state.link_out.observe(bytes, seconds);
   if (done.what == action::upload || done.what == action::peer) state.tally.bytes_in += done.bytes;
   if (done.what == action::download || done.what == action::peer)
@@ -24,31 +25,36 @@ inline void learn_from_copy(machine& host, const command& done, double seconds) 
 }
 
 /// The time that a batch added to its device's busy time. Overlapping items stretch each other, so their own times
-/// would count some of it twice.
+/// would count some of it twice. Items that queue for a full GPU start their timers together and end in turn, so their
+/// mean would make more streams look faster. Only their ends show that, but the ends are the noisier measure.
 inline double exclusive_seconds(device_state& state, const batch& done) {
   constexpr double resolution = 1e-8;
-  const bool flows_on = state.last_width == done.width && done.first_start < state.last_end + done.mean_duration / 4;
-  double seconds = done.mean_duration + done.last_start - done.first_start;
-  if (flows_on && done.width > 1) {
-    // The streams drift apart, so their starts say nothing; but if items queue for the device, their ends show it.
-    const double advance = done.mean_end - state.last_end;
-    seconds = advance > 1.3 * done.mean_duration ? advance : done.mean_duration;
-  }
+  constexpr double queueing_in_a_batch = 1.2;  // Two items that take turns give 4/3, and more give more.
+  constexpr double queueing_in_a_flow = 1.3;
+  const bool flows_on =
+      done.width > 1 && state.last_width == done.width && done.first_start < state.last_end + done.mean_duration / 4;
+  // Streams that flow on from one batch to the next drift apart, so their starts say nothing.
+  const double by_items = done.mean_duration + (flows_on ? 0 : done.last_start - done.first_start);
+  const double by_ends = flows_on ? done.mean_end - state.last_end : done.last_end - done.first_start;
   state.last_end = done.mean_end;
   state.last_width = done.width;
-  return std::max(seconds, resolution);
+  const bool queued = by_ends > (flows_on ? queueing_in_a_flow : queueing_in_a_batch) * by_items;
+  return std::max(queued ? by_ends : by_items, resolution);
 }
 
 inline void learn_latency(device_state& state, const batch& done, double seconds, double now) {
   if (!done.onto_idle) return;
   const double issued_at = done.unblocked_at - state.latency;
   const double sample = now - issued_at - seconds;
-  if (state.latency == 0) {
+  if (state.latency_samples++ == 0) {
     state.latency = std::clamp(sample, 1e-7, 200e-6);
     return;
   }
-  // A long batch's own timing error would drown it, and a busy host makes single samples far too long.
-  const double gain = std::min(0.25, 4 * state.latency / seconds);
+  // A long batch's own timing error would drown it, and a busy host makes single samples far too long. So does the
+  // start of a stream, which is why an early estimate gives way at once to a shorter sample.
+  constexpr std::size_t early_samples = 4;
+  const bool replaces_cold = state.latency_samples <= early_samples && sample > 0 && sample < state.latency;
+  const double gain = std::min(replaces_cold ? 1 : 0.25, 4 * state.latency / seconds);
   state.latency *= 1 + gain * std::clamp(sample / state.latency - 1, -2.0, 2.0);
 }
 
@@ -90,7 +96,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   const std::size_t grain = work.group(done.task).grain;
   const double amount = model.map.work(done.indices);
   const double rate = cost.recent.net(seconds) / amount;
-  const bool telling = seconds >= 4 * cost.fixed();
+  const bool telling = cost.shows_rate(seconds);
   const bool usual_width = !done.trial && done.width == cost.streams.streams();
 
   const bool knew_fixed = cost.recent.separated();

@@ -99,7 +99,7 @@ struct workload {
   }
 
   /// The part of that which is not an investment. Rows that a device keeps writing have to reach their home once, so
-  /// sparing it the copy only puts it off.
+  /// sparing it the copy only puts it off. So do constant rows, once timings have decided the shares.
   [[nodiscard]] double avoidable_fetch_seconds(std::size_t id, std::size_t device, range indices) const {
     const task& reader = job(id);
     double seconds = 0;
@@ -110,10 +110,15 @@ struct workload {
       const device_state& state = host.devices[device];
       const site* at = through.buffer->find_site(state.traits.memory.get());
       const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
-      if (!at_home || !carried_over(graph.tasks[id].buffers[i]))
+      if (!at_home || !must_reach_home(graph.tasks[id].buffers[i]))
         seconds += host.fetch_seconds(device, *through.buffer, window);
     }
     return seconds;
+  }
+
+  [[nodiscard]] bool must_reach_home(std::size_t position) const {
+    const bool constant = !graph.buffers[position].written && !fresh[position];
+    return carried_over(position) || (constant && epochs_left != 1 && learnt.epochs > 0);
   }
 
   /// Whether the next epoch will read what the split tasks of this one write to a buffer.

@@ -45,6 +45,7 @@ class transfers {
   explicit transfers(command_pool& commands) : commands_(&commands) {}
 
   void allow_peer_copies(std::size_t from, std::size_t to) { peers_.emplace(from, to); }
+  [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const { return peers_.contains({from, to}); }
 
   /// Makes the rows of `window` current in `into`. Returns those that no memory holds, since a device has failed.
   [[nodiscard]] range_set fetch(storage& buffer, extent& into, range window) {
@@ -81,7 +82,7 @@ class transfers {
   void carry(storage& buffer, extent& from, extent& to, range rows) {
     if (!from.at->memory) {
       copy(action::upload, buffer, &from, to, rows);
-    } else if (to.at->memory && peers_.contains({from.at->device, to.at->device})) {
+    } else if (to.at->memory && are_peers(from.at->device, to.at->device)) {
       copy(action::peer, buffer, &from, to, rows);
     } else {
       copy(action::download, buffer, &from, buffer.host_extent(), rows);

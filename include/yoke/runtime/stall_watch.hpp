@@ -81,7 +81,7 @@ class stall_watch {
       if (due.first == nullptr) due.first = &each;
       const auto bytes = static_cast<double>(each.bytes);
       due.seconds += each.what == action::download ? state.download_seconds(bytes) : state.upload_seconds(bytes);
-      due.is_predicted = due.is_predicted && (state.link_in.known() || state.link_out.known());
+      due.is_predicted = due.is_predicted && (state.link_in.has_rate() || state.link_out.has_rate());
     }
     return due;
   }
