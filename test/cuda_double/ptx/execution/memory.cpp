@@ -1,0 +1,48 @@
+#include "memory.hpp"
+
+#include <span>
+#include <sstream>
+
+#include "../failure.hpp"
+#include "block.hpp"
+
+namespace cuda_double::ptx {
+namespace {
+
+const std::byte* inside(std::span<const std::byte> whole, const access& wanted) {
+  const address offset = offset_in_window(wanted.at);
+  return offset + wanted.bytes <= whole.size() ? &whole[offset] : nullptr;
+}
+
+const char* what_is_missed(address at) {
+  switch (window_of(at)) {
+    case window::shared: return "outside every shared variable";
+    case window::local: return "outside its stack";
+    case window::parameter: return "outside what it may use of the kernel's parameters";
+    default: return "outside every allocation that its GPU may use";
+  }
+}
+
+}  // namespace
+
+std::byte* reach_in_window(warp& threads, unsigned lane, const access& wanted) {
+  switch (window_of(wanted.at)) {
+    case window::shared: return threads.parent().shared().reach(wanted, threads.thread_of(lane));
+    case window::local: return const_cast<std::byte*>(inside(threads.stack(lane), wanted));
+    case window::parameter:
+      if (wanted.kind != access_kind::read) return nullptr;
+      return const_cast<std::byte*>(inside(threads.parent_grid().described().parameters, wanted));
+    default: return nullptr;
+  }
+}
+
+void refuse_access(const warp& threads, unsigned lane, const access& wanted) {
+  const bool aligned = wanted.at % wanted.bytes == 0;
+  std::ostringstream message;
+  message << "thread " << threads.thread_of(lane) << (wanted.kind == access_kind::read ? " reads " : " writes ")
+          << wanted.bytes << " bytes at 0x" << std::hex << wanted.at << ", "
+          << (aligned ? what_is_missed(wanted.at) : "which is not aligned");
+  throw failure(aligned ? cause::illegal_address : cause::misaligned_address, message.str());
+}
+
+}  // namespace cuda_double::ptx
