@@ -14,7 +14,7 @@ __device__ void add_within_word(T* target, T value) {
   const unsigned shift = 8 * offset;
   const unsigned mask = ((1U << 8 * sizeof(T)) - 1) << shift;
   const unsigned addend = static_cast<unsigned>(value) << shift;
-  unsigned seen = *word;
+  unsigned seen = 0;  // A guess, since a plain read would race with other streams' additions.
   for (unsigned assumed = ~seen; assumed != seen;) {
     assumed = seen;
     seen = atomicCAS(word, assumed, (assumed & ~mask) | ((assumed + addend) & mask));
@@ -35,7 +35,7 @@ __device__ inline void add_double(double* target, double value) {
   atomicAdd(target, value);
 #else
   auto* const bits = reinterpret_cast<unsigned long long*>(target);
-  unsigned long long seen = *bits;
+  unsigned long long seen = 0;
   for (unsigned long long assumed = ~seen; assumed != seen;) {
     assumed = seen;
     const double sum = __longlong_as_double(static_cast<long long>(assumed)) + value;
