@@ -12,7 +12,7 @@
 
 #include "random.hpp"
 
-// What many tests share. Each body and element type costs a kernel and its twin, so there are few of both.
+// What many tests share. Each body and element type costs a kernel, so there are few of both.
 namespace conformance {
 
 using word = std::uint64_t;

@@ -2,10 +2,6 @@
 
 #include <yoke/yoke.hpp>
 
-#ifdef __CUDACC__
-#include <yoke/backend/cuda/launch_kernel.cuh>
-#endif
-
 #include <cstddef>
 #include <functional>
 
@@ -13,36 +9,15 @@
 namespace conformance {
 
 #ifdef __CUDACC__
-template <class Function, class First>
-struct with_first {
-  Function function;
-  First first;
-
-  template <class... Rest>
-  YOKE_HD void operator()(const Rest&... rest) const {
-    function(first, rest...);
-  }
-};
-
-template <class Function>
-struct single_thread_kernel {
-  Function function;
-
-  template <class Block>
-  YOKE_HD void operator()(const Block& block) const {
-    block.last_phase([&](unsigned /*thread*/) { function(); });
-  }
-};
-
-/// Through yoke's own launcher, so that the kernel has a host twin. A failure stays as the thread's last error.
-template <class Function>
-void launch_call(cudaStream_t stream, const Function& function) {
-  yoke::detail::launch_kernel(single_thread_kernel<Function>{function}, {1, 1, 0}, stream);
+template <class Function, class... Arguments>
+__global__ void call_once(Function function, Arguments... arguments) {
+  function(arguments...);
 }
 
-template <class Function, class First, class... Rest>
-void launch_call(cudaStream_t stream, const Function& function, const First& first, const Rest&... rest) {
-  launch_call(stream, with_first<Function, First>{function, first}, rest...);
+/// A failure stays as the thread's last error.
+template <class Function, class... Arguments>
+void launch_call(cudaStream_t stream, const Function& function, const Arguments&... arguments) {
+  call_once<<<1, 1, 0, stream>>>(function, arguments...);
 }
 #endif
 

@@ -1,31 +1,41 @@
-# A stand-in for libcudart, and the tests that run yoke's CUDA back end on it. See docs/testing.md.
+# A stand-in for libcudart, and the tests that run yoke's CUDA back end on it. See docs/stand-in.md.
 
 # These programs wait for the compiler far longer than for their own code. Assertions stay on.
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
-set(CMAKE_CUDA_FLAGS_RELEASE -O1)
+set(CMAKE_CUDA_FLAGS_RELEASE -O0) # For the host. nvcc optimises device code all the same.
+
+add_subdirectory(ptx)
+
+# Has nvcc embed the code that the stand-in runs, whatever else it builds for.
+add_library(yoke_stand_in_code INTERFACE)
+target_compile_options(yoke_stand_in_code INTERFACE
+  "$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_75,code=compute_75;-no-compress>")
 
 # It can be linked into any program.
 add_library(yoke_cuda_double_runtime STATIC
   runtime/address_space.cpp runtime/compiler_stubs.cpp runtime/copies.cpp runtime/device_memory.cpp
   runtime/devices.cpp runtime/driver.cpp runtime/errors.cpp runtime/events.cpp runtime/host_functions.cpp
-  runtime/kernels.cpp runtime/machine.cpp runtime/per_thread_calls.cpp runtime/pinned_memory.cpp runtime/profiler.cpp
+  runtime/gpu_view.cpp runtime/kernel_lookup.cpp runtime/kernels.cpp runtime/modules.cpp runtime/symbols.cpp
+  runtime/machine.cpp runtime/per_thread_calls.cpp runtime/pinned_memory.cpp runtime/profiler.cpp
   runtime/properties.cpp runtime/races.cpp runtime/scheduler.cpp runtime/streams.cpp runtime/waits.cpp
   runtime/world.cpp)
 target_include_directories(yoke_cuda_double_runtime PUBLIC ..)
-target_link_libraries(yoke_cuda_double_runtime PUBLIC yoke::cuda PRIVATE yoke_warnings)
+target_link_libraries(yoke_cuda_double_runtime PUBLIC yoke::cuda yoke_stand_in_code PRIVATE yoke_ptx yoke_warnings)
 set_target_properties(yoke_cuda_double_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # The headers are most of the time.
 
 # With the machine that fails a doctest case.
 add_library(yoke_cuda_double STATIC test_machine.cpp)
 target_link_libraries(yoke_cuda_double PUBLIC yoke_cuda_double_runtime doctest::doctest PRIVATE yoke_warnings)
 
-# Virtual time for the host's threads, which the timed mode needs. See docs/testing.md.
+# Virtual time for the host's threads, which the timed mode needs. See docs/stand-in.md.
 add_library(yoke_cuda_double_timed STATIC timed/thread_scheduler.cpp timed/virtual_time.cpp)
 target_include_directories(yoke_cuda_double_timed PUBLIC ..)
 target_compile_features(yoke_cuda_double_timed PUBLIC cxx_std_20)
 target_link_libraries(yoke_cuda_double_timed PUBLIC ${CMAKE_DL_LIBS} PRIVATE yoke_warnings)
 
 set_target_properties(yoke_cuda_double_runtime yoke_cuda_double yoke_cuda_double_timed PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
+add_subdirectory(standalone)
 
 function(yoke_add_double_program name)
   add_executable(${name} ${ARGN})
@@ -38,7 +48,7 @@ function(yoke_add_double_test name)
   set_tests_properties(cuda-double.${name} PROPERTIES LABELS cuda-double TIMEOUT 300)
 endfunction()
 
-yoke_add_double_program(yoke-double-self-test behaviour_test.cpp ordinary_calls_test.cpp rules_test.cpp scheduler_test.cpp)
+yoke_add_double_program(yoke-double-self-test behaviour_test.cpp device_code_test.cu ordinary_calls_test.cpp rules_test.cpp scheduler_test.cpp)
 target_link_libraries(yoke-double-self-test PRIVATE yoke_doctest_main)
 yoke_add_double_test(self yoke-double-self-test)
 
@@ -58,14 +68,21 @@ if(YOKE_QUICK)
   return()
 endif()
 
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  yoke_add_double_test(script "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/standalone/test_run_without_gpu.py")
+  set_tests_properties(cuda-double.script PROPERTIES LABELS "cuda-double;slow" TIMEOUT 900
+                       ENVIRONMENT "YOKE_BUILD_ROOT=${CMAKE_CURRENT_BINARY_DIR}")
+endif()
+
 # The same two parts as objects and as shared libraries, each in both orders.
 add_library(yoke_host_part OBJECT linking/host_part.cpp)
 add_library(yoke_cuda_part OBJECT linking/cuda_part.cu)
 foreach(part yoke_host_part yoke_cuda_part)
   target_include_directories(${part} PRIVATE ..)
-  target_link_libraries(${part} PUBLIC yoke::yoke PRIVATE yoke_warnings)
+  target_link_libraries(${part} PUBLIC yoke::yoke PRIVATE yoke_stand_in_code yoke_warnings)
   # Without inlining, the linker has every chance to pick the wrong one of two equal symbols.
-  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O0)
+  target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   add_library(${part}_shared SHARED $<TARGET_OBJECTS:${part}>)
   target_link_libraries(${part}_shared PRIVATE yoke::yoke)
   set_target_properties(${part} ${part}_shared PROPERTIES

@@ -17,10 +17,10 @@ std::string order_of_kernels(std::uint64_t seed) {
   const raw_stream first;
   const raw_stream second;
   const raw_event after_a;
-  std::string order;
-  const auto note = [&](const raw_stream& on, char name) {
-    REQUIRE(on.launch([&order, name] { order += name; }) == 0);
-  };
+  const raw_block text(5 * sizeof(int));
+  cudaMemsetAsync(text.ints(), 0, sizeof(int), first);
+  REQUIRE(first.finish() == cudaSuccess);
+  const auto note = [&](const raw_stream& on, char name) { REQUIRE(on.launch(append_letter{text.ints(), name}) == 0); };
   note(first, 'a');
   cudaEventRecord(after_a, first);
   note(first, 'b');
@@ -29,6 +29,8 @@ std::string order_of_kernels(std::uint64_t seed) {
   note(second, 'd');
   CHECK(second.finish() == cudaSuccess);
   CHECK(first.finish() == cudaSuccess);
+  std::string order;
+  for (int i = 1; i <= 4; ++i) order += static_cast<char>(first.fetch(text.ints() + i));
   return order;
 }
 
@@ -38,7 +40,7 @@ float kernel_milliseconds(int gpu, unsigned blocks) {
   const raw_event start;
   const raw_event end;
   cudaEventRecord(start, stream);
-  REQUIRE(stream.launch([] {}, blocks) == cudaSuccess);
+  REQUIRE(stream.launch(do_nothing{}, blocks) == cudaSuccess);
   cudaEventRecord(end, stream);
   cudaEventSynchronize(end);
   float milliseconds = 0;
@@ -70,15 +72,15 @@ TEST_CASE("seeds reach every order that streams and events allow, and no other")
 }
 
 TEST_CASE("events report each GPU's speed") {
-  const machine host({.gpus = {{.speed = 1}, {.speed = 4}}, .seconds_per_thread = 1e-3});
+  const machine host({.gpus = {{.speed = 1}, {.speed = 4}}, .seconds_per_instruction = 1e-3});
   CHECK(kernel_milliseconds(0, 100) == doctest::Approx(100).epsilon(0.001));
   CHECK(kernel_milliseconds(1, 100) == doctest::Approx(25).epsilon(0.001));
 }
 
 TEST_CASE("a watchdog kills a long kernel") {
-  const machine host({.gpus = {{.watchdog = true}}, .seconds_per_thread = 1});
+  const machine host({.gpus = {{.watchdog = true}}, .seconds_per_instruction = 1});
   const raw_stream stream;
-  REQUIRE(stream.launch([] {}, 3) == cudaSuccess);
+  REQUIRE(stream.launch(do_nothing{}, 3) == cudaSuccess);
   CHECK(stream.finish() == cudaErrorLaunchTimeout);
 }
 
@@ -159,7 +161,7 @@ TEST_CASE("a plain fault fails one call, and a sticky one all later work on ever
 
 TEST_CASE("a GPU without a kernel image refuses launches") {
   const machine host({.gpus = {{.has_kernel_image = false}}});
-  CHECK(raw_stream().launch([] {}) == cudaErrorNoKernelImageForDevice);
+  CHECK(raw_stream().launch(do_nothing{}) == cudaErrorNoKernelImageForDevice);
 }
 
 TEST_CASE("without a driver the count is left alone and the error cannot be cleared") {

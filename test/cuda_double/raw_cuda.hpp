@@ -3,11 +3,9 @@
 #include <cuda_runtime_api.h>
 #include <doctest/doctest.h>
 
-#include <yoke/backend/cuda/kernel_twin.hpp>
-
 #include <cstddef>
-#include <memory>
 
+#include "raw_kernels.hpp"
 #include "runtime/machine.hpp"
 
 // The little that a test needs to use the CUDA runtime directly, as an application would.
@@ -41,27 +39,6 @@ class raw_block {
   void* block_ = nullptr;
 };
 
-/// Launches `step` as a kernel of one thread to a block. It exists only as a twin, so any compiler can build it.
-template <class Step>
-cudaError_t launch_twin(Step step, cudaStream_t stream, unsigned blocks = 1) {
-  static const char entry = 0;
-  yoke::detail::announce_twin.load()(
-      {&entry, sizeof step,
-       [](const void* from) -> std::shared_ptr<void> {
-         return std::make_shared<Step>(*static_cast<const Step*>(from));
-       },
-       [](const void* copy, const yoke::detail::twin_block& /*block*/) { (*static_cast<const Step*>(copy))(); }});
-  void* parameter = &step;
-  return cudaLaunchKernel(&entry, dim3(blocks), dim3(1), &parameter, 0, stream);
-}
-
-struct store {
-  int* target;
-  int value;
-
-  void operator()() const { *target = value; }
-};
-
 class raw_stream {
  public:
   raw_stream() { REQUIRE(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking) == cudaSuccess); }
@@ -71,9 +48,11 @@ class raw_stream {
 
   operator cudaStream_t() const { return stream_; }  // NOLINT(google-explicit-constructor): it stands for the handle
 
+  /// With one thread to a block.
   template <class Step>
   [[nodiscard]] cudaError_t launch(Step step, unsigned blocks = 1) const {
-    return launch_twin(step, stream_, blocks);
+    void* parameter = &step;
+    return cudaLaunchKernel(kernel_for(step), dim3(blocks), dim3(1), &parameter, 0, stream_);
   }
 
   [[nodiscard]] cudaError_t finish() const {

@@ -4,8 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <yoke/memory/binding.hpp>
-
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -67,22 +65,18 @@ TEST_CASE("fresh memory is poisoned") {
   CHECK(stream.fetch(block.ints() + 9 * mebibyte / sizeof(int) - 1) == static_cast<int>(0xCDCDCDCD));
 }
 
-TEST_CASE("host code that touches device memory dies, even while a kernel is using it") {
+TEST_CASE("host code that touches device memory dies") {
   const machine host;
-  const raw_stream stream;
   const raw_block block(sizeof(int));
-  const auto touch = [&block] { *static_cast<volatile int*>(block.ints()) = 1; };
-  CHECK(killing_signal(touch) == SIGSEGV);
-  CHECK(killing_signal([&] {
-          static_cast<void>(stream.launch([&] { std::thread(touch).join(); }));
-          static_cast<void>(stream.finish());
-        }) == SIGSEGV);
+  CHECK(killing_signal([&block] { *static_cast<volatile int*>(block.ints()) = 1; }) == SIGSEGV);
 }
 
 TEST_CASE("a kernel may touch only live memory of its own GPU") {
   machine host(two_gpus);
   const raw_block block(256);
   int* target = block.ints();
+  int on_host = 0;
+  SUBCASE("the host's") { target = &on_host; }
   SUBCASE("another GPU's") { cudaSetDevice(1); }
   SUBCASE("past the end") { target += 256 / sizeof(int); }
   SUBCASE("freed") { target = raw_block(256).ints(); }
@@ -90,22 +84,12 @@ TEST_CASE("a kernel may touch only live memory of its own GPU") {
   CHECK(broke(host, rule::illegal_access));
 }
 
-TEST_CASE("a kernel's binding must be device memory") {
-  machine host;
-  std::array<std::byte, 8> on_host{};
-  const yoke::detail::binding bound{on_host.data(), {0, 8}, 8, 1};
-  CHECK(raw_stream().launch([bound] { bound.data[0] = std::byte{1}; }) == cudaErrorInvalidValue);
-  CHECK(broke(host, rule::foreign_pointer));
-}
-
 TEST_CASE("the wrong current device is caught") {
   machine host(two_gpus);
   const raw_stream stream;
   const raw_block block(sizeof(int));
   cudaSetDevice(1);
-  SUBCASE("in a launch") {
-    CHECK(stream.launch([] {}) != cudaSuccess);
-  }
+  SUBCASE("in a launch") { CHECK(stream.launch(do_nothing{}) != cudaSuccess); }
   SUBCASE("in a fill") { CHECK(cudaMemsetAsync(block.ints(), 0, 1, stream) != cudaSuccess); }
   SUBCASE("in a record") { CHECK(cudaEventRecord(raw_event(), stream) != cudaSuccess); }
   SUBCASE("in a copy of pool memory") {
@@ -190,7 +174,7 @@ TEST_CASE("waits that spin are caught") {
   const raw_stream stream;
   const raw_event spinning(cudaEventDisableTiming);
   host.hold(true);
-  REQUIRE(stream.launch([] {}) == cudaSuccess);
+  REQUIRE(stream.launch(do_nothing{}) == cudaSuccess);
   cudaEventRecord(spinning, stream);
   std::jthread releaser([&] {
     while (host.stats().sleeping_threads == 0) std::this_thread::yield();
@@ -215,7 +199,7 @@ TEST_CASE("the default stream, and streams that wait for it, are refused") {
 
 TEST_CASE("an empty grid is refused") {
   machine host;
-  CHECK(raw_stream().launch([] {}, 0) == cudaErrorInvalidConfiguration);
+  CHECK(raw_stream().launch(do_nothing{}, 0) == cudaErrorInvalidConfiguration);
   CHECK(broke(host, rule::bad_argument));
 }
 

@@ -4,6 +4,11 @@ add_executable(yoke-block-cache-test block_cache_test.cpp)
 target_link_libraries(yoke-block-cache-test PRIVATE yoke::yoke yoke_doctest_main yoke_warnings)
 add_test(NAME cuda.block-cache COMMAND yoke-block-cache-test)
 
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME cuda.bundle-script COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_run_bundle.py")
+endif()
+
 # With no option but those that the README gives.
 set(plain_nvcc "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda "-I${PROJECT_SOURCE_DIR}/include"
                "-I$<JOIN:$<TARGET_PROPERTY:TBB::tbb,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
@@ -28,32 +33,32 @@ function(yoke_add_gpu_test name)
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 600 RESOURCE_LOCK gpu)
 endfunction()
 
-# These need no kernel but yoke's own, so the stand-in for the CUDA runtime runs the same objects.
-add_library(yoke_gpu_cases OBJECT kernels_test.cu interop_test.cpp)
-target_link_libraries(yoke_gpu_cases PRIVATE yoke::cuda yoke_runtime yoke_doctest_main yoke_warnings)
 # Tests wait for the compiler far longer than for their own host code.
-set(quick_build $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
-target_compile_options(yoke_gpu_cases PRIVATE ${quick_build})
+set(CMAKE_CXX_FLAGS_RELEASE "-O0 -DNDEBUG")
+set(CMAKE_CUDA_FLAGS_RELEASE "-O0 -DNDEBUG")
 
 add_library(yoke_gpu_main OBJECT main.cpp)
-target_compile_options(yoke_gpu_main PRIVATE ${quick_build})
 target_compile_definitions(yoke_gpu_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(yoke_gpu_main PUBLIC yoke::cuda yoke_runtime doctest::doctest PRIVATE yoke_warnings)
 
-add_executable(yoke-gpu-test hardware_test.cu $<TARGET_OBJECTS:yoke_gpu_cases>)
+add_executable(yoke-gpu-test hardware_test.cu interop_test.cpp kernels_test.cu)
 target_link_libraries(yoke-gpu-test PRIVATE yoke_gpu_main yoke_warnings)
-target_compile_options(yoke-gpu-test PRIVATE ${quick_build})
 yoke_add_gpu_test(all yoke-gpu-test)
 yoke_add_gpu_test(partition yoke-gpu-test --no-skip --test-case=partition)
 yoke_add_gpu_test(fault yoke-gpu-test --no-skip --test-case=fault)
 
 add_executable(yoke-gpu-conformance conformance.cu algorithms.cu)
 target_link_libraries(yoke-gpu-conformance PRIVATE yoke_gpu_main yoke_warnings)
-target_compile_options(yoke-gpu-conformance PRIVATE ${quick_build})
 yoke_add_gpu_test(conformance yoke-gpu-conformance)
 
-if(TARGET yoke_cuda_double)
-  yoke_add_double_program(yoke-gpu-test-on-double double_main.cpp $<TARGET_OBJECTS:yoke_gpu_cases>)
-  target_link_libraries(yoke-gpu-test-on-double PRIVATE yoke_runtime)
-  yoke_add_double_test(gpu-cases yoke-gpu-test-on-double)
-endif()
+# The same objects on the stand-in. Billions of indices are too many for it.
+yoke_relink_on_stand_in(yoke-gpu-test)
+yoke_add_stand_in_test(gpu-cases --strict yoke-gpu-test --source-file-exclude=*/hardware_test.cu)
+yoke_add_stand_in_test(gpu-hardware --allow=bad_argument yoke-gpu-test --source-file=*/hardware_test.cu
+                       "--test-case-exclude=more than 2^32*")
+yoke_add_stand_in_test(gpu-partition "--strict --sms=32" yoke-gpu-test --no-skip --test-case=partition)
+yoke_add_stand_in_test(gpu-fault --allow=illegal_access yoke-gpu-test --no-skip --test-case=fault)
+yoke_relink_on_stand_in(yoke-gpu-conformance)
+yoke_add_stand_in_test(gpu-conformance --strict yoke-gpu-conformance)
+# cuda-double.conformance has the many seeds. This one adds the algorithms.
+set_property(TEST cuda-double.gpu-conformance APPEND PROPERTY ENVIRONMENT YOKE_TEST_SEEDS=8)

@@ -97,7 +97,7 @@ TEST_CASE("partition" * doctest::skip()) {
   const buffer<int> flags(2, most_sms);
   graph tasks;
   tasks.for_chunks("flag", 2, update(flags),
-                   [](cuda_chunk chunk, view<int> row) { flag_sm<<<4096, 256, 0, chunk.stream()>>>(row.data()); });
+                   [](cuda_chunk chunk, view<int> row) { flag_sm<<<1024, 1, 0, chunk.stream()>>>(row.data()); });
   executor(parts, policies::even{}).run(tasks);
   const auto first = flags.read().first(most_sms);
   const auto second = flags.read().last(most_sms);

@@ -12,6 +12,9 @@
 // The trainer's own kernels. A launch that fails is found after the body, as a user's would be.
 namespace yoke::detail {
 
+__device__ inline std::size_t first_in_grid() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline std::size_t grid_threads() { return std::size_t{gridDim.x} * blockDim.x; }
+
 /// Like combine_on_host, but each block has a row of `squares`, and the rows add up to the norms.
 struct combine_kernel {
   view<const float> sums;
@@ -19,42 +22,36 @@ struct combine_kernel {
   view<float> mean;
   view<double> squares;
 
-  template <class Block>
-  YOKE_HD void operator()(const Block& block) const {
+  __device__ void operator()() const {
     const std::size_t parts = sums.rows();
     std::size_t batch = 0;
     for (std::size_t part = 0; part < parts; ++part) {
       batch += samples[part];
-      add_squares(block, part, samples[part] > 0, [&](std::size_t i) { return sums(part, i); });
+      add_squares(part, samples[part] > 0, [&](std::size_t i) { return sums(part, i); });
     }
     const float weight = 1 / static_cast<float>(batch);
-    add_squares(block, parts, true, [&](std::size_t i) {
+    add_squares(parts, true, [&](std::size_t i) {
       float total = 0;
       for (std::size_t part = 0; part < parts; ++part) total += samples[part] > 0 ? weight * sums(part, i) : 0.0F;
       return mean[i] = total;
     });
   }
 
-  template <class Block, class Element>
-  YOKE_HD void add_squares(const Block& block, std::size_t column, bool used, const Element& element) const {
-    auto* const of_thread = reinterpret_cast<float*>(block.shared);
-    block.phase([&](unsigned thread) {
-      float sum = 0;
-      const std::size_t stride = std::size_t{block.blocks} * block.threads;
-      for (std::size_t i = block.index * block.threads + thread; used && i < sums.columns(); i += stride) {
-        const float value = element(i);
-        sum += value * value;
-      }
-      of_thread[thread] = sum;
-    });
-    for (unsigned half = block.threads / 2; half > 0; half /= 2) {
-      block.phase([&](unsigned thread) {
-        if (thread < half) of_thread[thread] += of_thread[thread + half];
-      });
+  template <class Element>
+  __device__ void add_squares(std::size_t column, bool used, const Element& element) const {
+    float sum = 0;
+    for (std::size_t i = first_in_grid(); used && i < sums.columns(); i += grid_threads()) {
+      const float value = element(i);
+      sum += value * value;
     }
-    block.phase([&](unsigned thread) {
-      if (thread == 0) squares(block.index, column) = of_thread[0];
-    });
+    auto* const of_thread = reinterpret_cast<float*>(shared_memory());
+    of_thread[threadIdx.x] = sum;
+    __syncthreads();
+    for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {
+      if (threadIdx.x < half) of_thread[threadIdx.x] += of_thread[threadIdx.x + half];
+      __syncthreads();
+    }
+    if (threadIdx.x == 0) squares(blockIdx.x, column) = of_thread[0];
   }
 };
 
@@ -65,15 +62,11 @@ struct step_kernel {
   view<const float> gradient;
   view<float> state;
 
-  template <class Block>
-  YOKE_HD void operator()(const Block& block) const {
-    block.last_phase([&](unsigned thread) {
-      const std::size_t size = state.columns();
-      const std::size_t stride = std::size_t{block.blocks} * block.threads;
-      for (std::size_t i = block.index * block.threads + thread; i < size; i += stride) {
-        rule.move(parameters[i], &state[i], ::sqrtf(rule.track(gradient[i], &state[i], size)));
-      }
-    });
+  __device__ void operator()() const {
+    const std::size_t size = state.columns();
+    for (std::size_t i = first_in_grid(); i < size; i += grid_threads()) {
+      rule.move(parameters[i], &state[i], ::sqrtf(rule.track(gradient[i], &state[i], size)));
+    }
   }
 };
 

@@ -87,11 +87,13 @@ TEST_CASE("a peer link is used once it has been verified, and one that corrupts 
 }
 
 TEST_CASE("items are timed by their GPU's events") {
-  const machine host({.gpus = {{.speed = 1}, {.speed = 4}}, .seconds_per_thread = 1e-4});
+  const machine host({.gpus = {{.speed = 1}, {.speed = 4}}, .seconds_per_instruction = 4e-6});
   counter job(1 << 15);
   const yoke::report report = yoke::executor(yoke::cuda_devices(), yoke::policies::even{}).run(job.graph);
-  CHECK(report.devices()[0].busy_seconds == doctest::Approx(1.6384).epsilon(0.001));
-  CHECK(report.devices()[1].busy_seconds == doctest::Approx(1.6384 / 4).epsilon(0.001));
+  const double slow_kernel = host.stats().gpus[0].longest_kernel_seconds;
+  CHECK(slow_kernel > 1);
+  CHECK(report.devices()[0].busy_seconds == doctest::Approx(slow_kernel).epsilon(0.001));
+  CHECK(report.devices()[1].busy_seconds == doctest::Approx(slow_kernel / 4).epsilon(0.001));
 }
 
 TEST_CASE("a saved profile follows the UUID when the GPUs are reordered") {
@@ -99,13 +101,13 @@ TEST_CASE("a saved profile follows the UUID when the GPUs are reordered") {
   const gpu_spec slow{.speed = 1, .serial = 1};
   const gpu_spec fast{.speed = 9, .serial = 2};
   {
-    const machine host({.gpus = {slow, fast}, .seconds_per_thread = 1e-3});
+    const machine host({.gpus = {slow, fast}, .seconds_per_instruction = 4e-5});
     // With one item at a time, what is learnt does not depend on how the host's threads interleave.
     yoke::executor executor(yoke::cuda_devices(), yoke::policies::even{});
     executor.run(counter(1 << 15).graph, 6);
     yoke::save_profile(executor, file);
   }
-  const machine host({.gpus = {fast, slow}, .seconds_per_thread = 1e-3});
+  const machine host({.gpus = {fast, slow}, .seconds_per_instruction = 4e-5});
   yoke::executor executor(yoke::cuda_devices(), by_timings_alone);
   CHECK(yoke::load_profile(executor, file));
   std::filesystem::remove(file);
@@ -115,7 +117,7 @@ TEST_CASE("a saved profile follows the UUID when the GPUs are reordered") {
 
 TEST_CASE("items on a GPU with a display watchdog stay under a set time") {
   // As one kernel the job would take five seconds, and be killed.
-  const machine host({.gpus = {{.watchdog = true}}, .seconds_per_thread = 2e-5});
+  const machine host({.gpus = {{.watchdog = true}}, .seconds_per_instruction = 8e-7});
   yoke::cuda_options options;
   SUBCASE("by default") {}
   SUBCASE("as the user sets it") { options.max_item_seconds = 0.1; }
@@ -146,7 +148,7 @@ TEST_CASE("with no driver or no GPU the CPU runs the graph, and a task for GPUs 
 
 #if CUDART_VERSION >= 12050
 TEST_CASE("a partitioned GPU is several unequal devices") {
-  const machine host({.gpus = {{.multiprocessors = 132}}, .seconds_per_thread = 1e-4});
+  const machine host({.gpus = {{.multiprocessors = 132}}, .seconds_per_instruction = 4e-6});
   counter job(3 << 12);
   yoke::executor executor(yoke::partition(yoke::cuda_device(0), {64, 32, 16}), yoke::policies::even{});
   const auto parts = executor.run(job.graph).devices();

@@ -20,7 +20,7 @@ TEST_CASE("28 units of data fit on devices of 8 and 24 without streaming, in eit
   for (const auto& units : {std::array<std::size_t, 2>{8, 24}, std::array<std::size_t, 2>{24, 8}}) {
     CAPTURE(units[0]);
     // As on hardware, an element takes about 30 times as long to upload as to update.
-    const machine host({.gpus = {{}, {}}, .seconds_per_thread = 1e-5, .link_bytes_per_second = 25e3});
+    const machine host({.gpus = {{}, {}}, .seconds_per_instruction = 4e-7, .link_bytes_per_second = 25e3});
     counter job(28 * unit / sizeof(word));
     yoke::executor executor({yoke::cuda_device(0, {.memory_bytes = units[0] * unit}),
                              yoke::cuda_device(1, {.memory_bytes = units[1] * unit})},

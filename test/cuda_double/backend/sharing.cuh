@@ -162,15 +162,14 @@ struct fill_with_thrust {
   }
 };
 
-TEST_CASE("Thrust's kernels have no twins, so they are refused and do not silently compute nothing") {
-  machine host;
+TEST_CASE("Thrust runs on the item's stream, and nothing spins for it") {
+  const machine host;
   const yoke::buffer<word> values(10);
   yoke::graph graph;
   graph.task("fill", yoke::update(values), fill_with_thrust{});
-  CHECK_THROWS(yoke::executor(yoke::cuda_devices()).run(graph));
-  const auto violations = host.take_violations();
-  REQUIRE(violations.size() == 1);
-  CHECK(violations[0].broken == rule::no_twin);
+  yoke::executor(yoke::cuda_devices()).run(graph);
+  CHECK(std::ranges::count(values.read(), word{1}) == 10);
+  CHECK(host.stats().gpus[0].kernels == 1);
 }
 
 }  // namespace cuda_double

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csetjmp>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -18,7 +17,6 @@ namespace {
 
 constexpr std::size_t gpu_span = std::size_t{16} << 30;
 constexpr std::size_t backing_distance = most_gpus * gpu_span;
-constexpr std::size_t block_alignment = 256;
 constexpr std::size_t poison_file_bytes = 4 * mebibyte;
 
 constexpr std::size_t round_up(std::size_t value, std::size_t step) { return (value + step - 1) / step * step; }
@@ -58,15 +56,9 @@ int poison_file() {
   return file;
 }
 
-thread_local sigjmp_buf* twin_exit = nullptr;
-thread_local address twin_fault = 0;
 struct sigaction outer_handler;
 
 void on_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
-  if (twin_exit != nullptr) {
-    twin_fault = address_of(info->si_addr);
-    siglongjmp(*twin_exit, 1);
-  }
   if (gpu_of(address_of(info->si_addr))) {
     constexpr std::string_view message = "cuda double: host code touched device memory\n";
     [[maybe_unused]] const auto written = write(STDERR_FILENO, message.data(), message.size());
@@ -85,33 +77,11 @@ std::byte* backing_of(address at) {
   return static_cast<std::byte*>(pointer_to(gpu_of(at) ? at + backing_distance : at));
 }
 
-void relocate(std::span<std::byte> object, int gpu) {
-  for (; object.size() >= sizeof(address); object = object.subspan(sizeof(address))) {
-    address word = 0;
-    std::memcpy(&word, object.data(), sizeof word);
-    if (gpu_of(word) != gpu) continue;
-    word += backing_distance;
-    std::memcpy(object.data(), &word, sizeof word);
-  }
-}
-
-std::optional<address> run_guarded(const std::function<void()>& twin) {
-  sigjmp_buf exit;
-  if (sigsetjmp(exit, 0) != 0) {
-    twin_exit = nullptr;
-    return twin_fault;
-  }
-  twin_exit = &exit;
-  twin();
-  twin_exit = nullptr;
-  return std::nullopt;
-}
-
 fault_trap::fault_trap() {
   origin();  // The handler must not be the first to ask.
   struct sigaction handler{};
   handler.sa_sigaction = on_fault;
-  handler.sa_flags = SA_SIGINFO | SA_NODEFER;  // Not blocked, since the jump out does not restore the mask.
+  handler.sa_flags = SA_SIGINFO;
   sigaction(SIGSEGV, &handler, &outer_handler);
 }
 
@@ -130,7 +100,7 @@ address address_space::find_room(std::size_t bytes) {
       next_ = first_;
       ++laps;
     } else if (neighbour != mapped_.end() && neighbour->first < start + bytes + guard) {
-      next_ = neighbour->first + neighbour->second;
+      next_ = neighbour->first + round_up(neighbour->second.bytes, page_bytes());
     } else {
       next_ = start + bytes;
       return start;
@@ -146,14 +116,12 @@ address address_space::map(std::size_t bytes) {
     map_or_give_up(backing_of(start + done), std::min(size - done, poison_file_bytes), PROT_READ | PROT_WRITE,
                    MAP_PRIVATE, poison_file());
   }
-  mapped_.emplace(start, size);
-  return start + size - round_up(bytes, block_alignment);
+  mapped_.emplace(start, mapped_block{bytes});
+  return start;
 }
 
 void address_space::unmap(address block) {
-  const auto pages = std::prev(mapped_.upper_bound(block));
-  reserve(backing_of(pages->first), pages->second);
-  mapped_.erase(pages);
+  reserve(backing_of(block), round_up(mapped_.extract(block).mapped().bytes, page_bytes()));
 }
 
 }  // namespace cuda_double

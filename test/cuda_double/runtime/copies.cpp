@@ -144,7 +144,8 @@ cudaError_t copy_call(const char* name, pitched_pointer target, pitched_pointer 
     if (size.bytes() == 0) return;
     const side to = inspect(w, target, size, on);
     const side from = inspect(w, source, size, on);
-    if (kind != cudaMemcpyDefault && kind != direction(to, from)) {
+    const bool either_kind = is_managed(w, to.at) || is_managed(w, from.at);
+    if (kind != cudaMemcpyDefault && kind != direction(to, from) && !either_kind) {
       w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "the pointers are not of the kind that the copy states");
     }
     copy(w, to, from, size, on, when);

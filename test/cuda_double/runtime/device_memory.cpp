@@ -27,7 +27,7 @@ void* add_block(world& w, device_block block) {
 /// The bytes can be allocated again at once, as a pool's can on the stream that freed them. Empty if the call fails.
 std::optional<device_block> remove_block(world& w, void* start) {
   const auto found = w.device_blocks.find(address_of(start));
-  if (found == w.device_blocks.end()) {
+  if (found == w.device_blocks.end() || found->second.is_variable) {
     w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not the start of a live allocation");
   }
   if (w.call_is_failing) {
@@ -66,10 +66,11 @@ void cuda_double::free_device_memory_of(world& w, int ordinal) {
   std::erase_if(w.device_blocks, [&](const auto& entry) {
     const auto& [start, block] = entry;
     if (block.gpu != ordinal || block.from) return false;
-    owner.used_bytes -= block.bytes;
+    if (!block.is_variable) owner.used_bytes -= block.bytes;
     owner.addresses.unmap(start);
     return true;
   });
+  owner.variables.clear();
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
@@ -95,6 +96,10 @@ cudaError_t cudaMallocPitch(void** devPtr, size_t* pitch, size_t width, size_t h
 cudaError_t cudaFree(void* devPtr) {
   return call(__func__, call_kind::release, [&](world& w) {
     if (devPtr == nullptr) return;
+    if (is_managed(w, address_of(devPtr))) {
+      free_managed_memory(w, devPtr);
+      return;
+    }
     if (const auto found = w.device_blocks.find(address_of(devPtr));
         found != w.device_blocks.end() && !found->second.from) {
       w.synchronize_before_free(found->second.gpu, found->first, found->second.bytes);
@@ -197,7 +202,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
       attributes->device = block->second.gpu;
       attributes->devicePointer = const_cast<void*>(ptr);
     } else if (const auto pinned = block_holding(w.pinned_blocks, address_of(ptr)); pinned != w.pinned_blocks.end()) {
-      attributes->type = cudaMemoryTypeHost;
+      attributes->type = pinned->second.managed ? cudaMemoryTypeManaged : cudaMemoryTypeHost;
       attributes->device = pinned->second.gpu;
       attributes->hostPointer = attributes->devicePointer = const_cast<void*>(ptr);
     }

@@ -61,7 +61,7 @@ CUresult get_primary_context_state(CUdevice device, unsigned* flags, int* active
 struct lineage {
   int gpu = 0;
   address split = 0;  ///< 0: the whole GPU.
-  unsigned group = 0;
+  unsigned first_multiprocessor = 0;
 };
 
 CUdevResource make_resource(unsigned multiprocessors, const lineage& from) {
@@ -103,8 +103,9 @@ CUresult split_resource(CUdevResource* result, unsigned* groups, const CUdevReso
     *groups = result == nullptr ? total / size : std::min(*groups, total / size);
     if (result == nullptr) return;
     const address split = address_of(w.new_handle<void*>());
-    for (unsigned group = 0; group < *groups; ++group) result[group] = make_resource(size, {whole.gpu, split, group});
-    if (remaining != nullptr) *remaining = make_resource(total - *groups * size, {whole.gpu, split, *groups});
+    for (unsigned group = 0; group < *groups; ++group)
+      result[group] = make_resource(size, {whole.gpu, split, group * size});
+    if (remaining != nullptr) *remaining = make_resource(total - *groups * size, {whole.gpu, split, *groups * size});
   });
 }
 
@@ -117,8 +118,9 @@ CUresult describe_resources(CUdevResourceDesc* description, CUdevResource* resou
     for (const CUdevResource& resource : std::span(resources, count)) {
       const lineage from = lineage_of(w, resource);
       require(w, from.gpu == first.gpu && from.split == first.split, "the resources are not from one split");
-      require(w, groups.insert(from.group).second, "a resource is listed twice");
-      described.multiprocessors += resource.sm.smCount;
+      require(w, groups.insert(from.first_multiprocessor).second, "a resource is listed twice");
+      for (unsigned i = 0; i < resource.sm.smCount; ++i)
+        described.multiprocessors.push_back(from.first_multiprocessor + i);
     }
     *description = w.new_handle<CUdevResourceDesc>();
     w.resource_descriptions.emplace(*description, described);

@@ -1,156 +1,124 @@
-// The runtime's calls that launch kernels, which run here as their host twins.
-#include <yoke/backend/cuda/kernel_twin.hpp>
-#include <yoke/memory/binding.hpp>
-
+// The runtime's calls that launch kernels.
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <numeric>
-#include <span>
 #include <utility>
 
-#include "world.hpp"
+#include "../ptx/launch.hpp"
+#include "gpu_view.hpp"
+#include "kernel_lookup.hpp"
 
 using namespace cuda_double;
-using yoke::detail::binding;
-using yoke::detail::kernel_twin;
 
 namespace {
 
 constexpr double watchdog_seconds = 2;
 
-thread_local kernel_twin announced;
-
-struct launch {
-  kernel_twin twin;
-  std::shared_ptr<void> parameter;
-  unsigned blocks = 0;
-  unsigned threads = 0;
-  std::size_t shared_bytes = 0;
-
-  [[nodiscard]] std::span<std::byte> parameter_bytes() const {
-    return {static_cast<std::byte*>(parameter.get()), twin.parameter_bytes};
+std::pair<rule, cudaError_t> consequences_of(ptx::cause why) {
+  using enum ptx::cause;
+  switch (why) {
+    case unsupported: return {rule::unsupported, cudaErrorIllegalInstruction};
+    case illegal_address: return {rule::illegal_access, cudaErrorIllegalAddress};
+    case misaligned_address: return {rule::illegal_access, cudaErrorMisalignedAddress};
+    case shared_memory_race: return {rule::race, cudaErrorLaunchFailure};
+    case bad_synchronization: return {rule::bad_barrier, cudaErrorLaunchFailure};
+    case assertion: return {rule::trap, cudaErrorAssert};
+    default: return {rule::trap, cudaErrorLaunchFailure};
   }
-};
-
-/// A parameter is only bytes, but an address followed by a window that starts inside its buffer is no accident.
-bool looks_like_binding(const binding& words) {
-  constexpr std::size_t least_address = std::size_t{1} << 40;
-  return address_of(words.data) >= least_address && address_of(words.data) < (std::size_t{1} << 47) &&
-         words.rows < least_address && words.window.begin < std::min(words.window.end, words.rows) &&
-         words.window.size() <= words.rows && words.columns > 0 && words.columns < least_address;
 }
 
-/// The least that the kernel can be using: a byte for each element of each binding, perhaps only to read.
-std::vector<touch> bound_bytes(world& w, const launch& kernel) {
+std::vector<touch> touches_in(ptx::footprint& used) {
   std::vector<touch> touches;
-  for (auto rest = kernel.parameter_bytes(); rest.size() >= sizeof(binding); rest = rest.subspan(alignof(binding))) {
-    binding bound;
-    std::memcpy(&bound, rest.data(), sizeof bound);
-    if (!looks_like_binding(bound)) continue;
-    touches.push_back({address_of(bound.data), bound.window.size() * bound.columns, touch_kind::read});
-    static_cast<void>(w.block_at(touches.back().begin, touches.back().bytes));
+  for (const auto& [how, kind] :
+       {std::pair{ptx::access_kind::read, touch_kind::read}, std::pair{ptx::access_kind::write, touch_kind::write},
+        std::pair{ptx::access_kind::atomic, touch_kind::atomic}}) {
+    for (const ptx::interval& bytes : used[how].merged())
+      touches.push_back({bytes.begin, bytes.end - bytes.begin, kind});
   }
   return touches;
 }
 
-std::vector<unsigned> shuffled(unsigned count, seeded_random& dice) {
-  std::vector<unsigned> order(count);
-  std::iota(order.begin(), order.end(), 0U);
-  for (std::size_t left = count; left > 1; --left) std::swap(order[left - 1], order[dice.below(left)]);
-  return order;
-}
-
-void run_twin(world& w, const launch& kernel) {
+usage run_kernel(world& w, int ordinal, const ptx::launch& kernel) {
   if (w.kernels_until_fault && (*w.kernels_until_fault)-- == 0) {
     w.fail_for_good(cudaErrorIllegalAddress);
-    return;
+    return {};
   }
-  alignas(256) static std::array<std::byte, shared_bytes_per_block> shared;
-  const auto blocks = shuffled(kernel.blocks, w.work.dice());
-  const auto threads = shuffled(kernel.threads, w.work.dice());
-  const auto faulted_at = run_guarded([&] {
-    for (const unsigned block : blocks) {
-      std::fill_n(shared.begin(), kernel.shared_bytes, poison);
-      kernel.twin.run_block(kernel.parameter.get(),
-                            {block, kernel.blocks, kernel.threads, shared.data(), threads.data()});
-    }
-  });
-  if (!faulted_at) return;
-  w.violations.push_back({rule::illegal_access, gpu_of(*faulted_at) ? "a kernel touched another GPU's memory"
-                                                                    : "a kernel touched memory that is not allocated"});
-  w.fail_for_good(cudaErrorIllegalAddress);
+  const gpu_spec& spec = w.gpu_at(ordinal).spec;
+  const double speed = spec.speed * static_cast<double>(kernel.multiprocessors.size()) / spec.multiprocessors;
+  try {
+    gpu_view view(w, ordinal);
+    ptx::outcome ran = ptx::run(kernel, view);
+    const double seconds = static_cast<double>(ran.thread_instructions) * w.spec.seconds_per_instruction / speed;
+    double& longest = w.stats_of(ordinal).longest_kernel_seconds;
+    longest = std::max(longest, seconds);
+    if (spec.watchdog && seconds > watchdog_seconds) w.fail_for_good(cudaErrorLaunchTimeout);
+    return {seconds, touches_in(ran.touched)};
+  } catch (const ptx::failure& fault) {
+    const auto [broken, code] = consequences_of(fault.why());
+    w.record({broken, "GPU " + std::to_string(ordinal) + ": " + fault.what()});
+    w.fail_for_good(code);
+    return {};
+  }
 }
 
-void require_image(world& w) {
-  if (!w.gpu_at(w.caller().device).spec.has_kernel_image) throw refusal{cudaErrorNoKernelImageForDevice};
-}
-
-void check_shape(world& w, dim3 grid, dim3 block, std::size_t shared_bytes) {
-  const bool flat = grid.y == 1 && grid.z == 1 && block.y == 1 && block.z == 1;
-  if (!flat || grid.x == 0 || !std::in_range<int>(grid.x) || block.x == 0 || block.x > most_threads_per_block) {
-    w.refuse(rule::bad_argument, cudaErrorInvalidConfiguration, "the grid is empty, too large or not flat");
+void check_shape(world& w, const loaded_kernel& kernel, const ptx::launch& asked) {
+  const auto& [blocks_x, blocks_y, blocks_z] = asked.grid.sizes;
+  if (asked.grid.count() == 0 || !std::in_range<int>(blocks_x) || std::max(blocks_y, blocks_z) > most_grid_height) {
+    w.refuse(rule::bad_argument, cudaErrorInvalidConfiguration, "the grid is empty or too large");
   }
-  if (shared_bytes > shared_bytes_per_block) {
+  if (asked.block.count() == 0 || asked.block.count() > kernel.most_threads ||
+      asked.block.sizes[2] > most_block_depth) {
+    w.refuse(rule::bad_argument, cudaErrorInvalidConfiguration, "the block is empty or too large");
+  }
+  if (asked.shared_bytes > kernel.most_dynamic_shared_bytes) {
     w.refuse(rule::bad_argument, cudaErrorInvalidValue, "too much shared memory");
   }
 }
 
-double seconds_of(world& w, const launch& kernel, const stream& on) {
-  const gpu_spec& spec = w.gpu_at(on.gpu).spec;
-  const double part = on.partition ? static_cast<double>(on.partition->multiprocessors) / spec.multiprocessors : 1;
-  return w.spec.seconds_per_thread * kernel.blocks * kernel.threads / (spec.speed * part);
+std::vector<std::byte> copy_parameters(const ptx::routine& entry, void** arguments) {
+  std::vector<std::byte> bytes(entry.parameter_bytes);
+  for (const ptx::slot& each : entry.parameters) std::memcpy(&bytes[each.offset], *arguments++, each.bytes);
+  return bytes;
 }
 
-void enqueue_kernel(world& w, const launch& kernel, const stream& on) {
-  const double seconds = seconds_of(w, kernel, on);
-  std::vector<touch> touches = bound_bytes(w, kernel);
-  relocate(kernel.parameter_bytes(), on.gpu);
-
-  gpu_statistics& stats = w.stats_of(on.gpu);
-  ++stats.kernels;
-  stats.longest_kernel_seconds = std::max(stats.longest_kernel_seconds, seconds);
-  if (on.partition) ++stats.kernels_by_partition[on.partition->multiprocessors];
-
-  const bool bitten = w.gpu_at(on.gpu).spec.watchdog && seconds > watchdog_seconds;
-  w.enqueue(on,
-            {.name = "a kernel",
-             .effect = [&w, kernel, bitten] { bitten ? w.fail_for_good(cudaErrorLaunchTimeout) : run_twin(w, kernel); },
-             .touches = std::move(touches),
-             .runs_on = on.partition ? on.partition->compute : w.gpu_at(on.gpu).compute,
-             .seconds = seconds});
+std::vector<unsigned> multiprocessors_of(world& w, const stream& on) {
+  if (on.partition) return on.partition->multiprocessors;
+  std::vector<unsigned> all(static_cast<std::size_t>(w.gpu_at(on.gpu).spec.multiprocessors));
+  std::iota(all.begin(), all.end(), 0U);
+  return all;
 }
 
 }  // namespace
 
-void cuda_double::listen_for_twins() {
-  yoke::detail::announce_twin = [](const kernel_twin& twin) { announced = twin; };
-}
-
 cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args, size_t sharedMem,
                              cudaStream_t stream) {
-  const kernel_twin twin = std::exchange(announced, {});
   return call(__func__, call_kind::work, [&](world& w) {
     const auto& on = w.stream_at(stream);
     if (on.gpu != w.caller().device) {
       w.refuse(rule::wrong_device, cudaErrorInvalidResourceHandle, "the stream's GPU is not current");
     }
-    require_image(w);
-    if (twin.entry != func) w.refuse(rule::no_twin, cudaErrorNotSupported, "the kernel has no host twin");
-    check_shape(w, gridDim, blockDim, sharedMem);
-    enqueue_kernel(w, {twin, twin.copy_parameter(args[0]), gridDim.x, blockDim.x, sharedMem}, on);
+    const loaded_kernel kernel = load_kernel(w, func);
+    ptx::launch asked{.code = kernel.code,
+                      .kernel = kernel.entry,
+                      .grid = {{gridDim.x, gridDim.y, gridDim.z}},
+                      .block = {{blockDim.x, blockDim.y, blockDim.z}},
+                      .shared_bytes = sharedMem,
+                      .parameters = copy_parameters(*kernel.entry, args),
+                      .multiprocessors = multiprocessors_of(w, on),
+                      .seed = static_cast<std::uint32_t>(w.work.dice().next())};
+    check_shape(w, kernel, asked);
+    asked.most_resident_blocks =
+        asked.multiprocessors.size() * kernel.blocks_per_multiprocessor(asked.block.count(), sharedMem);
+
+    gpu_statistics& stats = w.stats_of(on.gpu);
+    ++stats.kernels;
+    if (on.partition) ++stats.kernels_by_partition[static_cast<unsigned>(asked.multiprocessors.size())];
+    w.enqueue(on, {.name = "the kernel " + kernel.entry->name,
+                   .kernel = [&w, ordinal = on.gpu, asked = std::move(asked)] { return run_kernel(w, ordinal, asked); },
+                   .runs_on = on.partition ? on.partition->compute : w.gpu_at(on.gpu).compute});
   });
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* func, void** args) {
   return cudaLaunchKernel(func, config->gridDim, config->blockDim, args, config->dynamicSmemBytes, config->stream);
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* /*func*/) {
-  return call(__func__, call_kind::allocate, [&](world& w) {  // Loading a kernel takes device memory.
-    require_image(w);
-    *attr = {};
-    attr->maxThreadsPerBlock = most_threads_per_block;
-    attr->maxDynamicSharedSizeBytes = shared_bytes_per_block;
-  });
 }

@@ -13,7 +13,6 @@ basic_machine::basic_machine(machine_spec spec) {
   if (installed != nullptr) throw std::logic_error("one machine at a time");
   world_ = std::make_unique<world>(std::move(spec));
   installed = world_.get();
-  listen_for_twins();
 }
 
 basic_machine::~basic_machine() {
@@ -41,6 +40,13 @@ std::vector<violation> basic_machine::take_violations() {
   return std::exchange(world_->violations, {});
 }
 
+void basic_machine::run_pending_work() {
+  const runtime_lock lock;
+  world_->current_call = "exit";
+  while (world_->work.step()) {
+  }
+}
+
 void basic_machine::check_for_leaks() {
   const runtime_lock lock;
   world& w = *world_;
@@ -53,7 +59,7 @@ void basic_machine::check_for_leaks() {
   count(std::exchange(w.events, {}).size(), "events");
   count(std::exchange(w.green_contexts, {}).size(), "green contexts");
   const auto given_up = [](const auto& entry) { return entry.second.given_up; };
-  std::erase_if(w.device_blocks, given_up);
+  std::erase_if(w.device_blocks, [](const auto& entry) { return entry.second.given_up || entry.second.is_variable; });
   std::erase_if(w.pinned_blocks, given_up);
   count(std::exchange(w.device_blocks, {}).size(), "device allocations");
   count(std::exchange(w.pinned_blocks, {}).size(), "pinned blocks");

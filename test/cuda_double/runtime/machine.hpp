@@ -2,8 +2,10 @@
 
 #include <driver_types.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <limits>
 #include <map>
@@ -22,7 +24,7 @@ extern "C" cudaError_t cudaProfilerStart();
 extern "C" cudaError_t cudaProfilerStop();
 // NOLINTEND(readability-identifier-naming, readability-redundant-declaration)
 
-// What a test sees of the stand-in for libcudart. See docs/testing.md for the rules it enforces.
+// What a test sees of the stand-in for libcudart. See docs/stand-in.md for the rules it enforces.
 namespace cuda_double {
 
 inline constexpr std::size_t most_gpus = 8;
@@ -46,19 +48,47 @@ struct gpu_spec {
 
 enum class peer_link : std::uint8_t { none, good, corrupting };
 
+enum class rule : std::uint8_t {
+  wrong_device,
+  unrecorded_event,
+  foreign_pointer,
+  foreign_handle,
+  illegal_access,
+  straddling_copy,
+  race,
+  bad_barrier,
+  trap,
+  unsupported,
+  bad_argument,
+  spinning_wait,
+  default_stream,
+  leak,
+};
+
+inline constexpr auto rule_names = std::to_array<std::string_view>(
+    {"wrong_device", "unrecorded_event", "foreign_pointer", "foreign_handle", "illegal_access", "straddling_copy",
+     "race", "bad_barrier", "trap", "unsupported", "bad_argument", "spinning_wait", "default_stream", "leak"});
+static_assert(rule_names.size() == static_cast<std::size_t>(rule::leak) + 1);
+
+struct violation {
+  rule broken;
+  std::string detail;
+};
+
 struct machine_spec {
   std::vector<gpu_spec> gpus{gpu_spec{}};
   std::uint64_t seed = 0;  ///< Chooses among the orders that streams and events allow.
   peer_link links = peer_link::good;
   std::map<std::pair<int, int>, peer_link> odd_links;  ///< By source and destination.
   std::size_t pinnable_bytes = std::numeric_limits<std::size_t>::max();
-  double seconds_per_thread = 1e-8;  ///< What each thread of a grid adds to a kernel's time, at speed 1.
+  double seconds_per_instruction = 2e-10;  ///< What each instruction of each thread adds to a kernel, at speed 1.
   double link_bytes_per_second = 12e9;
   int driver_version = 13000;  ///< 0: no driver. Green contexts need 12050.
   /// Also enforces yoke's own rules, which CUDA does not have: default_stream, spinning_wait, leak, no wait for an
   /// unrecorded event, and no reliance on a free or a pageable copy to synchronize.
   bool strict = true;
   host_clock* clock = nullptr;  ///< Turns on the timed mode: give it `&virtual_time()`, of timed/virtual_time.hpp.
+  std::function<void(const violation&)> on_violation;  ///< Hears of each at once. It must not call CUDA.
 };
 
 /// What happened from each cudaProfilerStart to the next cudaProfilerStop, or else in the machine's whole life.
@@ -94,26 +124,6 @@ struct statistics {
   std::size_t sleeping_threads = 0;  ///< In a wait for held work, now.
 };
 
-enum class rule : std::uint8_t {
-  wrong_device,
-  unrecorded_event,
-  foreign_pointer,
-  foreign_handle,
-  illegal_access,
-  straddling_copy,
-  race,
-  spinning_wait,
-  default_stream,
-  no_twin,
-  bad_argument,
-  leak,
-};
-
-struct violation {
-  rule broken;
-  std::string detail;
-};
-
 enum class fault : std::uint8_t {
   plain,   ///< Only the call fails: as out of memory if it allocates.
   sticky,  ///< Pending work is dropped, and every later call fails on every GPU.
@@ -130,6 +140,8 @@ class basic_machine {
   [[nodiscard]] std::uint64_t seed() const;
   [[nodiscard]] statistics stats() const;
   [[nodiscard]] profile profiled() const;
+  /// Runs what nobody has waited for, so that its faults are found too.
+  void run_pending_work();
   [[nodiscard]] std::vector<violation> take_violations();
   /// If the machine is strict, records a violation for each resource that is alive, and forgets the resource.
   void check_for_leaks();

@@ -1,9 +1,10 @@
-// The runtime's calls that pin host memory.
+// The runtime's calls that pin host memory, or allocate managed memory.
 #include <algorithm>
 #include <cstring>
 #include <map>
 #include <new>
 
+#include "modules.hpp"
 #include "world.hpp"
 
 using namespace cuda_double;
@@ -47,6 +48,15 @@ void recycle(void* start, std::size_t bytes) {
   spare_blocks().emplace(bytes, start);
 }
 
+void* allocate_pinned(world& w, const pinned_block& block) {
+  require_room(w, block.bytes);
+  const auto spare = spare_blocks().extract(block.bytes);
+  void* const start = spare ? spare.mapped() : ::operator new(block.bytes, pinned_alignment);
+  std::memset(start, std::to_integer<int>(poison), block.bytes);
+  pin(w, start, block);
+  return start;
+}
+
 void unpin(world& w, void* start, bool registered) {
   const pinned_block block = pinned_at(w, start, registered);
   w.synchronize_before_free(block.gpu, address_of(start), block.bytes);
@@ -60,6 +70,12 @@ void unpin(world& w, void* start, bool registered) {
   if (!registered) recycle(start, block.bytes);
 }
 
+cudaError_t take_hint(const char* name, const void* about) {
+  return call(name, call_kind::work, [&](world& w) {
+    if (!is_managed(w, address_of(about))) w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "not managed memory");
+  });
+}
+
 }  // namespace
 
 void cuda_double::unpin_host_memory_of(world& w, int ordinal) {
@@ -68,15 +84,42 @@ void cuda_double::unpin_host_memory_of(world& w, int ordinal) {
   }
 }
 
+bool cuda_double::is_managed(const world& w, address at) {
+  const auto found = block_holding(w.pinned_blocks, at);
+  return found != w.pinned_blocks.end() ? found->second.managed : registered().managed_variable_at(at).has_value();
+}
+
+void cuda_double::free_managed_memory(world& w, void* start) { unpin(w, start, false); }
+
+cudaError_t cudaMallocManaged(void** devPtr, size_t size, unsigned /*flags*/) {
+  return call(__func__, call_kind::allocate, [&](world& w) {
+    if (size == 0) throw refusal{cudaErrorInvalidValue};
+    *devPtr = allocate_pinned(w, {.bytes = size, .gpu = w.caller().device, .portable = true, .managed = true});
+  });
+}
+
+// Managed memory never moves here.
+#if CUDART_VERSION >= 13000
+using managed_location = cudaMemLocation;
+cudaError_t cudaMemPrefetchAsync(const void* devPtr, size_t /*count*/, cudaMemLocation /*location*/, unsigned /*flags*/,
+                                 cudaStream_t /*stream*/) {
+#else
+using managed_location = int;
+cudaError_t cudaMemPrefetchAsync(const void* devPtr, size_t /*count*/, int /*dstDevice*/, cudaStream_t /*stream*/) {
+#endif
+  return take_hint(__func__, devPtr);
+}
+
+cudaError_t cudaMemAdvise(const void* devPtr, size_t /*count*/, cudaMemoryAdvise /*advice*/,
+                          managed_location /*location*/) {
+  return take_hint(__func__, devPtr);
+}
+
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
   return call(__func__, call_kind::allocate, [&](world& w) {
-    require_room(w, size);
-    const auto spare = spare_blocks().extract(size);
-    *pHost = spare ? spare.mapped() : ::operator new(size, pinned_alignment);
-    std::memset(*pHost, std::to_integer<int>(poison), size);
     // With unified addressing every such block is portable, whatever the flags.
     const bool portable = !w.spec.strict || (flags & cudaHostAllocPortable) != 0;
-    pin(w, *pHost, {size, w.caller().device, portable, false});
+    *pHost = allocate_pinned(w, {size, w.caller().device, portable, false});
   });
 }
 

@@ -11,7 +11,6 @@ using namespace cuda_double;
 namespace {
 
 constexpr int registers_per_multiprocessor = 64 << 10;
-constexpr int shared_bytes_per_multiprocessor = 64 << 10;
 // The same on every GPU, so that its speed has to be learnt.
 constexpr int clock_kilohertz = 1'500'000;
 constexpr int memory_clock_kilohertz = 5'000'000;
@@ -29,11 +28,11 @@ cudaDeviceProp properties_of(const gpu_spec& spec) {
   properties.multiProcessorCount = spec.multiprocessors;
   properties.warpSize = 32;
   properties.maxThreadsPerBlock = properties.maxThreadsDim[0] = properties.maxThreadsDim[1] = most_threads_per_block;
-  properties.maxThreadsDim[2] = 64;
+  properties.maxThreadsDim[2] = most_block_depth;
   properties.maxGridSize[0] = std::numeric_limits<int>::max();
-  properties.maxGridSize[1] = properties.maxGridSize[2] = 65535;
+  properties.maxGridSize[1] = properties.maxGridSize[2] = most_grid_height;
   properties.maxThreadsPerMultiProcessor = threads_per_multiprocessor;
-  properties.maxBlocksPerMultiProcessor = 16;
+  properties.maxBlocksPerMultiProcessor = most_blocks_per_multiprocessor;
   properties.regsPerBlock = properties.regsPerMultiprocessor = registers_per_multiprocessor;
 
   properties.totalGlobalMem = spec.memory_bytes;

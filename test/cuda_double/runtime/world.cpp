@@ -154,8 +154,13 @@ bool world::pins_any_of(address begin, std::size_t bytes) const {
   return after != pinned_blocks.begin() && std::prev(after)->first + std::prev(after)->second.bytes > begin;
 }
 
+void world::record(const violation& found) {
+  violations.push_back(found);
+  if (spec.on_violation) spec.on_violation(found);
+}
+
 void world::report(rule broken, const std::string& detail) {
-  violations.push_back({broken, std::string(current_call) + ": " + detail});
+  record({broken, std::string(current_call) + ": " + detail});
 }
 
 void world::refuse(rule broken, cudaError_t code, const std::string& detail) {

@@ -27,6 +27,10 @@ namespace cuda_double {
 
 inline constexpr int most_threads_per_block = 1024;
 inline constexpr int threads_per_multiprocessor = 1024;
+inline constexpr int most_block_depth = 64;
+inline constexpr int most_grid_height = 65535;
+inline constexpr int most_blocks_per_multiprocessor = 16;
+inline constexpr int shared_bytes_per_multiprocessor = 64 << 10;
 inline constexpr int shared_bytes_per_block = 48 << 10;
 inline constexpr std::size_t pitch_alignment = 512;
 
@@ -42,8 +46,13 @@ struct pool {
 
 struct green_context {
   int gpu = 0;
-  unsigned multiprocessors = 0;
+  std::vector<unsigned> multiprocessors;  ///< Their numbers.
   std::shared_ptr<engine> compute = std::make_shared<engine>();
+};
+
+struct heap_block {
+  std::size_t bytes = 0;
+  std::vector<std::byte> storage;
 };
 
 enum class stream_kind : std::uint8_t {
@@ -77,6 +86,10 @@ struct gpu {
   unsigned flags = 0;
   std::map<cudaLimit, std::size_t> limits{
       {cudaLimitStackSize, 1024}, {cudaLimitPrintfFifoSize, mebibyte}, {cudaLimitMallocHeapSize, 8 * mebibyte}};
+  std::map<const void*, address> variables;  ///< __device__ and __constant__ ones, by their declarations.
+  std::map<const void*, std::size_t> dynamic_shared_limits;  ///< By kernel, where they have been set.
+  std::map<address, heap_block> heap;                        ///< From malloc in device code.
+  std::size_t heap_bytes = 0;
   std::optional<stream> legacy_stream;
   std::map<std::uint64_t, std::optional<stream>> own_streams;  ///< cudaStreamPerThread, by thread_state::id.
   std::vector<std::size_t> queues;           ///< Of all its streams. A destroyed stream's work goes on.
@@ -98,6 +111,7 @@ struct device_block {
   int gpu = 0;
   std::shared_ptr<pool> from;
   bool given_up = false;  ///< A call to free it failed: the caller may try again, but need not.
+  bool is_variable = false;
 };
 
 struct pinned_block {
@@ -106,6 +120,7 @@ struct pinned_block {
   bool portable = false;
   bool registered = false;  ///< The memory is the caller's.
   bool given_up = false;    ///< As for a device block.
+  bool managed = false;
 };
 
 /// The block of an ordered map that holds `at`, or its end.
@@ -161,6 +176,7 @@ struct world {
   [[nodiscard]] const device_block& block_at(address begin, std::size_t bytes);
   [[nodiscard]] bool pins_any_of(address begin, std::size_t bytes) const;
 
+  void record(const violation& found);
   void report(rule broken, const std::string& detail);
   [[noreturn]] void refuse(rule broken, cudaError_t code, const std::string& detail);
   /// Before the bytes are freed at once.
@@ -237,8 +253,9 @@ extern thread_local bool null_stream_is_per_thread;
 void free_device_memory_of(world& w, int ordinal);
 void unpin_host_memory_of(world& w, int ordinal);
 
-/// Makes yoke's launches tell the runtime about their twins.
-void listen_for_twins();
+/// Managed memory is host memory that every GPU can use, and that a copy may call either kind.
+bool is_managed(const world& w, address at);
+void free_managed_memory(world& w, void* start);
 
 enum class call_kind : std::uint8_t {
   query,     ///< Needs no context, and outlives a sticky fault.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <yoke/config.hpp>
-
 #include <cstddef>
 
 namespace yoke::detail {
@@ -18,17 +16,17 @@ class element_walk {
  public:
   element_walk(std::size_t columns, unsigned stride) : columns_(columns), step_{stride / columns, stride % columns} {}
 
-  [[nodiscard]] YOKE_HD std::size_t columns() const { return Grid ? columns_ : 1; }
+  [[nodiscard]] __device__ std::size_t columns() const { return Grid ? columns_ : 1; }
 
   /// The element that is `offset` after the start of `row`.
-  [[nodiscard]] YOKE_HD element start(std::size_t row, unsigned offset) const {
+  [[nodiscard]] __device__ element start(std::size_t row, unsigned offset) const {
     if (!Grid) return {row + offset, 0};
     if (offset < columns_) return {row, offset};
     const auto width = static_cast<unsigned>(columns_);
     return {row + offset / width, offset % width};
   }
 
-  YOKE_HD void advance(element& at) const {
+  __device__ void advance(element& at) const {
     at.row += step_.row;
     if constexpr (Grid) {
       at.column += step_.column;

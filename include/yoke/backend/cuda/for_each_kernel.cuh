@@ -13,16 +13,13 @@ struct for_each_kernel {
   kernel_arguments<Binders...> arguments;
   Body body;
 
-  template <class Block>
-  YOKE_HD void operator()(const Block& block) const {
-    arguments.clear_sums(block);
-    block.last_phase([&](unsigned thread) {
-      element at = walk.start(indices.begin, block.index * block.threads + thread);
-      for (; at.row < indices.end; walk.advance(at)) {
-        static_cast<void>(arguments.template call<Grid>(body, at.row, at.column, block.shared));
-      }
-    });
-    arguments.flush_sums(block);
+  __device__ void operator()() const {
+    arguments.clear_sums();
+    element at = walk.start(indices.begin, blockIdx.x * blockDim.x + threadIdx.x);
+    for (; at.row < indices.end; walk.advance(at)) {
+      static_cast<void>(arguments.template call<Grid>(body, at.row, at.column));
+    }
+    arguments.flush_sums();
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/backend/cuda/launch_kernel.cuh>
 #include <yoke/launch/binders.hpp>
 #include <yoke/range.hpp>
 
@@ -45,9 +46,9 @@ struct kernel_argument {
 
   kernel_argument(const binding& bound, shared_plan& /*plan*/) : binder(bound) {}
 
-  [[nodiscard]] YOKE_HD typename Binder::argument get(std::byte* /*shared*/) const { return binder.get(); }
-  YOKE_HD void clear(std::byte* /*shared*/, unsigned /*thread*/, unsigned /*threads*/) const {}
-  YOKE_HD void flush(std::byte* /*shared*/, unsigned /*thread*/, unsigned /*threads*/) const {}
+  [[nodiscard]] __device__ typename Binder::argument get() const { return binder.get(); }
+  __device__ void clear() const {}
+  __device__ void flush() const {}
 };
 
 /// Where the sums fit, each block adds in shared memory, and then touches each of the device's sums at most once.
@@ -63,24 +64,27 @@ struct kernel_argument<sum_binder<T, MayWrap>> {
         offset(plan.place(bound.window.size() * bound.columns * sizeof(T))),
         private_count(offset == shared_plan::none ? 0 : static_cast<unsigned>(bound.window.size() * bound.columns)) {}
 
-  [[nodiscard]] YOKE_HD accumulator<T> get(std::byte* shared) const {
+  [[nodiscard]] __device__ accumulator<T> get() const {
     binding target = sums;
-    if (private_count != 0) target.data = shared + offset;
+    if (private_count != 0) target.data = shared_memory() + offset;
     return accumulator<T>(view<T>(target, MayWrap));
   }
 
-  YOKE_HD void clear(std::byte* shared, unsigned thread, unsigned threads) const {
-    for (unsigned i = thread; i < private_count; i += threads) reinterpret_cast<T*>(shared + offset)[i] = T{};
+  __device__ void clear() const {
+    for (unsigned i = threadIdx.x; i < private_count; i += blockDim.x) private_sums()[i] = T{};
   }
 
-  YOKE_HD void flush(std::byte* shared, unsigned thread, unsigned threads) const {
+  __device__ void flush() const {
     const accumulator<T> totals(view<T>(sums, false));
     const std::size_t first = sums.window.begin * sums.columns;
-    for (unsigned i = thread; i < private_count; i += threads) {
-      const T part = reinterpret_cast<const T*>(shared + offset)[i];
+    for (unsigned i = threadIdx.x; i < private_count; i += blockDim.x) {
+      const T part = private_sums()[i];
       if (part != T{}) totals.add(first + i, part);
     }
   }
+
+ private:
+  [[nodiscard]] __device__ T* private_sums() const { return reinterpret_cast<T*>(shared_memory() + offset); }
 };
 
 template <std::size_t Position, class Binder>
@@ -101,39 +105,28 @@ struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_a
 
   /// Calls the body for one element. Without a grid, the row is the index. Indices go as temporaries, as on the CPU.
   template <bool Grid, class Body>
-  YOKE_HD decltype(auto) call(const Body& body, std::size_t row, [[maybe_unused]] std::size_t column,
-                              [[maybe_unused]] std::byte* shared) const {
+  __device__ decltype(auto) call(const Body& body, std::size_t row, [[maybe_unused]] std::size_t column) const {
     if constexpr (Grid) {
-      return body(+row, +column, argument_at<Positions, Binders>::get(shared)...);
+      return body(+row, +column, argument_at<Positions, Binders>::get()...);
     } else {
-      return body(+row, argument_at<Positions, Binders>::get(shared)...);
+      return body(+row, argument_at<Positions, Binders>::get()...);
     }
   }
 
-  /// Before the block's first call.
-  template <class Block>
-  YOKE_HD void clear_sums(const Block& block) const {
+  /// All threads of a block call this before their first element.
+  __device__ void clear_sums() const {
     if constexpr (any_sums) {
-      block.phase([&](unsigned thread) { clear_each(block.shared, thread, block.threads); });
+      (argument_at<Positions, Binders>::clear(), ...);
+      __syncthreads();
     }
   }
 
-  /// After its last.
-  template <class Block>
-  YOKE_HD void flush_sums(const Block& block) const {
+  /// And this after their last.
+  __device__ void flush_sums() const {
     if constexpr (any_sums) {
-      block.phase([](unsigned /*thread*/) {});  // Every thread has finished adding.
-      block.last_phase([&](unsigned thread) { flush_each(block.shared, thread, block.threads); });
+      __syncthreads();
+      (argument_at<Positions, Binders>::flush(), ...);
     }
-  }
-
- private:
-  YOKE_HD void clear_each(std::byte* shared, unsigned thread, unsigned threads) const {
-    (argument_at<Positions, Binders>::clear(shared, thread, threads), ...);
-  }
-
-  YOKE_HD void flush_each(std::byte* shared, unsigned thread, unsigned threads) const {
-    (argument_at<Positions, Binders>::flush(shared, thread, threads), ...);
   }
 };
 

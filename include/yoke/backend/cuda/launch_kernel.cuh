@@ -1,14 +1,12 @@
 #pragma once
 
 #include <yoke/backend/cuda/image_probe.hpp>
-#include <yoke/backend/cuda/kernel_twin.hpp>
 #include <yoke/memory/host_block.hpp>
 
 #include <cuda_runtime.h>
 
 #include <array>
 #include <cstddef>
-#include <memory>
 
 // By default nvcc only warns when GPU code calls a host function, and then emits a kernel that does nothing. These stay
 // errors to the end of the file that includes yoke, because the faulty call may be in any function that a body calls.
@@ -27,34 +25,16 @@ namespace yoke::detail {
 
 inline constexpr unsigned block_threads = 256;
 
-/// One block of a launch, as each of its GPU threads sees it. Compare twin_block.
-struct gpu_block {
-  unsigned index = 0;
-  unsigned blocks = 0;
-  unsigned threads = 0;
-  std::byte* shared = nullptr;
+/// The block's dynamic shared memory.
+__device__ inline std::byte* shared_memory() {
+  extern __shared__ __align__(allocation_alignment) std::byte yoke_shared_memory[];  // NOLINT(modernize-avoid-c-arrays)
+  return yoke_shared_memory;
+}
 
-  template <class Step>
-  YOKE_HD void phase(const Step& step) const {
-    last_phase(step);
-#ifdef __CUDA_ARCH__
-    __syncthreads();
-#endif
-  }
-
-  /// Without the barrier.
-  template <class Step>
-  YOKE_HD void last_phase([[maybe_unused]] const Step& step) const {
-#ifdef __CUDA_ARCH__
-    step(threadIdx.x);
-#endif
-  }
-};
-
+/// A kernel is a function object, so that its arguments travel as one parameter.
 template <class Kernel>
 __global__ void __launch_bounds__(block_threads) kernel_entry(const YOKE_DETAIL_GRID_CONSTANT Kernel kernel) {
-  extern __shared__ __align__(allocation_alignment) std::byte yoke_shared_memory[];  // NOLINT(modernize-avoid-c-arrays)
-  kernel(gpu_block{blockIdx.x, gridDim.x, blockDim.x, yoke_shared_memory});
+  kernel();
 }
 
 struct launch_shape {
@@ -67,13 +47,6 @@ struct launch_shape {
 template <class Kernel>
 cudaError_t launch_kernel(Kernel kernel, launch_shape size, cudaStream_t stream) {
   const auto* const entry = reinterpret_cast<const void*>(&kernel_entry<Kernel>);
-  if (const auto announce = announce_twin.load(std::memory_order_acquire)) {
-    announce({entry, sizeof(Kernel),
-              [](const void* from) -> std::shared_ptr<void> {
-                return std::shared_ptr<void>(new Kernel(*static_cast<const Kernel*>(from)));
-              },
-              [](const void* parameter, const twin_block& block) { (*static_cast<const Kernel*>(parameter))(block); }});
-  }
   std::array<void*, 1> parameters{&kernel};
   return cudaLaunchKernel(entry, dim3(size.blocks), dim3(size.threads), parameters.data(), size.shared_bytes, stream);
 }
@@ -86,8 +59,7 @@ int load_kernel() {
 }
 
 struct empty_kernel {
-  template <class Block>
-  YOKE_HD void operator()(const Block& /*block*/) const {}
+  __device__ void operator()() const {}
 };
 
 /// Offers the empty kernel for as long as its code is loaded, which in a shared library may not be for good.

@@ -102,7 +102,8 @@ class cuda_memory final : public device_memory {
   /// A block outside the budget, or null. Any stream may use it at once.
   [[nodiscard]] std::byte* take_block(std::size_t bytes) {
     if (bytes > PTRDIFF_MAX) return nullptr;
-    const std::size_t capacity = round_up(std::max<std::size_t>(bytes, 1), allocation_alignment);
+    // Whole words for narrow atomics, and no more, so that a memory checker sees an overrun.
+    const std::size_t capacity = round_up(std::max<std::size_t>(bytes, 1), sizeof(unsigned));
     const std::scoped_lock lock(mutex_);
     std::byte* block = cache_.reuse(capacity);
     if (block != nullptr) return block;

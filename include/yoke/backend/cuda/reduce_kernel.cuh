@@ -13,7 +13,7 @@ namespace yoke::detail {
 /// Returns `value`, in a way that keeps the multiplication which made it from fusing with the addition which takes it.
 /// An empty asm would not do, because ptxas fuses too. It cannot see through an XOR with a parameter.
 template <class T>
-YOKE_HD T rounded(T value, unsigned zero) {
+__device__ T rounded(T value, unsigned zero) {
   if constexpr (!std::is_integral_v<T>) {
     using word = std::conditional_t<sizeof(T) % sizeof(unsigned) == 0, unsigned, unsigned char>;
     auto* const bytes = reinterpret_cast<unsigned char*>(&value);
@@ -47,26 +47,25 @@ struct reduce_kernel {
   Op op;
   Body body;
 
-  template <class Block>
-  YOKE_HD void operator()(const Block& block) const {
-    arguments.clear_sums(block);
-    const std::size_t per_block = block.threads >> layout.lane_bits;
-    for (std::size_t first = block.index * per_block; first < layout.leaves; first += block.blocks * per_block) {
-      reduce_leaves(block, first);
+  __device__ void operator()() const {
+    arguments.clear_sums();
+    const std::size_t per_block = blockDim.x >> layout.lane_bits;
+    for (std::size_t first = blockIdx.x * per_block; first < layout.leaves; first += gridDim.x * per_block) {
+      reduce_leaf(lane_of(first, threadIdx.x));
     }
-    arguments.flush_sums(block);
+    arguments.flush_sums();
   }
 
  private:
   /// A thread's place in the tree.
-  struct seat {
+  struct leaf_lane {
     std::size_t leaf = 0;  ///< Counted from the item's first.
     unsigned lane = 0;
     std::size_t first_row = 0;
     std::size_t elements = 0;  ///< Of the leaf. 0 beyond the item's last.
   };
 
-  [[nodiscard]] YOKE_HD seat seat_of(std::size_t first_in_block, unsigned thread) const {
+  [[nodiscard]] __device__ leaf_lane lane_of(std::size_t first_in_block, unsigned thread) const {
     const std::size_t leaf = first_in_block + (thread >> layout.lane_bits);
     const unsigned lane = thread & ((1U << layout.lane_bits) - 1);
     if (leaf >= layout.leaves) return {leaf, lane, 0, 0};
@@ -75,32 +74,22 @@ struct reduce_kernel {
     return {leaf, lane, first_row, (rows_left < layout.leaf_rows ? rows_left : layout.leaf_rows) * walk.columns()};
   }
 
-  template <class Block>
-  YOKE_HD void reduce_leaves(const Block& block, std::size_t first) const {
-    T* const lanes = reinterpret_cast<T*>(block.shared);
-    block.phase([&](unsigned thread) {
-      const seat mine = seat_of(first, thread);
-      if (mine.lane < mine.elements) lanes[thread] = fold_lane(mine, block.shared);
-    });
+  /// A thread ends by reading only its own lane, so the next leaf can start without a barrier.
+  __device__ void reduce_leaf(const leaf_lane& mine) const {
+    T* const lanes = reinterpret_cast<T*>(shared_memory()) + threadIdx.x;
+    if (mine.lane < mine.elements) lanes[0] = fold_lane(mine);
+    __syncthreads();
     for (unsigned stride = (1U << layout.lane_bits) / 2; stride > 0; stride /= 2) {
-      block.phase([&](unsigned thread) {
-        const seat mine = seat_of(first, thread);
-        if (mine.lane < stride && mine.lane + stride < mine.elements) {
-          lanes[thread] = static_cast<T>(op(lanes[thread], lanes[thread + stride]));
-        }
-      });
+      if (mine.lane < stride && mine.lane + stride < mine.elements)
+        lanes[0] = static_cast<T>(op(lanes[0], lanes[stride]));
+      __syncthreads();
     }
-    // A thread writes only its own lane, so the next leaves can start without a barrier.
-    block.last_phase([&](unsigned thread) {
-      const seat mine = seat_of(first, thread);
-      if (mine.lane == 0 && mine.elements != 0)
-        view<T>(leaf_values, false)[layout.first_leaf + mine.leaf] = lanes[thread];
-    });
+    if (mine.lane == 0 && mine.elements != 0) view<T>(leaf_values, false)[layout.first_leaf + mine.leaf] = lanes[0];
   }
 
-  [[nodiscard]] YOKE_HD T fold_lane(const seat& mine, std::byte* shared) const {
+  [[nodiscard]] __device__ T fold_lane(const leaf_lane& mine) const {
     element at = walk.start(mine.first_row, mine.lane);
-    T folded = value_at(at, shared);
+    T folded = value_at(at);
     const std::size_t others = (mine.elements - 1 - mine.lane) >> layout.lane_bits;
     // The order of the joins is fixed, but the loads need not wait for them.
 #ifdef __CUDA_ARCH__
@@ -108,13 +97,13 @@ struct reduce_kernel {
 #endif
     for (std::size_t i = 0; i < others; ++i) {
       walk.advance(at);
-      folded = static_cast<T>(op(folded, value_at(at, shared)));
+      folded = static_cast<T>(op(folded, value_at(at)));
     }
     return folded;
   }
 
-  [[nodiscard]] YOKE_HD T value_at(element at, std::byte* shared) const {
-    return rounded(static_cast<T>(arguments.template call<Grid>(body, at.row, at.column, shared)), zero);
+  [[nodiscard]] __device__ T value_at(element at) const {
+    return rounded(static_cast<T>(arguments.template call<Grid>(body, at.row, at.column)), zero);
   }
 };
 
