@@ -1,36 +1,29 @@
-// The trainer and its kernels on the stand-in for the CUDA runtime.
+// The trainer and its kernels, on real GPUs or on the stand-in for the CUDA runtime.
 #include <yoke/cuda.hpp>
 
 #include <cstddef>
 #include <limits>
 #include <vector>
 
-#include "cuda_double/runtime/machine.hpp"
+#include "gpu/gpus.hpp"
+#include "train/gpu_host.hpp"
 #include "train/regression.hpp"
 
 namespace training {
 
+using yoke::test::gpu_at;
 using yoke::train::trainer;
 
 /// One thread, since only the trainer is under test.
-struct gradient_kernel {
-  yoke::range part;
-  yoke::view<const float> weights;
-  yoke::view<float> gradient;
-  float_samples x;
-  float_samples y;
-
-  template <class Block>
-  YOKE_HD void operator()(const Block& block) const {
-    block.last_phase([&](unsigned /*thread*/) { add_gradients(part, weights, gradient, x, y); });
-  }
-};
+__global__ void gradient_kernel(yoke::range part, yoke::view<const float> weights, yoke::view<float> gradient,
+                                float_samples x, float_samples y) {
+  add_gradients(part, weights, gradient, x, y);
+}
 
 struct least_squares_on_gpu {
   void operator()(yoke::cuda_chunk chunk, yoke::view<const float> weights, yoke::view<float> gradient, float_samples x,
                   float_samples y) const {
-    static_cast<void>(yoke::detail::launch_kernel(
-        gradient_kernel{{chunk.begin(), chunk.end()}, weights, gradient, x, y}, {1, 1}, chunk.stream()));
+    gradient_kernel<<<1, 1, 0, chunk.stream()>>>({chunk.begin(), chunk.end()}, weights, gradient, x, y);
   }
 };
 
@@ -62,19 +55,16 @@ template <class Optimiser>
 void check_against_cpu(const Optimiser& optimiser) {
   const outcome expected = train_on(std::vector(3, yoke::emulated_device()), optimiser);
   for (const bool with_cpu : {false, true}) {
-    const cuda_double::machine machine(
-        {.gpus = {{}, {}, {}}, .links = with_cpu ? cuda_double::peer_link::none : cuda_double::peer_link::good});
+    const gpu_host host = open_gpu_host(with_cpu ? peers::unlinked : peers::linked);
     // The second GPU has no room for the data set.
-    const outcome found = train_on({yoke::cuda_device(0), yoke::cuda_device(1, {.memory_bytes = 200'000}),
-                                    with_cpu ? yoke::host_device(1) : yoke::cuda_device(2)},
-                                   optimiser);
+    const outcome found =
+        train_on({gpu_at(0, {}), gpu_at(1, {.memory_bytes = 200'000}), with_cpu ? yoke::host_device(1) : gpu_at(2, {})},
+                 optimiser);
     check_close(found.weights, expected.weights);
     CHECK(found.last.gradient_norm == within(1e-4, expected.last.gradient_norm));
     CHECK(found.last.noise_scale == within(1e-3, expected.last.noise_scale));
-    std::size_t kernels = 0;
-    for (const auto& gpu : machine.stats().gpus) kernels += gpu.kernels;
     // A gradient on each GPU, and two for the update unless the CPU leads.
-    CHECK(kernels >= (with_cpu ? 2 : 5) * found.last.steps);
+    if (host.count_kernels) CHECK(host.count_kernels() >= (with_cpu ? 2 : 5) * found.last.steps);
   }
 }
 
@@ -84,7 +74,7 @@ TEST_CASE("GPUs and a CPU train as emulated devices do") {
 }
 
 TEST_CASE("a kernel and a step for GPUs alone leave the CPU out") {
-  const cuda_double::machine machine;
+  const gpu_host host = open_gpu_host(peers::linked);
   const regression problem(40);
   yoke::executor executor({yoke::host_device(1), yoke::cuda_device(0)});
   trainer fit(executor, problem.weights, problem.data(), least_squares_on_gpu{},
