@@ -18,7 +18,8 @@ endfunction()
 set(CMAKE_INCLUDE_CURRENT_DIR ON)
 set(mpi_page "${PROJECT_SOURCE_DIR}/docs/mpi.md")
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/*.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
-list(REMOVE_ITEM pages "${mpi_page}" "${PROJECT_SOURCE_DIR}/docs/testing.md") # Its code is that of tests.
+list(REMOVE_ITEM pages "${mpi_page}")
+list(FILTER pages EXCLUDE REGEX "/(stand-in|timed-mode)[.]md$") # Their code is that of tests.
 
 yoke_extract_blocks(manual.cpp cpp ${pages})
 add_executable(yoke-manual manual.cpp)
