@@ -197,13 +197,24 @@ TEST_CASE("the child of a fork is refused what a run was using" * doctest::skip(
   started.wait();
   CHECK(holds_in_a_child([&] {
     const bool refuses = is_refused([&] { run.wait(); }) && is_refused([&] { executor.run(graph); }) &&
-                         is_refused([&] { static_cast<void>(number.read()); });
+                         is_refused([&] { static_cast<void>(number.read()); }) &&
+                         is_refused([&] { executor.run_async(small_graphs::appending(number, 1)).wait(); });
     run = {};
     const yoke::buffer<int> own(1);
     executor.run(small_graphs::appending(own, 5));
     return refuses && own.read()[0] == 5;
   }));
   forked.count_down();
+  CHECK(run.wait().epochs() == 1);
+}
+
+TEST_CASE("the child of a predicate's fork can read the buffers of its run" * doctest::skip(!can_fork)) {
+  const yoke::buffer<int> number(1);
+  const yoke::run_handle run =
+      yoke::executor({yoke::emulated_device()}).run_until_async(small_graphs::appending(number, 5), [&] {
+        CHECK(holds_in_a_child([&] { return number.read()[0] == 5; }));
+        return true;
+      });
   CHECK(run.wait().epochs() == 1);
 }
 

@@ -6,6 +6,8 @@
 #include <yoke/runtime/listed_wait.hpp>
 #include <yoke/runtime/party.hpp>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <cstddef>
@@ -92,7 +94,8 @@ class turn {
   }
 
   [[nodiscard]] bool open_to_caller() const {
-    if (depth_ > 0) return holder_ == caller();
+    // Only the main thread of a fork's child is from the parent. A later one may have got the id of the holder.
+    if (depth_ > 0) return holder_ == caller() && (!held_in_.is_inherited() || ::gettid() == ::getpid());
     if (reserved_.empty()) return true;
     const party own{};
     return std::ranges::none_of(reserved_, [&](const program_position& each) { return own.comes_after(each); });
