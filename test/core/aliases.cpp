@@ -58,6 +58,25 @@ TEST_CASE("runs over one memory keep their order, though it is borrowed anew for
   CHECK(number[0] == 123456789);
 }
 
+TEST_CASE("a device's copy of a buffer follows what the host writes through its borrower") {
+  for (const bool swaps : {false, true}) {
+    const yoke::buffer<int> owner(1);
+    const auto lent = yoke::borrow(owner.write());
+    int seen = -1;
+    yoke::graph graph;
+    graph.for_each("look", 1, yoke::read(owner), [&](std::size_t i, yoke::view<const int> own) { seen = own[i]; });
+    yoke::executor executor({yoke::emulated_device()});
+    executor.run(graph);
+    if (swaps) {
+      yoke::swap_contents(lent, yoke::buffer(std::vector{5}));
+    } else {
+      lent.write()[0] = 5;
+    }
+    executor.run(graph);
+    CHECK(seen == 5);
+  }
+}
+
 TEST_CASE("runs that only read one memory overlap") {
   const std::vector<int> values(10);
   std::latch both(2);

@@ -20,7 +20,7 @@
 namespace yoke::detail {
 
 /// The addresses of a buffer's host memory, in a table of the whole process. Two buffers are aliases when their
-/// addresses overlap and some task writes one of them.
+/// addresses overlap and one of them has a writer, such as a task.
 class YOKE_DETAIL_SHARED host_region {
  public:
   explicit host_region(storage& holder) : holder_(&holder) {}

@@ -73,6 +73,7 @@ class shared_storage : public storage {
     mark_host_written();
     directory.reset();
     ++rewrites;
+    if (borrowed()) region_.note_writer();  // The lender may be a buffer with copies on devices.
   }
 
   [[nodiscard]] std::byte* read_on_host() {
@@ -115,6 +116,7 @@ class shared_storage : public storage {
     }
     swap_contents(other);
     if (!borrowed() && !other.borrowed()) follow_swapped_memory(other);
+    for (shared_storage* each : {this, &other}) each->region_.note_writer();
     directory.swap(other.directory);
     std::swap(rewrites, other.rewrites);
   }
@@ -131,7 +133,6 @@ class shared_storage : public storage {
     const bool was_published = region_.withdraw();
     if (other.region_.withdraw()) region_.publish();
     if (was_published) other.region_.publish();
-    for (shared_storage* each : {this, &other}) each->region_.note_writer();
   }
 
   std::size_t runs_ = 0;  // A run's predicate may start another.
