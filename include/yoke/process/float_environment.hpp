@@ -53,6 +53,19 @@ class own_arithmetic {
   const float_environment* users_;
 };
 
+/// Goes around yoke's arithmetic on the user's numbers. It keeps their rounding and flushing, but neither traps nor
+/// leaves a flag raised.
+class without_traps {
+ public:
+  without_traps() { std::feholdexcept(&before_); }
+  without_traps(const without_traps&) = delete;
+  without_traps& operator=(const without_traps&) = delete;
+  ~without_traps() { std::fesetenv(&before_); }
+
+ private:
+  std::fenv_t before_{};
+};
+
 /// Goes around the user's arithmetic, on any thread. Without an environment it does nothing.
 class users_arithmetic {
  public:

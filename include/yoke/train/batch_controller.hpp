@@ -4,6 +4,7 @@
 #include <yoke/control/change_detector.hpp>
 #include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
+#include <yoke/process/float_environment.hpp>
 #include <yoke/train/batch_options.hpp>
 #include <yoke/train/cost_survey.hpp>
 #include <yoke/train/device_pace.hpp>
@@ -60,6 +61,7 @@ class batch_controller {
   [[nodiscard]] double rate_factor(std::size_t samples) const {
     if (samples == 0) refuse("a step needs at least one sample");
     if (scaling_ == rate_scaling::none) return 1;
+    const detail::own_arithmetic quietly;
     // A survey's large probe must not make the rate leap.
     const double gain =
         detail::step_gain(noise_scale(), base_, survey_ && samples == batch() ? std::min(samples, batch_) : samples);
@@ -67,7 +69,10 @@ class batch_controller {
   }
 
   /// Zero until a few steps' gradients have been seen.
-  [[nodiscard]] double noise_scale() const { return noise_.value(); }
+  [[nodiscard]] double noise_scale() const {
+    const detail::own_arithmetic quietly;
+    return noise_.value();
+  }
 
   [[nodiscard]] bool straggling(std::size_t device) const {
     if (device >= devices()) refuse("there is no device " + std::to_string(device));
@@ -78,6 +83,7 @@ class batch_controller {
   /// devices' or any others, such as two halves. Fewer than two tell nothing.
   void observe_gradients(std::span<const std::size_t> samples, std::span<const double> squared_norms,
                          double whole_squared_norm) {
+    const detail::own_arithmetic quietly;
     check_numbers("squared norm", samples, squared_norms, whole_squared_norm);
     if (const auto step = detail::estimate_noise(samples, squared_norms, whole_squared_norm)) noise_.observe(*step);
   }
@@ -86,6 +92,7 @@ class batch_controller {
   void observe_times(std::span<const std::size_t> samples, std::span<const double> seconds, double step_seconds) {
     if (samples.size() != devices())
       refuse("it needs a local batch for each of " + std::to_string(devices()) + " devices");
+    const detail::own_arithmetic quietly;
     check_numbers("time", samples, seconds, step_seconds);
     if (std::exchange(cold_, false)) return;  // The first step loads code and data.
 
@@ -118,6 +125,7 @@ class batch_controller {
   /// The options stay this controller's own, but for the base batch. Costs are dropped if the number of devices has
   /// changed, and are measured again in any case. After an error it is as it was.
   void load(std::string_view saved) {
+    const detail::own_arithmetic quietly;
     detail::record_reader in(saved, "batch_controller: the saved state");
     if (in.count() != format_version) in.fail("its version is not " + std::to_string(format_version));
     batch_controller loaded(devices(), options_, scaling_);

@@ -2,6 +2,7 @@
 
 #include <yoke/chunk.hpp>
 #include <yoke/launch/chunk_calls.hpp>
+#include <yoke/process/float_environment.hpp>
 #include <yoke/train/host_kernels.hpp>
 #include <yoke/train/optimisers.hpp>
 #include <yoke/train/step_rules.hpp>
@@ -63,11 +64,13 @@ update_kernels erase_optimiser(const Settings& settings) {
   rule::check(settings);
   update_kernels erased{rule::name, rule::state_rows, rule::scaling};
   erased.step_on_host = [settings](host_chunk, train::step_info step, auto... views) {
+    const without_traps quietly;
     step_on_host(rule_of(settings, step), views...);
   };
   if constexpr (GpuKernels::exist) {
     erased.combine_on_gpu = GpuKernels::combine;
     erased.step_on_gpu = [settings](cuda_chunk chunk, train::step_info step, auto... views) {
+      const without_traps quietly;
       GpuKernels::step(chunk, rule_of(settings, step), views...);
     };
   }

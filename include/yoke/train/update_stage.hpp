@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/process/float_environment.hpp>
 #include <yoke/train/across_ranks.hpp>
 #include <yoke/train/device_roles.hpp>
 #include <yoke/train/host_kernels.hpp>
@@ -55,6 +56,7 @@ class update_stage {
   }
 
   gradient_norms combine(executor& runner, std::span<const std::size_t> row_samples) {
+    const without_traps quietly;  // A square that overflows is how a bad gradient is found.
     if (!std::ranges::equal(row_samples, row_samples_.read()))
       std::ranges::copy(row_samples, row_samples_.write().begin());
     runner.run(combining_);
