@@ -1,5 +1,8 @@
 // Whatever goes wrong on one rank comes out on all, and none is left waiting.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <exception>
 #include <functional>
@@ -285,6 +288,24 @@ TEST_CASE("one rank's stop or predicate ends the run on all, after whole epochs"
   yoke::graph endless;
   endless.repeat("for ever", SIZE_MAX / 4, pass);
   CHECK(executor.run(endless, 1, inside.get_token()).stopped());
+}
+
+TEST_CASE("the child of a fork is refused its parent's executor, which goes on working") {
+  yoke::mpi::executor executor = ranks::unequal();
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::alarm(60);
+    try {
+      executor.run(yoke::graph());
+    } catch (const yoke::error& refusal) {
+      ::_exit(std::string(refusal.what()).ends_with("in the child of a fork") ? 0 : 1);
+    }
+    ::_exit(1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  CHECK(status == 0);
+  ranks::check_alive(executor);
 }
 
 TEST_SUITE_END();

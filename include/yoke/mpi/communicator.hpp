@@ -2,8 +2,10 @@
 
 #include <mpi.h>
 
+#include <yoke/config.hpp>
 #include <yoke/error.hpp>
 #include <yoke/process/float_environment.hpp>
+#include <yoke/process/fork.hpp>
 
 #include <algorithm>
 #include <array>
@@ -26,7 +28,10 @@ inline void check_mpi(int status) {
   throw error("MPI has failed: " + std::string(text.data(), static_cast<std::size_t>(length)));
 }
 
-inline bool mpi_has_ended() {
+/// The child of a fork shares its parent's connections, so for it MPI has ended too.
+YOKE_DETAIL_SHARED inline bool mpi_has_ended() {
+  static const process_stamp first_use;
+  if (first_use.is_inherited()) return true;
   int ended = 0;
   MPI_Finalized(&ended);
   return ended != 0;
@@ -34,7 +39,7 @@ inline bool mpi_has_ended() {
 
 /// Starts MPI for a program that has not, and then ends it too.
 inline void start_mpi() {
-  if (mpi_has_ended()) throw error("an MPI executor cannot be made after MPI_Finalize");
+  if (mpi_has_ended()) throw error("an MPI executor cannot be made after MPI_Finalize, or in the child of a fork");
   int started = 0;
   check_mpi(MPI_Initialized(&started));
   if (started != 0) return;
@@ -97,7 +102,7 @@ class communicator {
   [[nodiscard]] bool allows_any_thread() const { return thread_level_ == MPI_THREAD_MULTIPLE; }
 
   void require_usable() const {
-    if (mpi_has_ended()) throw error("an MPI executor cannot be used after MPI_Finalize");
+    if (mpi_has_ended()) throw error("an MPI executor cannot be used after MPI_Finalize, or in the child of a fork");
     int is_main = 1;
     if (thread_level_ < MPI_THREAD_SERIALIZED) MPI_Is_thread_main(&is_main);
     if (is_main == 0) {
