@@ -103,6 +103,29 @@ struct bit_intrinsics {
 
 TEST_CASE("bit intrinsics count, reverse, permute and shift") { check_same_on_both(bit_intrinsics{}); }
 
+struct packed_intrinsics {
+  __device__ unsigned operator()(unsigned i) const {
+    const volatile unsigned a = 0x01020304;
+    const volatile unsigned b = 0xF0302010;
+    switch (i) {
+      case 0: return __dp4a(a, b, 1U);
+      case 1: return __dp2a_hi(a, b, 1U);
+      case 2: return __vabsdiffu4(a, b);
+      case 3: return __vsadu4(a, b);
+      case 4: return __fns(a, 0, 2);
+      case 5: return __fns(a, 31, -3);
+      default: return __fns(a, 25, 1);
+    }
+  }
+};
+
+TEST_CASE("intrinsics on packed bytes and halves") {
+  const machine host(ordinary());
+  CHECK(on_gpu<unsigned>(1, 7, packed_intrinsics{}) ==
+        std::vector<unsigned>{1 + 4 * 0x10 + 3 * 0x20 + 2 * 0x30 + 0xF0, 1 + 0x0304 * 0x30 + 0x0102 * 0xF0, 0xEF2E1D0C,
+                              0xEF + 0x2E + 0x1D + 0x0C, 8, 9, ~0U});
+}
+
 /// A finite number of either sign, from subnormal to large.
 template <class T>
 __host__ __device__ T sample_real(unsigned i, unsigned stream) {

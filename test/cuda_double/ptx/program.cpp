@@ -64,7 +64,8 @@ void program::initialize(const variable& declared, std::span<std::byte> bytes,
 std::string program::describe(source_position position) const {
   const auto file = source_.files.find(position.file);
   if (file == source_.files.end() || position.line == 0) return {};
-  return std::string(file->second) + ":" + std::to_string(position.line) + ": ";
+  const std::string_view path = file->second;
+  return std::string(path.substr(path.rfind('/') + 1)) + ":" + std::to_string(position.line) + ": ";
 }
 
 }  // namespace cuda_double::ptx

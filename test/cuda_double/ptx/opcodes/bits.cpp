@@ -85,6 +85,21 @@ action find_highest_bit(statement& s) {
   });
 }
 
+action find_nth_set_bit(statement& s) {
+  return elementwise<3>(s, [t = s.take_type()](word mask, word base, word offset) {
+    const auto count = static_cast<std::int32_t>(offset);
+    const int step = count < 0 ? -1 : 1;
+    std::int32_t seen = 0;
+    for (word bit = base & low_half; bit < t.bits(); bit += static_cast<word>(step)) {
+      const bool set = ((mask >> bit) & 1U) != 0;
+      if (count == 0) return set ? bit : no_bit_found;
+      if (set) seen += step;
+      if (seen == count) return bit;
+    }
+    return no_bit_found;
+  });
+}
+
 action reverse_bits(statement& s) {
   return elementwise<1>(s, [t = s.take_type()](word a) {
     word reversed = 0;
@@ -151,6 +166,7 @@ opcode_table bit_opcodes() {
           {"popc", population_count},
           {"clz", count_leading_zeros},
           {"bfind", find_highest_bit},
+          {"fns", find_nth_set_bit},
           {"brev", reverse_bits},
           {"bfe", extract_field},
           {"bfi", insert_field},

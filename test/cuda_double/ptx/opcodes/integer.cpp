@@ -1,6 +1,7 @@
 // Integer arithmetic, with and without a carry.
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "elementwise.hpp"
 #include "opcodes.hpp"
@@ -121,6 +122,32 @@ action dot_product_of_bytes(statement& s) {
   });
 }
 
+action dot_product_of_halves(statement& s) {
+  const unsigned first_byte = s.take_any({".lo", ".hi"}) == ".hi" ? 16 : 0;
+  const type left(s.take_type().kind(), 16);
+  const type right(s.take_type().kind(), 8);
+  return elementwise<3>(s, [=](word a, word b, word sum) {
+    return sum + left.widen(a) * right.widen(b >> first_byte) +
+           left.widen(a >> 16U) * right.widen(b >> (first_byte + 8));
+  });
+}
+
+/// The one video instruction that GPUs still have. nvcc builds the others from plain ones.
+action absolute_differences_of_bytes(statement& s) {
+  s.take_type();
+  const type left(s.take_type().kind(), 8);
+  const type right(s.take_type().kind(), 8);
+  return elementwise<3>(s, [=, adds = s.take(".add")](word a, word b, word sum) {
+    word packed = 0;
+    for (unsigned shift = 0; shift < 32; shift += 8) {
+      const auto difference = static_cast<word>(std::abs(as_signed(left.widen(a >> shift) - right.widen(b >> shift))));
+      sum += difference;
+      packed |= (difference & 0xFFU) << shift;
+    }
+    return adds ? sum : packed;
+  });
+}
+
 }  // namespace
 
 opcode_table integer_opcodes() {
@@ -140,7 +167,9 @@ opcode_table integer_opcodes() {
           {"min", integer_extreme},
           {"max", integer_extreme},
           {"sad", sum_of_absolute_difference},
-          {"dp4a", dot_product_of_bytes}};
+          {"dp4a", dot_product_of_bytes},
+          {"dp2a", dot_product_of_halves},
+          {"vabsdiff4", absolute_differences_of_bytes}};
 }
 
 }  // namespace cuda_double::ptx
