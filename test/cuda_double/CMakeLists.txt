@@ -64,6 +64,13 @@ yoke_add_double_program(yoke-double-timed-test timed/clock_test.cpp)
 target_link_libraries(yoke-double-timed-test PRIVATE yoke_cuda_double_timed yoke_doctest_main)
 yoke_add_double_test(timed-clock yoke-double-timed-test --test-suite=clock)
 
+yoke_add_double_program(yoke-double-balancing-test timed/balancing_test.cpp timed/busy_kernel.cu)
+target_link_libraries(yoke-double-balancing-test PRIVATE yoke_cuda_double_timed yoke_doctest_main yoke_runtime)
+foreach(suite calls equal unequal)
+  yoke_add_double_test(timed-${suite} yoke-double-balancing-test --test-suite=${suite})
+endforeach()
+set_property(TEST cuda-double.timed-equal APPEND PROPERTY LABELS slow)
+
 if(YOKE_QUICK)
   return()
 endif()

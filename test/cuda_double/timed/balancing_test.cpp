@@ -1,0 +1,141 @@
+// yoke's CUDA back end and dispatcher on timed GPUs. The cases print the tables of docs/timed-mode.md.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <iomanip>
+#include <iostream>
+#include <numeric>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "timed_run.hpp"
+
+using namespace cuda_double::scale_model;
+
+namespace {
+
+/// Fixed shares learn nothing, so all their epochs after the first are alike.
+constexpr epoch_counts fixed_share_epochs{.settling = 2, .settled = 2};
+
+std::string ratio_of(const std::vector<double>& speeds) {
+  std::ostringstream text;
+  for (const double speed : speeds) text << (text.tellp() > 0 ? ":" : "") << speed;
+  return text.str();
+}
+
+/// Over kernels of each length, and data from each origin.
+template <class Check>
+void for_each_setting(const workload& work, const std::vector<double>& speeds, const std::vector<double>& kernels,
+                      Check check) {
+  INFO(std::string(work.name), " at ", ratio_of(speeds));
+  for (const double kernel_seconds : kernels) {
+    for (const origin data : {origin::host, origin::gpus}) {
+      CAPTURE(kernel_seconds);
+      CAPTURE(data);
+      check(setting{work, speeds, kernel_seconds, data});
+    }
+  }
+}
+
+/// The least and the greatest of some ratios.
+class spread {
+ public:
+  void add(double ratio) { ratios_.push_back(ratio); }
+
+  [[nodiscard]] std::string text() const {
+    std::ostringstream out;
+    out << std::fixed << std::setprecision(3) << std::ranges::min(ratios_) << " to " << std::ranges::max(ratios_);
+    return out.str();
+  }
+
+ private:
+  std::vector<double> ratios_;
+};
+
+void print_row(const std::vector<std::string>& cells) {
+  for (const std::string& cell : cells) std::cout << "| " << cell << ' ';
+  std::cout << "|\n";
+}
+
+}  // namespace
+
+TEST_CASE("a settled epoch keeps to its budget of calls and round trips" * doctest::test_suite("calls")) {
+  struct budget {
+    std::array<std::size_t, 2> calls;  // On one GPU, and on two.
+    std::int64_t round_trips;
+  };
+  constexpr std::array<budget, workloads.size()> budgets{budget{{32, 63}, 3}, budget{{17, 86}, 1}, budget{{89, 208}, 7},
+                                                         budget{{24, 47}, 3}};
+  constexpr epoch_counts epochs{.settling = 100, .settled = 100};
+  constexpr double kernel_seconds = 100e-6;
+
+  for (std::size_t which = 0; which < workloads.size(); ++which) {
+    for (const std::size_t gpus : {1U, 2U}) {
+      const setting given{workloads[which], std::vector(gpus, 1.0), kernel_seconds};
+      INFO(std::string(given.work.name), " on ", gpus);
+      const cuda_double::profile settled = run_timed(given, yoke::policies::adaptive{}, epochs).settled;
+      std::cout << given.work.name << ", " << gpus << (gpus == 1 ? " GPU. " : " GPUs. ") << settled << '\n';
+      CHECK(settled.total_calls() <= budgets[which].calls[gpus - 1] * epochs.settled);
+      CHECK(settled.elapsed.round_trips <= budgets[which].round_trips * std::int64_t{epochs.settled});
+    }
+  }
+}
+
+TEST_CASE("on equal GPUs, the default policy is within 2% of the even split" * doctest::test_suite("equal")) {
+  constexpr double tolerance = 1.02;
+  constexpr epoch_counts epochs{.settling = 40, .settled = 80};
+
+  print_row({"Time over the even split's", "GPUs", "Settled", "From the second epoch"});
+  for (const workload& work : workloads) {
+    for (const std::size_t gpus : {2U, 3U, 4U}) {
+      spread settled;
+      spread after_first;
+      for_each_setting(work, std::vector(gpus, 1.0), {0.6e-3, 0.8e-3, 1e-3, 1.3e-3, 1.6e-3}, [&](const setting& given) {
+        const double even = run_timed(given, yoke::policies::even{}, fixed_share_epochs).settled_seconds;
+        const timed_run adaptive = run_timed(given, yoke::policies::adaptive{}, epochs);
+        settled.add(adaptive.settled_seconds / even);
+        after_first.add(adaptive.seconds_after_first / even);
+        CHECK(adaptive.settled_seconds / even <= tolerance);
+        // With data that starts on the GPUs, the epochs before it settles can cost more than the tolerance.
+        if (given.data == origin::host) CHECK(adaptive.seconds_after_first / even <= tolerance);
+        for (const yoke::device_report& device : adaptive.devices) CHECK(device.streams == 1);
+      });
+      print_row({work.name, std::to_string(gpus), settled.text(), after_first.text()});
+    }
+  }
+}
+
+TEST_CASE("on unequal GPUs, the default policy finds their ratio" * doctest::test_suite("unequal")) {
+  constexpr double share_tolerance = 0.02;
+  constexpr double time_tolerance = 1.03;
+  constexpr epoch_counts epochs{.settling = 150, .settled = 50};
+
+  print_row(
+      {"Time", "Speeds", "Settled, over the true ratio's", "Settled, over the even split's", "From the second epoch"});
+  for (const workload& work : workloads) {
+    for (const std::vector<double>& speeds : {std::vector{2.0, 1.0}, {1.0, 1.3}, {4.0, 2.0, 1.0}}) {
+      spread over_informed;
+      spread over_even;
+      spread after_first;
+      for_each_setting(work, speeds, {0.6e-3, 1.6e-3}, [&](const setting& given) {
+        const double even = run_timed(given, yoke::policies::even{}, fixed_share_epochs).settled_seconds;
+        const double informed =
+            run_timed(given, yoke::policies::static_weighted{speeds}, fixed_share_epochs).settled_seconds;
+        const timed_run adaptive = run_timed(given, yoke::policies::adaptive{}, epochs);
+        over_informed.add(adaptive.settled_seconds / informed);
+        over_even.add(adaptive.settled_seconds / even);
+        after_first.add(adaptive.seconds_after_first / even);
+        CHECK(adaptive.settled_seconds / informed <= time_tolerance);
+        const double total_speed = std::accumulate(speeds.begin(), speeds.end(), 0.0);
+        for (std::size_t gpu = 0; gpu < speeds.size(); ++gpu)
+          CHECK(std::abs(adaptive.devices[gpu].share - speeds[gpu] / total_speed) <= share_tolerance);
+      });
+      print_row({work.name, ratio_of(speeds), over_informed.text(), over_even.text(), after_first.text()});
+    }
+  }
+}

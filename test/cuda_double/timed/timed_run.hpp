@@ -1,0 +1,56 @@
+#pragma once
+
+#include <yoke/cuda.hpp>
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "scale_models.hpp"
+
+// One scale model, run through the CUDA back end in virtual time.
+namespace cuda_double::scale_model {
+
+struct setting {
+  workload work;
+  std::vector<double> speeds;
+  double kernel_seconds = 0;
+  origin data = origin::host;
+};
+
+struct epoch_counts {
+  std::size_t settling = 0;  ///< With the first, which also opens the GPUs and tests their links.
+  std::size_t settled = 0;
+};
+
+struct timed_run {
+  profile settled;
+  double settled_seconds = 0;  ///< The mean epoch, as is the next.
+  double seconds_after_first = 0;
+  std::vector<yoke::device_report> devices;
+};
+
+template <yoke::policy Policy>
+timed_run run_timed(const setting& given, Policy policy, epoch_counts epochs) {
+  const machine host(machine_for(given.speeds, given.kernel_seconds));
+  yoke::graph graph;
+  given.work.add_to(graph, given.data);
+  yoke::executor executor(yoke::cuda_devices(), std::move(policy));
+
+  std::vector<double> ends;
+  const yoke::report report = executor.run_until(graph, [&] {
+    ends.push_back(virtual_time().now().seconds);
+    if (ends.size() > epochs.settling) cudaProfilerStop();
+    if (ends.size() == epochs.settling + epochs.settled) return true;
+    if (ends.size() >= epochs.settling) cudaProfilerStart();
+    return false;
+  });
+
+  const profile settled = host.profiled();
+  return {.settled = settled,
+          .settled_seconds = settled.elapsed.seconds / static_cast<double>(settled.epochs),
+          .seconds_after_first = (ends.back() - ends.front()) / static_cast<double>(ends.size() - 1),
+          .devices = {report.devices().begin(), report.devices().end()}};
+}
+
+}  // namespace cuda_double::scale_model
