@@ -1,6 +1,7 @@
 // What the user's process may do around a run: set floating-point modes, use much stack, fork and exit.
 #include <doctest/doctest.h>
 
+#include <yoke/algorithm/detail/even_bins.hpp>
 #include <yoke/yoke.hpp>
 
 #include <sys/wait.h>
@@ -148,6 +149,14 @@ TEST_CASE("yoke's own arithmetic neither traps nor raises a flag, and the flags 
   third.divisor.set(0);
   yoke::executor({yoke::emulated_device()}).run(third.graph);
   CHECK(std::fetestexcept(faults) == FE_DIVBYZERO);
+}
+
+TEST_CASE("binning a tiny number does not underflow") {
+  const scratch_environment scratch;
+  const yoke::detail::even_bins<double> bin_of(0, 1e30, 10);
+  const volatile double tiny = 1e-300;
+  std::feclearexcept(FE_UNDERFLOW);
+  CHECK((bin_of(tiny) == 0 && std::fetestexcept(FE_UNDERFLOW) == 0));
 }
 
 TEST_CASE("a body with 6 MiB of locals runs on every thread") {

@@ -1,6 +1,6 @@
-// Sets aside other libraries' macros whose names yoke, or what it includes, may use. Each public header starts with this
-// and ends with restore_macros.hpp, so neither has an include guard. A macro that one of yoke's own includes defines
-// must not be listed, or the program would lose it.
+// Sets aside other libraries' macros whose names yoke, or what it includes, may use. Each public header starts with
+// this and ends with restore_macros.hpp, so neither has an include guard. A macro that one of yoke's own includes
+// defines must not be listed, or the program would lose it.
 
 // Qt
 #pragma push_macro("emit")

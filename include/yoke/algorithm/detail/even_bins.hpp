@@ -36,7 +36,9 @@ class real_bins {
         bins_(bins) {}
 
   YOKE_HD std::size_t operator()(Real value) const {
-    const Real position = (value * scale_ - origin_) * static_cast<Real>(bins_) / width_;
+    const Real stretched = (value * scale_ - origin_) * static_cast<Real>(bins_);
+    if (stretched < width_) return 0;  // The quotient could underflow, which the caller may have set to trap.
+    const Real position = stretched / width_;
     // Rounding can lift a value just under the upper bound.
     return position < static_cast<Real>(bins_) ? static_cast<std::size_t>(position) : bins_ - 1;
   }
