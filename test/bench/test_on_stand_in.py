@@ -46,7 +46,9 @@ class Workloads(unittest.TestCase):
     def test_heat(self):
         for machine in ("", "--no-peers --seed=1"):
             with self.subTest(machine):
-                self.assert_shared_by_speed(self.run_workload("heat", "--size", "200", "--epochs", "6", machine=machine))
+                self.assert_shared_by_speed(
+                    self.run_workload("heat", "--size", "200", "--epochs", "6", machine=machine)
+                )
 
     def test_conjugate_gradient(self):
         self.assert_shared_by_speed(self.run_workload("cg", "--size", "150", "--epochs", "8"))

@@ -39,7 +39,7 @@ class RunWithoutGpu(unittest.TestCase):
 
     def test_a_name_is_not_given_to_a_shell(self):
         with tempfile.TemporaryDirectory(prefix="a b") as folder:
-            name = "it's $HOME, \"mine\".cu"
+            name = 'it\'s $HOME, "mine".cu'
             shutil.copy(SAMPLE, Path(folder, name))
             self.assert_ends(run(name, folder=folder), 0)
 
