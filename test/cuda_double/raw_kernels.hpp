@@ -16,8 +16,8 @@ struct append_letter {
   char letter;
 };
 
-const void* kernel_for(do_nothing);
-const void* kernel_for(store);
-const void* kernel_for(append_letter);
+const void* kernel_for(do_nothing step);
+const void* kernel_for(store step);
+const void* kernel_for(append_letter step);
 
 }  // namespace cuda_double

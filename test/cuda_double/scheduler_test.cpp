@@ -10,7 +10,7 @@ using namespace cuda_double;
 
 namespace {
 
-constexpr std::uint64_t seeds = 40;
+constexpr std::uint64_t schedules = 40;
 
 /// Two queues, whose work runs as early or as late as the seed has it.
 struct two_queues {
@@ -49,7 +49,7 @@ operation copy_that(touch_kind kind) { return {.touches = {{102, 10, kind}}}; }
 
 TEST_CASE("a kernel races with any unordered use that does not commute, whichever runs first") {
   using enum touch_kind;
-  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+  for (std::uint64_t seed = 0; seed < schedules; ++seed) {
     for (const touch_kind one : {read, write, atomic}) {
       for (const touch_kind other : {read, write, atomic}) {
         for (const auto& [earlier, later] : {std::pair{&kernel_that, &kernel_that}, std::pair{&kernel_that, &copy_that},
@@ -65,7 +65,7 @@ TEST_CASE("a kernel races with any unordered use that does not commute, whicheve
 }
 
 TEST_CASE("work that the host has seen end still races with a kernel that was enqueued before it saw") {
-  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+  for (std::uint64_t seed = 0; seed < schedules; ++seed) {
     two_queues gpu(seed);
     gpu.add(gpu.first, kernel_that(touch_kind::read));
     gpu.wait_for(*gpu.add(gpu.second, copy_that(touch_kind::write)));
@@ -75,7 +75,7 @@ TEST_CASE("work that the host has seen end still races with a kernel that was en
 }
 
 TEST_CASE("a stream, an event or a wait of the host orders a kernel's touches") {
-  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+  for (std::uint64_t seed = 0; seed < schedules; ++seed) {
     two_queues gpu(seed);
     const std::size_t third = gpu.work.add_queue(0);
     gpu.add(third, {.kernel = [] { return usage{}; }});  // While it has not run, nothing can be forgotten.

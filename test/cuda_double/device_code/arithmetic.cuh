@@ -26,9 +26,9 @@ __host__ __device__ inline u64 sample(unsigned index, unsigned stream) {
 }
 
 template <class To, class From>
-__host__ __device__ To from_bits(From from) {
+__host__ __device__ To from_bits(const From& from) {
   To to{};
-  memcpy(static_cast<void*>(&to), &from, sizeof to < sizeof from ? sizeof to : sizeof from);
+  memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof to < sizeof from ? sizeof to : sizeof from);
   return to;
 }
 
@@ -37,7 +37,7 @@ struct digest {
   u64 value = 0;
 
   template <class... Results>
-  __host__ __device__ void add(Results... results) {
+  __host__ __device__ void add(const Results&... results) {
     ((value = (value ^ (value >> 27U) ^ from_bits<u64>(results)) * 0x94D049BB133111EBU), ...);
   }
 };
@@ -55,8 +55,8 @@ struct integer_operations {
     using wrapping = std::common_type_t<bits, unsigned>;
     const auto a = static_cast<T>(sample(i, 0));
     const auto b = static_cast<T>(sample(i, 1));
-    const wrapping x = static_cast<bits>(a);
-    const wrapping y = static_cast<bits>(b);
+    const wrapping x{static_cast<bits>(a)};
+    const wrapping y{static_cast<bits>(b)};
     const unsigned shift = i % (8 * sizeof(T));
     digest all;
     all.add(x + y, x - y, x * y, x & ~y, x ^ y, x << shift, a >> shift, a < b, a <= b, a < b ? a : b, a < b ? b : a);
@@ -202,7 +202,8 @@ struct library_function {
   static constexpr unsigned count = 16;
 
   __host__ __device__ T operator()(unsigned i) const {
-    const T x = static_cast<T>(1 + i / count) * static_cast<T>(0.37);
+    const unsigned round = 1 + i / count;
+    const T x = static_cast<T>(round) * static_cast<T>(0.37);
     switch (i % count) {
       case 0: return std::exp(x);
       case 1: return std::log(x);

@@ -51,7 +51,7 @@ __constant__ int weights[3] = {1, 2};
 __managed__ int shared_with_host = 100;
 // NOLINTEND(misc-definitions-in-headers, modernize-avoid-c-arrays)
 
-__global__ void use_variables(int* managed) {
+static __global__ void use_variables(int* managed) {
   *managed += ++*launch_counter * (weights[0] + weights[1] + weights[2]) + shared_with_host++;
 }
 
@@ -85,14 +85,14 @@ std::string output_of(Step step) {
   std::fflush(stdout);
   dup2(terminal, STDOUT_FILENO);
   close(terminal);
-  std::rewind(file);
+  CHECK(std::fseek(file, 0, SEEK_SET) == 0);
   std::array<char, 256> text{};
   const std::size_t length = std::fread(text.data(), 1, text.size(), file);
   std::fclose(file);
   return {text.data(), length};
 }
 
-__global__ void greet(int number) {
+static __global__ void greet(int number) {
   printf("%d %5.2f|%-4s|%llx %c 100%% %zu %s\n", number, number / 4.0, "ab", 1ULL << 40U, 'x', sizeof number, "%n");
 }
 

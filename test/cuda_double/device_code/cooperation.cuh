@@ -75,7 +75,7 @@ struct reverse_and_count {
   }
 };
 
-__global__ void reverse_in_first_threads(unsigned* results) {
+static __global__ void reverse_in_first_threads(unsigned* results) {
   if (threadIdx.x >= 100) return;
   const unsigned i = blockIdx.x * 100 + threadIdx.x;
   results[i] = reverse_and_count{}(i);
@@ -90,7 +90,7 @@ TEST_CASE("a barrier orders shared memory, and does not wait for threads that ha
   }
 }
 
-__global__ void count_under_lock(int* lock, volatile int* count) {
+static __global__ void count_under_lock(int* lock, volatile int* count) {
   while (atomicCAS(lock, 0, 1) != 0) {
   }
   *count = *count + 1;
@@ -98,7 +98,7 @@ __global__ void count_under_lock(int* lock, volatile int* count) {
   atomicExch(lock, 0);
 }
 
-__global__ void wait_for_whole_grid(unsigned* arrived) {
+static __global__ void wait_for_whole_grid(unsigned* arrived) {
   atomicAdd(arrived, 1U);
   while (atomicAdd(arrived, 0U) < gridDim.x) {
   }
@@ -116,7 +116,49 @@ TEST_CASE("a thread that spins lets the others of its warp go on, and blocks sta
   }
 }
 
-__global__ void use_atomics(int* integers, float* total) {
+/// The last block to arrive adds up what all have written.
+static __global__ void sum_in_last_block(unsigned* parts, unsigned* arrived, unsigned* total) {
+  __shared__ bool is_last;
+  if (threadIdx.x == 0) {
+    parts[blockIdx.x] = blockIdx.x + 1;
+    __threadfence();
+    is_last = atomicAdd(arrived, 1U) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (is_last) atomicAdd(total, parts[threadIdx.x]);
+}
+
+struct active_lanes {
+  __device__ unsigned operator()(unsigned /*i*/) const { return __activemask(); }
+};
+
+TEST_CASE("a fence hands writes to other blocks, and lanes that never diverged are all active") {
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const machine host(ordinary(seed));
+    const device_array<unsigned> parts(8);
+    const device_array<unsigned> counts(2);
+    sum_in_last_block<<<8, 8>>>(parts.data(), counts.data(), counts.data() + 1);
+    CHECK(counts.read()[1] == 36);
+    CHECK(on_gpu<unsigned>(8, 128, active_lanes{}) == std::vector(1024, ~0U));
+  }
+}
+
+static __global__ void store_one_value(int* global, int* results, unsigned stored, unsigned loaded) {
+  __shared__ int shared[2];  // NOLINT(modernize-avoid-c-arrays)
+  shared[stored] = 3;
+  global[stored] = 4;
+  results[threadIdx.x] = shared[loaded] + global[loaded];
+}
+
+TEST_CASE("threads that all store one value may read it without a barrier") {
+  const machine host(ordinary());
+  const device_array<int> global(2);
+  const device_array<int> results(64);
+  store_one_value<<<1, 64>>>(global.data(), results.data(), 1, 1);
+  CHECK(results.read() == std::vector(64, 7));
+}
+
+static __global__ void use_atomics(int* integers, float* total) {
   const auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   atomicMin(integers, 50 - i);
   atomicMax(integers + 1, i);
@@ -157,7 +199,7 @@ TEST_CASE("the seed decides how lanes, warps and blocks interleave") {
   CHECK(tickets(7) == tickets(7));
 }
 
-__global__ void note_coordinates(unsigned* results) {
+static __global__ void note_coordinates(unsigned* results) {
   const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
   const unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   results[block * blockDim.x * blockDim.y * blockDim.z + thread] += 100 * block + thread;

@@ -10,7 +10,7 @@
 namespace cuda_double {
 
 /// `skipped` is the barrier that is left out.
-__global__ void sum_block(int* total, unsigned skipped) {
+static __global__ void sum_block(int* total, unsigned skipped) {
   __shared__ int sums[128];  // NOLINT(modernize-avoid-c-arrays)
   sums[threadIdx.x] = static_cast<int>(threadIdx.x) + 1;
   for (unsigned half = 64; half > 0; half /= 2) {
@@ -33,30 +33,52 @@ TEST_CASE("a missing barrier is caught whatever the seed, even within one warp")
   }
 }
 
-__global__ void count_threads(int* count, bool atomically) {
+static __global__ void count_threads(int* count, bool atomically) {
   if (atomically) {
     atomicAdd(count, 1);
-  } else {
-    *count += 1;
+  } else if (threadIdx.x == 0) {
+    *count += static_cast<int>(blockDim.x);
   }
 }
 
-TEST_CASE("an addition that is not atomic loses counts whatever the seed") {
+TEST_CASE("an addition that is not atomic is caught whatever the seed, even if no count is lost") {
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
-    const machine host(ordinary(seed));
+    machine host(ordinary(seed));
     const device_array<int> counts(2);
     count_threads<<<3, 64>>>(counts.data(), true);
-    count_threads<<<3, 64>>>(counts.data() + 1, false);
     CHECK(counts.read()[0] == 192);
-    CHECK(counts.read()[1] < 192);
+    count_threads<<<3, 64>>>(counts.data() + 1, false);
+    check_broken(host, rule::race, "reads global memory that thread 0 of block");
   }
 }
 
-__global__ void fill_first(int* values, unsigned count) {
+static __global__ void reverse_through(int* global, int* results, bool waits) {
+  __shared__ int shared[64];  // NOLINT(modernize-avoid-c-arrays)
+  int* const staged = global != nullptr ? global : shared;
+  staged[threadIdx.x] = static_cast<int>(threadIdx.x) + 1;
+  __threadfence();
+  if (waits) __syncthreads();
+  results[threadIdx.x] = staged[63 - threadIdx.x];
+}
+
+TEST_CASE("a fence does not do for a barrier, in shared or in global memory") {
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    machine host(ordinary(seed));
+    const device_array<int> staged(128);
+    const device_array<int> results(64);
+    const bool in_global = seed % 2 == 0;
+    reverse_through<<<1, 64>>>(in_global ? staged.data() : nullptr, results.data(), true);
+    CHECK(results.read()[0] == 64);
+    reverse_through<<<1, 64>>>(in_global ? staged.data() + 64 : nullptr, results.data(), false);
+    check_broken(host, rule::race, in_global ? "global memory" : "shared memory");
+  }
+}
+
+static __global__ void fill_first(int* values, unsigned count) {
   if (threadIdx.x < count) values[threadIdx.x] = 1;
 }
 
-__global__ void use_dynamic_shared(int* result) {
+static __global__ void use_dynamic_shared(int* result) {
   extern __shared__ int staged[];  // NOLINT(modernize-avoid-c-arrays)
   staged[threadIdx.x] = 1;
   __syncthreads();
@@ -83,7 +105,7 @@ TEST_CASE("an access one element past the end is caught, and so is one that is n
   }
 }
 
-__global__ void copy_element(int* values, int to, int from) { values[to] = values[from]; }
+static __global__ void copy_element(int* values, int to, int from) { values[to] = values[from]; }
 
 TEST_CASE("a missing event wait is caught whatever the seed, by the bytes that the kernels really use") {
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
@@ -108,16 +130,16 @@ TEST_CASE("a missing event wait is caught whatever the seed, by the bytes that t
   }
 }
 
-__global__ void wait_in_two_places() {
+static __global__ void wait_in_two_places() {
   if (threadIdx.x == 0) __syncwarp();
   __syncthreads();
 }
 
-__global__ void use_performance_counter(bool used) {
+static __global__ void use_performance_counter(bool used) {
   if (used) asm volatile("pmevent 1;");
 }
 
-__global__ void require_positive(int value) {
+static __global__ void require_positive(int value) {
   if (value <= 0) __assert_fail("value > 0", "planted.cu", 12, "require_positive");
 }
 

@@ -2,8 +2,8 @@
 add_library(yoke_ptx STATIC
   assembler.cpp program.cpp
   syntax/body.cpp syntax/fatbin.cpp syntax/lexer.cpp syntax/module.cpp syntax/type.cpp syntax/variable.cpp
-  execution/block.cpp execution/footprint.cpp execution/grid.cpp execution/memory.cpp execution/shared_memory.cpp
-  execution/special_registers.cpp execution/warp.cpp
+  execution/block.cpp execution/footprint.cpp execution/global_writes.cpp execution/grid.cpp execution/memory.cpp
+  execution/shared_memory.cpp execution/special_registers.cpp execution/warp.cpp
   opcodes/atomics.cpp opcodes/bits.cpp opcodes/comparison.cpp opcodes/control_flow.cpp opcodes/conversion.cpp
   opcodes/data_movement.cpp opcodes/float_format.cpp opcodes/floating_point.cpp opcodes/integer.cpp opcodes/opcodes.cpp
   opcodes/statement.cpp opcodes/synchronization.cpp opcodes/system_calls.cpp)

@@ -60,6 +60,7 @@ class assembler {
       if (in.take_if("@")) next.guard = parse_term(in, 0).where;
       statement parsed = parse_statement(in);
       next.execute = decode(parsed);
+      if (parsed.opcode() == "activemask") made_.asks_for_active_lanes = true;
     } catch (const failure& lack) {
       next.execute = [lack](warp& /*threads*/, lane_mask /*lanes*/) { throw failure(lack); };
     }

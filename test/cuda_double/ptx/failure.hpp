@@ -10,7 +10,7 @@ enum class cause : std::uint8_t {
   unsupported,  ///< The interpreter's lack, not the kernel's fault.
   illegal_address,
   misaligned_address,
-  shared_memory_race,
+  race,
   bad_synchronization,
   trap,
   assertion,

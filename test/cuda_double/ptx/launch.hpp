@@ -33,6 +33,7 @@ struct launch {
   std::vector<unsigned> multiprocessors{0};  ///< The values that %smid may take.
   std::size_t most_resident_blocks = 1;
   std::uint32_t seed = 0;  ///< Chooses the interleaving.
+  bool checks_races = true;
 };
 
 struct outcome {

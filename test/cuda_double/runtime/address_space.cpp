@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::size_t gpu_span = std::size_t{16} << 30;
 constexpr std::size_t backing_distance = most_gpus * gpu_span;
+/// Between allocations. It is wide, so that an access many rows too far does not land in the next.
+constexpr std::size_t guard = mebibyte;
 constexpr std::size_t poison_file_bytes = 4 * mebibyte;
 
 constexpr std::size_t round_up(std::size_t value, std::size_t step) { return (value + step - 1) / step * step; }
@@ -92,7 +94,6 @@ address_space::address_space(int gpu) : first_(origin() + static_cast<std::size_
 address_space::~address_space() { reserve(backing_of(first_), gpu_span); }
 
 address address_space::find_room(std::size_t bytes) {
-  const std::size_t guard = page_bytes();
   for (int laps = 0; laps < 2;) {
     const address start = next_ + guard;
     const auto neighbour = mapped_.lower_bound(next_);

@@ -51,6 +51,7 @@ side inspect(world& w, pitched_pointer pointer, extent size, const stream& on) {
   if (found.pageable) return found;
   const auto pinned = block_holding(w.pinned_blocks, at);
   if (pinned == w.pinned_blocks.end() || at + bytes > pinned->first + pinned->second.bytes) {
+    if (is_managed(w, at)) w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "the copy overruns managed memory");
     w.refuse(rule::straddling_copy, cudaErrorInvalidValue, "the copy crosses the edge of a registration");
   }
   found.pageable = !pinned->second.portable && pinned->second.gpu != on.gpu;
@@ -144,7 +145,9 @@ cudaError_t copy_call(const char* name, pitched_pointer target, pitched_pointer 
     if (size.bytes() == 0) return;
     const side to = inspect(w, target, size, on);
     const side from = inspect(w, source, size, on);
-    const bool either_kind = is_managed(w, to.at) || is_managed(w, from.at);
+    const auto is_mapped = [](const side& end) { return end.block == nullptr && !end.pageable; };
+    const bool either_kind =
+        is_managed(w, to.at) || is_managed(w, from.at) || (!w.spec.strict && (is_mapped(to) || is_mapped(from)));
     if (kind != cudaMemcpyDefault && kind != direction(to, from) && !either_kind) {
       w.refuse(rule::foreign_pointer, cudaErrorInvalidValue, "the pointers are not of the kind that the copy states");
     }

@@ -126,6 +126,7 @@ cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t memPo
 cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   return call(__func__, call_kind::release, [&](world& w) {
     const stream& on = w.stream_at(hStream);
+    if (devPtr == nullptr) return;
     const auto block = remove_block(w, devPtr);
     if (!block) return;
     w.enqueue(on, {.name = "a free",

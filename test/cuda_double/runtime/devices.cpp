@@ -66,6 +66,15 @@ cudaError_t cudaDeviceReset() {
   });
 }
 
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache /*cacheConfig*/) {
+  return call(__func__, call_kind::work, [](world& /*w*/) {});
+}
+
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attr, int srcDevice, int dstDevice) {
+  *value = 0;
+  return attr == cudaDevP2PAttrAccessSupported ? cudaDeviceCanAccessPeer(value, srcDevice, dstDevice) : cudaSuccess;
+}
+
 cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int device, int peerDevice) {
   return call(__func__, call_kind::query, [&](world& w) {
     const bool distinct = &w.gpu_at(device) != &w.gpu_at(peerDevice);

@@ -20,7 +20,7 @@ std::pair<rule, cudaError_t> consequences_of(ptx::cause why) {
     case unsupported: return {rule::unsupported, cudaErrorIllegalInstruction};
     case illegal_address: return {rule::illegal_access, cudaErrorIllegalAddress};
     case misaligned_address: return {rule::illegal_access, cudaErrorMisalignedAddress};
-    case shared_memory_race: return {rule::race, cudaErrorLaunchFailure};
+    case race: return {rule::race, cudaErrorLaunchFailure};
     case bad_synchronization: return {rule::bad_barrier, cudaErrorLaunchFailure};
     case assertion: return {rule::trap, cudaErrorAssert};
     default: return {rule::trap, cudaErrorLaunchFailure};
@@ -31,7 +31,8 @@ std::vector<touch> touches_in(ptx::footprint& used) {
   std::vector<touch> touches;
   for (const auto& [how, kind] :
        {std::pair{ptx::access_kind::read, touch_kind::read}, std::pair{ptx::access_kind::write, touch_kind::write},
-        std::pair{ptx::access_kind::atomic, touch_kind::atomic}}) {
+        std::pair{ptx::access_kind::atomic, touch_kind::atomic},
+        std::pair{ptx::access_kind::atomic_read, touch_kind::atomic_read}}) {
     for (const ptx::interval& bytes : used[how].merged())
       touches.push_back({bytes.begin, bytes.end - bytes.begin, kind});
   }
@@ -105,7 +106,8 @@ cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void
                       .shared_bytes = sharedMem,
                       .parameters = copy_parameters(*kernel.entry, args),
                       .multiprocessors = multiprocessors_of(w, on),
-                      .seed = static_cast<std::uint32_t>(w.work.dice().next())};
+                      .seed = static_cast<std::uint32_t>(w.work.dice().next()),
+                      .checks_races = w.spec.checks_kernel_races};
     check_shape(w, kernel, asked);
     asked.most_resident_blocks =
         asked.multiprocessors.size() * kernel.blocks_per_multiprocessor(asked.block.count(), sharedMem);

@@ -42,7 +42,7 @@ std::vector<violation> basic_machine::take_violations() {
 
 void basic_machine::run_pending_work() {
   const runtime_lock lock;
-  world_->current_call = "exit";
+  world_->current_call = "between calls";
   while (world_->work.step()) {
   }
 }

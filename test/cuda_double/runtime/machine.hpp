@@ -87,7 +87,8 @@ struct machine_spec {
   /// Also enforces yoke's own rules, which CUDA does not have: default_stream, spinning_wait, leak, no wait for an
   /// unrecorded event, and no reliance on a free or a pageable copy to synchronize.
   bool strict = true;
-  host_clock* clock = nullptr;  ///< Turns on the timed mode: give it `&virtual_time()`, of timed/virtual_time.hpp.
+  bool checks_kernel_races = true;  ///< Between the threads of one kernel. Such a race ends it.
+  host_clock* clock = nullptr;      ///< Turns on the timed mode: give it `&virtual_time()`, of timed/virtual_time.hpp.
   std::function<void(const violation&)> on_violation;  ///< Hears of each at once. It must not call CUDA.
 };
 

@@ -115,6 +115,10 @@ cudaError_t cudaMemAdvise(const void* devPtr, size_t /*count*/, cudaMemoryAdvise
   return take_hint(__func__, devPtr);
 }
 
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t /*stream*/, void* devPtr, size_t /*length*/, unsigned /*flags*/) {
+  return take_hint(__func__, devPtr);
+}
+
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
   return call(__func__, call_kind::allocate, [&](world& w) {
     // With unified addressing every such block is portable, whatever the flags.

@@ -132,8 +132,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) {
   return call(__func__, call_kind::query, [&](world& w) {
     const std::optional<int> known = attribute_of(w.gpu_at(device).spec, attr);
-    if (!known) w.refuse(rule::bad_argument, cudaErrorInvalidValue, "unknown attribute " + std::to_string(attr));
-    *value = *known;
+    if (!known && (w.spec.strict || attr >= cudaDevAttrMax)) {
+      w.refuse(rule::bad_argument, cudaErrorInvalidValue, "unknown attribute " + std::to_string(attr));
+    }
+    *value = known.value_or(0);  // The rest are of features that the stand-in lacks.
   });
 }
 

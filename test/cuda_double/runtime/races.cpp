@@ -6,9 +6,12 @@
 namespace cuda_double {
 namespace {
 
-constexpr std::array touch_kinds{touch_kind::read, touch_kind::write, touch_kind::atomic};
+constexpr std::array touch_kinds{touch_kind::read, touch_kind::write, touch_kind::atomic, touch_kind::atomic_read};
 
-bool commute(touch_kind a, touch_kind b) { return a == b && a != touch_kind::write; }
+bool commute(touch_kind a, touch_kind b) {
+  if (a == touch_kind::write || b == touch_kind::write) return false;
+  return a == b || a == touch_kind::atomic_read || b == touch_kind::atomic_read;
+}
 
 /// One list, in a sweep over both from low addresses to high.
 class sweep {

@@ -10,8 +10,8 @@
 // What makes a race: two uses of the same bytes that do not commute, and no order between them.
 namespace cuda_double {
 
-/// Reads commute with reads, and atomics with atomics.
-enum class touch_kind : std::uint8_t { read, write, atomic };
+/// Reads commute with reads, and atomics with atomics. An atomic read is both.
+enum class touch_kind : std::uint8_t { read, write, atomic, atomic_read };
 
 /// Bytes that an operation uses.
 struct touch {

@@ -1,10 +1,14 @@
 #include "scheduler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace cuda_double {
 namespace {
+
+/// By seed, the chance that more work runs between two calls. With none, as by default, a missing wait always shows.
+constexpr std::array<std::size_t, 5> drift_percents{0, 90, 10, 0, 40};
 
 bool precedes(const operation& earlier, const operation& later) {
   return later.ordered_after.at(earlier.queue) >= earlier.number;
@@ -30,7 +34,7 @@ moment scheduler::work_queue::ready_at() const {
 }
 
 scheduler::scheduler(std::uint64_t seed, race_handler on_race)
-    : dice_(seed), drift_percent_(dice_.pick<std::size_t>({0, 0, 10, 40, 90})), on_race_(std::move(on_race)) {}
+    : dice_(seed), drift_percent_(drift_percents[seed % drift_percents.size()]), on_race_(std::move(on_race)) {}
 
 std::size_t scheduler::add_queue(int gpu) {
   queues_.push_back({.gpu = static_cast<std::size_t>(gpu), .weight = dice_.pick<std::size_t>({1, 16, 256})});

@@ -71,7 +71,7 @@ struct stream {
 };
 
 struct gpu {
-  gpu(const gpu_spec& described, int ordinal) : spec(described), addresses(ordinal) {}
+  gpu(gpu_spec described, int ordinal) : spec(std::move(described)), addresses(ordinal) {}
 
   [[nodiscard]] std::size_t free_bytes() const {
     return spec.memory_bytes - std::min(spec.memory_bytes, used_bytes + occupied_bytes);

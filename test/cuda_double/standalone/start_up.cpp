@@ -1,10 +1,13 @@
 // Gives a program with an ordinary main a machine, from before its global objects until after them. The environment
 // variable YOKE_STAND_IN holds the options.
 #include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
 #include <stdexcept>
+#include <thread>
+#include <utility>
 
 #include "cuda_double/timed/virtual_time.hpp"
 #include "options.hpp"
@@ -15,6 +18,7 @@ namespace {
 constexpr int bad_option_status = 2;
 constexpr int broken_rule_status = 86;
 constexpr std::size_t most_violations_shown = 10;
+constexpr std::chrono::seconds idle_time{1};
 
 /// Never destroyed, since other threads may call CUDA to the last.
 basic_machine* host = nullptr;
@@ -35,6 +39,15 @@ void fail_if_rules_were_broken() {
   std::_Exit(broken_rule_status);
 }
 
+/// Work is deferred until a call waits for it, but a program may wait by watching mapped memory.
+[[noreturn]] void run_work_when_idle() {
+  for (std::size_t seen = 0;;) {
+    std::this_thread::sleep_for(idle_time);
+    const std::size_t calls = host->stats().calls;
+    if (std::exchange(seen, calls) == calls) host->run_pending_work();
+  }
+}
+
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started
 [[gnu::constructor(101)]] void start() {
   try {
@@ -48,7 +61,9 @@ void fail_if_rules_were_broken() {
     options.machine.on_violation = [allowed = options.allowed](const violation& found) {
       if (!allowed.contains(found.broken)) show(found);
     };
+    options.machine.checks_kernel_races = !options.allowed.contains(rule::race);
     host = new basic_machine(options.machine);
+    if (!timed) std::thread(run_work_when_idle).detach();
     std::at_quick_exit(fail_if_rules_were_broken);
   } catch (const std::invalid_argument& mistake) {
     std::fprintf(stderr, "stand-in: %s\n", mistake.what());

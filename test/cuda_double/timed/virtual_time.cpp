@@ -147,7 +147,7 @@ int pthread_create(pthread_t* id, const pthread_attr_t* attributes, void* (*func
   auto scheduled = std::make_unique<thread_scheduler::thread>();
   auto start = std::make_unique<thread_start>(thread_start{function, argument, scheduled.get()});
   if (const int error = REAL(pthread_create)(id, attributes, run_thread, start.get()); error != 0) return error;
-  static_cast<void>(start.release());  // Both are the new thread's now.
+  start.release();  // NOLINT(bugprone-unused-return-value): both are the new thread's now
   threads().admit(*scheduled.release(), *id);
   return 0;
 }
@@ -237,9 +237,10 @@ long syscall(long number, ...) noexcept {
   if (number != SYS_futex || !is_virtual()) {
     return REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
   }
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  // NOLINTBEGIN(performance-no-int-to-ptr)
   return futex(reinterpret_cast<const int*>(words[0]), static_cast<int>(words[1]), static_cast<int>(words[2]),
                reinterpret_cast<const timespec*>(words[3]));
+  // NOLINTEND(performance-no-int-to-ptr)
 }
 
 int sched_yield() noexcept {

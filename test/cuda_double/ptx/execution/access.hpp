@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,7 +13,7 @@ namespace cuda_double::ptx {
 enum class tolerance : std::uint8_t {
   none,
   strong_accesses,  ///< It is atomic or volatile itself.
-  any_read,         ///< Those, and plain reads: the usual loop around a compare-and-swap starts with one.
+  any_read,         ///< Those, and plain reads: programs peek before a compare-and-swap, a minimum or a maximum.
 };
 
 /// One thread's use of memory.
@@ -22,6 +23,14 @@ struct access {
   access_kind kind = access_kind::read;
   tolerance tolerates = tolerance::none;
   const std::byte* stored = nullptr;  ///< What a store is about to write.
+
+  [[nodiscard]] bool changes_nothing_in(const std::byte* data) const {
+    return stored != nullptr && std::equal(data, data + bytes, stored);
+  }
+  [[nodiscard]] access_kind kind_for_other_kernels() const {
+    if (tolerates == tolerance::none) return kind;
+    return kind == access_kind::read ? access_kind::atomic_read : access_kind::atomic;
+  }
 };
 
 }  // namespace cuda_double::ptx

@@ -8,8 +8,7 @@
 
 namespace cuda_double::ptx {
 
-block::block(grid& parent, std::size_t index)
-    : parent_(parent), index_(index), shared_(parent.code(), parent.described().shared_bytes) {
+block::block(grid& parent, std::size_t index) : parent_(parent), index_(index), shared_(parent.described(), order_) {
   const std::size_t threads = parent.described().block.count();
   for (std::size_t first = 0; first < threads; first += warp_size) {
     const auto lanes = static_cast<lane_mask>(low_bits(threads - first));
@@ -25,6 +24,11 @@ std::size_t block::take_turn(std::size_t budget) {
   }
   const auto stuck = std::ranges::find_if(warps_, [](const warp& each) { return each.live_lanes() != 0; });
   throw stuck->deadlock();
+}
+
+void block::release() {
+  order_.release();
+  parent_.writes().note_release(index_, order_.now());
 }
 
 void block::arrive(const warp& from, lane_mask lanes, unsigned barrier, unsigned expected, unsigned votes) {
@@ -54,7 +58,7 @@ void block::release_if_complete(unsigned barrier) {
   }
   if (arrived_warps < (state.expected == 0 ? warps_.size() : state.expected / warp_size)) return;
   released_ = std::exchange(state, {}).tally;
-  shared_.order_block();
+  order_.order_block();
   for (warp& each : warps_) each.pass_barrier(barrier);
 }
 

@@ -30,6 +30,9 @@ class block {
 
   [[nodiscard]] std::size_t index() const { return index_; }
   shared_memory& shared() { return shared_; }
+  thread_order& order() { return order_; }
+  /// A fence, or an access that releases.
+  void release();
 
   /// `expected` is the number of threads that the barrier waits for, or 0 for all that have not exited.
   void arrive(const warp& from, lane_mask lanes, unsigned barrier, unsigned expected, unsigned votes);
@@ -49,6 +52,7 @@ class block {
 
   grid& parent_;
   std::size_t index_;
+  thread_order order_;
   shared_memory shared_;
   std::deque<warp> warps_;
   unsigned live_warps_ = 0;

@@ -9,7 +9,7 @@
 
 namespace cuda_double::ptx {
 
-enum class access_kind : std::uint8_t { read, write, atomic };
+enum class access_kind : std::uint8_t { read, write, atomic, atomic_read };
 
 struct interval {
   address begin = 0;
@@ -43,7 +43,7 @@ class footprint {
   interval_set& operator[](access_kind kind) { return sets_[static_cast<std::size_t>(kind)]; }
 
  private:
-  std::array<interval_set, 3> sets_;
+  std::array<interval_set, 4> sets_;
 };
 
 }  // namespace cuda_double::ptx

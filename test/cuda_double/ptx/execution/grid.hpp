@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "../launch.hpp"
+#include "global_writes.hpp"
 
 namespace cuda_double::ptx {
 
@@ -19,16 +20,17 @@ class grid {
   [[nodiscard]] const launch& described() const { return described_; }
   [[nodiscard]] program& code() const { return *described_.code; }
   [[nodiscard]] device& gpu() const { return gpu_; }
+  global_writes& writes() { return writes_; }
 
   std::uint32_t random_bits() { return static_cast<std::uint32_t>(random_()); }
   std::size_t random_below(std::size_t bound) { return random_bits() % bound; }
   void count(std::uint64_t thread_instructions) { outcome_.thread_instructions += thread_instructions; }
 
   /// Where bytes of global memory are, or null if no allocation holds them all. Adds them to the footprint.
-  std::byte* reach(address at, std::size_t bytes, access_kind kind) {
-    if (!holds(latest_, at, bytes) && !find_region(at, bytes)) return nullptr;
-    outcome_.touched[kind].add(at, at + bytes);
-    return latest_.data + (at - latest_.begin);
+  std::byte* reach(const access& wanted) {
+    if (!holds(latest_, wanted.at, wanted.bytes) && !find_region(wanted.at, wanted.bytes)) return nullptr;
+    outcome_.touched[wanted.kind_for_other_kernels()].add(wanted.at, wanted.at + wanted.bytes);
+    return latest_.data + (wanted.at - latest_.begin);
   }
   /// After a free.
   void forget_regions();
@@ -43,6 +45,7 @@ class grid {
   device& gpu_;
   std::mt19937 random_;
   region latest_;
+  global_writes writes_;
   outcome outcome_;
 };
 

@@ -23,11 +23,30 @@ const char* what_is_missed(address at) {
   }
 }
 
+stamp stamp_of(const warp& threads, unsigned lane) {
+  return {threads.parent().order().now(), static_cast<std::uint8_t>(threads.index()), static_cast<std::uint8_t>(lane)};
+}
+
 }  // namespace
+
+std::byte* reach_global(warp& threads, unsigned lane, const access& wanted) {
+  grid& launch = threads.parent_grid();
+  std::byte* const data = launch.reach(wanted);
+  if (data == nullptr || !launch.described().checks_races) return data;
+  block& own = threads.parent();
+  if (wanted.kind == access_kind::read) {
+    launch.writes().check_read(wanted, own.index(), stamp_of(threads, lane), own.order());
+  } else if (wanted.changes_nothing_in(data)) {
+    launch.writes().forget(wanted);
+  } else if (wanted.tolerates == tolerance::none) {
+    launch.writes().note_write(wanted, own.index(), stamp_of(threads, lane));
+  }
+  return data;
+}
 
 std::byte* reach_in_window(warp& threads, unsigned lane, const access& wanted) {
   switch (window_of(wanted.at)) {
-    case window::shared: return threads.parent().shared().reach(wanted, threads.thread_of(lane));
+    case window::shared: return threads.parent().shared().reach(wanted, stamp_of(threads, lane));
     case window::local: return const_cast<std::byte*>(inside(threads.stack(lane), wanted));
     case window::parameter:
       if (wanted.kind != access_kind::read) return nullptr;

@@ -9,6 +9,7 @@
 namespace cuda_double::ptx {
 
 /// Null if the bytes are not all there.
+std::byte* reach_global(warp& threads, unsigned lane, const access& wanted);
 std::byte* reach_in_window(warp& threads, unsigned lane, const access& wanted);
 [[noreturn]] void refuse_access(const warp& threads, unsigned lane, const access& wanted);
 
@@ -16,7 +17,7 @@ std::byte* reach_in_window(warp& threads, unsigned lane, const access& wanted);
 inline std::byte* reach(warp& threads, unsigned lane, const access& wanted) {
   std::byte* data = nullptr;
   if ((wanted.at & (wanted.bytes - 1)) == 0) {
-    data = window_of(wanted.at) == window::global ? threads.parent_grid().reach(wanted.at, wanted.bytes, wanted.kind)
+    data = window_of(wanted.at) == window::global ? reach_global(threads, lane, wanted)
                                                   : reach_in_window(threads, lane, wanted);
   }
   if (data == nullptr) refuse_access(threads, lane, wanted);

@@ -62,6 +62,8 @@ struct routine {
   std::size_t parameter_bytes = 0;  ///< A kernel's. A function's parameters are in its local memory.
   std::size_t local_bytes = 0;
   std::size_t shared_bytes = 0;  ///< Of the variables that it names itself.
+  /// Programs count on __activemask to give every lane where none has diverged, as it does on hardware.
+  bool asks_for_active_lanes = false;
 };
 
 }  // namespace cuda_double::ptx

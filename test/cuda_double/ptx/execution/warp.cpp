@@ -39,7 +39,7 @@ std::size_t warp::run(std::size_t budget) {
   bool at_random = grid_.random_below(random_turn_odds) == 0;
   std::size_t done = 0;
   while (done < budget && can_run()) {
-    take_path(std::exchange(at_random, false));
+    take_path(std::exchange(at_random, false) || std::exchange(gives_way_, false));
     try {
       done += run_path(budget - done);
     } catch (const failure& fault) {
@@ -64,7 +64,8 @@ void warp::take_path(bool at_random) {
 
   if (at_random) {
     const lane_mask left_behind = current_.lanes & grid_.random_bits();
-    if (left_behind != 0 && left_behind != current_.lanes) ready_.push_back(split_off(left_behind));
+    const bool may_split = !current_.in->code.asks_for_active_lanes;
+    if (may_split && left_behind != 0 && left_behind != current_.lanes) ready_.push_back(split_off(left_behind));
     yield_at_ = std::numeric_limits<std::size_t>::max();
     return;
   }
@@ -98,6 +99,12 @@ warp::path warp::split_off(lane_mask lanes) {
   current_.lanes &= ~lanes;
   yield_at_ = 0;
   return {lanes, current_.next, current_.in};
+}
+
+void warp::give_way() {
+  if (ready_.empty()) return;
+  gives_way_ = true;
+  yield_at_ = 0;
 }
 
 void warp::jump(lane_mask lanes, std::size_t target) {
@@ -182,7 +189,7 @@ void warp::complete_meetings() {
     unseen &= ~group_;
     if (group_ != members) continue;
     meeting_ &= ~group_;
-    block_.shared().order_warp(index_);
+    block_.order().order_warp(index_);
     resume(group_, std::nullopt);
   }
 }

@@ -48,6 +48,8 @@ class warp {
   [[nodiscard]] std::span<std::byte> stack(unsigned lane) { return stacks_[lane]; }
   [[nodiscard]] std::size_t frame_offset() const { return bound_->local_offset; }
 
+  /// Lets another path run next, since this one may be waiting for it.
+  void give_way();
   void jump(lane_mask lanes, std::size_t target);
   void call(lane_mask lanes, const routine& callee, std::span<const slot> arguments, slot result);
   void return_from_call(lane_mask lanes);
@@ -92,6 +94,7 @@ class warp {
   path current_;
   const frame* bound_ = nullptr;  // Whose registers operands refer to.
   std::size_t yield_at_ = 0;      // The current path gives way when it gets to this instruction, or beyond.
+  bool gives_way_ = false;
   std::vector<path> ready_;
   std::vector<waiting_path> waiting_;
   std::array<std::vector<std::byte>, warp_size> stacks_;

@@ -13,6 +13,7 @@ namespace {
 using update = std::function<word(word old, word b, word c)>;
 
 update float_addition(statement& s, const type& t) {
+  if (!s.take(".add")) s.refuse();
   s.ignore({".noftz"});
   const float_format format(t, {.flushes = t.bits() == 32});
   const auto add = for_each_element(
@@ -20,9 +21,14 @@ update float_addition(statement& s, const type& t) {
   return [add](word old, word b, word) { return add(old, b); };
 }
 
-update take_update(statement& s, const type& t) {
-  if (s.take(".add")) return t.is_float() ? float_addition(s, t) : [](word old, word b, word) { return old + b; };
-  if (t.is_float()) s.refuse();
+update wrapping_count(statement& s, const type& t) {
+  if (s.take(".inc")) return [t](word old, word b, word) { return t.less(old, b) ? old + 1 : 0; };
+  if (s.take(".dec")) return [t](word old, word b, word) { return old == 0 || t.less(b, old) ? b : old - 1; };
+  s.refuse();
+}
+
+update integer_update(statement& s, const type& t) {
+  if (s.take(".add")) return [](word old, word b, word) { return old + b; };
   if (s.take(".and")) return [](word old, word b, word) { return old & b; };
   if (s.take(".or")) return [](word old, word b, word) { return old | b; };
   if (s.take(".xor")) return [](word old, word b, word) { return old ^ b; };
@@ -30,19 +36,20 @@ update take_update(statement& s, const type& t) {
   if (s.take(".cas")) return [t](word old, word b, word c) { return t.widen(old) == t.widen(b) ? c : old; };
   if (s.take(".min")) return [t](word old, word b, word) { return t.less(b, old) ? b : old; };
   if (s.take(".max")) return [t](word old, word b, word) { return t.less(old, b) ? b : old; };
-  if (s.take(".inc")) return [t](word old, word b, word) { return t.less(old, b) ? old + 1 : 0; };
-  if (s.take(".dec")) return [t](word old, word b, word) { return old == 0 || t.less(b, old) ? b : old - 1; };
-  s.refuse();
+  return wrapping_count(s, t);
 }
 
 action atomic(statement& s) {
   const std::size_t first = s.opcode() == "atom" ? 1 : 0;  // red has no result.
   const bool compares = s.has(".cas");
+  const bool is_peeked_at = compares || s.has(".min") || s.has(".max");
   const type t = s.take_type();
-  return [bytes = t.bytes(), apply = take_update(s, t), place = memory_operand(s, first),
-          tolerates = compares ? tolerance::any_read : tolerance::strong_accesses, d = first == 1 ? s[0] : sink,
-          b = s[first + 1], c = s[first + (compares ? 2 : 1)]](warp& w, lane_mask lanes) {
-    place.order(w);
+  return [bytes = t.bytes(), apply = t.is_float() ? float_addition(s, t) : integer_update(s, t),
+          place = memory_operand(s, first), tolerates = is_peeked_at ? tolerance::any_read : tolerance::strong_accesses,
+          d = first == 1 ? s[0] : sink, b = s[first + 1], c = s[first + (compares ? 2 : 1)]](warp& w, lane_mask lanes) {
+    place.before_store(w);
+    w.parent().order().acquire();
+    bool changed = false;
     const auto scramble = static_cast<unsigned>(w.parent_grid().random_below(warp_size));  // Lanes go in no set order.
     for (unsigned turn = 0; turn < warp_size; ++turn) {
       const unsigned lane = turn ^ scramble;
@@ -53,7 +60,9 @@ action atomic(statement& s) {
       const word updated = apply(old, w.read(b)[lane], w.read(c)[lane]);
       std::memcpy(data, &updated, bytes);
       w.write(d)[lane] = old;
+      changed = changed || updated != old;
     }
+    if (!changed) w.give_way();  // As when it spins on a lock that another lane holds.
   };
 }
 

@@ -121,7 +121,8 @@ action select_by_sign(statement& s) {
   s.take_type();
   const type t = s.take_type();
   return elementwise<3>(s, [t, format = float_format(t, {.flushes = s.take(".ftz")})](word a, word b, word c) {
-    return (t.is_float() ? format.read<double>(c) >= 0 : !t.less(c, 0)) ? a : b;
+    const bool at_least_zero = t.is_float() ? format.read<double>(c) >= 0 : !t.less(c, 0);
+    return at_least_zero ? a : b;
   });
 }
 

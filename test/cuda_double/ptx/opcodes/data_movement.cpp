@@ -95,6 +95,7 @@ action load(statement& s) {
   const type extended(t.kind(), t.bytes() * 8);
   return by_size(t, [&]<class Element>(Element /*tag*/) -> action {
     return [extended, from = memory_operand(s, 1), to = operands_of(s.at(0))](warp& w, lane_mask lanes) {
+      from.before_load(w);
       const std::byte* data = nullptr;
       for_each_lane(lanes, [&](unsigned lane) {
         if (data == nullptr || !from.is_uniform()) {
@@ -107,7 +108,6 @@ action load(statement& s) {
           w.write(to[i])[lane] = extended.widen(value);
         }
       });
-      from.order(w);
     };
   });
 }
@@ -116,7 +116,7 @@ action store(statement& s) {
   s.ignore({".v2", ".v4"});
   return by_size(s.take_type(), [&]<class Element>(Element /*tag*/) -> action {
     return [to = memory_operand(s, 0), from = operands_of(s.at(1))](warp& w, lane_mask lanes) {
-      to.order(w);
+      to.before_store(w);
       std::array<Element, most_vector_bytes / sizeof(Element)> values{};
       const std::size_t bytes = from.size() * sizeof(Element);
       const auto* const stored = reinterpret_cast<const std::byte*>(values.data());

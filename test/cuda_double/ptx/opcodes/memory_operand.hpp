@@ -15,8 +15,8 @@ class memory_operand {
       : base_(s.at(position).terms.front().where),
         offset_(s.at(position).offset),
         shared_(s.take_space() == state_space::shared),
-        orders_(!s.take_any({".acquire", ".release", ".acq_rel"}).empty()),
-        strong_(!s.take_any({".volatile", ".relaxed"}).empty() || orders_) {
+        releases_(!s.take_any({".release", ".acq_rel"}).empty()),
+        strong_(!s.take_any({".volatile", ".relaxed", ".acquire"}).empty() || releases_) {
     // One kernel runs at a time, on memory with no caches.
     s.ignore(
         {".weak", ".mmio", ".cta", ".cluster", ".gpu", ".sys", ".nc", ".ca", ".cg", ".cs", ".lu", ".cv", ".wb", ".wt"});
@@ -34,16 +34,18 @@ class memory_operand {
   [[nodiscard]] bool is_uniform() const { return base_.constant && !shared_; }
   [[nodiscard]] tolerance tolerates() const { return strong_ ? tolerance::strong_accesses : tolerance::none; }
 
-  /// An acquire or a release acts as a fence.
-  void order(warp& threads) const {
-    if (orders_) threads.parent().shared().order_block();
+  void before_load(warp& threads) const {
+    if (strong_) threads.parent().order().acquire();
+  }
+  void before_store(warp& threads) const {
+    if (releases_) threads.parent().release();
   }
 
  private:
   operand base_;
   word offset_;
   bool shared_;
-  bool orders_;
+  bool releases_;
   bool strong_;
 };
 

@@ -130,7 +130,7 @@ action barrier(statement& s) {
 /// Memory here is sequentially consistent, so a fence matters only to the search for races.
 action fence(statement& s) {
   s.ignore_starting_with(".");
-  return [](warp& w, lane_mask /*lanes*/) { w.parent().shared().order_block(); };
+  return [](warp& w, lane_mask /*lanes*/) { w.parent().release(); };
 }
 
 /// Kernels on a stream never overlap here, and any warp may pause at any time.
