@@ -23,9 +23,10 @@ void print_as_table(const gpu_findings& found) {
   }
   if (!found.host_costs.empty()) {
     table text({found.gpu + ", us", "measured", "assumed", "ratio"});
-    for (const host_cost& cost : found.host_costs)
+    for (const host_cost& cost : found.host_costs) {
       text.add_row(
           {cost.what, fixed(cost.measured, 2), fixed(cost.assumed, 1), fixed(cost.measured / cost.assumed, 2)});
+    }
     std::cout << text;
   }
   for (const std::string& reason : found.skipped) std::cout << "skipped: " << reason << '\n';

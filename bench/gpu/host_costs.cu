@@ -207,8 +207,11 @@ class probes {
   owned<CUevent_st> sleep_ = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
   owned<CUevent_st> begin_ = make_event(cudaEventDefault);
   owned<CUevent_st> end_ = make_event(cudaEventDefault);
-  owned<void> word_ = make<void>(cudaMalloc<void>, cudaFree, sizeof(unsigned));
-  owned<void> flag_ = make<void>(cudaHostAlloc<void>, cudaFreeHost, sizeof(unsigned), unsigned{cudaHostAllocMapped});
+  owned<void> word_ =
+      make<void>([](void** at, std::size_t bytes) { return cudaMalloc(at, bytes); }, cudaFree, sizeof(unsigned));
+  owned<void> flag_ =
+      make<void>([](void** at, std::size_t bytes) { return cudaHostAlloc(at, bytes, cudaHostAllocMapped); },
+                 cudaFreeHost, sizeof(unsigned));
 };
 
 }  // namespace

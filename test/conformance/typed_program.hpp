@@ -149,21 +149,29 @@ class typed_serial_run {
         ++total;
         continue;
       }
-      if (!task.keeps_bins && !indices.empty()) std::ranges::fill(bins, T{});
-      for (const std::size_t i : indices) {
-        const std::size_t left = i == 0 ? 0 : i - 1;
-        const std::size_t right = within(i + 1, rows);
-        is_sound = is_sound && !stale[task.source][left] && !stale[task.source][right] && !stale[task.target][i];
-        T& cell = grids[task.target][i];
-        cell = blend(task.keeps_target ? cell : T{}, source[left], source[right]);
-        T& bin = bins[mix(i + step) % bins.size()];
-        bin = static_cast<T>(bin + source[i]);
-      }
+      is_sound = spread(step, indices, stale) && is_sound;
     }
     return is_sound;
   }
 
  private:
+  bool spread(std::size_t step, const std::vector<std::size_t>& indices, const std::vector<std::vector<bool>>& stale) {
+    const typed_step& task = plan_->steps[step];
+    const std::vector<T>& source = grids[task.source];
+    bool is_sound = true;
+    if (!task.keeps_bins && !indices.empty()) std::ranges::fill(bins, T{});
+    for (const std::size_t i : indices) {
+      const std::size_t left = i == 0 ? 0 : i - 1;
+      const std::size_t right = within(i + 1, plan_->rows);
+      is_sound = is_sound && !stale[task.source][left] && !stale[task.source][right] && !stale[task.target][i];
+      T& cell = grids[task.target][i];
+      cell = blend(task.keeps_target ? cell : T{}, source[left], source[right]);
+      T& bin = bins[mix(i + step) % bins.size()];
+      bin = static_cast<T>(bin + source[i]);
+    }
+    return is_sound;
+  }
+
   static T reduce(typed_step::form kind, const std::vector<T>& values) {
     T result = 1;
     for (const T each : values) {

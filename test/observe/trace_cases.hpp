@@ -124,11 +124,10 @@ TEST_SUITE("trace") {
     const std::vector<json> items = events_of(json::parse(out.str()), "item");
     const auto nanoseconds = [](const json& time) { return std::llround(time.get<double>() * 1000); };
     std::size_t misfits = 0;
-    for (std::size_t i = 1; i < items.size(); ++i)
-      misfits +=
-          nanoseconds(items[i - 1].at("ts")) + nanoseconds(items[i - 1].at("dur")) != nanoseconds(items[i].at("ts"))
-              ? 1
-              : 0;
+    for (std::size_t i = 1; i < items.size(); ++i) {
+      const auto previous_end = nanoseconds(items[i - 1].at("ts")) + nanoseconds(items[i - 1].at("dur"));
+      if (previous_end != nanoseconds(items[i].at("ts"))) ++misfits;
+    }
     CHECK(misfits == 0);
     CHECK(items.at(999).at("tid") == 1);
   }

@@ -112,7 +112,8 @@ void check_skipping(yoke::executor& executor, Kernel kernel, float poison) {
   }
 
   problem.targets.write()[bad_sample] = poison;
-  yoke::train::trainer fit(executor, problem.weights, problem.data(), kernel, yoke::train::sgd{.momentum = 0.5},
+  yoke::train::trainer fit(executor, problem.weights, problem.data(), std::move(kernel),
+                           yoke::train::sgd{.momentum = 0.5},
                            {.learning_rate = 0.1, .batch = even_at(10), .most_skips_in_a_row = 2});
   CHECK(fit.run(2).steps == 10);
   CHECK(fit.progress().skipped_steps == 2);

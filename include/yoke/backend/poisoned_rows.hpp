@@ -34,6 +34,7 @@ class poisoned_rows {
   void restore(range skipped) const {
     const task& job = *item_->job;
     // Backwards, since a second access to the same rows found them poisoned.
+    // NOLINTNEXTLINE(modernize-loop-convert): <ranges> is slow to compile
     for (auto old = saved_.rbegin(); old != saved_.rend(); ++old) {
       const access& through = job.accesses[old->position];
       const range rows = intersection(old->rows, job.window(through, skipped));

@@ -13,6 +13,16 @@ namespace yoke::detail {
 
 using table = std::vector<std::vector<double>>;
 
+/// Turns the logarithms of a job's costs on each worker into the seconds that it spends there.
+inline void spend_where_cheapest(std::vector<double>& parts, const std::vector<double>& seconds, double hardness) {
+  const double cheapest = std::ranges::min(parts);
+  for (std::size_t worker = 0; worker < parts.size(); ++worker)
+    parts[worker] = is_forever(seconds[worker]) ? 0 : std::exp(hardness * (cheapest - parts[worker]));
+  const double total = std::accumulate(parts.begin(), parts.end(), 0.0);
+  for (std::size_t worker = 0; worker < parts.size(); ++worker)
+    parts[worker] = parts[worker] > 0 ? parts[worker] / total * seconds[worker] : 0;
+}
+
 /// Shares independent jobs out together, each where its advantage is greatest. `seconds[job][worker]` is the time for
 /// the whole job there, or forever. Returns the part of each worker's time that each job should get.
 ///
@@ -33,16 +43,9 @@ inline table joint_split(const table& seconds) {
     const double hardness = std::min(sharpness, 1 + round / 4.0);  // Starting soft finds the prices' scale quickly.
     std::ranges::fill(load, 0.0);
     for (std::size_t job = 0; job < seconds.size(); ++job) {
-      std::vector<double>& parts = spent[job];
-      std::ranges::transform(log_seconds[job], log_price, parts.begin(), std::plus{});
-      const double cheapest = std::ranges::min(parts);
-      for (std::size_t worker = 0; worker < workers; ++worker)
-        parts[worker] = is_forever(seconds[job][worker]) ? 0 : std::exp(hardness * (cheapest - parts[worker]));
-      const double total = std::accumulate(parts.begin(), parts.end(), 0.0);
-      for (std::size_t worker = 0; worker < workers; ++worker) {
-        parts[worker] = parts[worker] > 0 ? parts[worker] / total * seconds[job][worker] : 0;
-        load[worker] += parts[worker];
-      }
+      std::ranges::transform(log_seconds[job], log_price, spent[job].begin(), std::plus{});
+      spend_where_cheapest(spent[job], seconds[job], hardness);
+      std::ranges::transform(load, spent[job], load.begin(), std::plus{});
     }
     const double heaviest = std::ranges::max(load);
     const double lightest = std::ranges::min(load);

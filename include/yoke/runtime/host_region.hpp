@@ -62,7 +62,9 @@ class YOKE_DETAIL_SHARED host_region {
     if (!is_listed_) return found;
     for_each_alias([&](const host_region& other) {
       // The room comes first: dropping the last share of a buffer here would need the lock.
-      if (!(found.emplace_back() = other.holder_->weak_from_this().lock())) found.pop_back();
+      found.emplace_back();
+      found.back() = other.holder_->weak_from_this().lock();
+      if (!found.back()) found.pop_back();
     });
     may_have_aliases_ = !found.empty();
     return found;
