@@ -143,19 +143,17 @@ TEST_CASE("a fence hands writes to other blocks, and lanes that never diverged a
   }
 }
 
-static __global__ void store_one_value(int* global, int* results, unsigned stored, unsigned loaded) {
+static __global__ void store_one_value(int* results, unsigned stored, unsigned loaded) {
   __shared__ int shared[2];  // NOLINT(modernize-avoid-c-arrays)
   shared[stored] = 3;
-  global[stored] = 4;
-  results[threadIdx.x] = shared[loaded] + global[loaded];
+  results[threadIdx.x] = shared[loaded];
 }
 
-TEST_CASE("threads that all store one value may read it without a barrier") {
+TEST_CASE("threads that all store one value in shared memory may read it without a barrier") {
   const machine host(ordinary());
-  const device_array<int> global(2);
   const device_array<int> results(64);
-  store_one_value<<<1, 64>>>(global.data(), results.data(), 1, 1);
-  CHECK(results.read() == std::vector(64, 7));
+  store_one_value<<<1, 64>>>(results.data(), 1, 1);
+  CHECK(results.read() == std::vector(64, 3));
 }
 
 static __global__ void use_atomics(int* integers, float* total) {

@@ -27,10 +27,6 @@ void global_writes::note_write(const access& made, std::size_t block, const stam
               write{by, static_cast<std::uint32_t>(block), bytes_in_word(made)});
 }
 
-void global_writes::forget(const access& made) {
-  if (page* const written = find_page(made.at)) (*written)[made.at % page_bytes / word_bytes] = {};
-}
-
 void global_writes::check_read(const access& wanted, std::size_t block, const stamp& by, const thread_order& order) {
   const page* const written = find_page(wanted.at);
   if (written == nullptr) return;

@@ -16,8 +16,6 @@ namespace cuda_double::ptx {
 class global_writes {
  public:
   void note_write(const access& made, std::size_t block, const stamp& by);
-  /// Threads that all store one value may then read it.
-  void forget(const access& made);
   /// Throws on a race.
   void check_read(const access& wanted, std::size_t block, const stamp& by, const thread_order& order);
   /// After a fence, other blocks may read what this one has written.

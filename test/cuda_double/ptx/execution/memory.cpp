@@ -36,9 +36,7 @@ std::byte* reach_global(warp& threads, unsigned lane, const access& wanted) {
   block& own = threads.parent();
   if (wanted.kind == access_kind::read) {
     launch.writes().check_read(wanted, own.index(), stamp_of(threads, lane), own.order());
-  } else if (wanted.changes_nothing_in(data)) {
-    launch.writes().forget(wanted);
-  } else if (wanted.tolerates == tolerance::none) {
+  } else if (wanted.tolerates == tolerance::none && !wanted.changes_nothing_in(data)) {
     launch.writes().note_write(wanted, own.index(), stamp_of(threads, lane));
   }
   return data;
