@@ -1,7 +1,5 @@
 #include "input/input_file.hpp"
 
-#include <yoke/observe/wrong_file.hpp>
-
 #include <zlib.h>
 
 #include <cerrno>
@@ -24,8 +22,6 @@ constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 input_file::input_file(std::string path) : path_(std::move(path)), stream_(gzopen(path_.c_str(), "rb"), gzclose) {
   if (!stream_) fail(std::generic_category().message(errno));
   block_.resize(block_bytes);
-  const std::string_view advice = detail::wrong_file({block_.data(), fill_block()});
-  if (!advice.empty()) fail(std::string(advice));
 }
 
 std::size_t input_file::read(std::span<std::uint8_t> bytes) {
@@ -39,7 +35,7 @@ bool input_file::read_line(std::string& line) {
   ++line_number_;
   int byte = sbumpc();
   for (; byte != traits_type::eof() && byte != '\n' && byte != '\r'; byte = sbumpc()) {
-    if (byte == 0) fail_at_line("a zero byte: the file is binary, and must be ASCII or UTF-8 text");
+    if (byte == 0) fail_at_line("a zero byte, as in UTF-16 or an archive; expected plain UTF-8 text");
     if (line.size() == longest_line) fail_at_line("longer than " + std::to_string(longest_line) + " bytes");
     line.push_back(static_cast<char>(byte));
   }
@@ -55,19 +51,18 @@ void input_file::fail_at_line(const std::string& cause) const {
 }
 
 input_file::int_type input_file::underflow() {
-  return fill_block() > 0 ? traits_type::to_int_type(block_.front()) : traits_type::eof();
-}
-
-std::size_t input_file::fill_block() {
   const std::size_t count = gzfread(block_.data(), 1, block_.size(), stream_.get());
   const int system_status = errno;
   int status = Z_OK;
-  if (count < block_.size()) gzerror(stream_.get(), &status);
+  std::string_view reason = count < block_.size() ? gzerror(stream_.get(), &status) : "";
   if (status == Z_ERRNO) fail(std::generic_category().message(system_status));
-  if (status == Z_BUF_ERROR) fail("truncated: the gzip data stops before its end");
-  if (status != Z_OK) fail("the gzip data is damaged");
+  if (status != Z_OK) {
+    if (const std::string name = path_ + ": "; reason.starts_with(name)) reason.remove_prefix(name.size());
+    fail(std::string("the gzip data is ") + (status == Z_BUF_ERROR ? "truncated" : "damaged") + " by byte " +
+         std::to_string(gzoffset(stream_.get())) + ": " + std::string(reason));
+  }
   setg(block_.data(), block_.data(), block_.data() + count);
-  return count;
+  return count > 0 ? traits_type::to_int_type(block_.front()) : traits_type::eof();
 }
 
 }  // namespace yoke::bench

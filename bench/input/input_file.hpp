@@ -30,7 +30,6 @@ class input_file : public std::streambuf {
 
  private:
   int_type underflow() override;
-  std::size_t fill_block();
 
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> stream_;

@@ -1,4 +1,4 @@
-#include <yoke/observe/json_mistake.hpp>
+#include <yoke/observe/json_file.hpp>
 #include <yoke/observe/trace_writer.hpp>
 
 #include <nlohmann/json.hpp>
@@ -71,8 +71,8 @@ class trace_listener {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& token, const json::exception& malformed) {
-    mistake_ = detail::json_mistake(malformed.what(), token);
+  bool parse_error(std::size_t position, const std::string& /*token*/, const json::exception& malformed) {
+    mistake_ = detail::invalid_json(position, malformed.what());
     return false;
   }
 

@@ -47,27 +47,43 @@ TEST_CASE("a task graph is put in an order that respects its dependencies") {
   CHECK(graph.tasks[3].output_bytes == 5'000'000'000);
 }
 
-TEST_CASE("the usual slips in JSON are named") {
-  const std::string tasks = R"({"tasks": [)" + entry("a") + "]}";
+TEST_CASE("a byte order mark, CRLF and comments do not change a task graph") {
   const scratch_folder folder;
   const auto file = folder.path() / "flow.json";
-  const auto check_slip = [&](const std::string& text, const std::string& advice) {
+  std::ofstream(file) << "\xEF\xBB\xBF// Mine\r\n{\"tasks\": [\r\n"
+                      << entry("a") << ",\r\n\r\n"
+                      << entry("b", R"("a")") << "]}\r\n";
+  const task_graph graph = read_task_graph(file);
+  REQUIRE(graph.tasks.size() == 2);
+  CHECK(graph.tasks[0].name + graph.tasks[1].name == "ab");
+  CHECK(graph.tasks[1].after == positions{0});
+  CHECK(graph.tasks[1].seconds == 1);
+  CHECK(graph.tasks[1].output_bytes == 8);
+}
+
+TEST_CASE("malformed JSON is refused with the file, the place, the parser's reason and the form expected") {
+  const scratch_folder folder;
+  const auto file = folder.path() / "flow.json";
+  const auto check_slip = [&](const std::string& text, int byte, const std::string& reason) {
     std::ofstream(file) << text;
-    check_refusal<error>([&] { read_task_graph(file); }, {"flow.json: ", advice});
+    check_refusal<error>([&] { read_task_graph(file); },
+                         {"flow.json: is not valid JSON at byte " + std::to_string(byte) + ": ", reason,
+                          "; expected JSON as plain UTF-8 text"});
   };
-  check_slip(R"({"tasks": [1,]})", "no comma after the last entry");
-  check_slip(R"({"tasks": 1,})", "no comma after the last entry");
-  check_slip("{'tasks': 1}", "double quotes");
-  check_slip("{“tasks”: 1}", "curly quote");
-  check_slip(R"({"tasks": NaN})", "no NaN");
-  check_slip("# Mine\n" + tasks, "comments start with //");
-  check_slip("```json\n" + tasks, "Markdown fence");
-  check_slip("{\"name\": \"caf\xE9\"}", "save it as UTF-8");
-  check_slip(std::string("{\0\"\0", 4), "UTF-16");
-  check_slip(tasks + '\0' + tasks, "zero byte");
-  check_slip(R"({"Tasks": []})", "Tasks is not a known field; those are name, tasks");
-  check_slip(R"({"\u001b[2J\u0000": []})", "?[2J? is not a known field");
-  check_slip('"' + std::string(100'000, 'a'), "aaa...");
+  check_slip(R"({"tasks": [1,]})", 14, "line 1, column 14");
+  check_slip("{\r\n\"tasks\": 1,\r\n}", 17, "line 3, column 1");
+  check_slip("{'tasks': 1}", 2, "line 1, column 2");
+  check_slip("{“tasks”: 1}", 2, "{\xEF\xBF\xBD");  // Part of a character is not printed as it is.
+  check_slip("{\"name\": \"caf\xE9\"}", 15, "UTF-8 byte");
+  check_slip(R"({"tasks": 1e999})", 15, "1e999");
+  check_slip(std::string("\xFF\xFE{\0}\0", 6), 4, "a zero byte, as in UTF-16 or an archive");
+  check_slip(std::string("{}\0{}", 5), 3, "a zero byte");
+  check_slip('"' + std::string(100'000, 'a'), 100'002, "aaa...;");
+}
+
+TEST_CASE("an unknown field is refused with the known ones") {
+  check_refused(R"({"Name": "a"})", "tasks[0].Name is not a known field; those are name, ");
+  check_refused(R"({"\u001b[2J\u0000": []})", "tasks[0].?[2J? is not a known field");
 }
 
 TEST_CASE("a bad task graph is refused with its file and field") {

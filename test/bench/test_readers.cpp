@@ -7,7 +7,6 @@
 #include <initializer_list>
 #include <iterator>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "input/idx.hpp"
@@ -167,28 +166,21 @@ TEST_CASE_FIXTURE(files, "a gzip file that is cut short or damaged is refused") 
   for (std::size_t length = 2; length < packed.size(); ++length)
     check_bad_images(packed.substr(0, length), "truncated");
   packed[packed.size() - 8] ^= 1;  // In the checksum.
-  check_bad_images(packed, "damaged");
+  check_bad_images(packed,
+                   "the gzip data is damaged by byte " + std::to_string(packed.size() - 4) + ": incorrect data check");
 }
 
-TEST_CASE_FIXTURE(files, "a file of another kind is named for what it is") {
+TEST_CASE_FIXTURE(files, "a file of another kind is refused with the form expected") {
   using namespace std::string_literals;
   const std::string tar = "matrix/matrix.mtx" + std::string(240, '\0') + "ustar";
-  for (const auto& entry : std::vector<std::pair<std::string, std::string>>{
-           {"%\0%\0"s, "UTF-16"},
-           {"\0%\0%"s, "UTF-16"},
-           {"\xFF\xFE\0\0%\0\0\0"s, "UTF-32"},
-           {tar, "tar archive"},
-           {gzipped(tar), "tar archive"},  // As SuiteSparse hands its matrices out.
-           {gzipped(gzipped(banner())), "gzip"},
-           {"PK\3\4", "zip archive"},
-           {"\xFD"s + "7zXZ", "xz"},
-           {"<!DOCTYPE html>", "web page"},
-           {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"}}) {
-    check_bad_matrix(entry.first, entry.second);
-    check_bad_images(entry.first, entry.second);
+  // SuiteSparse hands its matrices out as gzipped tar archives.
+  for (const std::string& binary : {"%\0%\0"s, "\0%\0%"s, "\xFF\xFE\0\0%\0\0\0"s, tar, gzipped(tar)}) {
+    check_bad_matrix(binary, "line 1: a zero byte, as in UTF-16 or an archive; expected plain UTF-8 text");
+    check_bad_images(binary, "not an IDX file: it does not start with two zero bytes");
   }
-  const std::string start = banner() + "% ";
-  CHECK(matrix_from(start + std::string(257 - start.size(), 'm') + "ustard\n1 1 1\n1 1 2\n") == dense{{2}});
+  check_bad_matrix("<!DOCTYPE html>",
+                   "line 1: expected a Matrix Market banner, such as \"%%MatrixMarket matrix coordinate real "
+                   "general\", and found \"<!doctype html>\"");
 }
 
 TEST_CASE_FIXTURE(files, "a missing file and a folder are refused") {

@@ -165,7 +165,7 @@ class Report(InFolder):
             with self.subTest(cause):
                 self.assert_refused(SAMPLE.replace(old, new), cause)
         self.assert_refused("", "empty")
-        self.assert_refused(SAMPLE.encode("utf-16"), "UTF-16")
+        self.assert_refused(SAMPLE.encode("utf-16"), "expected JSON as plain UTF-8 text")
         self.assertEqual(os.listdir(self.folder), ["t.json"])
 
     def test_no_file_is_lost(self):

@@ -1,6 +1,5 @@
 #include <doctest/doctest.h>
 #include <yoke/error.hpp>
-#include <yoke/train/checkpoint.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -108,14 +107,6 @@ TEST_CASE("a trace with too many events gives its first ones, and says so") {
   CHECK(spans[0].start == 5);
   CHECK(spans[1].start == 7);
   CHECK(run.notes.at(0) == "Only the first 2 of the trace's 3 events are shown.");
-}
-
-TEST_CASE("a packed checkpoint is named for what it is") {
-  const scratch_folder folder;
-  const auto file = folder.path() / "run.checkpoint";
-  std::ofstream(file) << "\x1F\x8B\x08";
-  check_refusal<error>([&] { detail::read_checkpoint_body(file); },
-                       {"not a yoke checkpoint: it is compressed with gzip"});
 }
 
 }  // namespace

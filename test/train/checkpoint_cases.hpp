@@ -135,6 +135,7 @@ TEST_CASE_FIXTURE(saved_file, "a damaged checkpoint is refused, and changes noth
     check(sound.substr(0, i), i == 0 ? "it is empty" : cause);
   }
   check(sound + "\n", "damaged");
+  check("\x1F\x8B\x08", "not a yoke checkpoint: it does not start with the mark that trainer::save writes");
   check_refusal("cannot be read", [&] { run.fit.load(folder.path()); });
   CHECK(run.problem.values() == before);
   CHECK(run.fit.progress().steps == 4);

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <yoke/error.hpp>
-#include <yoke/observe/json_mistake.hpp>
-#include <yoke/observe/wrong_file.hpp>
+#include <yoke/observe/printable.hpp>
 
 #include <nlohmann/json.hpp>
 
@@ -17,6 +16,14 @@
 #include <vector>
 
 namespace yoke::detail {
+
+/// Why a file is refused, to follow its name. Bytes count from 1, as the parser's positions do.
+inline std::string invalid_json(std::size_t byte, std::string_view reason) {
+  constexpr std::size_t longest = 300;  // The parser quotes its last token, which may be most of the file.
+  std::string text = "is not valid JSON at byte " + std::to_string(byte) + ": " + printable(reason.substr(0, longest));
+  if (reason.size() > longest) text += "...";
+  return text + "; expected JSON as plain UTF-8 text";
+}
 
 /// A first pass, which stops at whatever would be harmful or ambiguous to build. The parser's own callbacks would do,
 /// but with them a list of objects takes quadratic time.
@@ -44,8 +51,8 @@ class json_guard {
     return cause.empty();
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& token, const nlohmann::json::exception& malformed) {
-    cause = json_mistake(malformed.what(), token);
+  bool parse_error(std::size_t position, const std::string& /*token*/, const nlohmann::json::exception& malformed) {
+    cause = invalid_json(position, malformed.what());
     return false;
   }
 
@@ -76,11 +83,11 @@ inline nlohmann::ordered_json read_json_file(const std::filesystem::path& file, 
   for (std::string block(1U << 12U, '\0'); in && text.size() <= most_bytes;) {
     text.append(block, 0, static_cast<std::size_t>(in.read(block.data(), std::ssize(block)).gcount()));
   }
-  if (const std::string_view advice = wrong_file(text); !advice.empty()) throw refusal(advice);
   if (text.size() > most_bytes) throw refusal("is over the limit of " + std::to_string(most_bytes) + " bytes");
   if (text.empty()) throw refusal("is empty");
   // The parser would take one for the end, and ignore the rest.
-  if (text.find('\0') != std::string::npos) throw refusal("is not valid JSON: it holds a zero byte");
+  if (const std::size_t zero = text.find('\0'); zero != std::string::npos)
+    throw refusal(invalid_json(zero + 1, "a zero byte, as in UTF-16 or an archive"));
 
   if (json_guard guard; !json::sax_parse(text, &guard, json::input_format_t::json, true, true))
     throw refusal(guard.cause);

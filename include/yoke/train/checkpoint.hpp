@@ -3,7 +3,6 @@
 #include <yoke/control/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/observe/replace_file.hpp>
-#include <yoke/observe/wrong_file.hpp>
 #include <yoke/train/record.hpp>
 
 #include <array>
@@ -108,10 +107,9 @@ inline std::optional<std::string> read_checkpoint_body(const std::filesystem::pa
   };
 
   const std::string header = next(checkpoint_header_bytes);
-  if (!header.starts_with(checkpoint_magic)) {
-    const std::string advice(wrong_file(header + next(512)));
-    throw refusal(size == 0 ? "it is empty" : "not a yoke checkpoint" + (advice.empty() ? "" : ": it " + advice));
-  }
+  if (size == 0) throw refusal("it is empty");
+  if (!header.starts_with(checkpoint_magic))
+    throw refusal("not a yoke checkpoint: it does not start with the mark that trainer::save writes");
   record_reader in(std::string_view(header).substr(checkpoint_magic.size()), file.string());
   if (const std::uint64_t version = in.count(); version != checkpoint_version) {
     throw refusal("it is of version " + std::to_string(version) + ", and this yoke reads version " +
