@@ -6,22 +6,31 @@ add_library(yoke_bench_output STATIC output.cpp)
 target_include_directories(yoke_bench_output PUBLIC .)
 target_link_libraries(yoke_bench_output PUBLIC yoke::json PRIVATE yoke_warnings)
 
-# All that reads users' files and options. test/fuzz instruments it.
-add_library(yoke_bench_readers STATIC dag/task_graph.cpp input/idx.cpp input/input_file.cpp input/machine_options.cpp
-                                      input/matrix_market.cpp simulate/scenario_file.cpp)
-target_link_libraries(yoke_bench_readers PUBLIC yoke_bench_output PRIVATE ZLIB::ZLIB yoke_warnings)
+# These two are all that reads users' files and options, and test/fuzz instruments them. The demo needs only the first.
+add_library(yoke_bench_input STATIC input/idx.cpp input/input_file.cpp input/machine_options.cpp)
+target_link_libraries(yoke_bench_input PUBLIC yoke_bench_output PRIVATE ZLIB::ZLIB yoke_warnings)
+add_library(yoke_bench_readers STATIC dag/task_graph.cpp input/matrix_market.cpp simulate/scenario_file.cpp)
+target_link_libraries(yoke_bench_readers PUBLIC yoke_bench_input PRIVATE yoke_warnings)
 if(NOT YOKE_FUZZ) # With the sanitizers, even this much doubles the time to build.
-  target_compile_options(yoke_bench_readers PRIVATE $<$<CONFIG:Release>:-O1>)
+  set_property(TARGET yoke_bench_input yoke_bench_readers APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 endif()
+
+add_library(yoke_bench_timing STATIC timing.cpp)
+target_link_libraries(yoke_bench_timing PRIVATE yoke benchmark::benchmark yoke_warnings)
 
 # The other parts that have unit tests.
 add_library(yoke_bench_support STATIC dag/heft.cpp dag/paced_graph.cpp dag/true_costs.cpp devices/survey.cpp
-                                      overhead/child_process.cpp overhead/empty_graph.cpp paced/paced_loop.cpp timing.cpp)
-target_link_libraries(yoke_bench_support PUBLIC yoke_bench_readers PRIVATE benchmark::benchmark yoke_warnings)
+                                      overhead/child_process.cpp overhead/empty_graph.cpp paced/paced_loop.cpp)
+target_link_libraries(yoke_bench_support PUBLIC yoke_bench_readers yoke_bench_timing PRIVATE yoke_warnings)
 
-add_executable(yoke-bench main.cpp cpu_command.cpp machine.cpp workload_commands.cpp workloads/kinds.cpp
-                          algorithms_command.cpp paced/paced_command.cpp paced/schedulers.cpp)
-target_link_libraries(yoke-bench PRIVATE yoke_bench_support yoke_runtime CLI11::CLI11 yoke_warnings)
+# Runs a workload on the chosen devices, for yoke-bench and for the demo.
+add_library(yoke_bench_running STATIC machine.cpp workload_commands.cpp)
+target_link_libraries(yoke_bench_running PUBLIC yoke_bench_input yoke_bench_timing yoke_runtime PRIVATE yoke_warnings)
+add_subdirectory(demo)
+
+add_executable(yoke-bench main.cpp cpu_command.cpp workloads/kinds.cpp algorithms_command.cpp paced/paced_command.cpp
+                          paced/schedulers.cpp)
+target_link_libraries(yoke-bench PRIVATE yoke_bench_running yoke_bench_support yoke_runtime CLI11::CLI11 yoke_warnings)
 # Results must equal the serial ones exactly, so no compiler may fuse a multiplication with an addition.
 target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false>)
 

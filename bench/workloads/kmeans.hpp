@@ -149,4 +149,8 @@ class job final : public workload {
   buffer<total> counts_{clusters};
 };
 
+inline constexpr workload_kind kind{
+    "kmeans",   "Cluster images with Lloyd's algorithm",         "Generated images", clusters, 60'000,
+    10'000'000, "Images in IDX format, such as Fashion-MNIST's", make_workload<job>};
+
 }  // namespace yoke::bench::kmeans

@@ -51,6 +51,11 @@ struct workload_input {
   std::string file;  ///< When given, it takes the place of generated data.
 };
 
+template <class Job>
+std::unique_ptr<workload> make_workload(const workload_input& input) {
+  return std::make_unique<Job>(input);
+}
+
 struct workload_kind {
   const char* name;
   const char* summary;

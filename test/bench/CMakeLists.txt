@@ -4,14 +4,17 @@ target_compile_options(test-bench PRIVATE -O0)
 add_test(NAME bench.units COMMAND test-bench)
 set_tests_properties(bench.units PROPERTIES LABELS bench)
 
-# yoke_add_command_test(<name> RUN <argument>... [STATUS <code>] [FIELD <key>...] EXPECT <pattern>)
+# yoke_add_command_test(<name> [PROGRAM <target>] RUN <argument>... [STATUS <code>] [FIELD <key>...] EXPECT <pattern>)
 function(yoke_add_command_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "STATUS;EXPECT" "RUN;FIELD")
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "PROGRAM;STATUS;EXPECT" "RUN;FIELD")
+  if(NOT test_PROGRAM)
+    set(test_PROGRAM yoke-bench)
+  endif()
   if(NOT test_STATUS)
     set(test_STATUS 0)
   endif()
   add_test(NAME bench.${name}
-           COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=$<TARGET_FILE:yoke-bench>;${test_RUN}" -DSTATUS=${test_STATUS}
+           COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=$<TARGET_FILE:${test_PROGRAM}>;${test_RUN}" -DSTATUS=${test_STATUS}
                    "-DFIELD=${test_FIELD}" "-DEXPECT=${test_EXPECT}" -P "${CMAKE_CURRENT_SOURCE_DIR}/run_command.cmake")
   set_tests_properties(bench.${name} PROPERTIES LABELS bench TIMEOUT 300)
 endfunction()
@@ -50,6 +53,10 @@ endif()
 yoke_add_command_test(demo RUN demo --size 2000 --epochs 3 EXPECT "\n3  .*Both equal the serial result")
 yoke_add_command_test(demo.json RUN demo --size 2000 --epochs 3 --devices emulated,emulated --json
                       FIELD even epochs 2 devices 1 share EXPECT "^0\\.(49|5)")
+yoke_add_command_test(demo.alone PROGRAM yoke-bench-demo RUN demo --size 2000 --epochs 3
+                      EXPECT "\n3  .*Both equal the serial result")
+yoke_add_command_test(demo.alone.refuses PROGRAM yoke-bench-demo RUN demo "${odd_name}" STATUS 2
+                      EXPECT "\\.mtx: not an IDX file")
 yoke_add_command_test(cpu RUN cpu --elements 100003 --side 64 --repetitions 2 --json FIELD loops 0 bytes_copied EXPECT "^0$")
 yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 --repetitions 2 --json
                       FIELD algorithms 8 against EXPECT "^parallel_sort$")

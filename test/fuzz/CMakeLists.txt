@@ -12,11 +12,11 @@ endif()
 
 # The readers are built once, for the fuzzer and for yoke-bench, which therefore gets the sanitizers' libraries too.
 add_executable(yoke-fuzz fuzz.cpp)
-foreach(target yoke-fuzz yoke_bench_readers)
+foreach(target yoke-fuzz yoke_bench_input yoke_bench_readers)
   target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
 endforeach()
-target_link_options(yoke_bench_readers INTERFACE -fsanitize=address,undefined)
+target_link_options(yoke_bench_input INTERFACE -fsanitize=address,undefined)
 target_compile_definitions(yoke-fuzz PRIVATE YOKE_SEPARATE_RUNTIME)
 target_link_options(yoke-fuzz PRIVATE -fsanitize=fuzzer)
 target_link_libraries(yoke-fuzz PRIVATE yoke_bench_readers yoke_warnings)
