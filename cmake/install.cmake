@@ -11,12 +11,13 @@ if(YOKE_INSTALL_RUNTIME)
   list(APPEND yoke_targets yoke_runtime)
 endif()
 foreach(target IN LISTS yoke_targets)
-  install(TARGETS ${target} EXPORT ${target}-targets)
+  # Optional, so that installing without building first still gives the header-only package.
+  install(TARGETS ${target} EXPORT ${target}-targets ARCHIVE OPTIONAL)
   install(EXPORT ${target}-targets NAMESPACE yoke:: DESTINATION "${yoke_package_dir}")
 endforeach()
 
 configure_package_config_file(cmake/yoke-config.cmake.in yoke-config.cmake INSTALL_DESTINATION "${yoke_package_dir}"
-                              NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+                              PATH_VARS CMAKE_INSTALL_LIBDIR NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 if(NOT YOKE_INSTALL_RUNTIME)
   set(yoke_any_architecture ARCH_INDEPENDENT)
 endif()

@@ -42,8 +42,14 @@ yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json) # Header-onl
 if(YOKE_INSTALL_RUNTIME)
   yoke_add_consumer_test(find_runtime OPTIONS ${no_toolkit} -DRUNTIME=ON)
   yoke_add_consumer_test(find_runtime_shared OPTIONS ${no_toolkit} -DRUNTIME=ON -DBUILD_SHARED_LIBS=ON)
-else()
-  yoke_add_consumer_test(no_runtime OPTIONS -DRUNTIME=ON REFUSAL "\"runtime\" was left out")
+endif()
+if(TBB_DIR) # A fetched oneTBB would have to be built.
+  add_test(NAME package.install_unbuilt
+           COMMAND "${CMAKE_COMMAND}" "-DBUILD=${CMAKE_CURRENT_BINARY_DIR}/unbuilt" "-DPREFIX=${prefix}-unbuilt"
+                   "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOPTIONS=-G;${CMAKE_GENERATOR};${consumer_options}"
+                   -P "${CMAKE_CURRENT_SOURCE_DIR}/install_unbuilt.cmake")
+  set_tests_properties(package.install_unbuilt PROPERTIES LABELS package FIXTURES_SETUP yoke_prefix)
+  yoke_add_consumer_test(no_runtime OPTIONS "-Dyoke_ROOT=${prefix}-unbuilt" -DRUNTIME=ON REFUSAL "\"runtime\" was left out")
 endif()
 yoke_add_consumer_test(fetch OPTIONS ${no_toolkit} ${from_source} -DRUNTIME=ON LABELS slow)
 yoke_add_consumer_test(no_toolkit OPTIONS ${no_toolkit} -DCOMPONENT=cuda REFUSAL "\"cuda\" needs the CUDA Toolkit")

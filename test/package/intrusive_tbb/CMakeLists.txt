@@ -11,3 +11,5 @@ include(CPack)
 
 add_library(tbb INTERFACE)
 add_library(TBB::tbb ALIAS tbb)
+install(TARGETS tbb EXPORT TBBTargets)
+install(EXPORT TBBTargets NAMESPACE TBB:: DESTINATION lib/cmake/TBB)
