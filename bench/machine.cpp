@@ -1,6 +1,6 @@
 #include "machine.hpp"
 
-#include <yoke/runtime/device_list.hpp>
+#include <yoke/detail/runtime/device_list.hpp>
 #include <yoke/yoke.hpp>
 
 #include <algorithm>

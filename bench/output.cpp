@@ -1,6 +1,6 @@
 #include "output.hpp"
 
-#include <yoke/observe/printable.hpp>
+#include <yoke/detail/util/printable.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>

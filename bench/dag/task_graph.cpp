@@ -1,6 +1,6 @@
 #include "dag/task_graph.hpp"
 
-#include <yoke/observe/json_field.hpp>
+#include <yoke/detail/io/json_field.hpp>
 
 #include <algorithm>
 #include <functional>

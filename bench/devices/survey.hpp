@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/backend/registry.hpp>
+#include <yoke/detail/device/device_descriptor.hpp>
 
 #include <cstddef>
 #include <optional>

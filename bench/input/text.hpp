@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/observe/printable.hpp>
+#include <yoke/detail/util/printable.hpp>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "report/report_command.hpp"
 
-#include <yoke/observe/replace_file.hpp>
+#include <yoke/detail/io/replace_file.hpp>
 
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,5 @@
-#include <yoke/observe/json_file.hpp>
-#include <yoke/observe/trace_writer.hpp>
+#include <yoke/detail/io/json_file.hpp>
+#include <yoke/detail/observe/trace_writer.hpp>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "scenario_file.hpp"
 
-#include <yoke/observe/json_field.hpp>
+#include <yoke/detail/io/json_field.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,7 +1,7 @@
 #include "simulate.hpp"
 
-#include <yoke/observe/printable.hpp>
-#include <yoke/runtime/simulation.hpp>
+#include <yoke/detail/runtime/simulation.hpp>
+#include <yoke/detail/util/printable.hpp>
 
 #include <nlohmann/json.hpp>
 

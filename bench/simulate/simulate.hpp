@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/backend/simulated/scenario.hpp>
+#include <yoke/detail/backend/simulated/scenario.hpp>
 
 #include <cstddef>
 #include <string>

@@ -1,6 +1,6 @@
 #include "train/train_command.hpp"
 
-#include <yoke/control/split.hpp>
+#include <yoke/detail/control/split.hpp>
 
 #include <nlohmann/json.hpp>
 

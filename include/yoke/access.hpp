@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/buffer.hpp>
-#include <yoke/launch/binders.hpp>
+#include <yoke/detail/launch/binders.hpp>
 #include <yoke/mappers.hpp>
 #include <yoke/scalar.hpp>
 
@@ -94,4 +94,4 @@ auto overwrite(const scalar<T>& target) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,11 +1,11 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 #include <yoke/view.hpp>
 
 #ifdef __CUDACC__
-#include <yoke/backend/cuda/atomic_add.cuh>
+#include <yoke/detail/launch/cuda/atomic_add.cuh>
 #endif
 
 #include <cstddef>
@@ -43,4 +43,4 @@ class accumulator {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,5 +1,5 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/algorithm/copy.hpp>
 #include <yoke/algorithm/copy_if.hpp>
@@ -12,4 +12,4 @@
 #include <yoke/algorithm/transform.hpp>
 #include <yoke/algorithm/transform_reduce.hpp>
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/memory/shared_storage.hpp>
 #include <yoke/error.hpp>
-#include <yoke/runtime/shared_storage.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -117,4 +117,4 @@ void swap_contents(const buffer<T>& a, const buffer<T>& b) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,7 +1,7 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/dispatch/task.hpp>
+#include <yoke/detail/graph/task.hpp>
 
 #include <cstddef>
 
@@ -66,4 +66,4 @@ kernels(First, Second) -> kernels<First, Second>;
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

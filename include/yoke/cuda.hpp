@@ -1,12 +1,12 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/backend/cuda/green_context.hpp>
-#include <yoke/backend/cuda/registrar.hpp>
-#include <yoke/backend/cuda/set_up.hpp>
-#include <yoke/backend/cuda/settings.hpp>
-#include <yoke/backend/cuda/user_pointer.hpp>
-#include <yoke/control/finite.hpp>
+#include <yoke/detail/backend/cuda/green_context.hpp>
+#include <yoke/detail/backend/cuda/registrar.hpp>
+#include <yoke/detail/backend/cuda/set_up.hpp>
+#include <yoke/detail/backend/cuda/settings.hpp>
+#include <yoke/detail/backend/cuda/user_pointer.hpp>
+#include <yoke/detail/util/finite.hpp>
 #include <yoke/yoke.hpp>
 
 #include <cstddef>
@@ -135,4 +135,4 @@ node copy_to_gpu(graph& tasks, const std::string& name, const buffer<T>& source,
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,12 +1,12 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/backend/registry.hpp>
 #include <yoke/config.hpp>
-#include <yoke/control/finite.hpp>
+#include <yoke/detail/device/device_descriptor.hpp>
+#include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/util/finite.hpp>
+#include <yoke/detail/util/handles.hpp>
 #include <yoke/error.hpp>
-#include <yoke/runtime/entry_points.hpp>
-#include <yoke/runtime/handles.hpp>
 
 #include <cstddef>
 #include <limits>
@@ -46,7 +46,7 @@ YOKE_DETAIL_IMPL std::vector<device> cuda_devices();
 }  // namespace yoke
 
 #ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/impl/device.hpp>
+#include <yoke/detail/impl/device.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

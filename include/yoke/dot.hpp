@@ -1,10 +1,10 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/dispatch/plan_builder.hpp>
+#include <yoke/detail/graph/graph_state.hpp>
+#include <yoke/detail/graph/plan_builder.hpp>
+#include <yoke/detail/util/utf8.hpp>
 #include <yoke/graph.hpp>
-#include <yoke/observe/utf8.hpp>
-#include <yoke/runtime/graph_state.hpp>
 
 #include <cstddef>
 #include <deque>
@@ -147,4 +147,4 @@ inline std::string to_dot(const graph& tasks) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

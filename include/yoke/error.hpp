@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/config.hpp>
-#include <yoke/observe/printable.hpp>
+#include <yoke/detail/util/printable.hpp>
 
 #include <stdexcept>
 #include <string>
@@ -27,4 +27,4 @@ inline std::string in_quotes(std::string_view name) { return '"' + printable(nam
 }  // namespace detail
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

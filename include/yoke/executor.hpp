@@ -1,6 +1,7 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/device.hpp>
 #include <yoke/error.hpp>
 #include <yoke/graph.hpp>
@@ -8,7 +9,6 @@
 #include <yoke/policy.hpp>
 #include <yoke/report.hpp>
 #include <yoke/run_handle.hpp>
-#include <yoke/runtime/entry_points.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -99,7 +99,7 @@ class executor {
 }  // namespace yoke
 
 #ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/impl/executor.hpp>
+#include <yoke/detail/impl/executor.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

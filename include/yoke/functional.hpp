@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/config.hpp>
-#include <yoke/launch/float_order.hpp>
+#include <yoke/detail/util/float_order.hpp>
 
 #include <functional>
 
@@ -64,4 +64,4 @@ YOKE_DETAIL_PORTABLE(logical_or, ||)
 }  // namespace detail
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

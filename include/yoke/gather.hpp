@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/access.hpp>
-#include <yoke/launch/make_task.hpp>
+#include <yoke/detail/launch/make_task.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -50,4 +50,4 @@ auto gather(const buffer<T>& source, const buffer<Index>& indices, Mapper mapper
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

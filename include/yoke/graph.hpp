@@ -1,11 +1,11 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/access.hpp>
-#include <yoke/launch/compiler.hpp>
-#include <yoke/launch/make_task.hpp>
+#include <yoke/detail/launch/compiler.hpp>
+#include <yoke/detail/launch/make_task.hpp>
+#include <yoke/detail/util/handles.hpp>
 #include <yoke/node.hpp>
-#include <yoke/runtime/handles.hpp>
 #include <yoke/scalar.hpp>
 
 #include <array>
@@ -125,7 +125,7 @@ class graph {
 }  // namespace yoke
 
 #ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/impl/graph.hpp>
+#include <yoke/detail/impl/graph.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

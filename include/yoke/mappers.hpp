@@ -1,7 +1,7 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/dispatch/mapping.hpp>
+#include <yoke/detail/region/mapping.hpp>
 #include <yoke/range.hpp>
 
 #include <cstddef>
@@ -59,4 +59,4 @@ inline constexpr detail::whole_mapper whole{};
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,10 +1,10 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <mpi.h>
 
-#include <yoke/mpi/host_share.hpp>
-#include <yoke/mpi/mpi_ranks.hpp>
+#include <yoke/detail/mpi/host_share.hpp>
+#include <yoke/detail/mpi/mpi_ranks.hpp>
 #include <yoke/mpi/rank_error.hpp>
 #include <yoke/yoke.hpp>
 
@@ -123,4 +123,4 @@ class executor : public yoke::executor {
 }  // namespace mpi
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

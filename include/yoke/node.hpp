@@ -1,9 +1,9 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/util/handles.hpp>
 #include <yoke/error.hpp>
 #include <yoke/range.hpp>
-#include <yoke/runtime/handles.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -62,7 +62,7 @@ class node {
 }  // namespace yoke
 
 #ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/impl/node.hpp>
+#include <yoke/detail/impl/node.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,11 +1,11 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/io/json_field.hpp>
+#include <yoke/detail/io/replace_file.hpp>
+#include <yoke/detail/observe/profile_format.hpp>
+#include <yoke/detail/runtime/engine.hpp>
 #include <yoke/executor.hpp>
-#include <yoke/observe/json_field.hpp>
-#include <yoke/observe/profile_format.hpp>
-#include <yoke/observe/replace_file.hpp>
-#include <yoke/runtime/engine.hpp>
 
 #include <filesystem>
 #include <fstream>
@@ -74,4 +74,4 @@ inline void save_profile(executor& runner, const std::filesystem::path& file) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/util/utf8.hpp>
 #include <yoke/error.hpp>
-#include <yoke/observe/utf8.hpp>
 #include <yoke/observer.hpp>
 
 #include <sys/ioctl.h>
@@ -104,4 +104,4 @@ class progress_bar final : public observer {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,7 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/dispatch/run_facts.hpp>
+#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/device_report.hpp>
 
 #include <cstddef>
 #include <ostream>
@@ -67,7 +68,7 @@ inline const detail::run_facts& detail::facts_of(const report& run) { return run
 }  // namespace yoke
 
 #ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/impl/report.hpp>
+#include <yoke/detail/impl/report.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

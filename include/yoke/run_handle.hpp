@@ -1,9 +1,9 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/util/handles.hpp>
 #include <yoke/error.hpp>
 #include <yoke/report.hpp>
-#include <yoke/runtime/handles.hpp>
 
 #include <chrono>
 #include <memory>
@@ -50,7 +50,7 @@ class [[nodiscard]] run_handle {
 }  // namespace yoke
 
 #ifndef YOKE_SEPARATE_RUNTIME
-#include <yoke/impl/run_handle.hpp>
+#include <yoke/detail/impl/run_handle.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/memory/shared_storage.hpp>
 #include <yoke/node.hpp>
-#include <yoke/runtime/shared_storage.hpp>
 
 #include <memory>
 #include <type_traits>
@@ -56,4 +56,4 @@ scalar(T) -> scalar<T>;
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/backend/cuda/lane.hpp>
 #include <yoke/chunk.hpp>
+#include <yoke/detail/backend/cuda/lane.hpp>
 
 #include <thrust/execution_policy.h>
 #include <thrust/system/cuda/execution_policy.h>
@@ -39,4 +39,4 @@ inline auto thrust_policy(const cuda_chunk& chunk) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,5 +1,5 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/train/batch_controller.hpp>
 #include <yoke/train/optimisers.hpp>
@@ -7,4 +7,4 @@
 #include <yoke/train/trainer.hpp>
 #include <yoke/yoke.hpp>
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,11 +1,11 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/config.hpp>
-#include <yoke/memory/binding.hpp>
+#include <yoke/detail/memory/binding.hpp>
 
 #ifdef YOKE_CHECKED
-#include <yoke/launch/row_check.hpp>
+#include <yoke/detail/launch/row_check.hpp>
 
 #include <cstdio>
 #endif
@@ -94,4 +94,4 @@ class view {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

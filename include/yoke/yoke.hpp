@@ -1,5 +1,5 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/access.hpp>
 #include <yoke/accumulator.hpp>
@@ -21,7 +21,7 @@
 #include <yoke/view.hpp>
 
 #if defined(__CUDACC__) || defined(YOKE_WITH_CUDA)
-#include <yoke/backend/cuda/registrar.hpp>
+#include <yoke/detail/backend/cuda/registrar.hpp>
 #endif
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

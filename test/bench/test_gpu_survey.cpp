@@ -1,6 +1,6 @@
 // What `yoke-bench devices` does with GPUs, on the stand-in for the CUDA runtime.
 #include <doctest/doctest.h>
-#include <yoke/backend/cuda/registrar.hpp>
+#include <yoke/detail/backend/cuda/registrar.hpp>
 
 #include <cstddef>
 #include <string>

@@ -1,6 +1,6 @@
 // Faults in balancing that users of other tools report, each in virtual time.
-#include <yoke/observe/profile_format.hpp>
-#include <yoke/runtime/simulation.hpp>
+#include <yoke/detail/observe/profile_format.hpp>
+#include <yoke/detail/runtime/simulation.hpp>
 
 #include <doctest/doctest.h>
 

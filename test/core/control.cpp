@@ -1,16 +1,16 @@
-#include <yoke/backend/brake.hpp>
-#include <yoke/control/change_detector.hpp>
-#include <yoke/control/cost_line.hpp>
-#include <yoke/control/cost_map.hpp>
-#include <yoke/control/ewma.hpp>
-#include <yoke/control/imbalance_trim.hpp>
-#include <yoke/control/joint_split.hpp>
-#include <yoke/control/link_model.hpp>
-#include <yoke/control/outlier_gate.hpp>
-#include <yoke/control/pid.hpp>
-#include <yoke/control/solo_guard.hpp>
-#include <yoke/control/split.hpp>
-#include <yoke/control/stream_tuner.hpp>
+#include <yoke/detail/backend/emulated/brake.hpp>
+#include <yoke/detail/control/change_detector.hpp>
+#include <yoke/detail/control/cost_line.hpp>
+#include <yoke/detail/control/cost_map.hpp>
+#include <yoke/detail/control/ewma.hpp>
+#include <yoke/detail/control/imbalance_trim.hpp>
+#include <yoke/detail/control/joint_split.hpp>
+#include <yoke/detail/control/link_model.hpp>
+#include <yoke/detail/control/outlier_gate.hpp>
+#include <yoke/detail/control/pid.hpp>
+#include <yoke/detail/control/solo_guard.hpp>
+#include <yoke/detail/control/split.hpp>
+#include <yoke/detail/control/stream_tuner.hpp>
 
 #include <doctest/doctest.h>
 

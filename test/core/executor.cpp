@@ -1,5 +1,5 @@
 // What users control and what they are told. The conformance suite covers results.
-#include <yoke/backend/fork_join.hpp>
+#include <yoke/detail/process/fork_join.hpp>
 #include <yoke/profile.hpp>
 #include <yoke/yoke.hpp>
 

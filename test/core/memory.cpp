@@ -1,6 +1,6 @@
-#include <yoke/memory/range_set.hpp>
-#include <yoke/memory/residency.hpp>
-#include <yoke/memory/transfers.hpp>
+#include <yoke/detail/instruction/residency.hpp>
+#include <yoke/detail/instruction/transfers.hpp>
+#include <yoke/detail/region/range_set.hpp>
 
 #include <doctest/doctest.h>
 

@@ -1,6 +1,6 @@
 // Unsplit tasks in virtual time: where they go, what is learnt about them, and when they are fused.
-#include <yoke/observe/profile_format.hpp>
-#include <yoke/runtime/simulation.hpp>
+#include <yoke/detail/observe/profile_format.hpp>
+#include <yoke/detail/runtime/simulation.hpp>
 
 #include <doctest/doctest.h>
 

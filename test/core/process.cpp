@@ -1,7 +1,7 @@
 // What the user's process may do around a run: set floating-point modes, use much stack, fork and exit.
 #include <doctest/doctest.h>
 
-#include <yoke/algorithm/detail/even_bins.hpp>
+#include <yoke/detail/algorithm/even_bins.hpp>
 #include <yoke/yoke.hpp>
 
 #include <sys/wait.h>

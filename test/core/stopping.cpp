@@ -1,7 +1,7 @@
 // How soon a stop takes effect, what it leaves behind, and devices that stall.
 #include <doctest/doctest.h>
 
-#include <yoke/runtime/stall_watch.hpp>
+#include <yoke/detail/runtime/stall_watch.hpp>
 #include <yoke/yoke.hpp>
 
 #include <pty.h>

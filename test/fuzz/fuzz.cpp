@@ -1,9 +1,9 @@
 // One libFuzzer program for every parser. A reader may accept an input or refuse it with yoke's own error. Anything
 // else is a failure: another exception, a sanitizer's report, a large allocation, or a result that breaks a promise.
-#include <yoke/observe/profile_format.hpp>
-#include <yoke/runtime/device_list.hpp>
+#include <yoke/detail/observe/profile_format.hpp>
+#include <yoke/detail/runtime/device_list.hpp>
+#include <yoke/detail/train/checkpoint.hpp>
 #include <yoke/train/batch_controller.hpp>
-#include <yoke/train/checkpoint.hpp>
 
 #include <sys/mman.h>
 #include <unistd.h>

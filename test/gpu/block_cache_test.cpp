@@ -1,5 +1,5 @@
 #include <doctest/doctest.h>
-#include <yoke/backend/cuda/block_cache.hpp>
+#include <yoke/detail/backend/cuda/block_cache.hpp>
 
 #include <cstddef>
 #include <deque>

@@ -1,6 +1,6 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
-#include <yoke/backend/registry.hpp>
+#include <yoke/detail/device/device_descriptor.hpp>
 
 #include <iostream>
 

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <yoke/control/rank_balancer.hpp>
+#include <yoke/detail/control/rank_balancer.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/backend/cpu_quota.hpp>
+#include <yoke/detail/process/cpu_quota.hpp>
 #include <yoke/profile.hpp>
 
 #include <pthread.h>

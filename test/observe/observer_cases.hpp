@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/observe/run_watch.hpp>
+#include <yoke/detail/observe/run_watch.hpp>
 #include <yoke/progress_bar.hpp>
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/observe/report_sums.hpp>
-#include <yoke/runtime/simulation.hpp>
+#include <yoke/detail/observe/report_sums.hpp>
+#include <yoke/detail/runtime/simulation.hpp>
 
 #include <chrono>
 #include <sstream>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/runtime/simulation.hpp>
+#include <yoke/detail/runtime/simulation.hpp>
 
 #include <fcntl.h>
 #include <sys/file.h>

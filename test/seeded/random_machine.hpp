@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/dispatch/strategy.hpp>
+#include <yoke/detail/schedule/strategy.hpp>
 #include <yoke/policy.hpp>
 
 #include <algorithm>

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <yoke/dispatch/session.hpp>
+#include <yoke/detail/graph/compiled.hpp>
+#include <yoke/detail/runtime/relay.hpp>
+#include <yoke/detail/runtime/tenancy.hpp>
+#include <yoke/detail/schedule/session.hpp>
 #include <yoke/graph.hpp>
-#include <yoke/runtime/compiled.hpp>
-#include <yoke/runtime/relay.hpp>
-#include <yoke/runtime/tenancy.hpp>
 
 #include <algorithm>
 #include <cstddef>

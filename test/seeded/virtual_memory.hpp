@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/backend/emulated.hpp>
-#include <yoke/memory/device_memory.hpp>
+#include <yoke/detail/backend/emulated/backend.hpp>
+#include <yoke/detail/memory/device_memory.hpp>
 
 #include <cstddef>
 #include <cstring>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/backend/backend.hpp>
-#include <yoke/backend/host_lane.hpp>
-#include <yoke/dispatch/fused_task.hpp>
+#include <yoke/detail/backend/backend.hpp>
+#include <yoke/detail/backend/host/host_lane.hpp>
+#include <yoke/detail/graph/fused_task.hpp>
 
 #include <algorithm>
 #include <bit>

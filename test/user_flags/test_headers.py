@@ -20,19 +20,19 @@ class Headers(unittest.TestCase):
         for header in public:
             with self.subTest(header.name):
                 lines = [line for line in code_of(header).splitlines() if line]
-                self.assertEqual(lines[:2], ["#pragma once", "#include <yoke/impl/hide_macros.hpp>"])
-                self.assertEqual(lines[-1], "#include <yoke/impl/restore_macros.hpp>")
+                self.assertEqual(lines[:2], ["#pragma once", "#include <yoke/detail/util/hide_macros.hpp>"])
+                self.assertEqual(lines[-1], "#include <yoke/detail/util/restore_macros.hpp>")
 
     def test_the_same_macros_are_saved_removed_and_restored(self):
-        hiding = (HEADERS / "impl/hide_macros.hpp").read_text(encoding="utf-8")
-        restoring = (HEADERS / "impl/restore_macros.hpp").read_text(encoding="utf-8")
+        hiding = (HEADERS / "detail/util/hide_macros.hpp").read_text(encoding="utf-8")
+        restoring = (HEADERS / "detail/util/restore_macros.hpp").read_text(encoding="utf-8")
         saved = re.findall(r'push_macro\("(\w+)"\)', hiding)
         self.assertIn("emit", saved)
         self.assertEqual(re.findall(r"#undef (\w+)", hiding), saved)
         self.assertEqual(re.findall(r'pop_macro\("(\w+)"\)', restoring), saved)
 
     def test_nothing_is_used_that_fast_math_folds_away(self):
-        """control/finite.hpp has what to use."""
+        """detail/util/finite.hpp has what to use."""
         folded = r"\b(?:isnan|isinf|isfinite|fpclassify|nanf?|infinity|quiet_NaN)\s*\(|\b(?:NAN|INFINITY|HUGE_VALF?)\b"
         for header in HEADERS.rglob("*.*"):
             with self.subTest(header.name):

@@ -1,9 +1,9 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/arguments.hpp>
-#include <yoke/algorithm/detail/functions.hpp>
-#include <yoke/algorithm/detail/passes.hpp>
+#include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/algorithm/functions.hpp>
+#include <yoke/detail/algorithm/passes.hpp>
 
 #ifdef __CUDACC__
 #include <thrust/transform.h>
@@ -44,4 +44,4 @@ node copy(graph& tasks, const buffer<In>& in, const buffer<Out>& out) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

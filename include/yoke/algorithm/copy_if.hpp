@@ -1,12 +1,12 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/arguments.hpp>
-#include <yoke/algorithm/detail/functions.hpp>
-#include <yoke/algorithm/detail/passes.hpp>
+#include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/algorithm/functions.hpp>
+#include <yoke/detail/algorithm/passes.hpp>
 
 #ifdef __CUDACC__
-#include <yoke/algorithm/detail/gpu_calls.cuh>
+#include <yoke/detail/algorithm/gpu_calls.cuh>
 
 #include <thrust/fill.h>
 #include <cub/device/device_select.cuh>
@@ -113,4 +113,4 @@ scalar<std::size_t> copy_if(graph& tasks, const buffer<In>& in, const buffer<Out
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,10 +1,10 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/scan.hpp>
+#include <yoke/detail/algorithm/scan.hpp>
 
 #ifdef __CUDACC__
-#include <yoke/algorithm/detail/scan.cuh>
+#include <yoke/detail/algorithm/scan.cuh>
 #endif
 
 #include <functional>
@@ -21,4 +21,4 @@ node exclusive_scan(graph& tasks, const buffer<In>& in, const buffer<Out>& out, 
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

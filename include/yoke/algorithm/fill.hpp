@@ -1,7 +1,7 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/passes.hpp>
+#include <yoke/detail/algorithm/passes.hpp>
 
 #ifdef __CUDACC__
 #include <thrust/fill.h>
@@ -37,4 +37,4 @@ node fill(graph& tasks, const buffer<T>& out, const std::type_identity_t<T>& val
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,10 +1,10 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/arguments.hpp>
-#include <yoke/algorithm/detail/elements.hpp>
-#include <yoke/algorithm/detail/even_bins.hpp>
-#include <yoke/algorithm/detail/functions.hpp>
+#include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/algorithm/elements.hpp>
+#include <yoke/detail/algorithm/even_bins.hpp>
+#include <yoke/detail/algorithm/functions.hpp>
 #include <yoke/graph.hpp>
 
 #include <bit>
@@ -91,4 +91,4 @@ node histogram(graph& tasks, const buffer<In>& in, const buffer<Count>& counts, 
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,11 +1,11 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/arguments.hpp>
-#include <yoke/algorithm/detail/sort.hpp>
+#include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/algorithm/sort.hpp>
 
 #ifdef __CUDACC__
-#include <yoke/algorithm/detail/sort.cuh>
+#include <yoke/detail/algorithm/sort.cuh>
 #endif
 
 #include <functional>
@@ -23,4 +23,4 @@ node sort(graph& tasks, const buffer<T>& keys, Less less = {}) {
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

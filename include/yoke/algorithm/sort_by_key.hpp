@@ -1,11 +1,11 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/arguments.hpp>
-#include <yoke/algorithm/detail/sort.hpp>
+#include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/algorithm/sort.hpp>
 
 #ifdef __CUDACC__
-#include <yoke/algorithm/detail/sort.cuh>
+#include <yoke/detail/algorithm/sort.cuh>
 #endif
 
 #include <functional>
@@ -24,4 +24,4 @@ node sort_by_key(graph& tasks, const buffer<Key>& keys, const buffer<Value>& val
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,10 +1,10 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/algorithm/detail/arguments.hpp>
-#include <yoke/algorithm/detail/elements.hpp>
-#include <yoke/algorithm/detail/functions.hpp>
-#include <yoke/algorithm/detail/widening.hpp>
+#include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/algorithm/elements.hpp>
+#include <yoke/detail/algorithm/functions.hpp>
+#include <yoke/detail/algorithm/widening.hpp>
 #include <yoke/graph.hpp>
 
 #include <concepts>
@@ -78,4 +78,4 @@ scalar<T> transform_reduce(graph& tasks, const buffer<A>& a, const buffer<B>& b,
 
 }  // namespace yoke
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,18 +1,18 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/control/change_detector.hpp>
-#include <yoke/control/finite.hpp>
+#include <yoke/detail/control/change_detector.hpp>
+#include <yoke/detail/process/float_environment.hpp>
+#include <yoke/detail/train/cost_survey.hpp>
+#include <yoke/detail/train/device_pace.hpp>
+#include <yoke/detail/train/goodput.hpp>
+#include <yoke/detail/train/idle_watch.hpp>
+#include <yoke/detail/train/local_batches.hpp>
+#include <yoke/detail/train/noise_scale.hpp>
+#include <yoke/detail/train/record.hpp>
+#include <yoke/detail/util/finite.hpp>
 #include <yoke/error.hpp>
-#include <yoke/process/float_environment.hpp>
 #include <yoke/train/batch_options.hpp>
-#include <yoke/train/cost_survey.hpp>
-#include <yoke/train/device_pace.hpp>
-#include <yoke/train/goodput.hpp>
-#include <yoke/train/idle_watch.hpp>
-#include <yoke/train/local_batches.hpp>
-#include <yoke/train/noise_scale.hpp>
-#include <yoke/train/record.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -293,4 +293,4 @@ class batch_controller {
 
 }  // namespace yoke::train
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,8 +1,8 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/train/local_batches.hpp>
 #include <yoke/error.hpp>
-#include <yoke/train/local_batches.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -65,4 +65,4 @@ inline train::batch_options settled(std::size_t devices, train::batch_options op
 
 }  // namespace yoke::detail
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,5 +1,5 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/train/batch_options.hpp>
 
@@ -43,4 +43,4 @@ custom_step(Kernel, Rest...) -> custom_step<Kernel>;
 
 }  // namespace yoke::train
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,5 +1,5 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <cstddef>
 #include <vector>
@@ -28,4 +28,4 @@ struct progress {
 
 }  // namespace yoke::train
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

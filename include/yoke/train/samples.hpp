@@ -1,5 +1,5 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/config.hpp>
 
@@ -31,4 +31,4 @@ class samples {
 
 }  // namespace yoke::train
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

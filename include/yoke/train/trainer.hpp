@@ -1,19 +1,19 @@
 #pragma once
-#include <yoke/impl/hide_macros.hpp>
+#include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/control/finite.hpp>
-#include <yoke/observe/replace_file.hpp>
-#include <yoke/train/across_ranks.hpp>
+#include <yoke/detail/io/replace_file.hpp>
+#include <yoke/detail/train/across_ranks.hpp>
+#include <yoke/detail/train/checkpoint.hpp>
+#include <yoke/detail/train/device_roles.hpp>
+#include <yoke/detail/train/gradient_stage.hpp>
+#include <yoke/detail/train/gradient_task.hpp>
+#include <yoke/detail/train/sample_order.hpp>
+#include <yoke/detail/train/update_kernels.hpp>
+#include <yoke/detail/train/update_stage.hpp>
+#include <yoke/detail/util/finite.hpp>
 #include <yoke/train/batch_controller.hpp>
-#include <yoke/train/checkpoint.hpp>
-#include <yoke/train/device_roles.hpp>
-#include <yoke/train/gradient_stage.hpp>
-#include <yoke/train/gradient_task.hpp>
 #include <yoke/train/optimisers.hpp>
 #include <yoke/train/progress.hpp>
-#include <yoke/train/sample_order.hpp>
-#include <yoke/train/update_kernels.hpp>
-#include <yoke/train/update_stage.hpp>
 #include <yoke/yoke.hpp>
 
 #include <algorithm>
@@ -336,4 +336,4 @@ class trainer {
 
 }  // namespace yoke::train
 
-#include <yoke/impl/restore_macros.hpp>
+#include <yoke/detail/util/restore_macros.hpp>

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <yoke/detail/backend/backend.hpp>
+#include <yoke/detail/backend/cuda/lane.hpp>
+#include <yoke/detail/backend/cuda/nvtx.hpp>
+#include <yoke/detail/backend/cuda/ticket.hpp>
+#include <yoke/detail/sync/body_scope.hpp>
+
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <vector>
+
+namespace yoke::detail {
+
+/// A command on its way through a stream.
+struct flight {
+  explicit flight(command& given) : order(&given) {}
+
+  command* order;
+  std::shared_ptr<ticket> own = std::make_shared<ticket>();
+  std::vector<std::shared_ptr<ticket>> after;
+  event_pair events;
+  std::vector<scratch_block> scratch;
+  outcome result;
+  bool on_stream = false;  ///< Its end event is recorded, behind its work and behind the waits for its predecessors.
+  bool tainted = false;    ///< It was skipped, or follows a command that failed.
+
+  void await_predecessors() const {
+    for (const auto& earlier : after) earlier->await_close();
+  }
+
+  /// The first error is the cause.
+  void fail(const std::exception_ptr& cause) {
+    if (!result.error) result.error = cause;
+  }
+};
+
+/// A non-blocking stream, and the CUDA calls that put each kind of command on it. It lives on one thread.
+class command_stream {
+ public:
+  /// The device's GPU is current.
+  command_stream(open_gpu& device, const completion_sink& sink, sm_partition* partition, std::size_t lane)
+      : ordinal_(device.settings.gpu.ordinal),
+        health_(device.memory->health()),
+        sink_(sink),
+        partition_(partition),
+        lane_number_(lane),
+        stream_(partition != nullptr ? partition->make_stream() : make_stream(health_)),
+        copier_(device.memory->pins(), stream_.get()),
+        lane_(device) {}
+  command_stream(const command_stream&) = delete;
+  command_stream& operator=(const command_stream&) = delete;
+  ~command_stream() { lane_.stream_values().clear(); }
+
+  /// The predecessors are published. If it throws, the stream has got none of the command's work, or the device is
+  /// lost.
+  void enqueue(flight& next) {
+    next.events.create_missing(health_);
+    prepare_host_side(next);
+    for (const auto& earlier : next.after) health_.check(earlier->order_before(stream_.get()), "waiting for an event");
+    health_.check(cudaEventRecord(next.events.start.get(), stream_.get()), "recording an event");
+    try {
+      enqueue_work(next);
+    } catch (...) {
+      next.fail(std::current_exception());  // What it did enqueue still has to end before the command does.
+      next.result.data_lost = next.order->what != action::run;
+    }
+    next.scratch = lane_.hand_over_scratch();
+    health_.insist([&] { return cudaEventRecord(next.events.end.get(), stream_.get()); });
+    next.on_stream = true;
+    next.own->publish(stream_.get(), next.events.end.get(), next.tainted || next.result.error != nullptr);
+  }
+
+ private:
+  /// Before the start event, or pinning and waiting would pass for a slow link.
+  void prepare_host_side(const flight& next) {
+    const command& order = *next.order;
+    if (order.what == action::download) copier_.pin(*order.host, order.to, order.bytes);
+    if (order.what == action::upload && !copier_.pin(*order.host, order.from, order.bytes)) next.await_predecessors();
+  }
+
+  void enqueue_work(const flight& next) {
+    const command& order = *next.order;
+    switch (order.what) {
+      case action::run: launch_item(order); break;
+      case action::upload:
+        copier_.upload(*order.host, order.to, order.from, order.bytes, [&] { next.await_predecessors(); });
+        break;
+      case action::download: copier_.download(*order.host, order.to, order.from, order.bytes); break;
+      case action::peer:
+      case action::move:
+        health_.check(cudaMemcpyAsync(order.to, order.from, order.bytes, cudaMemcpyDefault, stream_.get()),
+                      order.what == action::peer ? "a copy from another GPU" : "a copy within the GPU");
+        break;
+      case action::zero:
+        health_.check(cudaMemsetAsync(order.to, 0, order.bytes, stream_.get()), "zeroing memory");
+        break;
+    }
+  }
+
+  void launch_item(const command& item) {
+    const task& job = *item.job;
+    health_.item_launched(item);
+    try {
+      const nvtx_range named(job.name);
+      const body_scope inside(sink_, partition_);
+      job.on_cuda(job, {item.indices, item.bindings, item.device, lane_number_, stream_.get(), ordinal_, &lane_});
+    } catch (...) {
+      tidy_up_after(job);
+      throw;
+    }
+    // A launch with <<<>>> reports its failure nowhere else.
+    if (const cudaError_t left = tidy_up_after(job); left != cudaSuccess) {
+      health_.check(left, "a CUDA call in task " + in_quotes(job.name));
+    }
+  }
+
+  /// Takes the error that a body left on the thread, and undoes any change of the current device.
+  cudaError_t tidy_up_after(const task& job) {
+    const cudaError_t left = cudaGetLastError();
+    if (job.chunked) health_.insist([&] { return cudaSetDevice(ordinal_); });
+    return left;
+  }
+
+  int ordinal_;
+  gpu_health& health_;
+  const completion_sink& sink_;
+  sm_partition* partition_;
+  std::size_t lane_number_;
+  unique_stream stream_;
+  host_copier copier_;
+  cuda_lane lane_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <yoke/detail/backend/cuda/command_stream.hpp>
+#include <yoke/detail/backend/cuda/gpu_thread.hpp>
+#include <yoke/detail/backend/cuda/mailbox.hpp>
+
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The two threads that serve one stream: a submitter puts commands on it, and a waiter sleeps until each has ended.
+///
+/// With threads of its own, a stream is never held up by another's long kernel, blocking Thrust call or staged copy.
+/// (The streams of a partition do submit in turn, since a green context is for one thread at a time.)
+/// Nothing can deadlock, because every stream takes commands in the order of submission, and a command waits only for
+/// ones submitted before it.
+class stream_crew {
+ public:
+  /// The stream is confined to `partition` unless that is null. Its chunks report `lane`.
+  /// Throws yoke::error when a thread cannot start.
+  stream_crew(open_gpu& device, completion_sink& sink, sm_partition* partition, std::size_t lane)
+      : device_(device), health_(device.memory->health()), sink_(sink), partition_(partition), lane_(lane) {
+    waiter_ = start_gpu_thread([this] { wait_for_all(); });
+    try {
+      submitter_ = start_gpu_thread([this] { submit_all(); });
+    } catch (...) {
+      stop_waiter();
+      throw;
+    }
+  }
+  stream_crew(const stream_crew&) = delete;
+  stream_crew& operator=(const stream_crew&) = delete;
+  ~stream_crew() {
+    queued_.close();
+    submitter_.join();
+  }
+
+  /// A flight that already has an error is only reported.
+  void post(flight next) { queued_.post(std::move(next)); }
+
+ private:
+  void submit_all() {
+    while (auto next = queued_.take()) {
+      try {
+        submit(*next);
+      } catch (...) {
+        next->fail(std::current_exception());
+      }
+      submitted_.post(std::move(*next));
+    }
+    // CUDA objects go on this thread, where their GPU is current.
+    stop_waiter();
+    spare_events_.clear();
+    const auto alone = reserve_partition();
+    stream_.reset();
+  }
+
+  void submit(flight& next) {
+    if (next.result.error || health_.lost()) return;
+    command_stream& stream = stream_ ? *stream_ : open_stream();
+    // Before the partition is reserved, since a predecessor's submitter may need it.
+    for (const auto& earlier : next.after) {
+      earlier->await_publication();
+      next.tainted = next.tainted || earlier->failed();
+    }
+    // Besides being wasted, an item that read what a failed command left could fault, and lose every GPU.
+    if (next.order->what == action::run && (next.tainted || sink_.cancelled())) {
+      next.tainted = true;
+      return;
+    }
+    next.events = take_spare_events();
+    const auto alone = reserve_partition();
+    stream.enqueue(next);
+  }
+
+  command_stream& open_stream() {
+    health_.check(enter_gpu(device_.settings.gpu.ordinal), "selecting the GPU");
+    const auto alone = reserve_partition();
+    return stream_.emplace(device_, sink_, partition_, lane_);
+  }
+
+  std::unique_lock<std::mutex> reserve_partition() {
+    return partition_ != nullptr ? partition_->reserve() : std::unique_lock<std::mutex>();
+  }
+
+  void wait_for_all() {
+    while (auto next = submitted_.take()) {
+      device_.clock.stamp(next->result);
+      try {
+        if (next->on_stream) wait_for(*next);
+      } catch (...) {
+        next->fail(std::current_exception());
+      }
+      report(*next);
+    }
+  }
+
+  void wait_for(flight& next) {
+    // Any call on a thread that has chosen no GPU would create a context on GPU 0.
+    if (!waiter_entered_) health_.insist([&] { return enter_gpu(device_.settings.gpu.ordinal); });
+    waiter_entered_ = true;
+    health_.insist([&] { return cudaEventSynchronize(next.events.end.get()); });
+    device_.clock.measure(next.events, next.result, health_);
+  }
+
+  void report(flight& ended) {
+    outcome& result = ended.result;
+    // Its successors rely on it to end after its predecessors, even when no stream saw to that.
+    if (!ended.on_stream || health_.lost()) ended.await_predecessors();
+    if (health_.lost()) {
+      result.error = std::make_exception_ptr(error(health_.fault()));
+      result.data_lost = true;
+    }
+    const bool is_item = ended.order->what == action::run;
+    if (!is_item && !ended.on_stream) result.data_lost = true;
+    if (is_item) health_.item_ended(*ended.order);
+    ended.own->close(ended.tainted || result.error != nullptr);
+    ended.scratch.clear();
+    keep_spare_events(std::move(ended.events));
+    sink_.complete(*ended.order, std::move(result));
+  }
+
+  void stop_waiter() {
+    submitted_.close();
+    waiter_.join();
+  }
+
+  event_pair take_spare_events() {
+    const std::scoped_lock lock(spare_mutex_);
+    if (spare_events_.empty()) return {};
+    event_pair events = std::move(spare_events_.back());
+    spare_events_.pop_back();
+    return events;
+  }
+
+  void keep_spare_events(event_pair events) {
+    const std::scoped_lock lock(spare_mutex_);
+    if (events.start || events.end) spare_events_.push_back(std::move(events));
+  }
+
+  open_gpu& device_;
+  gpu_health& health_;
+  completion_sink& sink_;
+  sm_partition* partition_;
+  std::size_t lane_;
+  std::optional<command_stream> stream_;  // The submitter's own.
+  bool waiter_entered_ = false;           // The waiter's own.
+  std::mutex spare_mutex_;
+  std::vector<event_pair> spare_events_;
+  mailbox<flight> queued_;
+  mailbox<flight> submitted_;
+  body_thread waiter_;
+  body_thread submitter_;
+};
+
+}  // namespace yoke::detail

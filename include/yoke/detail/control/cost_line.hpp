@@ -1,0 +1,73 @@
+#pragma once
+
+#include <yoke/detail/util/finite.hpp>
+
+#include <algorithm>
+
+namespace yoke::detail {
+
+/// Fits time = fixed + rate x work through two points: the smallest sample, and the mean of the recent large ones.
+class cost_line {
+ public:
+  [[nodiscard]] bool known() const { return count_ > 0; }
+  /// Whether the samples have differed enough in size to tell the fixed cost from the rate.
+  [[nodiscard]] bool separated() const { return separated_; }
+  [[nodiscard]] double fixed() const { return fixed_; }
+  [[nodiscard]] double rate() const { return known() ? net(seconds_, count_) / work_ : 0; }
+  [[nodiscard]] double operator()(double work) const { return fixed_ + rate() * work; }
+
+  /// What is left of the time of some samples without their fixed cost. Never nothing: that would be infinite speed.
+  [[nodiscard]] double net(double seconds, double samples = 1) const {
+    return std::max(seconds - samples * fixed_, 0.02 * seconds);
+  }
+
+  void observe(double work, double seconds) {
+    if (work <= 0) return;
+    least_seconds_ = std::min(least_seconds_, seconds);
+    if (work < small_work_ / 2 || (work <= small_work_ && seconds < small_seconds_)) {
+      small_work_ = work;
+      small_seconds_ = seconds;
+      most_fixed_ = forever;
+    }
+    const bool says_little_of_rate = work < work_ / 16 && seconds < 4 * least_seconds_;
+    if (!says_little_of_rate) {
+      const double kept = work_ / (work_ + work);  // A large sample displaces more of the past than a small one.
+      work_ = work_ * kept + work;
+      seconds_ = seconds_ * kept + seconds;
+      count_ = count_ * kept + 1;
+    }
+    fit_fixed();
+  }
+
+  /// From here on, faster work cannot raise the fixed cost much: the smallest sample would not take as long again.
+  void settle() {
+    if (separated_ && is_forever(most_fixed_)) settle_at(fixed_);
+  }
+  void settle_at(double fixed_seconds) { most_fixed_ = 2 * fixed_seconds; }
+
+  /// The work now goes `factor` times as slowly.
+  void scale_rate(double factor) { seconds_ = count_ * fixed_ + net(seconds_, count_) * factor; }
+
+ private:
+  void fit_fixed() {
+    const double mean_work = work_ / count_;
+    if (mean_work >= 2 * small_work_) {
+      separated_ = true;
+      const double slope = std::max(0.0, (seconds_ / count_ - small_seconds_) / (mean_work - small_work_));
+      fixed_ = std::max(0.0, small_seconds_ - slope * small_work_);
+    }
+    fixed_ = std::min({fixed_, least_seconds_, most_fixed_});
+  }
+
+  bool separated_ = false;
+  double fixed_ = 0;
+  double most_fixed_ = forever;  // Until there is a new smallest sample.
+  double small_work_ = forever;
+  double small_seconds_ = forever;
+  double least_seconds_ = forever;
+  double work_ = 0;  // This and the next two are sums that fade.
+  double seconds_ = 0;
+  double count_ = 0;
+};
+
+}  // namespace yoke::detail

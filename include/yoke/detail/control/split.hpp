@@ -1,0 +1,74 @@
+#pragma once
+
+#include <yoke/detail/util/finite.hpp>
+#include <yoke/range.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <span>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Consecutive ranges, one for each worker, that cover a task's indices. Any may be empty.
+using split = std::vector<range>;
+
+/// Shares in proportion to the weights, with borders on multiples of `grain`. Some weight is positive.
+inline split split_by_weight(std::size_t size, std::size_t grain, std::span<const double> weights) {
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const std::size_t grains = std::max<std::size_t>(size / grain, 1);  // A partial last one joins the one before.
+  split shares;
+  double so_far = 0;
+  for (const double weight : weights) {
+    so_far += weight;
+    const auto nearest = static_cast<std::size_t>(std::round(so_far / total * static_cast<double>(grains)));
+    const std::size_t end = so_far >= total || nearest >= grains ? size : nearest * grain;
+    shares.push_back({shares.empty() ? 0 : shares.back().end, end});
+  }
+  return shares;
+}
+
+/// The longest front part of `within`, in whole grains or all of it, that `fits`. Shorter parts of a part that fits do.
+template <class Fits>
+range longest_prefix(range within, std::size_t grain, Fits fits) {
+  if (within.empty() || fits(within)) return within;
+  std::size_t good = 0;
+  std::size_t bad = std::max<std::size_t>(within.size() / grain, 1);  // A partial last grain joins the one before.
+  while (bad - good > 1) {
+    const std::size_t middle = good + (bad - good) / 2;
+    (fits(range{within.begin, within.begin + middle * grain}) ? good : bad) = middle;
+  }
+  return {within.begin, within.begin + good * grain};
+}
+
+/// The shares whose slowest finishes soonest. `time(worker, range)` grows with the range, is forever for what a
+/// worker cannot take, and is never asked about an empty one. Empty when there is no way to cover the indices.
+template <class Time>
+split fastest_split(std::size_t size, std::size_t grain, std::size_t workers, Time time) {
+  split shares(workers);
+  const auto fill = [&](double deadline) {
+    std::size_t next = 0;
+    for (std::size_t worker = 0; worker < workers; ++worker) {
+      shares[worker] = longest_prefix({next, size}, grain, [&](range part) { return time(worker, part) <= deadline; });
+      next = shares[worker].end;
+    }
+    return next == size;
+  };
+  if (!fill(longest_time)) return {};
+
+  double enough = 0;
+  for (std::size_t worker = 0; worker < workers; ++worker) {
+    if (!shares[worker].empty()) enough = std::max(enough, time(worker, shares[worker]));
+  }
+  double too_little = enough * 1e-12;
+  while (enough > too_little * 1.0001) {
+    const double middle = std::sqrt(enough) * std::sqrt(too_little);
+    (fill(middle) ? enough : too_little) = middle;
+  }
+  fill(enough);
+  return shares;
+}
+
+}  // namespace yoke::detail

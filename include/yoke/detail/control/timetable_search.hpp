@@ -1,0 +1,116 @@
+#pragma once
+
+#include <yoke/detail/control/task_network.hpp>
+#include <yoke/detail/control/timetable.hpp>
+#include <yoke/detail/util/finite.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <random>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Looks for ever shorter timetables. The first takes the longest path first; later ones vary the tasks' weights in
+/// those paths at random, and build on whatever did best.
+class timetable_search {
+ public:
+  [[nodiscard]] const timetable& best() const { return best_; }
+  /// How many tries have gone by without a gain or a change of the durations.
+  [[nodiscard]] std::size_t fruitless() const { return fruitless_; }
+
+  /// Returns whether best() has other places or another order.
+  bool improve(const task_network& network, std::size_t tries) {
+    constexpr double least_gain = 1e-4;
+    const bool first = best_.entries.empty();
+    const double before = best_.seconds;
+    if (!first) best_.retime(network);
+    if (is_forever(before) || std::abs(best_.seconds - before) >= 0.02 * before) fruitless_ = 0;
+
+    bool changed = false;
+    const auto attempt = [&](const recipe& tried) {
+      trial_.fill(network, priority_order(network, tried), tried.thrift);
+      const double seconds = trial_.seconds;
+      ++fruitless_;
+      if (seconds < best_.seconds * (1 - least_gain)) {
+        std::swap(best_, trial_);
+        changed = true;
+        fruitless_ = 0;
+      }
+      return seconds;
+    };
+    const recipe plain{std::vector<float>(network.tasks(), 1), 0};
+    double reached = attempt(plain);
+    const double varied = first || tries < 2 ? reached : attempt(recipe_);
+    if (first || reached < varied) recipe_ = plain;
+    reached = std::min(reached, varied);
+    for (std::size_t done = 2; done < tries; ++done) {
+      recipe next = mutated(recipe_);
+      const double seconds = attempt(next);
+      if (seconds > reached) continue;
+      reached = seconds;
+      recipe_ = std::move(next);
+    }
+    return changed;
+  }
+
+ private:
+  struct recipe {
+    std::vector<float> weights;
+    double thrift = 0;
+  };
+
+  /// By the longest path from each task to the end, in mean durations.
+  const std::vector<std::uint32_t>& priority_order(const task_network& network, const recipe& tried) {
+    double per_byte = 0;
+    for (const task_network::link& each : network.into)
+      per_byte += 2 * each.per_byte / static_cast<double>(network.into.size());
+    paths_.assign(network.tasks(), 0.0);
+    for (std::size_t task = network.tasks(); task-- > 0;) {
+      double total = 0;
+      double count = 0;
+      for (const float each : network.seconds_of(task)) {
+        total += each == task_network::cannot ? 0 : each;
+        count += each == task_network::cannot ? 0 : 1;
+      }
+      paths_[task] += tried.weights[task] * total / count;
+      for (const task_network::input& each : network.inputs_of(task))
+        paths_[each.from] = std::max(paths_[each.from], paths_[task] + per_byte * each.bytes);
+    }
+    order_.resize(network.tasks());
+    std::iota(order_.begin(), order_.end(), 0U);
+    std::ranges::sort(order_, {}, [&](std::uint32_t task) { return std::pair(-paths_[task], task); });
+    return order_;
+  }
+
+  recipe mutated(recipe next) {
+    if (uniform() < 0.2) {
+      next.thrift = std::exp2(6 * uniform() - 4) - 1.0 / 16;
+      return next;
+    }
+    const double part = std::exp2(-6 * uniform());
+    const double reach = std::exp2(-5 * uniform());
+    for (float& weight : next.weights) {
+      if (uniform() < part)
+        weight = std::clamp(weight * static_cast<float>(std::exp2(reach * (2 * uniform() - 1))), 0.1F, 10.0F);
+    }
+    return next;
+  }
+
+  /// The standard distributions differ between libraries.
+  double uniform() { return static_cast<double>(random_()) / std::minstd_rand::modulus; }
+
+  timetable best_;
+  timetable trial_;
+  recipe recipe_;
+  std::size_t fruitless_ = 0;
+  std::vector<double> paths_;
+  std::vector<std::uint32_t> order_;
+  std::minstd_rand random_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <yoke/detail/graph/graph_state.hpp>
+#include <yoke/detail/graph/plan_builder.hpp>
+
+#include <memory>
+#include <utility>
+
+namespace yoke::detail {
+
+/// The graph's plan, made anew after each change. The caller has the graph's turn.
+inline const std::shared_ptr<const plan>& compiled(graph_state& graph) {
+  if (!graph.compiled) {
+    plan made = plan_builder::compile(graph.tasks, graph.precedences);
+    made.keeps_homes = graph.keeps_homes;
+    graph.compiled = std::make_shared<const plan>(std::move(made));
+  }
+  return graph.compiled;
+}
+
+}  // namespace yoke::detail

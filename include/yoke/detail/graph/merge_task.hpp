@@ -1,0 +1,42 @@
+#pragma once
+
+#include <yoke/detail/graph/task.hpp>
+
+#include <cstddef>
+#include <cstring>
+
+namespace yoke::detail {
+
+/// The launcher of a merge. Its own accesses are the rows to set, and the bindings after them are partial sums.
+inline void merge_sums(const task& job, const launch& item) {
+  const access& target = job.accesses.front();
+  storage& totals = *target.buffer;
+  std::byte* const first_row = totals.host().data;
+  for (std::size_t i = 0; i < item.bindings.size(); ++i) {
+    const binding& bound = item.bindings[i];
+    if (bound.window.empty()) continue;
+    if (i >= job.accesses.size()) {
+      target.drain(first_row + bound.window.begin * totals.row_bytes(), bound.data, totals.bytes_of(bound.window));
+    } else if (!target.keeps_old_sums) {
+      std::memset(bound.data, 0, totals.bytes_of(bound.window));
+    }
+  }
+}
+
+/// The task that puts the sums of one accumulation of `source` into its buffer.
+inline task make_merge(const task& source, sum_source position) {
+  const access& sums = source.accesses[position.access];
+  task merge;
+  merge.name = source.name;
+  merge.host_only = merge.internal = true;
+  merge.merges = position;
+  merge.on_host = merge_sums;
+  for (const range rows : unwrap(source.window(sums, source.indices()), sums.buffer->rows())) {
+    access& target = merge.accesses.emplace_back(sums);
+    target.mode = sums.keeps_old_sums ? access_mode::update : access_mode::overwrite;
+    target.map = mapping::onto(rows);
+  }
+  return merge;
+}
+
+}  // namespace yoke::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <yoke/detail/graph/task.hpp>
+#include <yoke/detail/instruction/residency.hpp>
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <tuple>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The buffers that accumulations add to: one for each device, and for chunks one for each lane. Outside an epoch they
+/// are all zero, a state that takes no memory on the host and no copy to reach a device.
+class partial_sums {
+ public:
+  [[nodiscard]] storage& at(sum_source source, const access& sums, std::size_t device, std::size_t lane,
+                            std::vector<storage*>& registry) {
+    std::unique_ptr<storage>& found = buffers_[{source.task, source.access, device, lane}];
+    if (!found) {
+      const storage& like = *sums.buffer;
+      found = std::make_unique<storage>(shape{like.rows(), like.columns()}, like.element_bytes(),
+                                        host_block::zeroed(like.bytes_of(like.all())), true);
+      registry.push_back(found.get());
+    }
+    return *found;
+  }
+
+  /// Adds a need for each stretch of rows that holds sums.
+  void list_sums(sum_source source, std::vector<need>& needs) const {
+    const auto first = buffers_.lower_bound({source.task, source.access, 0, 0});
+    const auto last = buffers_.lower_bound({source.task, source.access + 1, 0, 0});
+    for (auto it = first; it != last; ++it) {
+      if (!it->second) continue;
+      storage& sums = *it->second;
+      for (const range rows : sums.zero().gaps(sums.all())) needs.push_back({&sums, rows, {}, use_kind::write});
+    }
+  }
+
+  /// Between runs nobody could evict them, and they hold nothing that needs saving.
+  void free_device_memory() {
+    for (const auto& [key, sums] : buffers_) {
+      if (sums) sums->keep_sites([](const site& /*at*/) { return false; });
+    }
+  }
+
+  void clear() { buffers_.clear(); }
+
+ private:
+  std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::size_t>, std::unique_ptr<storage>> buffers_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,227 @@
+#pragma once
+
+#include <yoke/detail/instruction/transfers.hpp>
+#include <yoke/detail/memory/storage.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Rows that an item must have in one extent.
+struct need {
+  storage* buffer = nullptr;
+  range window;
+  range hint;  ///< Rows that the next items will want too, worth allocating along with these.
+  use_kind kind = use_kind::read;
+  bool wants_contents = true;
+  bool on_host = false;
+  extent* place = nullptr;  ///< Set by residency::reserve.
+};
+
+enum class room : std::uint8_t { ready, after_a_completion, never };
+
+/// Finds room for items in all device memories, each under its budget, and evicts when there is none.
+class residency {
+ public:
+  /// Frees some memory on a device that buffers outside the run hold. False when there is none.
+  std::function<bool(const device_memory&)> reclaim;
+  /// Told of an extent just before it is freed.
+  std::function<void(const storage&, const extent&)> on_free;
+
+  residency(std::vector<std::shared_ptr<device_memory>> memories, transfers& copies)
+      : memories_(std::move(memories)), leaving_bytes_(memories_.size()), copies_(&copies) {}
+
+  /// The buffers that the epoch uses, which are the ones that may be evicted.
+  void begin_epoch(const std::vector<storage*>& buffers) {
+    buffers_ = &buffers;
+    for (storage* buffer : buffers) {
+      buffer->count_epoch();
+      while (extent* place = find_forgotten(*buffer)) evict(*buffer, *place);
+    }
+  }
+
+  /// Gives every need its extent.
+  room reserve(std::size_t device, std::span<need> needs) {
+    room result = try_reserve(device, needs);
+    if (result != room::never) return result;
+    // The extents it chose may be far larger than the item, and in each other's way.
+    for (storage* buffer : *buffers_) {
+      if (site* at = buffer->find_site(memories_[device].get())) at->home = {};
+    }
+    while (evict_one(device, victims::any)) {
+    }
+    return leaving_bytes_[device] > 0 ? room::after_a_completion : try_reserve(device, needs);
+  }
+
+  /// Starts write-backs early, so that the next streamed item need not wait for them.
+  void keep_free(std::size_t device, std::size_t bytes) {
+    while (memories_[device]->available() + leaving_bytes_[device] < bytes && evict_one(device, victims::idle_guests)) {
+    }
+  }
+
+  /// The command has ended. When its data cannot be trusted, the rows it wrote stop being current.
+  void release(const command& done, bool data_lost) {
+    for (const held_extent& held : done.held) {
+      extent& place = *held.place;
+      std::erase_if(place.at->uses, [&](const use& entry) { return entry.by == &done; });
+      if (data_lost) {
+        for (const range rows : unwrap(held.written, held.buffer->rows())) place.valid.erase(rows);
+      }
+      if (--place.users == 0 && place.leaving) free(*held.buffer, place);
+    }
+  }
+
+ private:
+  enum class victims : std::uint8_t { idle_guests, guests, any };  // A guest is an extent that is not a home.
+
+  static constexpr std::uint64_t epochs_to_forget = 16;
+
+  room try_reserve(std::size_t device, std::span<need> needs) {
+    std::size_t exact_bytes = 0;
+    for (need& each : needs) {
+      each.place = nullptr;
+      if (!each.on_host) exact_bytes += each.buffer->bytes_of(each.window);
+    }
+    chosen_ = needs;
+    room result = room::ready;
+    for (std::size_t i = 0; i < needs.size() && result == room::ready; ++i) {
+      need& each = needs[i];
+      if (each.on_host || !memories_[device] || each.window.empty()) {
+        each.place = &each.buffer->host_extent();
+      } else {
+        result = place(device, each, joined_window(each, needs), exact_bytes);
+      }
+    }
+    chosen_ = {};
+    return result;
+  }
+
+  /// Accesses of one item that overlap share an extent, so that a body reads through one what it wrote through another.
+  static range joined_window(const need& own, std::span<const need> needs) {
+    range joined = own.window;
+    if (wraps(joined, own.buffer->rows())) return joined;
+    for (range before; before != joined;) {
+      before = joined;
+      for (const need& other : needs) {
+        const bool alike = other.buffer == own.buffer && !other.on_host && !wraps(other.window, own.buffer->rows());
+        if (alike && overlap(other.window, joined)) joined = hull(joined, other.window);
+      }
+    }
+    return joined;
+  }
+
+  room place(std::size_t device, need& wanted, range window, std::size_t exact_bytes) {
+    storage& buffer = *wanted.buffer;
+    site& at = buffer.site_on(memories_[device], device);
+    for (const need& other : chosen_) {
+      if (other.place != nullptr && other.place->at == &at && contains(other.place->window, window)) {
+        wanted.place = other.place;
+        return room::ready;
+      }
+    }
+    wanted.place = best_extent(at, window);
+    if (contains(at.home, window) && (wanted.place == nullptr || !wanted.place->home)) {
+      const room result = allocate(device, wanted, at.home, victims::guests);
+      if (result == room::ready) wanted.place->home = true;
+      if (result != room::never) return result;
+      at.home = {};
+      wanted.place = best_extent(at, window);
+    }
+    if (wanted.place != nullptr) return room::ready;
+    if (contains(wanted.hint, window) && buffer.bytes_of(wanted.hint) + exact_bytes <= at.memory->available() / 2) {
+      wanted.place = buffer.add_extent(at, wanted.hint);
+    }
+    return wanted.place != nullptr ? room::ready : allocate(device, wanted, window, victims::any);
+  }
+
+  static extent* best_extent(const site& at, range window) {
+    extent* best = nullptr;
+    for (const auto& place : at.extents) {
+      if (place->leaving || !contains(place->window, window)) continue;
+      if (place->home) return place.get();
+      if (best == nullptr || place->valid.count(window) > best->valid.count(window)) best = place.get();
+    }
+    return best;
+  }
+
+  room allocate(std::size_t device, need& wanted, range window, victims furthest) {
+    storage& buffer = *wanted.buffer;
+    const device_memory& memory = *memories_[device];
+    site& at = *buffer.find_site(&memory);
+    wanted.place = nullptr;
+    while ((wanted.place = buffer.add_extent(at, window)) == nullptr) {
+      const std::size_t leaving = leaving_bytes_[device];
+      if (leaving > 0 && memory.available() + leaving >= buffer.bytes_of(window)) return room::after_a_completion;
+      if (evict_one(device, victims::idle_guests) || (reclaim && reclaim(memory))) continue;
+      if (!evict_one(device, furthest)) return leaving > 0 ? room::after_a_completion : room::never;
+    }
+    return room::ready;
+  }
+
+  /// Guests go first, and homes last: under plain LRU a repeated sweep would never find its rows.
+  bool evict_one(std::size_t device, victims furthest) {
+    const auto rank = [](const extent& place) {
+      if (place.home) return victims::any;
+      return place.users > 0 ? victims::guests : victims::idle_guests;
+    };
+    storage* owner = nullptr;
+    extent* victim = nullptr;
+    std::pair<victims, std::uint64_t> best_key;
+    for (storage* buffer : *buffers_) {
+      const site* at = buffer->find_site(memories_[device].get());
+      if (at == nullptr) continue;
+      for (const auto& place : at->extents) {
+        if (place->leaving || rank(*place) > furthest) continue;
+        if (std::ranges::find(chosen_, place.get(), &need::place) != chosen_.end()) continue;
+        const std::pair key(rank(*place), place->last_used);
+        if (victim == nullptr || key < best_key)
+          std::tie(owner, victim, best_key) = std::tuple(buffer, place.get(), key);
+      }
+    }
+    if (victim != nullptr) evict(*owner, *victim);
+    return victim != nullptr;
+  }
+
+  /// A guest that has long been unused, or that a home has replaced.
+  static extent* find_forgotten(const storage& buffer) {
+    for (const auto& at : buffer.sites()) {
+      if (!at->memory) continue;
+      for (const auto& place : at->extents) {
+        const std::uint64_t idle = buffer.epochs() - place->last_used;
+        const std::uint64_t patience = overlap(at->home, place->window) ? 3 : epochs_to_forget;
+        if (!place->home && !place->leaving && idle >= patience) return place.get();
+      }
+    }
+    return nullptr;
+  }
+
+  void evict(storage& buffer, extent& place) {
+    copies_->write_back(buffer, place);
+    place.leaving = true;
+    place.home = false;
+    leaving_bytes_[place.at->device] += buffer.bytes_of(place.window);
+    if (place.users == 0) free(buffer, place);
+  }
+
+  void free(storage& buffer, extent& place) {
+    leaving_bytes_[place.at->device] -= buffer.bytes_of(place.window);
+    if (on_free) on_free(buffer, place);
+    buffer.remove_extent(place);
+  }
+
+  std::vector<std::shared_ptr<device_memory>> memories_;
+  std::vector<std::size_t> leaving_bytes_;
+  transfers* copies_;
+  const std::vector<storage*>* buffers_ = nullptr;
+  std::span<const need> chosen_;  // The reservation under way, whose extents must stay.
+};
+
+}  // namespace yoke::detail

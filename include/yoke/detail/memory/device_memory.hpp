@@ -1,0 +1,90 @@
+#pragma once
+
+#include <yoke/detail/memory/host_block.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+class storage;
+
+/// A device's own memory, under a budget. Buffers share ownership of it, so it outlives its executor, and any thread
+/// may release or download.
+class device_memory {
+ public:
+  explicit device_memory(std::size_t budget) : budget_(budget) {}
+  device_memory(const device_memory&) = delete;
+  device_memory& operator=(const device_memory&) = delete;
+  virtual ~device_memory() = default;
+
+  [[nodiscard]] std::size_t budget() const { return budget_; }
+  [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] std::size_t peak() const { return peak_; }
+  [[nodiscard]] std::size_t available() const { return budget_ - used_; }
+
+  /// Null when the budget or the device has no room. The block may be used at once, on any stream.
+  [[nodiscard]] std::byte* allocate(std::size_t bytes) {
+    std::byte* block = bytes <= available() ? do_allocate(bytes) : nullptr;
+    if (block == nullptr) return nullptr;
+    const std::size_t now_used = used_ += bytes;
+    if (now_used > peak_) peak_ = now_used;
+    return block;
+  }
+
+  /// No command that uses the block is in flight.
+  void release(std::byte* block, std::size_t bytes) noexcept {
+    do_release(block, bytes);
+    used_ -= bytes;
+  }
+
+  /// Copies to `to`, which lies in `host`, and waits. Called between epochs; throws yoke::error when it fails.
+  virtual void download(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes) = 0;
+
+  /// Remembers a buffer that holds some of this memory, so that it can be evicted after its own runs have ended.
+  void admit(const std::weak_ptr<storage>& buffer) {
+    const std::scoped_lock lock(lodgers_mutex_);
+    if (lodgers_.size() >= 2 * lodgers_alive_) {
+      std::erase_if(lodgers_, [](const auto& each) { return each.first.expired(); });
+      lodgers_alive_ = lodgers_.size();
+    }
+    lodgers_.try_emplace(buffer, ++admissions_);
+  }
+
+  /// In the order of their admission, so that what is evicted does not depend on addresses.
+  [[nodiscard]] std::vector<std::shared_ptr<storage>> lodgers() const {
+    std::vector<std::shared_ptr<storage>> alive;
+    const std::scoped_lock lock(lodgers_mutex_);
+    std::map<std::size_t, const std::weak_ptr<storage>*> in_order;
+    for (const auto& [buffer, admission] : lodgers_) in_order.emplace(admission, &buffer);
+    for (const auto& [admission, buffer] : in_order) {
+      if (auto held = buffer->lock()) alive.push_back(std::move(held));
+    }
+    return alive;
+  }
+
+  /// Its last buffer has been destroyed, so whatever it keeps for reuse should go back to the system.
+  virtual void trim() noexcept {}
+
+  /// Whether a fault has made the contents untrustworthy, for good.
+  [[nodiscard]] virtual bool lost() const { return false; }
+
+ private:
+  virtual std::byte* do_allocate(std::size_t bytes) noexcept = 0;
+  virtual void do_release(std::byte* block, std::size_t bytes) noexcept = 0;
+
+  std::size_t budget_;
+  std::atomic<std::size_t> used_{0};
+  std::atomic<std::size_t> peak_{0};
+  mutable std::mutex lodgers_mutex_;
+  std::map<std::weak_ptr<storage>, std::size_t, std::owner_less<>> lodgers_;
+  std::size_t admissions_ = 0;
+  std::size_t lodgers_alive_ = 0;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,168 @@
+#pragma once
+
+#include <yoke/detail/memory/host_region.hpp>
+#include <yoke/detail/memory/storage.hpp>
+#include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/detail/sync/turn.hpp>
+#include <yoke/detail/util/handles.hpp>
+#include <yoke/error.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+namespace yoke::detail {
+
+class row_directory;
+
+/// The storage behind every buffer and scalar: runs and the user's threads take turns on it.
+class shared_storage : public storage {
+ public:
+  enum class phase : std::uint8_t {
+    between_epochs,
+    constant,  ///< In an epoch that leaves the host's copy whole and unchanged.
+    changing,
+  };
+
+  /// Which rank has which rows. Null while every rank has them all, as a lone process does.
+  std::shared_ptr<row_directory> directory;
+  /// How often the user has written it since the ranks last compared notes.
+  std::size_t rewrites = 0;
+
+  using storage::storage;
+
+  static shared_storage& of(storage& base) { return static_cast<shared_storage&>(base); }
+
+  [[nodiscard]] turn& user() { return user_; }
+  [[nodiscard]] host_region& region() { return region_; }
+  [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
+  void enter(phase next) { phase_.store(next, std::memory_order_release); }
+
+  /// Between epochs, any run may evict the buffer, whoever has its turn. This keeps that off. Hold it briefly.
+  [[nodiscard]] std::unique_lock<std::mutex> hold_still() { return std::unique_lock(placement_); }
+
+  /// Waits for any run on another thread to end. Empty when the turn's holder is waiting for this body.
+  [[nodiscard]] std::unique_lock<turn> await_turn() {
+    if (!user_.held_above(body_owner)) return std::unique_lock(user_);
+    if (in_epoch())
+      throw error("a body used a buffer or scalar of its own run directly; declare an access and use its view");
+    return {};
+  }
+
+  /// The right to touch the buffer between its epochs.
+  struct permit {
+    std::unique_lock<turn> own;
+    std::unique_lock<std::mutex> steady;
+  };
+
+  [[nodiscard]] permit take_turn() { return {await_turn(), hold_still()}; }
+
+  void require_whole() const {
+    if (!directory) return;
+    throw error("a buffer of " + std::to_string(rows()) +
+                " rows is spread over the ranks; use the MPI executor's gather, read_local or write_local");
+  }
+
+  /// The user is about to replace all of it.
+  void mark_rewritten() {
+    mark_host_written();
+    directory.reset();
+    ++rewrites;
+    if (borrowed()) region_.note_writer();  // The lender may be a buffer with copies on devices.
+  }
+
+  [[nodiscard]] std::byte* read_on_host() {
+    if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return hand_out();
+    const auto mine = take_turn();
+    require_whole();
+    fetch_to_host();
+    return hand_out();
+  }
+
+  [[nodiscard]] std::byte* write_on_host() {
+    const auto mine = take_turn();
+    require_whole();
+    fetch_to_host();
+    mark_rewritten();
+    return hand_out();
+  }
+
+  /// Unlike write_on_host(), it fetches nothing, so it also restores what a failed device has lost.
+  void replace_contents(const void* source) {
+    const auto mine = take_turn();
+    mark_rewritten();
+    std::copy_n(static_cast<const std::byte*>(source), host().bytes, host().data);
+  }
+
+  /// Outside a run, lent memory is the truth: its owner may have changed it, and must find it current.
+  void begin_run() {
+    if (runs_++ > 0 || !borrowed()) return;
+    const auto steady = hold_still();
+    mark_host_written();
+  }
+  void end_run() { --runs_; }
+
+  /// The caller holds both turns.
+  void exchange_with(shared_storage& other) {
+    const std::scoped_lock steady(placement_, other.placement_);
+    if (with_its_owner() || other.with_its_owner()) {
+      for (shared_storage* each : {this, &other}) each->fetch_to_host();
+      for (shared_storage* each : {this, &other}) each->mark_host_written();
+    }
+    swap_contents(other);
+    if (!borrowed() && !other.borrowed()) follow_swapped_memory(other);
+    for (shared_storage* each : {this, &other}) each->region_.note_writer();
+    directory.swap(other.directory);
+    std::swap(rewrites, other.rewrites);
+  }
+
+ private:
+  [[nodiscard]] bool with_its_owner() const { return borrowed() && runs_ == 0; }
+
+  [[nodiscard]] std::byte* hand_out() {
+    region_.publish();
+    return host().data;
+  }
+
+  void follow_swapped_memory(shared_storage& other) {
+    const bool was_published = region_.withdraw();
+    if (other.region_.withdraw()) region_.publish();
+    if (was_published) other.region_.publish();
+  }
+
+  std::size_t runs_ = 0;  // A run's predicate may start another.
+  turn user_;
+  host_region region_{*this};
+  std::mutex placement_;
+  std::atomic<phase> phase_{phase::between_epochs};
+};
+
+inline std::size_t checked_bytes(shape size, std::size_t element_bytes) {
+  constexpr auto most = static_cast<std::size_t>(PTRDIFF_MAX);
+  const std::size_t most_elements = most / element_bytes;
+  if (size.rows > most || size.columns > most_elements ||
+      (size.columns != 0 && size.rows > most_elements / size.columns)) {
+    throw error("a buffer of " + std::to_string(size.rows) + " rows and " + std::to_string(size.columns) +
+                " columns overflows the address space");
+  }
+  return size.rows * size.columns * element_bytes;
+}
+
+/// Over memory whose address the user has.
+inline std::shared_ptr<shared_storage> storage_over(shape size, std::size_t element_bytes, host_block memory) {
+  auto made = std::make_shared<shared_storage>(size, element_bytes, std::move(memory), false);
+  made->region().publish();
+  return made;
+}
+
+inline std::shared_ptr<shared_storage> zeroed_storage(shape size, std::size_t element_bytes) {
+  return std::make_shared<shared_storage>(size, element_bytes, host_block::zeroed(checked_bytes(size, element_bytes)),
+                                          true);
+}
+
+}  // namespace yoke::detail

@@ -1,0 +1,221 @@
+#pragma once
+
+#include <yoke/detail/memory/command.hpp>
+#include <yoke/detail/memory/device_memory.hpp>
+#include <yoke/detail/memory/host_block.hpp>
+#include <yoke/detail/process/fork.hpp>
+#include <yoke/detail/region/range_set.hpp>
+#include <yoke/detail/region/window.hpp>
+#include <yoke/error.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+enum class use_kind : std::uint8_t {
+  read,
+  write,
+  add,  ///< A write that commutes with others of its kind.
+};
+
+/// Rows that a command in flight touches.
+struct use {
+  command* by = nullptr;
+  range rows;
+  use_kind kind = use_kind::read;
+};
+
+struct site;
+
+/// Consecutive rows of a buffer in one memory.
+struct extent {
+  site* at = nullptr;
+  range window;
+  std::byte* data = nullptr;
+  range_set valid;  ///< The rows that are current once every command issued so far has ended.
+  std::size_t users = 0;
+  std::uint64_t last_used = 0;  ///< By its storage's count of epochs.
+  bool home = false;            ///< Holds the device's share, and is evicted last.
+  bool leaving = false;         ///< Evicted: freed when its last user ends.
+};
+
+/// What one memory holds of a buffer.
+struct site {
+  std::shared_ptr<device_memory> memory;  ///< Null for the host.
+  std::size_t device = 0;
+  std::vector<std::unique_ptr<extent>> extents;
+  std::vector<use> uses;
+  range home;  ///< The rows that the device's share is expected to touch.
+};
+
+/// A buffer's bytes, and the map of which memory holds which of its rows.
+class storage : public std::enable_shared_from_this<storage> {
+ public:
+  storage(shape size, std::size_t element_bytes, host_block host, bool is_zero)
+      : size_(size), element_bytes_(element_bytes), row_bytes_(size.columns * element_bytes), host_(std::move(host)) {
+    site& on_host = *sites_.emplace_back(std::make_unique<site>());
+    on_host.extents.push_back(std::make_unique<extent>(extent{&on_host, all(), host_.data, range_set(all())}));
+    if (is_zero) zero_.insert(all());
+  }
+  storage(const storage&) = delete;
+  storage& operator=(const storage&) = delete;
+  ~storage() { drop_device_copies(); }
+
+  [[nodiscard]] std::size_t rows() const { return size_.rows; }
+  [[nodiscard]] std::size_t columns() const { return size_.columns; }
+  [[nodiscard]] std::size_t element_bytes() const { return element_bytes_; }
+  [[nodiscard]] std::size_t row_bytes() const { return row_bytes_; }
+  [[nodiscard]] range all() const { return {0, size_.rows}; }
+  [[nodiscard]] std::size_t bytes_of(range window) const { return window.size() * row_bytes_; }
+  [[nodiscard]] bool borrowed() const { return !host_.owner; }
+
+  [[nodiscard]] host_block& host() { return host_; }
+  [[nodiscard]] extent& host_extent() const { return *sites_.front()->extents.front(); }
+  [[nodiscard]] bool current_on_host() const { return host_extent().valid.covers(all()); }
+  /// The host's site comes first.
+  [[nodiscard]] const std::vector<std::unique_ptr<site>>& sites() const { return sites_; }
+  /// Rows known to be zero, which a device fills rather than copies.
+  [[nodiscard]] const range_set& zero() const { return zero_; }
+  /// How often the user has rewritten the buffer.
+  [[nodiscard]] std::uint64_t host_writes() const { return host_writes_; }
+  [[nodiscard]] std::uint64_t epochs() const { return epochs_; }
+  void count_epoch() { ++epochs_; }
+
+  [[nodiscard]] std::byte* address(const extent& place, std::size_t row) const {
+    return place.data + position_in(place.window, row, rows()) * row_bytes_;
+  }
+
+  [[nodiscard]] site* find_site(const device_memory* memory) const {
+    const auto found = std::ranges::find(sites_, memory, [](const auto& at) { return at->memory.get(); });
+    return found == sites_.end() ? nullptr : found->get();
+  }
+
+  site& site_on(const std::shared_ptr<device_memory>& memory, std::size_t device) {
+    if (site* found = find_site(memory.get())) return *found;
+    memory->admit(weak_from_this());
+    return *sites_.emplace_back(std::make_unique<site>(site{memory, device, {}, {}, {}}));
+  }
+
+  /// Null when the memory has no room.
+  extent* add_extent(site& at, range window) const {
+    std::byte* data = at.memory->allocate(bytes_of(window));
+    if (data == nullptr) return nullptr;
+    return at.extents.emplace_back(std::make_unique<extent>(extent{&at, window, data, {}, 0, epochs_})).get();
+  }
+
+  void remove_extent(extent& place) const {
+    site& at = *place.at;
+    at.memory->release(place.data, bytes_of(place.window));
+    std::erase_if(at.extents, [&](const auto& other) { return other.get() == &place; });
+  }
+
+  /// Makes `place` the only holder of `rows`.
+  void mark_written(extent& place, range rows) {
+    zero_.erase(rows);
+    for (const auto& at : sites_) {
+      for (const auto& other : at->extents) {
+        if (other.get() != &place) other->valid.erase(rows);
+      }
+    }
+    place.valid.insert(rows);
+  }
+
+  void mark_zero(range rows) { zero_.insert(rows); }
+
+  // The rest is for use between epochs.
+
+  /// Makes the host's copy whole.
+  void fetch_to_host() { fetch_to_host(all()); }
+
+  void fetch_to_host(range rows) {
+    if (host_extent().valid.covers(rows)) return;
+    for (const auto& at : sites_) {
+      if (at->memory) download_from(*at, rows);
+    }
+    const range_set missing = host_extent().valid.gaps(rows);
+    if (!missing.empty()) throw error(loss_message(*missing.begin()));
+  }
+
+  /// The host's copy, as it stands, becomes the only one. Device memory is kept for the next upload.
+  void mark_host_written() {
+    mark_written(host_extent(), all());
+    ++host_writes_;
+  }
+
+  /// Saves to the host what only `at` holds, and frees its memory.
+  void vacate(site& at) {
+    download_from(at, all());
+    while (!at.extents.empty()) remove_extent(*at.extents.back());
+  }
+
+  /// Vacates and forgets every device site that `keep` rejects.
+  template <class Keep>
+  void keep_sites(Keep keep) {
+    for (std::size_t i = sites_.size(); i-- > 1;) {
+      if (keep(*sites_[i])) continue;
+      vacate(*sites_[i]);
+      sites_.erase(sites_.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+  }
+
+  /// The two have one shape.
+  void swap_contents(storage& other) {
+    std::swap(sites_, other.sites_);
+    std::swap(zero_, other.zero_);
+    std::swap(epochs_, other.epochs_);
+    for (storage* each : {this, &other}) {
+      for (const auto& at : each->sites_) {
+        if (at->memory) at->memory->admit(each->weak_from_this());
+      }
+    }
+    if (borrowed() || other.borrowed()) {  // Lent memory stays with its buffer, so its bytes have to move.
+      std::swap_ranges(host_.data, host_.data + host_.bytes, other.host_.data);
+      std::swap(host_extent().data, other.host_extent().data);
+    } else {
+      std::swap(host_, other.host_);
+    }
+  }
+
+  static std::string loss_message(range rows) {
+    return "rows " + to_text(rows) + " of a buffer were lost when a device failed" +
+           (fork_depth() > 0 ? ", or left on a GPU at a fork" : "") + "; overwrite them to use it again";
+  }
+
+ private:
+  void download_from(const site& at, range wanted) {
+    if (at.memory->lost()) return;
+    extent& on_host = host_extent();
+    for (const auto& place : at.extents) {
+      for (const range gap : on_host.valid.gaps(wanted)) {
+        place->valid.for_each_in(gap, [&](range rows) {
+          at.memory->download(host_, address(on_host, rows.begin), address(*place, rows.begin), bytes_of(rows));
+          on_host.valid.insert(rows);
+        });
+      }
+    }
+  }
+
+  void drop_device_copies() noexcept {
+    for (const auto& at : sites_) {
+      if (!at->memory || at->extents.empty()) continue;
+      while (!at->extents.empty()) remove_extent(*at->extents.back());
+      if (at->memory->used() == 0) at->memory->trim();
+    }
+  }
+
+  shape size_;
+  std::size_t element_bytes_;
+  std::size_t row_bytes_;
+  host_block host_;
+  std::vector<std::unique_ptr<site>> sites_;
+  range_set zero_;
+  std::uint64_t host_writes_ = 0;
+  std::uint64_t epochs_ = 0;
+};
+
+}  // namespace yoke::detail

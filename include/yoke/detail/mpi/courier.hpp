@@ -1,0 +1,153 @@
+#pragma once
+
+#include <yoke/detail/graph/task.hpp>
+#include <yoke/detail/mpi/communicator.hpp>
+#include <yoke/detail/mpi/exchange.hpp>
+#include <yoke/detail/mpi/host_rows.hpp>
+#include <yoke/detail/mpi/roll_call.hpp>
+#include <yoke/detail/mpi/wrapping_sum.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Moves the rows of buffers between ranks, and keeps their directories. Every rank makes the same calls.
+class courier {
+ public:
+  traffic moved;
+
+  courier(const communicator& ranks, roll_call& roll) : ranks_(&ranks), roll_(&roll) {}
+
+  [[nodiscard]] exchange begin_exchange() { return {*ranks_, *roll_, moved}; }
+
+  /// Adds what the ranks must agree on before they move a buffer's rows.
+  template <class... Name>
+  void describe(const shared_storage& buffer, std::size_t writes, fingerprint& facts, const Name&... name) const {
+    if (buffer.directory && !buffer.directory->is_for(ranks_->rank(), ranks_->size()))
+      throw error("a buffer is spread over the ranks of another communicator; gather it there first");
+    facts.add("has made ", writes, " calls of write() or set() on ", name...);
+    facts.add("has ", name..., " in the state ", buffer.directory ? buffer.directory->history() : 0);
+  }
+
+  /// The rows are current on `writer` alone, which may be every_rank.
+  void written(shared_storage& buffer, range rows, std::size_t writer) const {
+    if (buffer.bytes_of(rows) == 0 || (writer == every_rank && !buffer.directory)) return;
+    const auto steady = buffer.hold_still();
+    if (!buffer.directory) buffer.directory = std::make_shared<row_directory>(ranks_->rank(), ranks_->size());
+    buffer.directory->written(rows, writer);
+    if (buffer.directory->owners().empty()) buffer.directory.reset();
+  }
+
+  /// `reader` has just been brought the rows, and keeps them in place of their owners.
+  void hand_over(shared_storage& buffer, range rows, std::size_t reader) const {
+    if (!buffer.directory) return;
+    for (const owned_rows& part : buffer.directory->owners().within(rows)) written(buffer, part.rows, reader);
+  }
+
+  /// Makes rows current on every rank. Those that are about to be overwritten may have been lost.
+  void replicate(shared_storage& buffer, range rows, bool contents_matter = true) {
+    if (!buffer.directory) return;
+    const std::vector<owned_rows> parts = buffer.directory->owners().within(rows);
+    if (parts.empty()) return;
+    roll_->attempt([&] { fetch_own(buffer, parts, contents_matter); });
+    roll_->call();
+    for (const owned_rows& part : parts) {
+      const bool own = part.rank == ranks_->rank();
+      (own ? moved.bytes_out : moved.bytes_in) += buffer.bytes_of(part.rows);
+      if (!own) claim_rows(buffer, part.rows);
+    }
+    if (!all_gather(buffer, parts)) {
+      for (const owned_rows& part : parts) ranks_->broadcast(host_bytes(buffer, part.rows), part.rank);
+    }
+    written(buffer, rows, every_rank);
+  }
+
+  /// Adds up every rank's `sums` over the rows that a merge sets, and leaves them zero. Sums that
+  /// were `made_everywhere`, by a task that every rank ran, count once.
+  void merge(const access& target, shared_storage& sums, bool made_everywhere) {
+    shared_storage& totals = shared_storage::of(*target.buffer);
+    const range rows = target.map.fixed;
+    if (totals.bytes_of(rows) == 0) return;
+    const std::size_t element_bytes = totals.element_bytes();
+    MPI_Datatype type = number_type(target.sums_are_real, element_bytes);
+    if (target.keeps_old_sums) replicate(totals, rows);
+    roll_->attempt([&] {
+      fetch_rows(sums, rows);
+      if (target.keeps_old_sums) fetch_rows(totals, rows);
+    });
+    roll_->call();
+
+    const std::span<std::byte> own = claim_rows(sums, rows);
+    if (!made_everywhere) add_over_ranks(own, type, element_bytes);
+
+    const std::span<std::byte> result = claim_rows(totals, rows);
+    if (!target.keeps_old_sums) std::ranges::fill(result, std::byte{0});
+    target.drain(result.data(), own.data(), own.size());
+    written(totals, rows, every_rank);
+  }
+
+ private:
+  /// Through rank 0, because MPI_Allreduce need not give every rank the same bits.
+  void add_over_ranks(std::span<std::byte> own, MPI_Datatype type, std::size_t element_bytes) {
+    const bool root = ranks_->rank() == 0;
+    const wrapping_sum sum(element_bytes);
+    ranks_->for_each_part(own.size() / element_bytes, element_bytes, [&](std::size_t first, int count) {
+      std::byte* const part = own.data() + first * element_bytes;
+      ranks_->complete(static_cast<std::size_t>(count) * element_bytes, [&](MPI_Comm all, MPI_Request* request) {
+        return MPI_Ireduce(root ? MPI_IN_PLACE : part, root ? part : nullptr, count, type, sum.op(), 0, all, request);
+      });
+    });
+    ranks_->broadcast(own, 0);
+    moved.bytes_in += own.size();
+    moved.bytes_out += own.size();
+  }
+
+  void fetch_own(shared_storage& buffer, std::span<const owned_rows> parts, bool contents_matter) const {
+    for (const owned_rows& part : parts) {
+      try {
+        if (part.rank == ranks_->rank()) fetch_rows(buffer, part.rows);
+      } catch (const error&) {
+        if (contents_matter) throw;
+      }
+    }
+  }
+
+  /// False unless several ranks have one part each, and all of them fit a message.
+  [[nodiscard]] bool all_gather(shared_storage& buffer, std::span<const owned_rows> parts) const {
+    const range all = hull(parts.front().rows, parts.back().rows);
+    if (parts.size() == 1 || buffer.bytes_of(all) > ranks_->most_message_bytes) return false;
+    std::vector<int> counts(ranks_->size());
+    std::vector<int> offsets(ranks_->size());
+    for (const owned_rows& part : parts) {
+      if (counts[part.rank] > 0) return false;
+      counts[part.rank] = static_cast<int>(buffer.bytes_of(part.rows));
+      offsets[part.rank] = static_cast<int>(buffer.bytes_of({all.begin, part.rows.begin}));
+    }
+    ranks_->complete(buffer.bytes_of(all), [&](MPI_Comm ranks, MPI_Request* request) {
+      return MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, host_bytes(buffer, all).data(), counts.data(), offsets.data(),
+                             MPI_BYTE, ranks, request);
+    });
+    return true;
+  }
+
+  /// Signed and unsigned integers add alike.
+  static MPI_Datatype number_type(bool real, std::size_t bytes) {
+    if (real && bytes == sizeof(float)) return MPI_FLOAT;
+    if (real && bytes == sizeof(double)) return MPI_DOUBLE;
+    if (real && bytes == sizeof(long double)) return MPI_LONG_DOUBLE;
+    if (!real && bytes == 1) return MPI_UINT8_T;
+    if (!real && bytes == 2) return MPI_UINT16_T;
+    if (!real && bytes == 4) return MPI_UINT32_T;
+    if (!real && bytes == 8) return MPI_UINT64_T;
+    throw error("MPI cannot add up numbers of " + std::to_string(bytes) + " bytes");
+  }
+
+  const communicator* ranks_;
+  roll_call* roll_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <yoke/detail/graph/graph_state.hpp>
+#include <yoke/detail/observe/run_watch.hpp>
+#include <yoke/detail/process/body_thread.hpp>
+#include <yoke/detail/process/fork.hpp>
+#include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/detail/sync/listed_wait.hpp>
+#include <yoke/detail/sync/party.hpp>
+#include <yoke/detail/sync/turn.hpp>
+#include <yoke/error.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <future>
+#include <iterator>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// A run on a thread of its own. It keeps its place among all that the thread which launched it does with its graph and
+/// its buffers.
+class background_run {
+ public:
+  background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
+      : graph_(std::move(graph)), forward_(request.stop, stopper{this}) {
+    list_buffers();
+    // A run that needs one of the launcher's own turns cannot start before the launcher's has ended.
+    if (!is_inside_a_run() || !(needs_callers_turn() || is_callers(graph_->epoch->user()))) {
+      for_each_turn([&](turn& each) { each.reserve(position_); });
+      graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
+    }
+    request.stop = stop_.get_token();
+    request.on_start = [this] {
+      has_started_ = true;
+      withdraw();
+    };
+    try {
+      thread_ =
+          body_thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
+    } catch (const std::system_error& cause) {
+      leave();
+      throw error(std::string("cannot start a thread for the run: ") + cause.what());
+    }
+  }
+  background_run(const background_run&) = delete;
+  background_run& operator=(const background_run&) = delete;
+
+  ~background_run() {
+    // An exception may have skipped the stop that an endless run was waiting for.
+    if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
+    const blocked_scope while_waiting;
+    const listed_wait listed({.awaits = is_held_up_by(), .drops_errors = true});
+    if (listed.is_called_off()) request_stop();
+    thread_.join();
+  }
+
+  /// Destroys it, unless the run could never end: its thread is in another process, or may be waiting for a body or
+  /// predicate that has called exit().
+  static void dispose_of(std::unique_ptr<background_run> run) {
+    if (!run) return;
+    const bool is_exiting = exit_watch::thread_is_ending && is_inside_a_run();
+    if (run->made_in_.is_inherited() || is_exiting) never_destroy(run.release());
+  }
+
+  void request_stop() {
+    if (!made_in_.is_inherited()) stop_.request_stop();
+  }
+
+  template <class Duration>
+  [[nodiscard]] bool wait_for(Duration timeout) const {
+    require_own_process();
+    const blocked_scope while_waiting;
+    return result_.wait_for(timeout) == std::future_status::ready;
+  }
+
+  [[nodiscard]] bool done() const { return result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
+
+  [[nodiscard]] const report& wait() const {
+    require_own_process();
+    if (is_waiting_for_caller())
+      throw error("a run cannot wait for another that needs its graph or one of its buffers");
+    const blocked_scope while_waiting;
+    const listed_wait listed({is_held_up_by()});
+    listed.throw_if_called_off();
+    return result_.get();
+  }
+
+ private:
+  struct stopper {
+    background_run* run;
+
+    void operator()() const { run->request_stop(); }
+  };
+
+  void require_own_process() const {
+    if (made_in_.is_inherited() && !done()) throw error("this run goes on in the process that forked this one");
+  }
+
+  void list_buffers() {
+    const std::scoped_lock lock(graph_->structure);
+    for (const task& job : graph_->tasks) {
+      for (const access& through : job.accesses) {
+        buffers_.push_back(through.buffer);
+        std::ranges::move(shared_storage::of(*through.buffer).region().aliases(), std::back_inserter(buffers_));
+      }
+    }
+  }
+
+  template <class Visit>
+  void for_each_turn(Visit visit) const {
+    visit(graph_->user);
+    for (const std::shared_ptr<storage>& each : buffers_) visit(shared_storage::of(*each).user());
+  }
+
+  void withdraw() const {
+    for_each_turn([&](turn& each) { each.withdraw(position_); });
+  }
+
+  void leave() const {
+    withdraw();
+    graph_->epoch->user().withdraw(position_);
+  }
+
+  static bool is_callers(turn& which) { return which.held_by_caller() || which.held_above(body_owner); }
+
+  [[nodiscard]] bool needs_callers_turn() const {
+    bool held = false;
+    for_each_turn([&](turn& each) { held = held || is_callers(each); });
+    return held;
+  }
+
+  [[nodiscard]] std::function<bool(const party&)> is_held_up_by() const {
+    return [this](const party& other) { return other.works_for(position_) && !done(); };
+  }
+
+  [[nodiscard]] bool is_waiting_for_caller() const {
+    if (!is_inside_a_run() || done()) return false;
+    return has_started_ ? party().works_for(position_) : needs_callers_turn() && !stop_.stop_requested();
+  }
+
+  void run(engine& runner, const run_request& request) {
+    launched_at = position_;
+    inside_an_observer = for_an_observer_;
+    try {
+      promise_.set_value(run_graph(runner, *graph_, request));
+    } catch (...) {
+      promise_.set_exception(std::current_exception());
+    }
+    leave();
+  }
+
+  process_stamp made_in_;
+  std::shared_ptr<graph_state> graph_;
+  std::vector<std::shared_ptr<storage>> buffers_;
+  program_position position_ = take_position();
+  bool for_an_observer_ = works_for_an_observer();
+  std::atomic<bool> has_started_ = false;  // It has its graph and its buffers.
+  int exceptions_ = std::uncaught_exceptions();
+  std::stop_source stop_;
+  std::stop_callback<stopper> forward_;
+  std::promise<report> promise_;
+  std::shared_future<report> result_ = promise_.get_future();
+  body_thread thread_;
+};
+
+}  // namespace yoke::detail

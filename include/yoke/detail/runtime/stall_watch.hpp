@@ -1,0 +1,108 @@
+#pragma once
+
+#include <yoke/detail/memory/command.hpp>
+#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/error.hpp>
+#include <yoke/observer.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Finds the devices that have work which waits for nothing, and yet have ended none for far too long. It is shown the
+/// machine now and then, so an item costs it nothing but a count.
+class stall_watch {
+ public:
+  static constexpr double interval_seconds = 0.5;
+
+  explicit stall_watch(std::size_t devices) : silences_(devices) {}
+
+  void note_progress(std::size_t device) { silences_[device] = {}; }
+
+  /// Those that have stalled since the last look. `is_predicted(task, device)` says whether a batch's time is more than
+  /// a guess.
+  template <class IsPredicted>
+  std::vector<device_stall> look(const machine& host, double now, IsPredicted is_predicted) {
+    std::vector<device_stall> found;
+    for (std::size_t device = 0; device < silences_.size(); ++device) {
+      silence& quiet = silences_[device];
+      const due_work due = due_on(host, device, is_predicted);
+      if (due.first == nullptr) quiet = {};
+      if (due.first == nullptr || quiet.is_reported) continue;
+      if (!quiet.since) quiet.since = now;
+      const double seconds = now - *quiet.since;
+      if (seconds < std::max(due.is_predicted ? least_seconds : unpredicted_seconds, margin * due.seconds)) continue;
+      quiet.is_reported = true;
+      found.push_back(describe(host.devices[device].traits.name, due, seconds));
+    }
+    return found;
+  }
+
+ private:
+  static constexpr double margin = 20;
+  static constexpr double least_seconds = 5;  // A busy host, or a GPU that loads a library, may pause for a few.
+  static constexpr double unpredicted_seconds = 60;
+
+  struct silence {
+    std::optional<double> since;
+    bool is_reported = false;
+  };
+
+  /// What a device could be working on.
+  struct due_work {
+    const command* first = nullptr;
+    double seconds = 0;
+    bool is_predicted = true;
+  };
+
+  template <class IsPredicted>
+  static due_work due_on(const machine& host, std::size_t device, IsPredicted is_predicted) {
+    const device_state& state = host.devices[device];
+    const auto is_due = [&](const command& each) {
+      return each.device == device && each.submitted && each.after.empty() && !each.result;
+    };
+    due_work due;
+    for (const auto* batches : {&state.in_flight, &state.beside}) {
+      for (const batch& each : *batches) {
+        const auto item = std::ranges::find_if(each.items, [&](const command* one) { return is_due(*one); });
+        if (item == each.items.end()) continue;
+        if (due.first == nullptr) due.first = *item;
+        due.seconds += each.seconds;
+        due.is_predicted = due.is_predicted && is_predicted(each.task, device);
+      }
+    }
+    for (const command& each : host.commands.all()) {
+      if (each.what == action::run || !is_due(each)) continue;
+      if (due.first == nullptr) due.first = &each;
+      const auto bytes = static_cast<double>(each.bytes);
+      due.seconds += each.what == action::download ? state.download_seconds(bytes) : state.upload_seconds(bytes);
+      due.is_predicted = due.is_predicted && (state.link_in.has_rate() || state.link_out.has_rate());
+    }
+    return due;
+  }
+
+  static device_stall describe(const std::string& name, const due_work& due, double seconds) {
+    const command& stuck = *due.first;
+    const bool is_item = stuck.what == action::run;
+    device_stall stall{.device = stuck.device, .task = is_item ? stuck.job->name : "", .seconds = seconds};
+    if (due.is_predicted) stall.predicted_seconds = due.seconds;
+    std::string work = "a copy of " + std::to_string(stuck.bytes) + " bytes";
+    if (is_item)
+      work = "task " + in_quotes(stall.task) + (stuck.job->split ? ", indices " + to_text(stuck.indices) : "");
+    const std::string expected =
+        due.is_predicted ? "was predicted to take " + std::to_string(std::llround(std::ceil(due.seconds * 1e3))) + " ms"
+                         : "has not been timed before";
+    stall.message = "device " + std::to_string(stuck.device) + " (" + printable(name) + ") has ended nothing for " +
+                    std::to_string(std::llround(seconds)) + " s: it is on " + work + ", which " + expected;
+    return stall;
+  }
+
+  std::vector<silence> silences_;  // By device.
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/memory/shared_storage.hpp>
+#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/error.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// A run's hold on its buffers. It takes all or none, since one that it kept while it waited might be what another
+/// run's predicate needs. It holds their aliases too, so runs take turns on one memory under any number of buffers.
+class tenancy {
+ public:
+  explicit tenancy(std::shared_ptr<const plan> graph) : graph_(std::move(graph)) {
+    turns_.reserve(graph_->buffers.size());
+    for (const planned_buffer& each : graph_->buffers) {
+      if (shared_storage::of(*each.data).user().held_above(body_owner))
+        throw error("a body runs a graph that uses a buffer of a run in progress");
+      if (!take(each.data)) return;
+    }
+    find_aliases();
+    for (const alias& each : aliases_) {
+      if (!take(each.other)) return;
+    }
+    for (const alias& each : aliases_) pass_on_contents(*each.other, *each.own->data);
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).begin_run();
+  }
+  tenancy(const tenancy&) = delete;
+  tenancy& operator=(const tenancy&) = delete;
+
+  ~tenancy() {
+    if (busy_) return;
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).end_run();
+  }
+
+  [[nodiscard]] const std::shared_ptr<const plan>& graph() const { return graph_; }
+
+  /// The buffer that another thread has, when none were taken.
+  [[nodiscard]] const std::shared_ptr<storage>& busy() const { return busy_; }
+
+  void require_whole() const {
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).require_whole();
+  }
+
+  /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
+  /// this.
+  void begin_epoch(const machine& host) const {
+    const auto ours = [&](const site& at) {
+      return at.device < host.devices.size() && host.devices[at.device].traits.memory == at.memory &&
+             !at.memory->lost();
+    };
+    for (const planned_buffer& each : graph_->buffers) {
+      shared_storage& buffer = shared_storage::of(*each.data);
+      const auto steady = buffer.hold_still();
+      buffer.keep_sites(ours);
+      const bool constant = !each.written && buffer.current_on_host();
+      buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
+    }
+  }
+
+  void end_epoch() const {
+    for (const planned_buffer& each : graph_->buffers)
+      shared_storage::of(*each.data).enter(shared_storage::phase::between_epochs);
+  }
+
+  /// Makes lent memory current and unpins it, since its owner may free it. Returns the first failure.
+  [[nodiscard]] std::exception_ptr return_borrowed() const noexcept {
+    std::exception_ptr failure;
+    for (const planned_buffer& each : graph_->buffers) {
+      if (!each.data->borrowed()) continue;
+      const auto steady = shared_storage::of(*each.data).hold_still();
+      try {
+        each.data->fetch_to_host();
+      } catch (...) {
+        if (!failure) failure = std::current_exception();
+      }
+      each.data->host().pins.reset();
+    }
+    for (const alias& each : aliases_) {
+      try {
+        if (each.own->written) pass_on_contents(*each.own->data, *each.other);
+      } catch (...) {
+        if (!failure) failure = std::current_exception();
+      }
+    }
+    return failure;
+  }
+
+ private:
+  struct alias {
+    const planned_buffer* own = nullptr;
+    std::shared_ptr<storage> other;
+  };
+
+  /// Lets go of everything when another thread has it.
+  bool take(const std::shared_ptr<storage>& buffer) {
+    if (turns_.emplace_back(shared_storage::of(*buffer).user(), std::try_to_lock)) return true;
+    busy_ = buffer;
+    turns_.clear();
+    aliases_.clear();
+    return false;
+  }
+
+  void find_aliases() {
+    std::set<const storage*> overwritten;
+    for (const planned_buffer& own : graph_->buffers) {
+      for (std::shared_ptr<storage>& other : shared_storage::of(*own.data).region().aliases()) {
+        if (own.written) overwritten.insert(other.get());
+        // A body may borrow the rows of its own views.
+        if (!shared_storage::of(*other).user().held_above(body_owner)) aliases_.push_back({&own, std::move(other)});
+      }
+    }
+    if (!overwritten.empty()) refuse_if_used(overwritten);
+  }
+
+  /// The dependencies would miss their conflicts with the buffers that are written.
+  void refuse_if_used(const std::set<const storage*>& overwritten) const {
+    for (const planned_task& each : graph_->tasks) {
+      for (const access& through : each.job->accesses) {
+        if (!overwritten.contains(through.buffer.get())) continue;
+        fail_task(each.job->name, each.job->describe(through) +
+                                      " shares its memory with another buffer of the graph, which is written; use one "
+                                      "buffer for that memory, or borrow it once and share the handle");
+      }
+    }
+  }
+
+  /// Through the host memory that they share. The devices' copies of `to` are dropped.
+  static void pass_on_contents(storage& from, storage& to) {
+    for (storage* each : {&from, &to}) {
+      shared_storage& buffer = shared_storage::of(*each);
+      const auto steady = buffer.hold_still();
+      buffer.fetch_to_host();
+      if (each == &to) buffer.mark_host_written();
+    }
+  }
+
+  std::shared_ptr<const plan> graph_;
+  std::vector<alias> aliases_;  // Before their turns, which they must outlive.
+  std::vector<std::unique_lock<turn>> turns_;
+  std::shared_ptr<storage> busy_;
+};
+
+/// Sends a buffer that is in no epoch back to the host, to free some of a memory. False when there is none.
+inline bool evict_lodger(const device_memory& memory) {
+  return std::ranges::any_of(memory.lodgers(), [&](const std::shared_ptr<storage>& held) {
+    shared_storage& buffer = shared_storage::of(*held);
+    const auto steady = buffer.hold_still();
+    site* at = buffer.in_epoch() ? nullptr : buffer.find_site(&memory);
+    if (at == nullptr || at->extents.empty()) return false;
+    buffer.vacate(*at);
+    return true;
+  });
+}
+
+}  // namespace yoke::detail

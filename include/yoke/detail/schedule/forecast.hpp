@@ -1,0 +1,117 @@
+#pragma once
+
+#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/workload.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+namespace yoke::detail {
+
+/// How much to believe that a batch which took `seconds` shows the pace of the next `ahead` seconds.
+inline double evidence(double seconds, double ahead) { return seconds / (seconds + 0.1 * ahead + 1e-12); }
+
+/// When each device will be through with what it has.
+class forecast {
+ public:
+  struct outlook {
+    double free_at = 0;  ///< Of its batches in flight.
+    double queued = 0;   ///< Seconds of work that it has yet to start.
+    double stretch = 1;  ///< Over 1 when its present batch is overdue.
+
+    [[nodiscard]] double finish() const { return free_at + queued; }
+  };
+
+  forecast(const workload& work, const board& state) : work_(&work), board_(&state), outlooks_(work.devices()) {}
+
+  [[nodiscard]] double now() const { return now_; }
+
+  /// Time has passed, or queues have changed.
+  void set_time(double now) {
+    now_ = now;
+    ++moment_;
+    if (now == 0) fair_.clear();
+  }
+
+  /// Its queues or batches have changed.
+  void invalidate(std::size_t device) { outlooks_[device].moment = 0; }
+
+  [[nodiscard]] const outlook& of(std::size_t device) const {
+    entry& cached = outlooks_[device];
+    if (cached.moment != moment_) cached = {compute(device), moment_};
+    return cached.value;
+  }
+
+  /// Seconds per unit of work that a device needs for a task's queue, copies included.
+  [[nodiscard]] double queue_rate(std::size_t id, std::size_t device) const {
+    return work_->combined_seconds(device, work_->model(id).rate_now(work_->host, device),
+                                   board_->tasks[id].queues[device].link_rate);
+  }
+
+  /// When all would finish if this task's work could be passed round freely.
+  [[nodiscard]] double fair_finish(std::size_t id) const {
+    double weighted = 0;
+    double speeds = 0;
+    for (std::size_t device = 0; device < work_->devices(); ++device) {
+      const double rate = work_->fit.allowed[id][device] ? queue_rate(id, device) * of(device).stretch : 0;
+      if (rate <= 0) continue;
+      weighted += of(device).finish() / rate;
+      speeds += 1 / rate;
+    }
+    return speeds > 0 ? (weighted + board_->tasks[id].queues.back().work) / speeds : forever;
+  }
+
+  /// The same, recently. One device's completion changes it little when there are many, and asking all of them at
+  /// each would make an item's cost grow with their number.
+  [[nodiscard]] double recent_fair_finish(std::size_t id) const {
+    std::erase_if(fair_, [&](const fair_entry& each) { return moment_ - each.moment > work_->devices() / 2; });
+    const auto known = std::ranges::find(fair_, id, &fair_entry::task);
+    return known != fair_.end() ? known->finish : fair_.emplace_back(fair_entry{id, moment_, fair_finish(id)}).finish;
+  }
+
+ private:
+  struct entry {
+    outlook value;
+    std::size_t moment = 0;
+  };
+
+  struct fair_entry {
+    std::size_t task = 0;
+    std::size_t moment = 0;
+    double finish = 0;
+  };
+
+  [[nodiscard]] outlook compute(std::size_t device) const {
+    const device_state& state = work_->host.devices[device];
+    outlook result;
+    for (const std::size_t id : board_->horizon()) {
+      const task_queue& queue = board_->tasks[id].queues[device];
+      if (!queue.pieces.empty())
+        result.queued += work_->model(id).on[device].fixed() + queue.work * queue_rate(id, device);
+    }
+    double end = state.last_heard;
+    for (const batch& each : state.in_flight) {
+      const double start = std::max(end, (each.waits > 0 ? std::max(each.unblocked_at, now_) : each.unblocked_at));
+      const double seconds =
+          work_->job(each.task).split ? work_->compute_seconds(each.task, device, each.indices) : each.seconds;
+      end = start + seconds * result.stretch;
+      if (&each != &state.in_flight.front() || end >= now_) continue;
+      const double elapsed = now_ - start;
+      if (seconds > 0) result.stretch += (elapsed / seconds - 1) * evidence(elapsed, result.queued);
+      end = now_ + (elapsed - seconds) / 2;
+    }
+    result.free_at = std::max(end, now_ + state.latency);
+    result.queued *= result.stretch;
+    return result;
+  }
+
+  const workload* work_;
+  const board* board_;
+  mutable std::vector<entry> outlooks_;
+  mutable std::vector<fair_entry> fair_;
+  std::size_t moment_ = 1;
+  double now_ = 0;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <yoke/detail/control/duration_table.hpp>
+#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/task_model.hpp>
+#include <yoke/policy.hpp>
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// What one graph has taught on one machine, by position in the graph. It outlasts changes to the graph.
+struct experience {
+  std::vector<std::shared_ptr<task_model>> models;  ///< Null for an unsplit task.
+  std::shared_ptr<duration_table> durations;
+  std::size_t epochs = 0;
+};
+
+/// A task's name, and how many tasks of its graph had that name before it.
+using task_key = std::pair<std::string, std::size_t>;
+
+/// The latest that an executor knows of each task that it has met, or has read from a profile. It gives a rebuilt graph
+/// its first guesses.
+class knowledge {
+ public:
+  struct duration_row {
+    std::shared_ptr<const duration_table> table;
+    std::size_t row = 0;
+  };
+
+  std::map<task_key, std::shared_ptr<task_model>> models;
+  std::map<task_key, duration_row> durations;  ///< Of unsplit tasks. A profile gives those a model instead.
+
+  /// Fits `learnt` to the graph, whose tasks may have grown in number or changed in size.
+  void equip(experience& learnt, const plan& graph, const machine& host, const policy_rules& rules) {
+    const std::size_t known = learnt.models.size();
+    if (!learnt.durations) learnt.durations = std::make_shared<duration_table>(host.devices.size());
+    learnt.durations->resize(known);  // The rest were of fused tasks.
+    learnt.durations->resize(graph.tasks.size());
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
+      const task& job = *graph.tasks[id].job;
+      if (id >= known) learnt.models.push_back(job.split ? fresh_model(job, host, rules) : nullptr);
+      if (job.split && learnt.models[id]->size() != job.size) learnt.models[id]->resize(job.size);
+    }
+    if (known < graph.tasks.size()) exchange(learnt, graph, known);
+  }
+
+ private:
+  static constexpr std::size_t most_tasks = 1U << 14U;
+
+  /// The tasks from `first` on start from what their namesakes taught, and take their places.
+  void exchange(experience& learnt, const plan& graph, std::size_t first) {
+    if (models.size() > most_tasks)
+      std::erase_if(models, [](const auto& entry) { return entry.second.use_count() == 1; });
+    if (durations.size() > 2 * most_tasks) durations.clear();
+    std::map<std::string_view, std::size_t> occurrences;
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
+      const task& job = *graph.tasks[id].job;
+      if (job.internal || job.opens || (!job.split && id >= most_tasks)) continue;
+      const std::size_t occurrence = occurrences[job.name]++;
+      if (id < first) continue;
+      const task_key key{job.name, occurrence};
+      if (job.split) {
+        if (const auto earlier = std::exchange(models[key], learnt.models[id]))
+          inherit(*learnt.models[id], *earlier, job);
+        durations.erase(key);
+      } else {
+        inherit_durations(*learnt.durations, id, key);
+        durations[key] = {learnt.durations, id};
+      }
+    }
+  }
+
+  static std::shared_ptr<task_model> fresh_model(const task& job, const machine& host, const policy_rules& rules) {
+    auto model = std::make_shared<task_model>(job.size, host.devices.size());
+    for (std::size_t device = 0; device < host.devices.size(); ++device) {
+      const device_traits& traits = host.devices[device].traits;
+      model->on[device].streams = stream_tuner(rules.tune_streams ? traits.max_lanes : 1);
+      model->on[device].small_probes = traits.slow_first_item ? 2 : 1;
+    }
+    return model;
+  }
+
+  /// A name does not prove that the body is the same, so this is only a guess, which the first epoch replaces.
+  static void inherit(task_model& model, const task_model& earlier, const task& job) {
+    if (earlier.size() == job.size) model.map.assign(earlier.map.weights());
+    for (std::size_t device = 0; device < model.on.size(); ++device) {
+      const task_cost& known = earlier.on[device];
+      if (known.has_rate())
+        model.on[device].assume(known.fixed(), known.model_rate(), known.streams.streams(), job.size);
+    }
+  }
+
+  void inherit_durations(duration_table& table, std::size_t row, const task_key& key) {
+    const auto earlier = durations.find(key);
+    const auto saved = models.extract(key);
+    for (std::size_t device = 0; device < table.devices(); ++device) {
+      if (earlier != durations.end()) {
+        table.assume(row, device, earlier->second.table->seconds(earlier->second.row, device));
+      } else if (saved && saved.mapped()->on[device].has_rate()) {
+        table.assume(row, device, saved.mapped()->on[device].fixed() + saved.mapped()->on[device].model_rate());
+      }
+    }
+  }
+};
+
+}  // namespace yoke::detail

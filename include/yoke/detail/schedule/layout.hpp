@@ -1,0 +1,184 @@
+#pragma once
+
+#include <yoke/detail/control/split.hpp>
+#include <yoke/detail/graph/checks.hpp>
+#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/schedule/device_sets.hpp>
+#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/error.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Split tasks that keep the same borders, so that the data between them stays put.
+struct task_group {
+  std::vector<std::size_t> tasks;
+  std::size_t size = 0;
+  std::size_t grain = 1;
+  std::size_t cohort = 0;
+  std::vector<double> pinned;
+  split shares;
+};
+
+/// Groups that run side by side and are balanced together.
+struct task_cohort {
+  std::vector<std::size_t> groups;
+  bool one_stage = false;  ///< No task of it waits for the end of another.
+};
+
+/// The bytes of device memory that an item needs.
+inline std::size_t footprint_bytes(const task& job, range indices) {
+  std::size_t bytes = 0;
+  for (const access& through : job.accesses) {
+    if (through.mode != access_mode::value) bytes += through.buffer->bytes_of(job.window(through, indices));
+  }
+  return bytes;
+}
+
+class no_device_error : public error {
+ public:
+  using error::error;
+};
+
+/// Why a task cannot run on a device; empty when it can.
+using obstacle_finder = std::function<std::string(const task&, std::size_t device)>;
+
+/// A plan fitted to a machine: where each task may run, and which tasks are split alike.
+class layout {
+ public:
+  device_sets allowed;
+  std::vector<std::size_t> group_of;  ///< Meaningful for split tasks with indices.
+  std::vector<task_group> groups;
+  std::vector<task_cohort> cohorts;
+  std::vector<std::string> notes;
+
+  layout(const plan& graph, const machine& host, const obstacle_finder& obstacle)
+      : allowed(graph.tasks.size()), group_of(graph.tasks.size()) {
+    std::vector<bool> noted(host.devices.size());
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id)
+      allowed.set(id, find_devices(*graph.tasks[id].job, host, obstacle, noted));
+    form_groups(graph);
+    form_cohorts(graph);
+  }
+
+  [[nodiscard]] const std::vector<bool>& allowed_for(const task_group& group) const {
+    return allowed[group.tasks.front()];
+  }
+
+ private:
+  static bool wanted_on(const task& job, const device_state& state, std::size_t device) {
+    const task_limits& limits = job.limits;
+    if (state.host_tasks_only) return job.host_only && limits.devices.empty();
+    if (job.host_only && state.has_memory()) return false;
+    return !limits.bar(device);
+  }
+
+  static std::string memory_obstacle(const task& job, const device_state& state) {
+    if (!state.has_memory()) return {};
+    if (state.traits.memory->lost()) return "the device has failed";
+    // In the middle, where halos reach both ways.
+    const std::size_t first = round_down(job.size / 2, job.grain());
+    const std::size_t bytes = footprint_bytes(job, {first, std::min(job.size, first + job.grain())});
+    if (bytes <= state.traits.memory->budget()) return {};
+    return "its smallest item needs " + std::to_string(bytes) + " bytes, and the device's budget is " +
+           std::to_string(state.traits.memory->budget());
+  }
+
+  std::vector<bool> find_devices(const task& job, const machine& host, const obstacle_finder& obstacle,
+                                 std::vector<bool>& noted) {
+    check_limits(job, host.listed());
+    std::vector<bool> result(host.devices.size());
+    if (job.size == 0) return result;
+    std::string reasons;
+    for (std::size_t device = 0; device < result.size(); ++device) {
+      const device_state& state = host.devices[device];
+      if (!wanted_on(job, state, device)) continue;
+      std::string why = obstacle(job, device);
+      if (why.empty()) why = memory_obstacle(job, state);
+      result[device] = why.empty();
+      if (why.empty()) continue;
+      const std::string where = "device " + std::to_string(device) + " (" + state.traits.name + "): " + why;
+      if (!job.limits.ratios.empty()) fail_task(job.name, "it is pinned to " + where);
+      reasons += "; " + where;
+      if (!noted[device]) notes.push_back("task " + in_quotes(job.name) + " leaves out " + where);
+      noted[device] = true;
+    }
+    if (std::ranges::count(result, true) == 0) {
+      if (reasons.empty()) reasons = "; none of those that it is limited to suits it";
+      throw no_device_error("task " + in_quotes(job.name) + ": no device can run it" + reasons);
+    }
+    return result;
+  }
+
+  /// Tasks of one size join when they split a buffer that something writes. Sharing constant data binds nobody.
+  void form_groups(const plan& graph) {
+    std::vector<std::size_t> parent(graph.tasks.size());
+    std::iota(parent.begin(), parent.end(), std::size_t{0});
+    const auto root = [&](std::size_t id) {
+      while (parent[id] != id) id = parent[id] = parent[parent[id]];
+      return id;
+    };
+    std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::vector<double>>, std::size_t> first_user;
+    for (const std::size_t id : graph.order) {
+      const task& job = *graph.tasks[id].job;
+      for (std::size_t i = 0; job.split && i < job.accesses.size(); ++i) {
+        const std::size_t buffer = graph.tasks[id].buffers[i];
+        if (job.accesses[i].map.same_for_all() || !graph.buffers[buffer].written) continue;
+        const auto known =
+            first_user.try_emplace({buffer, job.size, allowed.number_of(id), job.limits.ratios}, id).first;
+        parent[root(id)] = root(known->second);
+      }
+    }
+    std::map<std::size_t, std::size_t> group_of_root;
+    for (const std::size_t id : graph.order) {
+      const task& job = *graph.tasks[id].job;
+      if (!job.split || job.size == 0) continue;
+      const auto [known, is_new] = group_of_root.try_emplace(root(id), groups.size());
+      if (is_new) groups.push_back({{}, job.size, 1, 0, job.limits.ratios, {}});
+      task_group& group = groups[group_of[id] = known->second];
+      group.tasks.push_back(id);
+      group.grain = common_grain(group.grain, common_grain(job.leaf, job.limits.alignment, 1, job.size), 1, job.size);
+    }
+    for (task_group& group : groups) {
+      std::size_t least = 1;
+      for (const std::size_t id : group.tasks) least = std::max(least, graph.tasks[id].job->limits.min_item);
+      group.grain = common_grain(group.grain, 1, least, group.size);
+    }
+  }
+
+  /// A task's stage counts the splits before it that it cannot flow on from. Groups that lie wholly in the same stage
+  /// have no path between them.
+  void form_cohorts(const plan& graph) {
+    std::vector<std::size_t> stage(graph.tasks.size());
+    for (const std::size_t id : graph.order) {
+      const planned_task& each = graph.tasks[id];
+      for (const std::size_t next : each.opened_by_start) {
+        stage[next] = std::max(stage[next], stage[id] + (group_of[next] == group_of[id] ? 0 : 1));
+      }
+      for (const std::size_t next : each.opened_by_end)
+        stage[next] = std::max(stage[next], stage[id] + (each.job->split ? 1 : 0));
+    }
+    std::map<std::size_t, std::size_t> cohort_of_stage;
+    for (std::size_t id = 0; id < groups.size(); ++id) {
+      task_group& group = groups[id];
+      const std::size_t first = stage[group.tasks.front()];
+      const bool one_stage =
+          std::ranges::all_of(group.tasks, [&](std::size_t member) { return stage[member] == first; });
+      const auto in_loop = [&](std::size_t member) { return graph.tasks[member].in_loop; };
+      const bool joins = one_stage && group.pinned.empty() && std::ranges::none_of(group.tasks, in_loop);
+      group.cohort = joins ? cohort_of_stage.try_emplace(first, cohorts.size()).first->second : cohorts.size();
+      if (group.cohort == cohorts.size()) cohorts.push_back({{}, one_stage});
+      cohorts[group.cohort].groups.push_back(id);
+    }
+  }
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,214 @@
+#pragma once
+
+#include <yoke/detail/control/cost_map.hpp>
+#include <yoke/detail/control/link_model.hpp>
+#include <yoke/detail/device/device_traits.hpp>
+#include <yoke/detail/graph/task.hpp>
+#include <yoke/detail/instruction/command_pool.hpp>
+#include <yoke/detail/instruction/residency.hpp>
+#include <yoke/detail/instruction/transfers.hpp>
+#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/util/finite.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// When a share does not fit, this much of the budget is for streaming and the rest stays resident. A small memory
+/// gives more of itself, or its batches would be all overhead.
+inline double streaming_bytes(double budget) { return std::max(budget / 5, std::min(budget * 0.75, 32e6)); }
+
+/// Streamed batches that are in memory at once: arriving, running, being saved, and waiting to be freed.
+inline constexpr std::size_t streamed_batches = 6;
+
+/// Consecutive indices that a device was given at once, as one item on each of `width` streams.
+/// It is the unit that is sized and timed.
+struct batch {
+  std::size_t task = 0;
+  range indices;
+  std::size_t width = 0;
+  std::size_t first_lane = 0;
+  double thread_seconds = 0;
+  double queued_seconds = 0;
+  std::size_t skipped = 0;  ///< Indices, because of a stop.
+  bool trial = false;       ///< Of another number of streams.
+  bool onto_idle = false;   ///< Nothing stood in its way, so its round trip shows the device's latency.
+  double seconds = 0;       ///< Predicted, as is the next.
+  double copy_seconds = 0;
+  double unblocked_at = 0;         ///< When its last predecessor ended; predicted while `waits` is positive.
+  std::size_t waits = 0;           ///< Commands that it waits for, apart from the device's own items.
+  std::vector<command*> items;     ///< Those still in flight.
+  std::vector<timed_range> ended;  ///< The others.
+  double first_start = forever;    ///< These five by the device's clock.
+  double last_start = -forever;
+  double mean_end = 0;
+  double last_end = -forever;
+  double mean_duration = 0;
+
+  /// Keeps the lists' capacity.
+  void reset(std::size_t id, range first) {
+    batch blank;
+    blank.items = std::move(items);
+    blank.ended = std::move(ended);
+    *this = std::move(blank);
+    ended.clear();
+    task = id;
+    indices = first;
+  }
+
+  void end_item(command& item, const outcome& result) {
+    const double took = std::max(result.end - result.start, 1e-9);
+    first_start = std::min(first_start, result.start);
+    last_start = std::max(last_start, result.start);
+    last_end = std::max(last_end, result.end);
+    mean_end += result.end / static_cast<double>(width);
+    mean_duration += took / static_cast<double>(width);
+    thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took - result.queued_seconds;
+    queued_seconds += result.queued_seconds;
+    skipped += result.skipped;
+    ended.push_back({item.device, item.indices, took});
+    std::erase(items, &item);
+  }
+};
+
+/// Whether waiting for `earlier` can leave the device of `item` idle.
+inline bool holds_up(const command& earlier, const command& item) {
+  return earlier.what != action::run || earlier.device != item.device;
+}
+
+/// What the dispatcher knows of a device, whatever the task.
+struct device_state {
+  device_traits traits;
+  bool host_tasks_only = false;  ///< Not one of the user's: it stands in when none of those works in host memory.
+
+  link_model link_in;
+  link_model link_out;
+  link_model link_from_peers;
+  double latency = 0;  ///< From submitting an item to hearing of its end, less the item's own time.
+  double pace = 1;     ///< How long its items are taking just now, over what the models say.
+  std::size_t latency_samples = 0;
+
+  std::set<launcher> loaded;  ///< The bodies of unsplit tasks that have run here.
+
+  std::list<batch> in_flight;
+  std::list<batch> beside;       ///< Unsplit tasks on its other lanes, which hold up none of those.
+  double last_heard = 0;         ///< When a batch last completed, by the dispatcher's clock.
+  double last_end = -forever;    ///< The same by the device's.
+  double busy_until = -forever;  ///< By the device's clock, with `beside` counted.
+  std::size_t last_width = 1;
+  std::size_t last_issued_width = 1;
+  double link_free_at = 0;
+  std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.
+  double resident = 1;          ///< The part of each share, at its end, that stays in its memory.
+  device_report tally;
+
+  /// Adds to a tally what the device's traits say.
+  void describe(device_report& totals) const {
+    totals.name = traits.name;
+    totals.peak_memory_bytes = has_memory() ? traits.memory->peak() : 0;
+  }
+
+  [[nodiscard]] std::list<batch>& list_for(const batch& which) { return which.first_lane == 0 ? in_flight : beside; }
+  [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
+  [[nodiscard]] bool full() const { return has_memory() && spare_bytes < traits.memory->budget() / 64; }
+  /// The most that one batch may need outside the homes.
+  [[nodiscard]] std::size_t guest_limit() const {
+    const auto evicting = static_cast<std::size_t>(streaming_bytes(static_cast<double>(traits.memory->budget())));
+    return (full() ? evicting : spare_bytes) / streamed_batches;
+  }
+  [[nodiscard]] double upload_seconds(double bytes) const { return link_seconds(link_in, link_out, bytes); }
+  [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
+
+ private:
+  [[nodiscard]] double link_seconds(const link_model& wanted, const link_model& opposite, double bytes) const {
+    return bytes > 0 && has_memory() ? wanted.seconds(bytes, opposite) : 0;
+  }
+};
+
+/// An executor's devices, with their memories and the commands in flight. It outlasts graphs and runs.
+class machine {
+ public:
+  std::vector<device_state> devices;
+  command_pool commands;
+  transfers copies{commands};
+  residency rooms;
+  std::list<batch> spare_batches;
+  bool has_device_memory = false;
+  const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
+  double longest_seconds = 0;
+
+  explicit machine(const std::vector<device_traits>& listed)
+      : devices(listed.size()), rooms(memories_of(listed), copies) {
+    for (std::size_t i = 0; i < listed.size(); ++i) devices[i].traits = listed[i];
+    has_device_memory = std::ranges::any_of(devices, &device_state::has_memory);
+  }
+  machine(const machine&) = delete;
+  machine& operator=(const machine&) = delete;
+  ~machine() = default;
+
+  void recycle(std::size_t device, const batch& done) {
+    std::list<batch>& list = devices[device].list_for(done);
+    spare_batches.splice(spare_batches.begin(), list,
+                         std::ranges::find(list, &done, [](const batch& each) { return &each; }));
+  }
+
+  /// How many of the devices are the user's. They come first.
+  [[nodiscard]] std::size_t listed() const { return devices.size() - (devices.back().host_tasks_only ? 1 : 0); }
+
+  /// For comparing devices. Their first samples include set-up, and differ by more than their latencies do, so until a
+  /// device has more it is credited with the least that any has shown.
+  [[nodiscard]] double comparable_latency(std::size_t device) const {
+    constexpr std::size_t enough_samples = 3;
+    if (devices[device].latency_samples >= enough_samples) return devices[device].latency;
+    double least = 0;
+    for (const device_state& each : devices) {
+      if (each.latency > 0 && (least == 0 || each.latency < least)) least = each.latency;
+    }
+    return least;
+  }
+
+  /// The legs of a copy through the host overlap from one item to the next, so the slower one counts. They also stand
+  /// in for a peer link that has not been timed.
+  [[nodiscard]] double copy_seconds(std::size_t from, std::size_t to, double bytes) const {
+    const link_model& direct = devices[to].link_from_peers;
+    if (bytes > 0 && direct.has_rate() && copies.are_peers(from, to)) return direct.seconds(bytes, direct);
+    return std::max(devices[from].download_seconds(bytes), devices[to].upload_seconds(bytes));
+  }
+
+  /// How long it would take to bring `device` the rows of `window` that it lacks.
+  [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window) const {
+    const device_state& to = devices[device];
+    const site* own = buffer.find_site(to.traits.memory.get());
+    const auto ignore = [](const extent& /*holder*/, range /*rows*/) {};
+    double seconds = 0;
+    for (const range rows : unwrap(window, buffer.rows())) {
+      const auto holds_all = [&](const auto& place) { return place->valid.covers(rows); };
+      if (rows.empty() || (own != nullptr && std::ranges::any_of(own->extents, holds_all))) continue;
+      range_set missing = buffer.zero().gaps(rows);
+      if (own != nullptr) take_from(*own, missing, ignore);
+      for (const auto& at : buffer.sites()) {
+        take_from(*at, missing, [&](const extent& /*holder*/, range part) {
+          const auto bytes = static_cast<double>(buffer.bytes_of(part));
+          seconds += at->memory ? copy_seconds(at->device, device, bytes) : to.upload_seconds(bytes);
+        });
+      }
+    }
+    return seconds;
+  }
+
+ private:
+  static std::vector<std::shared_ptr<device_memory>> memories_of(const std::vector<device_traits>& listed) {
+    std::vector<std::shared_ptr<device_memory>> memories;
+    memories.reserve(listed.size());
+    for (const device_traits& traits : listed) memories.push_back(traits.memory);
+    return memories;
+  }
+};
+
+}  // namespace yoke::detail

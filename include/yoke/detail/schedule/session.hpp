@@ -1,0 +1,80 @@
+#pragma once
+
+#include <yoke/detail/graph/fused_plan.hpp>
+#include <yoke/detail/schedule/accounts.hpp>
+#include <yoke/detail/schedule/dispatcher.hpp>
+#include <yoke/detail/schedule/fuser.hpp>
+#include <yoke/detail/schedule/knowledge.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// One graph on one machine, over all its runs. It makes a new dispatcher when the graph changes, and when tasks are
+/// fused or come apart, and hands each what the others have learnt.
+class session {
+ public:
+  session(machine& host, strategy policy, obstacle_finder obstacle, knowledge& known)
+      : host_(&host), policy_(std::move(policy)), obstacle_(std::move(obstacle)), known_(&known) {}
+
+  /// Before each epoch. Throws when some task can run on no device.
+  dispatcher& prepare(const std::shared_ptr<const plan>& whole) {
+    const bool has_news = std::exchange(epochs_seen_, learnt_.epochs) != learnt_.epochs;
+    if (whole != whole_ || !schedule_) {
+      start_from(whole);
+    } else if (has_news && policy_.rules.retune && policy_.rules.fuse_tasks && fuser_->review(schedule_->work())) {
+      fuse();
+    }
+    return *schedule_;
+  }
+
+  /// After each epoch that has not failed. `epoch` counts from the run's start.
+  void account(std::size_t epoch, double seconds, run_facts& facts) const {
+    accounts_.add_epoch(*schedule_, epoch, seconds, facts);
+  }
+
+  /// Null before the first epoch.
+  [[nodiscard]] dispatcher* schedule() const { return schedule_.get(); }
+  /// The devices that some task leaves out, and why.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  void start_from(const std::shared_ptr<const plan>& whole) {
+    schedule_.reset();
+    fused_.reset();
+    whole_ = whole;
+    fuser_.emplace(*whole);
+    known_->equip(learnt_, *whole, *host_, policy_.rules);
+    schedule_ = std::make_unique<dispatcher>(*host_, policy_, *whole, obstacle_, learnt_);
+    notes_ = schedule_->work().fit.notes;
+    accounts_.start_from(schedule_->work());
+  }
+
+  void fuse() {
+    schedule_.reset();
+    fused_.emplace(*whole_, fuser_->clusters());
+    learnt_.durations->resize(whole_->tasks.size());
+    learnt_.durations->resize(whole_->tasks.size() + fuser_->clusters().size());
+    schedule_ = std::make_unique<dispatcher>(*host_, policy_, fused_->graph, obstacle_, learnt_);
+  }
+
+  machine* host_;
+  strategy policy_;
+  obstacle_finder obstacle_;
+  knowledge* known_;
+  experience learnt_;
+  std::size_t epochs_seen_ = 0;
+  std::vector<std::string> notes_;
+  accountant accounts_;
+  std::shared_ptr<const plan> whole_;
+  std::optional<fuser> fuser_;
+  std::optional<fused_plan> fused_;
+  std::unique_ptr<dispatcher> schedule_;
+};
+
+}  // namespace yoke::detail

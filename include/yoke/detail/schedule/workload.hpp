@@ -1,0 +1,152 @@
+#pragma once
+
+#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/schedule/knowledge.hpp>
+#include <yoke/detail/schedule/layout.hpp>
+#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/strategy.hpp>
+#include <yoke/detail/schedule/task_model.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+namespace yoke::detail {
+
+/// What a task has done in the present epoch, or between epochs in the last.
+struct task_record {
+  std::size_t passes = 1;
+  double thread_seconds = 0;  ///< In its latest pass, summed over its items and their threads.
+  double opened_at = 0;       ///< This and the next are of a split task's latest pass.
+  double span = 0;
+};
+
+/// One graph on one machine, with what has been learnt about it. Every part of the dispatcher works on this.
+struct workload {
+  machine& host;
+  const strategy& chosen;
+  const plan& graph;
+  experience& learnt;
+  layout fit;
+  std::vector<std::size_t> split_tasks;
+  std::vector<task_model*> models;  ///< Null for an unsplit task.
+  std::vector<task_record> records;
+  /// By buffer: the host rewrites it before every epoch.
+  std::vector<bool> fresh;
+  /// Counting the present one.
+  std::size_t epochs_left = 0;
+  /// The last epoch needed no stealing.
+  bool settled = false;
+  /// The run may be asked to stop.
+  bool stoppable = false;
+  /// It has been. Items in flight read this.
+  std::atomic<bool> stopped = false;
+
+  workload(machine& devices, const strategy& policy, const plan& compiled, const obstacle_finder& obstacle,
+           experience& so_far)
+      : host(devices),
+        chosen(policy),
+        graph(compiled),
+        learnt(so_far),
+        fit(graph, host, obstacle),
+        models(graph.tasks.size()),
+        records(graph.tasks.size()),
+        fresh(graph.buffers.size()) {
+    for (std::size_t id = 0; id < models.size(); ++id) {
+      if (!job(id).split) continue;
+      models[id] = learnt.models[graph.tasks[id].origin].get();
+      if (job(id).size > 0) split_tasks.push_back(id);
+    }
+  }
+
+  [[nodiscard]] const policy_rules& rules() const { return chosen.rules; }
+  [[nodiscard]] std::size_t devices() const { return host.devices.size(); }
+  [[nodiscard]] const task& job(std::size_t id) const { return *graph.tasks[id].job; }
+  [[nodiscard]] task_model& model(std::size_t id) const { return *models[id]; }
+  [[nodiscard]] const task_group& group(std::size_t id) const { return fit.groups[fit.group_of[id]]; }
+
+  /// Whether a stop may leave some indices of an item there unrun. Its rows count as written from its issue, so they
+  /// must hold their old values until then, and no item may be queued behind it that needs its results.
+  [[nodiscard]] bool may_cut_short(std::size_t device) const {
+    return stoppable && host.devices[device].traits.stops_mid_item;
+  }
+
+  /// The epochs over which an investment may pay. Users call run() in a loop, so a graph that has run for long is
+  /// likely to run as long again.
+  [[nodiscard]] double horizon() const {
+    constexpr std::size_t when_unknown = 16;
+    return static_cast<double>(std::max(epochs_left == 0 ? when_unknown : epochs_left, learnt.epochs));
+  }
+
+  /// What a batch of a split task would take just now.
+  [[nodiscard]] double compute_seconds(std::size_t id, std::size_t device, range indices) const {
+    const task_model& costs = model(id);
+    return costs.on[device].fixed() + costs.rate_now(host, device) * costs.map.work(indices);
+  }
+
+  /// What it would take to bring a device the inputs of some indices.
+  [[nodiscard]] double fetch_seconds(std::size_t id, std::size_t device, range indices) const {
+    if (!host.has_device_memory) return 0;
+    const task& reader = job(id);
+    double seconds = 0;
+    for (const access& through : reader.accesses) {
+      if (!through.reads() || through.mode == access_mode::value) continue;
+      seconds += host.fetch_seconds(device, *through.buffer, reader.window(through, indices));
+    }
+    return seconds;
+  }
+
+  /// The part of that which is not an investment. Rows that a device keeps writing have to reach their home once, so
+  /// sparing it the copy only puts it off. So do constant rows, once timings have decided the shares.
+  [[nodiscard]] double avoidable_fetch_seconds(std::size_t id, std::size_t device, range indices) const {
+    const task& reader = job(id);
+    double seconds = 0;
+    for (std::size_t i = 0; i < reader.accesses.size(); ++i) {
+      const access& through = reader.accesses[i];
+      if (!through.reads() || through.mode == access_mode::value) continue;
+      const range window = reader.window(through, indices);
+      const device_state& state = host.devices[device];
+      const site* at = through.buffer->find_site(state.traits.memory.get());
+      const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
+      if (!at_home || !must_reach_home(graph.tasks[id].buffers[i]))
+        seconds += host.fetch_seconds(device, *through.buffer, window);
+    }
+    return seconds;
+  }
+
+  [[nodiscard]] bool must_reach_home(std::size_t position) const {
+    const bool constant = !graph.buffers[position].written && !fresh[position];
+    return carried_over(position) || (constant && epochs_left != 1 && learnt.epochs > 0);
+  }
+
+  /// Whether the next epoch will read what the split tasks of this one write to a buffer.
+  [[nodiscard]] bool carried_over(std::size_t position) const {
+    const planned_buffer& buffer = graph.buffers[position];
+    return buffer.written && buffer.live_in && epochs_left != 1 && !fresh[position] && !buffer.written_unsplit;
+  }
+
+  /// Computing and copying together.
+  [[nodiscard]] double combined_seconds(std::size_t device, double compute, double copy) const {
+    return host.devices[device].traits.copies_overlap ? std::max(compute, copy) : compute + copy;
+  }
+
+  /// The indices in a batch while nothing is known.
+  [[nodiscard]] std::size_t first_size(std::size_t id) const {
+    const std::size_t grain = group(id).grain;
+    return std::max(round_down(job(id).size / (8192 * host.listed()), grain), 2 * grain);
+  }
+
+  /// A shorter batch spends too much of its time on its own overhead, or ends before the next can be queued.
+  [[nodiscard]] double shortest_batch(std::size_t id, std::size_t device) const {
+    constexpr double fixed_costs = 30;
+    constexpr double dispatch_floor = 30e-6;
+    const task_cost& cost = model(id).on[device];
+    const auto streams = static_cast<double>(cost.streams.streams());
+    return std::max(
+        {fixed_costs * cost.fixed() * std::sqrt(streams), 1.5 * host.devices[device].latency, dispatch_floor});
+  }
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <yoke/detail/process/fork.hpp>
+#include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/detail/sync/listed_wait.hpp>
+#include <yoke/detail/sync/party.hpp>
+#include <yoke/error.hpp>
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The right to use a buffer or a graph. The holder's thread may take it again, as a run's predicate does.
+/// Not a recursive_mutex, because a run holds one for each of its buffers and ThreadSanitizer allows only 64.
+class turn {
+ public:
+  void lock() { static_cast<void>(lock_unless(std::stop_token())); }
+
+  /// False when a stop was asked for first. Throws when the turn would never come.
+  [[nodiscard]] bool lock_unless(const std::stop_token& stop) {
+    if (try_lock()) return true;
+    refuse_if_left_behind();
+    const blocked_scope while_waiting;
+    const auto wake = [this] {
+      const std::scoped_lock lock(mutex_);
+      released_.notify_all();
+    };
+    const auto awaits = [&, own = party()](const party& other) {
+      return !stop.stop_requested() && is_kept_by(other, own);
+    };
+    const listed_wait listed({awaits, wake});
+    const std::stop_callback on_stop(stop, wake);
+    std::unique_lock lock(mutex_);
+    released_.wait(lock, [&] { return open_to_caller() || stop.stop_requested() || listed.is_called_off(); });
+    listed.throw_if_called_off();
+    if (!open_to_caller()) return false;
+    enter();
+    return true;
+  }
+
+  [[nodiscard]] bool try_lock() {
+    const std::scoped_lock lock(mutex_);
+    if (!open_to_caller()) return false;
+    enter();
+    return true;
+  }
+
+  void unlock() {
+    const std::scoped_lock lock(mutex_);
+    if (--depth_ == 0) released_.notify_all();
+  }
+
+  /// Whatever that thread asks for later must wait until this is withdrawn. Other threads are not held up.
+  void reserve(const program_position& by) {
+    const std::scoped_lock lock(mutex_);
+    if (reserved_.empty() || reserved_.back() != by) reserved_.push_back(by);
+  }
+
+  void withdraw(const program_position& by) {
+    const std::scoped_lock lock(mutex_);
+    if (std::erase(reserved_, by) > 0) released_.notify_all();
+  }
+
+  /// Whether its holder is waiting for `run`, and so will neither use it nor let go until that has ended.
+  [[nodiscard]] bool held_above(const run_origin* run) {
+    if (run == nullptr) return false;
+    const std::scoped_lock lock(mutex_);
+    return depth_ > 0 && holder_awaits(run);
+  }
+
+  [[nodiscard]] bool held_by_caller() {
+    const std::scoped_lock lock(mutex_);
+    return depth_ > 0 && holder_ == caller();
+  }
+
+ private:
+  // A body that runs on the thread of run()'s caller is not that caller, or its rights would depend on where it ran.
+  using identity = std::pair<std::thread::id, const run_origin*>;
+
+  static identity caller() { return {std::this_thread::get_id(), body_owner}; }
+
+  [[nodiscard]] bool holder_awaits(const run_origin* run) const {
+    return run_origin::any(
+        run, [&](const run_origin& each) { return each.caller == holder_.first && each.outer == holder_.second; });
+  }
+
+  [[nodiscard]] bool open_to_caller() const {
+    // Only the main thread of a fork's child is from the parent. A later one may have got the id of the holder.
+    if (depth_ > 0) return holder_ == caller() && (!held_in_.is_inherited() || ::gettid() == ::getpid());
+    if (reserved_.empty()) return true;
+    const party own{};
+    return std::ranges::none_of(reserved_, [&](const program_position& each) { return own.comes_after(each); });
+  }
+
+  [[nodiscard]] bool is_kept_by(const party& keeper, const party& from) {
+    const std::scoped_lock lock(mutex_);
+    if (depth_ > 0 && holder_ == identity(from.thread, from.body_of)) return false;  // It has just got the turn.
+    if (depth_ > 0 && (keeper.thread == holder_.first || holder_awaits(keeper.body_of))) return true;
+    return std::ranges::any_of(
+        reserved_, [&](const program_position& each) { return from.comes_after(each) && keeper.works_for(each); });
+  }
+
+  void refuse_if_left_behind() {
+    const std::scoped_lock lock(mutex_);
+    if (depth_ > 0 && held_in_.is_inherited())
+      throw error("a buffer, scalar or graph was in use by another thread at the fork that made this process");
+  }
+
+  void enter() {
+    holder_ = caller();
+    held_in_ = {};
+    ++depth_;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable released_;
+  identity holder_;
+  process_stamp held_in_;
+  std::size_t depth_ = 0;
+  std::vector<program_position> reserved_;
+};
+
+}  // namespace yoke::detail
