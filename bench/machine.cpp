@@ -12,12 +12,12 @@
 namespace yoke::bench {
 namespace {
 
-std::vector<detail::device_recipe> chosen_recipes(std::string_view devices) {
+std::vector<detail::device_descriptor> chosen_recipes(std::string_view devices) {
   if (!devices.empty()) return detail::device_list::parse("--devices", devices);
-  if (auto named = detail::recipes_from_environment()) return std::move(*named);
-  std::vector<detail::device_recipe> all = detail::find_gpus().usable;
+  if (auto named = detail::descriptors_from_environment()) return std::move(*named);
+  std::vector<detail::device_descriptor> all = detail::find_gpus().usable;
   const std::size_t cores = detail::count_usable_cores();
-  all.push_back(detail::host_recipe(cores - std::min(cores - 1, all.size())));
+  all.push_back(detail::describe_host(cores - std::min(cores - 1, all.size())));
   return all;
 }
 
@@ -28,8 +28,8 @@ const char* name_of(detail::device_kind kind) {
   return kind == detail::device_kind::cuda ? "GPU" : "emulated";
 }
 
-machine::machine(std::string_view devices) : recipes_(chosen_recipes(devices)) {
-  for (const detail::device_recipe& recipe : recipes_) {
+machine::machine(std::string_view devices) : descriptors_(chosen_recipes(devices)) {
+  for (const detail::device_descriptor& recipe : descriptors_) {
     const std::string kind = name_of(recipe.kind);
     if (label_.find(kind) == std::string::npos) label_ += (label_.empty() ? "" : " + ") + kind;
   }
@@ -37,8 +37,8 @@ machine::machine(std::string_view devices) : recipes_(chosen_recipes(devices)) {
 
 executor machine::open(const policy_choice& policy) const {
   std::vector<device> devices;
-  devices.reserve(recipes_.size());
-  for (const detail::device_recipe& recipe : recipes_) devices.push_back(detail::handles::make<device>(recipe));
+  devices.reserve(descriptors_.size());
+  for (const detail::device_descriptor& recipe : descriptors_) devices.push_back(detail::handles::make<device>(recipe));
   return with_policy(policy, devices.size(), [&](const auto& chosen) { return executor(devices, chosen); });
 }
 

@@ -25,7 +25,7 @@ double gb_per_second(const surveyed_link& link) { return static_cast<double>(lin
 
 /// The GPUs that never got as far as the list.
 std::vector<std::string> census_notes() {
-  if (detail::take_gpu_census.load() != nullptr) return detail::find_gpus().notes;
+  if (detail::gpu_discovery_hook.load() != nullptr) return detail::find_gpus().notes;
   return {"no GPU is in use: this program was built without CUDA; put nvcc on PATH and configure with -DYOKE_CUDA=ON"};
 }
 

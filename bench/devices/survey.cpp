@@ -20,7 +20,7 @@ namespace {
 using detail::action;
 
 /// Hands a back end one command, and waits for it.
-class courier final : public detail::completion_sink {
+class transport final : public detail::completion_sink {
  public:
   /// The time by the device's own clock. Throws what the command failed with.
   double carry_out(detail::backend& device, detail::command order) {
@@ -58,14 +58,14 @@ struct link_end {
 std::string kernel_obstacle(detail::backend& gpu) {
   detail::task probe;
   probe.on_cuda = [](const detail::task& /*job*/, const detail::launch& /*item*/) {};
-  return gpu.obstacle(probe);
+  return gpu.unsupported_reason(probe);
 }
 
 class surveyor {
  public:
   surveyor(std::size_t bytes, std::size_t repetitions) : bytes_(bytes), repetitions_(repetitions) {}
 
-  void open(const detail::device_recipe& recipe) {
+  void open(const detail::device_descriptor& recipe) {
     surveyed_device& found = found_.devices.emplace_back(surveyed_device{recipe.name, recipe.kind, recipe.identity});
     if (recipe.kind == detail::device_kind::host) return;
     try {
@@ -184,7 +184,7 @@ class surveyor {
   std::size_t repetitions_;
   std::uint64_t words_drawn_ = 0;
   survey found_;
-  courier courier_;
+  transport courier_;
   std::vector<link_end> ends_;
   link_end* copying_ = nullptr;
   detail::host_block sent_;
@@ -193,9 +193,10 @@ class surveyor {
 
 }  // namespace
 
-survey survey_devices(const std::vector<detail::device_recipe>& recipes, std::size_t bytes, std::size_t repetitions) {
+survey survey_devices(const std::vector<detail::device_descriptor>& recipes, std::size_t bytes,
+                      std::size_t repetitions) {
   surveyor host(bytes, repetitions);
-  for (const detail::device_recipe& recipe : recipes) host.open(recipe);
+  for (const detail::device_descriptor& recipe : recipes) host.open(recipe);
   return std::move(host).measure();
 }
 

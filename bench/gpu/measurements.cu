@@ -220,8 +220,8 @@ class gpu_bench {
 }  // namespace
 
 gpu_findings measure_gpu(const gpu_trial& trial) {
-  detail::gpu_census census = detail::find_gpus();
-  if (census.usable.empty()) return {.skipped = std::move(census.notes)};
+  detail::gpu_discovery discovered = detail::find_gpus();
+  if (discovered.usable.empty()) return {.skipped = std::move(discovered.notes)};
   return gpu_bench(trial).measure_all();
 }
 

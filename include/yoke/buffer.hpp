@@ -110,8 +110,8 @@ void swap_contents(const buffer<T>& a, const buffer<T>& b) {
   std::unique_lock first_user(first->user(), std::defer_lock);
   std::unique_lock second_user(second->user(), std::defer_lock);
   if (detail::body_owner == nullptr) std::lock(first_user, second_user);
-  const auto first_turn = first->await_turn();
-  const auto second_turn = second->await_turn();
+  const auto first_lock = first->await_lock();
+  const auto second_lock = second->await_lock();
   first->exchange_with(*second);
 }
 

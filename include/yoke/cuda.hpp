@@ -25,7 +25,7 @@ inline device cuda_device(int ordinal, const cuda_options& options = {}) {
   if (options.memory_bytes == std::size_t{0}) throw error("cuda_device: memory_bytes must be positive");
   if (detail::positive_limit(options.max_item_seconds.value_or(1)) == 0)
     throw error("cuda_device: max_item_seconds must be positive");
-  detail::gpu_facts gpu;
+  detail::gpu_info gpu;
   detail::gpu_thread().call([&] {
     const int count = detail::count_gpus();
     if (ordinal < 0 || ordinal >= count) {
@@ -33,7 +33,7 @@ inline device cuda_device(int ordinal, const cuda_options& options = {}) {
     }
     gpu = detail::inspect_gpu(ordinal);
   });
-  return detail::handles::make<device>(detail::recipe_for({gpu, options, nullptr}));
+  return detail::handles::make<device>(detail::descriptor_for({gpu, options, nullptr}));
 }
 
 /// One GPU as several devices, with these numbers of SMs. They divide its memory budget in the same proportions.
@@ -67,7 +67,7 @@ inline std::vector<device> partition(const device& gpu, const std::vector<unsign
     part.gpu.sm_count = sm_counts[i];
     part.gpu.name += ", " + std::to_string(sm_counts[i]) + " SMs";
     part.gpu.uuid += "/" + std::to_string(sm_counts[i]);
-    parts.push_back(detail::handles::make<device>(detail::recipe_for(part)));
+    parts.push_back(detail::handles::make<device>(detail::descriptor_for(part)));
   }
   return parts;
 }

@@ -23,9 +23,9 @@ class device {
 
  private:
   friend struct detail::handles;
-  device(detail::handles /*library*/, detail::device_recipe recipe) : state_(std::move(recipe)) {}
+  device(detail::handles /*library*/, detail::device_descriptor descriptor) : state_(std::move(descriptor)) {}
 
-  detail::device_recipe state_;
+  detail::device_descriptor state_;
 };
 
 /// The CPU, running up to `threads` bodies at once in host memory.
@@ -37,7 +37,7 @@ struct emulation {
   double link_gb_s = detail::true_infinity;  ///< 10^9 bytes a second, each way.
 };
 
-/// A stand-in for a GPU: a CPU thread that runs host bodies in a private memory, with real copies and a brake.
+/// A stand-in for a GPU: a CPU thread that runs host bodies in a private memory, with real copies and a throttle.
 YOKE_DETAIL_IMPL device emulated_device(emulation options = {});
 
 /// Every usable GPU. Empty without a driver, or when no file of the program includes the CUDA back end.

@@ -12,7 +12,7 @@ namespace yoke {
 namespace detail {
 
 /// Why a device had no share of the last epoch.
-enum class absence : std::uint8_t {
+enum class idle_reason : std::uint8_t {
   none,
   limited,       ///< Every task is kept to other devices.
   unable,        ///< Something stops the tasks that may use it.
@@ -30,7 +30,7 @@ struct device_evidence {
   double queued_seconds = 0;    ///< Beside its busy time: while other runs had all its threads.
   double barred_seconds = 0;    ///< The least that the work which only_on and pin keep from it could take elsewhere.
   double weight = 0;            ///< In proportion to its speed.
-  absence left_out = absence::none;
+  idle_reason left_out = idle_reason::none;
   bool overflows = false;  ///< Its share does not fit its memory.
 };
 

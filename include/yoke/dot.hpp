@@ -2,7 +2,7 @@
 #include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/detail/graph/graph_state.hpp>
-#include <yoke/detail/graph/plan_builder.hpp>
+#include <yoke/detail/graph/task_graph_builder.hpp>
 #include <yoke/detail/util/utf8.hpp>
 #include <yoke/graph.hpp>
 
@@ -44,7 +44,7 @@ class dot_drawing {
   dot_drawing(const std::deque<task>& tasks, const std::vector<precedence>& precedences) : tasks_(&tasks) {
     find_nodes();
     // Without the user's own edges there is no cycle, so a graph that has one can still be drawn.
-    const plan by_data = plan_builder::compile(tasks, {});
+    const task_graph by_data = task_graph_builder::compile(tasks, {});
     for (std::size_t id = 0; id < tasks.size(); ++id)
       by_data.for_each_successor(id, [&](std::size_t next) { add_edge(id, next, "solid"); });
     for (const auto& [earlier, later] : precedences) {

@@ -53,7 +53,7 @@ class executor : public yoke::executor {
   /// Gives every rank all the rows. The buffer's own read() and write() then work again.
   template <class T>
   std::span<const T> gather(const buffer<T>& source) {
-    group().make_whole(*detail::handles::state(source));
+    group().all_gather(*detail::handles::state(source));
     return source.read();
   }
 
@@ -92,19 +92,20 @@ class executor : public yoke::executor {
 
   static parts prepare(MPI_Comm users, const options& chosen) {
     parts made{std::make_shared<detail::communicator>(users), chosen.devices, {}};
-    std::optional<std::vector<detail::device_recipe>> named;
-    detail::gpu_census census;
-    detail::roll_call roll(*made.ranks);
+    std::optional<std::vector<detail::device_descriptor>> named;
+    detail::gpu_discovery discovered;
+    detail::consensus roll(*made.ranks);
     roll.attempt([&] {
-      if (chosen.devices.empty()) named = detail::recipes_from_environment();
-      if (chosen.devices.empty() && !named) census = detail::find_gpus();
+      if (chosen.devices.empty()) named = detail::descriptors_from_environment();
+      if (chosen.devices.empty() && !named) discovered = detail::find_gpus();
     });
     roll.call();
     // Every rank takes part in the sharing, even one whose devices are named.
-    const std::vector<detail::device_recipe> share = detail::share_of_host(*made.ranks, census);
+    const std::vector<detail::device_descriptor> share = detail::share_of_host(*made.ranks, discovered);
     if (!chosen.devices.empty()) return made;
-    for (const auto& recipe : named ? *named : share) made.devices.push_back(detail::handles::make<device>(recipe));
-    made.notes = std::move(census.notes);
+    for (const auto& descriptor : named ? *named : share)
+      made.devices.push_back(detail::handles::make<device>(descriptor));
+    made.notes = std::move(discovered.notes);
     return made;
   }
 

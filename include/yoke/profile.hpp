@@ -29,7 +29,7 @@ inline std::string processor_name() {
 }
 
 /// Nothing when there is no such file.
-inline std::optional<loaded_profile> read_profile(const std::filesystem::path& file, const machine& host) {
+inline std::optional<loaded_profile> read_profile(const std::filesystem::path& file, const device_table& host) {
   constexpr std::size_t most_bytes = 1U << 28U;
   std::error_code failure;
   if (!std::filesystem::exists(file, failure) && !failure) return std::nullopt;
@@ -43,8 +43,9 @@ inline std::optional<loaded_profile> read_profile(const std::filesystem::path& f
 /// Returns false when there is no such file, or when it is from other hardware, which reports then note.
 /// A damaged file is an error.
 inline bool load_profile(executor& runner, const std::filesystem::path& file) {
-  detail::crew_pool& crews = detail::engine_of(runner)->crews();
-  return crews.inspect([&](const detail::machine& host, detail::knowledge& learnt, std::vector<std::string>& notes) {
+  detail::context_pool& contexts = detail::engine_of(runner)->contexts();
+  return contexts.inspect([&](const detail::device_table& host, detail::model_cache& learnt,
+                              std::vector<std::string>& notes) {
     auto profile = detail::read_profile(file, host);
     if (!profile) return false;
     if (!profile->mismatch.empty()) {
@@ -55,15 +56,15 @@ inline bool load_profile(executor& runner, const std::filesystem::path& file) {
       learnt.durations.erase(key);
       learnt.models[key] = std::move(model);
     }
-    crews.forget_sessions();
+    contexts.forget_sessions();
     return true;
   });
 }
 
 /// Writes what the executor has learnt, atomically. It replaces only a sound profile: any other file is an error.
 inline void save_profile(executor& runner, const std::filesystem::path& file) {
-  detail::engine_of(runner)->crews().inspect([&](const detail::machine& host, const detail::knowledge& learnt,
-                                                 const auto& /*notes*/) {
+  detail::engine_of(runner)->contexts().inspect([&](const detail::device_table& host, const detail::model_cache& learnt,
+                                                    const auto& /*notes*/) {
     std::error_code ignored;
     if (std::filesystem::file_size(detail::file_to_replace(file), ignored) != 0)
       static_cast<void>(detail::read_profile(file, host));

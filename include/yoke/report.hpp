@@ -1,7 +1,7 @@
 #pragma once
 #include <yoke/detail/util/hide_macros.hpp>
 
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/device_report.hpp>
 
 #include <cstddef>
@@ -14,7 +14,7 @@ namespace yoke {
 class report;
 
 namespace detail {
-inline const run_facts& facts_of(const report& run);
+inline const run_info& info_of(const report& run);
 }  // namespace detail
 
 /// What a run did, and why it was no faster. Print it with <<.
@@ -22,7 +22,7 @@ class report {
  public:
   report() = default;
   report(std::size_t epochs, double seconds, std::vector<device_report> devices, std::vector<std::string> notes,
-         bool stopped = false, detail::run_facts facts = {});
+         bool stopped = false, detail::run_info info = {});
 
   [[nodiscard]] std::size_t epochs() const { return epochs_; }
   /// A stop token ended the run. The epoch after those counted may have partly run.
@@ -41,8 +41,8 @@ class report {
   [[nodiscard]] std::string bottleneck() const;
 
   /// The latest 32, in order.
-  [[nodiscard]] const std::vector<retune_report>& retunes() const { return facts_.retunes; }
-  [[nodiscard]] std::size_t retune_count() const { return facts_.retune_count; }
+  [[nodiscard]] const std::vector<retune_report>& retunes() const { return info_.retunes; }
+  [[nodiscard]] std::size_t retune_count() const { return info_.retune_count; }
 
   /// A line for each of devices() that had no share of the last epoch, with the reason.
   [[nodiscard]] std::vector<std::string> left_out() const;
@@ -50,7 +50,7 @@ class report {
   friend std::ostream& operator<<(std::ostream& out, const report& run) { return out << run.table() + run.findings(); }
 
  private:
-  friend const detail::run_facts& detail::facts_of(const report& run);
+  friend const detail::run_info& detail::info_of(const report& run);
 
   [[nodiscard]] std::string table() const;
   [[nodiscard]] std::string findings() const;
@@ -60,10 +60,10 @@ class report {
   std::vector<device_report> devices_;
   std::vector<std::string> notes_;
   bool stopped_ = false;
-  detail::run_facts facts_;
+  detail::run_info info_;
 };
 
-inline const detail::run_facts& detail::facts_of(const report& run) { return run.facts_; }
+inline const detail::run_info& detail::info_of(const report& run) { return run.info_; }
 
 }  // namespace yoke
 

@@ -26,8 +26,9 @@ class scalar {
 
   [[nodiscard]] value_type get() const {
     // Hold the turn through the copy, since another thread may start a run.
-    detail::turn& user = state_->user();
-    const auto mine = user.held_above(detail::body_owner) ? std::unique_lock<detail::turn>() : std::unique_lock(user);
+    detail::reentrant_lock& user = state_->user();
+    const auto mine =
+        user.held_above(detail::body_owner) ? std::unique_lock<detail::reentrant_lock>() : std::unique_lock(user);
     return *reinterpret_cast<const T*>(state_->read_on_host());
   }
 

@@ -43,7 +43,7 @@ class known_link final : public detail::backend {
 
   [[nodiscard]] const detail::device_traits& traits() const override { return traits_; }
   [[nodiscard]] std::unique_ptr<backend> twin(detail::completion_sink& /*sink*/) override { return nullptr; }
-  [[nodiscard]] std::string obstacle(const detail::task& /*job*/) override { return {}; }
+  [[nodiscard]] std::string unsupported_reason(const detail::task& /*job*/) override { return {}; }
   [[nodiscard]] bool connect(backend& /*other*/) override { return truth_.drops_peer_copies; }
 
   void submit(detail::command& next) noexcept override {
@@ -62,7 +62,7 @@ class known_link final : public detail::backend {
   std::jthread reporter_;
 };
 
-detail::device_recipe linked_by(link_truth truth) {
+detail::device_descriptor linked_by(link_truth truth) {
   return {detail::device_kind::emulated, "card",
           [truth](detail::completion_sink& sink) { return std::make_unique<known_link>(sink, truth); }};
 }

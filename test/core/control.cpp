@@ -1,4 +1,4 @@
-#include <yoke/detail/backend/emulated/brake.hpp>
+#include <yoke/detail/backend/emulated/throttle.hpp>
 #include <yoke/detail/control/change_detector.hpp>
 #include <yoke/detail/control/cost_line.hpp>
 #include <yoke/detail/control/cost_map.hpp>
@@ -261,8 +261,8 @@ TEST_CASE("the solo guard goes by measured times, and comes back when alone is w
 
 TEST_CASE("the brake takes waits for a core off its sleep, but not the body's own sleeps") {
   const thread_usage start{100, 10, 7};
-  const auto check = [&](const thread_usage& end, double late, const braking& expected) {
-    const braking planned = plan_braking(start, end, 4, late);
+  const auto check = [&](const thread_usage& end, double late, const throttling& expected) {
+    const throttling planned = plan_throttling(start, end, 4, late);
     CHECK(planned.seconds == expected.seconds);
     CHECK(planned.made_up == expected.made_up);
   };

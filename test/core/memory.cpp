@@ -146,7 +146,7 @@ TEST_CASE("eviction saves written rows first, drops clean ones, and keeps to the
 
 TEST_CASE("a home outlasts streamed rows") {
   recorder log;
-  log.buffer.site_on(log.memories[0], 0).home = {0, 40};
+  log.buffer.replica_on(log.memories[0], 0).home = {0, 40};
   for (std::size_t begin = 0; begin < 100; begin += 10) {
     log.item(0, {begin, begin + 10}, use_kind::read);
     log.finish_all();

@@ -82,7 +82,7 @@ void try_checkpoint_body(const input& given) {
 }
 
 void try_profile(const input& given) {
-  const detail::machine host({{.identity = "cpu x1"}, {.identity = "cpu x1", .max_lanes = 16}});
+  const detail::device_table host({{.identity = "cpu x1"}, {.identity = "cpu x1", .max_lanes = 16}});
   const auto document = detail::read_json_file(given.path, given.bytes.size());
   const detail::loaded_profile profile({document, given.path}, host, "Example CPU");
   const auto again = detail::profile_to_json(host, profile.learnt, "Example CPU");
@@ -160,12 +160,12 @@ namespace yoke::detail {
 
 std::size_t count_usable_cores() { return 1; }
 
-device_recipe host_recipe(std::size_t threads) {
+device_descriptor describe_host(std::size_t threads) {
   bench::require(threads >= 1 && threads <= most_host_threads, "a host device can be made");
   return {};
 }
 
-device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s) {
+device_descriptor describe_emulated(double slowdown, std::size_t memory_bytes, double link_gb_s) {
   bench::require(slowdown >= 1 && memory_bytes > 0 && link_gb_s > 0, "an emulated device can be made");
   return {};
 }

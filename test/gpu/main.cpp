@@ -7,9 +7,9 @@
 // Without a GPU no test runs, and the exit code says "skipped" to CTest and to the bundle's script.
 int main(int argc, char** argv) {
   constexpr int skipped = 77;
-  const yoke::detail::gpu_census census = yoke::detail::find_gpus();
-  if (census.usable.empty()) {
-    for (const std::string& note : census.notes) std::cout << "skipped: " << note << '\n';
+  const yoke::detail::gpu_discovery discovered = yoke::detail::find_gpus();
+  if (discovered.usable.empty()) {
+    for (const std::string& note : discovered.notes) std::cout << "skipped: " << note << '\n';
     return skipped;
   }
   return doctest::Context(argc, argv).run();

@@ -179,7 +179,7 @@ TEST_CASE("observers hear of whole epochs, and the report names a pinned split")
   const yoke::report report = executor.run(graph, 2);
   const std::size_t each = 2 * 120 / ranks::count();
   if (ranks::self() == ranks::last()) CHECK(watcher->indices == std::vector{each, 2 * each});
-  CHECK(yoke::detail::facts_of(report).pinned);
+  CHECK(yoke::detail::info_of(report).pinned);
   CHECK(report.retune_count() == 0);
   const std::size_t hash = std::hash<std::string>{}((std::ostringstream() << report).str());
   CHECK(ranks::sum(hash) == ranks::count() * hash);
@@ -255,7 +255,7 @@ TEST_CASE("runs in the background keep the program's order") {
 }
 
 TEST_CASE("ranks on one host divide its GPUs and cores") {
-  std::vector<yoke::detail::device_recipe> gpus;
+  std::vector<yoke::detail::device_descriptor> gpus;
   for (const char* uuid : {"a", "b", "c", "d", "e"})
     gpus.push_back({yoke::detail::device_kind::cuda, uuid, nullptr, uuid});
   std::ranges::rotate(gpus, gpus.begin() + static_cast<long>(ranks::self()));

@@ -231,13 +231,13 @@ TEST_CASE("rows that a rank has lost are an error wherever they are read, until 
 
 TEST_CASE("a task for GPUs goes only to ranks that have one") {
   using yoke::detail::device_kind;
-  yoke::detail::roster everyone;
+  yoke::detail::global_devices everyone;
   everyone.add_rank({{"cpu", device_kind::host}});
   everyone.add_rank({{"gpu", device_kind::cuda}, {"cpu", device_kind::host}});
   yoke::graph graph;
   graph.for_chunks("split", 1000, [](yoke::cuda_chunk) {});
   for (int i = 0; i < 2; ++i) graph.task("unsplit", [](yoke::cuda_chunk) {});
-  const yoke::detail::itinerary route(*yoke::detail::compiled(*yoke::detail::handles::state(graph)), {}, everyone);
+  const yoke::detail::stage_plan route(*yoke::detail::compiled(*yoke::detail::handles::state(graph)), {}, everyone);
   CHECK(route.cuts.front().first_weights == std::vector{0.0, 2.0});
   CHECK(route.stages.back().ranks == std::vector<std::size_t>{1, 1});
 }

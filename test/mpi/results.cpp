@@ -26,7 +26,7 @@ using conformance::word;
 void gather_all(yoke::mpi::executor& executor, const yoke::graph& graph) {
   for (const yoke::detail::task& job : yoke::detail::handles::state(graph)->tasks) {
     for (const yoke::detail::access& through : job.accesses)
-      ranks::internals(executor).make_whole(yoke::detail::shared_storage::of(*through.buffer));
+      ranks::internals(executor).all_gather(yoke::detail::shared_storage::of(*through.buffer));
   }
 }
 

@@ -13,7 +13,7 @@ inline doctest::String named_by(const std::string& value) {
   const variable setting("YOKE_DEVICES", value);
   try {
     std::string names;
-    const auto recipes = yoke::detail::recipes_from_environment();
+    const auto recipes = yoke::detail::descriptors_from_environment();
     for (const auto& recipe : recipes.value()) names += '[' + recipe.name + ']';
     return text(names);
   } catch (const yoke::error& refusal) {
@@ -37,21 +37,21 @@ TEST_SUITE("devices") {
 
   TEST_CASE("unset and empty both leave the choice to yoke") {
     CHECK(named_by("cpu") == text('[' + yoke::host_device().name() + ']'));
-    CHECK_FALSE(yoke::detail::recipes_from_environment().has_value());
+    CHECK_FALSE(yoke::detail::descriptors_from_environment().has_value());
     const variable setting("YOKE_DEVICES", "");
-    CHECK_FALSE(yoke::detail::recipes_from_environment().has_value());
+    CHECK_FALSE(yoke::detail::descriptors_from_environment().has_value());
   }
 
   TEST_CASE("GPUs are numbered among the usable ones") {
     CHECK(named_by("gpu") == "YOKE_DEVICES \"gpu\": there is no usable GPU; the program was built without CUDA");
-    yoke::detail::take_gpu_census = [] {
+    yoke::detail::gpu_discovery_hook = [] {
       constexpr auto cuda = yoke::detail::device_kind::cuda;
-      return yoke::detail::gpu_census{{{cuda, "a", nullptr}, {cuda, "b", nullptr}}, {"c is too old"}};
+      return yoke::detail::gpu_discovery{{{cuda, "a", nullptr}, {cuda, "b", nullptr}}, {"c is too old"}};
     };
     CHECK(named_by("gpu") == "[a][b]");
     CHECK(named_by("gpu:1,cpu:1,gpu:0") == "[b][cpu x1][a]");
     CHECK(named_by("gpu:2") == "YOKE_DEVICES \"gpu:2\": the usable GPUs are numbered 0 to 1; c is too old");
-    yoke::detail::take_gpu_census = nullptr;
+    yoke::detail::gpu_discovery_hook = nullptr;
   }
 
   TEST_CASE("bad text is refused with the variable, the device and the cause") {

@@ -13,7 +13,7 @@
 // Each cause is set up in virtual time or in plain numbers, so the right efficiency is known.
 namespace observe_test {
 
-using yoke::detail::run_facts;
+using yoke::detail::run_info;
 using yoke::detail::scenario;
 
 /// The task takes 80 ms at speed 1.
@@ -161,8 +161,8 @@ TEST_SUITE("report") {
     scenario truth = gpus({1, 1}, 300);
     truth.devices[1].speed = {{{0, 1}, {0.3, 0.25}}, 0.7};
     const yoke::report run = simulate(truth);
-    CHECK(run.retune_count() > run_facts::most_retunes);
-    REQUIRE(run.retunes().size() == run_facts::most_retunes);
+    CHECK(run.retune_count() > run_info::most_retunes);
+    REQUIRE(run.retunes().size() == run_info::most_retunes);
     CHECK(run.retunes().back().epoch > 280);
     CHECK(std::ranges::count(run.retunes(), "a speed has changed", &yoke::retune_report::reason) > 24);
   }
@@ -256,7 +256,7 @@ TEST_SUITE("report") {
   }
 
   TEST_CASE("time outside the epochs goes to the predicate, the network or the start") {
-    const auto explain = [](const run_facts& facts) {
+    const auto explain = [](const run_info& facts) {
       return yoke::report(10, 4, {worker("a", 100, 1), worker("b", 300, 1)}, {}, false, facts);
     };
     const yoke::report slow = explain({.epoch_seconds = 1, .predicate_seconds = 3});
@@ -277,7 +277,7 @@ TEST_SUITE("report") {
       nap();
       return ++calls == 3;
     });
-    const run_facts& facts = yoke::detail::facts_of(alone);
+    const run_info& facts = yoke::detail::info_of(alone);
     CHECK(facts.predicate_seconds >= 0.006);
     CHECK(facts.host_task_seconds >= 0.006);
     CHECK(facts.predicate_seconds + facts.epoch_seconds <= alone.seconds());
@@ -288,10 +288,10 @@ TEST_SUITE("report") {
   TEST_CASE("reports add up over runs and over hosts") {
     const yoke::report stage = simulate(gpus({1, 3}));
     std::vector<yoke::device_report> devices(2);
-    run_facts facts;
+    run_info facts;
     for (const std::size_t epoch : {0U, 20U}) {
       for (std::size_t i = 0; i < 2; ++i) yoke::detail::add_run(devices[i], stage.devices()[i]);
-      yoke::detail::add_run(facts, yoke::detail::facts_of(stage), epoch);
+      yoke::detail::add_run(facts, yoke::detail::info_of(stage), epoch);
     }
     const yoke::report twice(40, 2 * stage.seconds(), devices, {}, false, facts);
     CHECK(twice.efficiency() == Approx(stage.efficiency()));
@@ -309,8 +309,8 @@ TEST_SUITE("report") {
   TEST_CASE("a report prints all that it knows, and an empty one concludes nothing") {
     yoke::device_report gpu{"gpu", 1, 500, 7, 2, 3, 0.01, 0.0025, 3'000'000, 1'000'000, 4'500'000};
     yoke::device_report cpu{"cpu x2"};
-    cpu.evidence.left_out = yoke::detail::absence::faster_alone;
-    run_facts facts;
+    cpu.evidence.left_out = yoke::detail::idle_reason::faster_alone;
+    run_info facts;
     facts.add_retune({4, "work", "one device is faster alone", {1, 0}});
     std::ostringstream out;
     out << yoke::report(5, 0.0105, {gpu, cpu}, {"a note"}, false, facts);

@@ -190,9 +190,9 @@ TEST_SUITE("trace") {
     far_clock clock;
     const auto open = [&](yoke::detail::completion_sink& sink) {
       clock.real = &sink;
-      return yoke::detail::emulated_recipe(1, SIZE_MAX, 10).open(clock);
+      return yoke::detail::describe_emulated(1, SIZE_MAX, 10).open(clock);
     };
-    const yoke::detail::device_recipe recipe{yoke::detail::device_kind::cuda, "gpu", open};
+    const yoke::detail::device_descriptor recipe{yoke::detail::device_kind::cuda, "gpu", open};
     yoke::graph graph;
     const yoke::node middle = graph.task("middle", [](yoke::host_chunk) {});
     graph.host_task("before", [] {}).precede(middle);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/graph/compiled.hpp>
-#include <yoke/detail/runtime/relay.hpp>
-#include <yoke/detail/runtime/tenancy.hpp>
+#include <yoke/detail/runtime/buffer_locks.hpp>
+#include <yoke/detail/runtime/submitter.hpp>
 #include <yoke/detail/schedule/session.hpp>
 #include <yoke/graph.hpp>
 
@@ -41,12 +41,12 @@ class virtual_executor {
       : world_(std::move(plan), seed, record),
         policy_(std::move(policy)),
         host_(open_devices()),
-        relay_(host_, backend_pointers()) {
+        submitter_(host_, backend_pointers()) {
     host_.devices.back().host_tasks_only = has_stand_in;
-    host_.rooms.reclaim = yoke::detail::evict_lodger;
+    host_.rooms.reclaim = yoke::detail::evict_idle_buffer;
   }
 
-  [[nodiscard]] const yoke::detail::machine& host() const { return host_; }
+  [[nodiscard]] const yoke::detail::device_table& host() const { return host_; }
   /// In the last epoch.
   [[nodiscard]] std::size_t steps() const { return steps_; }
   [[nodiscard]] const std::vector<ran_part>& ran() const { return world_.ran; }
@@ -60,7 +60,7 @@ class virtual_executor {
   /// The graph must outlive the executor.
   run_result run(const yoke::graph& tasks, std::size_t epochs, mishap planned = {}) {
     yoke::detail::graph_state& graph = *yoke::detail::handles::state(tasks);
-    const yoke::detail::tenancy buffers(yoke::detail::compiled(graph));
+    const yoke::detail::buffer_locks buffers(yoke::detail::compiled(graph));
     yoke::detail::session& state = switch_to(graph);
     run_result made;
     try {
@@ -105,8 +105,11 @@ class virtual_executor {
   }
 
   yoke::detail::session& switch_to(const yoke::detail::graph_state& graph) {
-    const auto obstacle = [this](const auto& job, std::size_t device) { return backends_[device].obstacle(job); };
-    yoke::detail::session& next = sessions_.try_emplace(&graph, host_, policy_, obstacle, learnt_).first->second;
+    const auto unsupported_reason = [this](const auto& job, std::size_t device) {
+      return backends_[device].unsupported_reason(job);
+    };
+    yoke::detail::session& next =
+        sessions_.try_emplace(&graph, host_, policy_, unsupported_reason, learnt_).first->second;
     if (last_ != nullptr && last_ != &next && last_->schedule() != nullptr) last_->schedule()->step_aside();
     return *(last_ = &next);
   }
@@ -116,7 +119,7 @@ class virtual_executor {
     const double began = world_.now();
     steps_ = 0;
     world_.ran.clear();
-    for (relay_.submit_ready(); !schedule.epoch_over(); relay_.submit_ready(), ++steps_) {
+    for (submitter_.submit_ready(); !schedule.epoch_over(); submitter_.submit_ready(), ++steps_) {
       require(steps_ < step_budget, "an epoch does not end");
       require(!world_.idle(), "commands wait for each other");
       if (planned.kind != fault::none && steps_ == planned.step) {
@@ -130,13 +133,13 @@ class virtual_executor {
       } else if (const auto ended = world_.step(schedule.failed())) {
         const command& done = *ended->order;
         has_fused_ = has_fused_ || (done.what == action::run && done.job->members.size() > 1);
-        relay_.complete(schedule, *ended->order, ended->result, world_.now() - began);
+        submitter_.complete(schedule, *ended->order, ended->result, world_.now() - began);
       }
     }
     return world_.now() - began;
   }
 
-  void require_at_rest(const yoke::detail::plan& graph) const {
+  void require_at_rest(const yoke::detail::task_graph& graph) const {
     require(world_.idle(), "an epoch ended with commands in flight");
     for (const yoke::detail::device_state& device : host_.devices)
       require(device.in_flight.empty() && device.beside.empty(), "a batch outlived its epoch");
@@ -151,9 +154,9 @@ class virtual_executor {
   virtual_world world_;
   yoke::detail::strategy policy_;
   std::deque<virtual_backend> backends_;
-  yoke::detail::machine host_;
-  yoke::detail::relay relay_;
-  yoke::detail::knowledge learnt_;
+  yoke::detail::device_table host_;
+  yoke::detail::submitter submitter_;
+  yoke::detail::model_cache learnt_;
   std::map<const yoke::detail::graph_state*, yoke::detail::session> sessions_;
   yoke::detail::session* last_ = nullptr;
   std::size_t steps_ = 0;

@@ -282,7 +282,7 @@ class virtual_backend final : public yoke::detail::backend {
   [[nodiscard]] std::unique_ptr<backend> twin(yoke::detail::completion_sink& /*sink*/) override {
     throw violation("runs overlap on one thread");
   }
-  [[nodiscard]] std::string obstacle(const yoke::detail::task& /*job*/) override {
+  [[nodiscard]] std::string unsupported_reason(const yoke::detail::task& /*job*/) override {
     return traits().memory && traits().memory->lost() ? "it has failed" : "";
   }
   [[nodiscard]] bool can_follow(const backend& other) const override {

@@ -98,8 +98,8 @@ class trainer {
 
   /// Writes a checkpoint atomically. It replaces only another checkpoint, and never with values that are not finite.
   void save(const std::filesystem::path& file) const {
-    detail::make_whole(*runner_, parameters_);
-    detail::make_whole(*runner_, update_.state());
+    detail::all_gather(*runner_, parameters_);
+    detail::all_gather(*runner_, update_.state());
     detail::agree(*runner_, [&] {
       write_checkpoint(file);
       return "saves a checkpoint";
@@ -230,7 +230,7 @@ class trainer {
       return;
     }
     update_.apply(*runner_, {progress_.steps + 1, batch, static_cast<float>(rate)});
-    detail::make_whole(*runner_, parameters_);
+    detail::all_gather(*runner_, parameters_);
 
     const auto applied = clock::now();
     controller_.observe_gradients(gradients_.row_samples(), norms.parts, norms.whole);

@@ -38,7 +38,7 @@ class backend {
   [[nodiscard]] virtual std::unique_ptr<backend> twin(completion_sink& sink) = 0;
 
   /// Why the task cannot run here, as a clause for the user; empty when it can. Called between epochs.
-  [[nodiscard]] virtual std::string obstacle(const task& job) = 0;
+  [[nodiscard]] virtual std::string unsupported_reason(const task& job) = 0;
 
   /// Whether it can order a command after one that `other` has been given but has not completed.
   [[nodiscard]] virtual bool can_follow(const backend& /*other*/) const { return false; }

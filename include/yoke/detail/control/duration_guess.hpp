@@ -85,21 +85,23 @@ class duration_guesser {
   }
 
   /// Doubt halves a guess while there are few pairs to go by.
-  static double doubt(const factor& known, double few, double boldness) {
-    const double spread = known.weight > 0 ? boldness * std::sqrt(known.squared_error / known.weight) : 0;
+  static double uncertainty(const factor& known, double few, double exploration) {
+    const double spread = known.weight > 0 ? exploration * std::sqrt(known.squared_error / known.weight) : 0;
     return spread + 0.7 * std::pow(few / std::max(known.pairs, few), 2);
   }
 
   void guess(std::size_t epochs) const {
-    const double boldness = 4 / (1 + std::pow(static_cast<double>(epochs) / 8, 2));
+    const double exploration = 4 / (1 + std::pow(static_cast<double>(epochs) / 8, 2));
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
       const std::optional<double> size = size_of(task, own);
       for (std::size_t device = 0; device < devices_; ++device) {
         if (row(task)[device] > 0) continue;
-        const double hope = own[device].pairs > 0 && !by_kind_.empty() ? doubt(own[device], 1, boldness)
-                                                                       : doubt(by_device_[device], 4, boldness);
-        row(task)[device] = static_cast<float>(size ? std::exp(*size + own[device].level - hope) : first_guess);
+        const double exploration_bonus = own[device].pairs > 0 && !by_kind_.empty()
+                                             ? uncertainty(own[device], 1, exploration)
+                                             : uncertainty(by_device_[device], 4, exploration);
+        row(task)[device] =
+            static_cast<float>(size ? std::exp(*size + own[device].level - exploration_bonus) : first_guess);
       }
     }
   }

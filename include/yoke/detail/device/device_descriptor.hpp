@@ -18,7 +18,7 @@ class completion_sink;
 enum class device_kind : std::uint8_t { host, emulated, cuda };
 
 /// How to open a device. Each executor opens its own, with its own memory.
-struct device_recipe {
+struct device_descriptor {
   device_kind kind = device_kind::host;
   std::string name;
   /// Throws yoke::error when the device turns out to be unusable.
@@ -27,7 +27,7 @@ struct device_recipe {
 };
 
 /// What a layer that places its own tasks needs to know of an open device.
-struct device_facts {
+struct device_info {
   std::string name;
   device_kind kind = device_kind::host;
   std::size_t threads = 1;       ///< That run host bodies.
@@ -35,17 +35,17 @@ struct device_facts {
   double speed_hint = 1;
 };
 
-struct gpu_census {
-  std::vector<device_recipe> usable;
+struct gpu_discovery {
+  std::vector<device_descriptor> usable;
   std::vector<std::string> notes;  ///< Each GPU left out, or the lack of any, with the reason.
 };
 
-/// Set by any file of the program that includes the CUDA back end. Taking the census creates no context.
-YOKE_DETAIL_SHARED inline std::atomic<gpu_census (*)()> take_gpu_census{nullptr};
+/// Set by any file of the program that includes the CUDA back end. Calling it creates no context.
+YOKE_DETAIL_SHARED inline std::atomic<gpu_discovery (*)()> gpu_discovery_hook{nullptr};
 
-inline gpu_census find_gpus() {
-  const auto take = take_gpu_census.load();
-  return take != nullptr ? take() : gpu_census{};
+inline gpu_discovery find_gpus() {
+  const auto take = gpu_discovery_hook.load();
+  return take != nullptr ? take() : gpu_discovery{};
 }
 
 }  // namespace yoke::detail

@@ -11,7 +11,7 @@
 namespace yoke::detail {
 
 /// One access of one task.
-struct toucher {
+struct access_ref {
   std::size_t task = 0;
   const access* through = nullptr;
 };
@@ -24,10 +24,10 @@ class access_history {
 
   /// Calls `conflict(earlier, rows)` for the writers of `rows`. Returns whether every row had one.
   template <class Conflict>
-  bool read(toucher own, range rows, Conflict conflict) {
+  bool read(access_ref own, range rows, Conflict conflict) {
     bool all_written = true;
     for_each_stretch(rows, [&](stretch& past, range part) {
-      for (const toucher& earlier : past.writers) conflict(earlier, part);
+      for (const access_ref& earlier : past.writers) conflict(earlier, part);
       all_written = all_written && !past.writers.empty();
       past.readers.push_back(own);
     });
@@ -37,10 +37,10 @@ class access_history {
   /// Calls `conflict(earlier)` for their writers and readers. Later accesses reach those through this one, if it
   /// `leaves_no_gaps`.
   template <class Conflict>
-  void write(toucher own, range rows, bool leaves_no_gaps, Conflict conflict) {
+  void write(access_ref own, range rows, bool leaves_no_gaps, Conflict conflict) {
     for_each_stretch(rows, [&](stretch& past, range /*part*/) {
-      for (const toucher& earlier : past.writers) conflict(earlier);
-      for (const toucher& earlier : past.readers) conflict(earlier);
+      for (const access_ref& earlier : past.writers) conflict(earlier);
+      for (const access_ref& earlier : past.readers) conflict(earlier);
       if (leaves_no_gaps) {
         past.writers.clear();
         past.readers.clear();
@@ -53,8 +53,8 @@ class access_history {
 
  private:
   struct stretch {
-    std::vector<toucher> writers;
-    std::vector<toucher> readers;
+    std::vector<access_ref> writers;
+    std::vector<access_ref> readers;
   };
 
   auto cut_at(std::size_t row) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/graph/graph_state.hpp>
-#include <yoke/detail/graph/plan_builder.hpp>
+#include <yoke/detail/graph/task_graph_builder.hpp>
 
 #include <memory>
 #include <utility>
@@ -9,11 +9,11 @@
 namespace yoke::detail {
 
 /// The graph's plan, made anew after each change. The caller has the graph's turn.
-inline const std::shared_ptr<const plan>& compiled(graph_state& graph) {
+inline const std::shared_ptr<const task_graph>& compiled(graph_state& graph) {
   if (!graph.compiled) {
-    plan made = plan_builder::compile(graph.tasks, graph.precedences);
+    task_graph made = task_graph_builder::compile(graph.tasks, graph.precedences);
     made.keeps_homes = graph.keeps_homes;
-    graph.compiled = std::make_shared<const plan>(std::move(made));
+    graph.compiled = std::make_shared<const task_graph>(std::move(made));
   }
   return graph.compiled;
 }

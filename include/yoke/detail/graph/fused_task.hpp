@@ -1,9 +1,9 @@
 #pragma once
 
 #include <yoke/detail/graph/host_call.hpp>
-#include <yoke/detail/graph/plan.hpp>
 #include <yoke/detail/graph/stop_poll.hpp>
 #include <yoke/detail/graph/task.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/memory/binding.hpp>
 
 #include <algorithm>
@@ -21,7 +21,7 @@ namespace yoke::detail {
 class fused_body {
  public:
   /// Fills in `job` and `planned`, for the tasks of `whole` at `ids`.
-  static void make(const plan& whole, std::span<const std::size_t> ids, task& job, planned_task& planned) {
+  static void make(const task_graph& whole, std::span<const std::size_t> ids, task& job, planned_task& planned) {
     const auto body = std::make_shared<fused_body>();
     job.name =
         whole.tasks[ids.front()].job->name + (ids.size() > 1 ? " and " + std::to_string(ids.size() - 1) + " more" : "");

@@ -5,7 +5,7 @@
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/memory/shared_storage.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
-#include <yoke/detail/sync/turn.hpp>
+#include <yoke/detail/sync/reentrant_lock.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -17,14 +17,15 @@
 
 namespace yoke::detail {
 
-class plan;
+class task_graph;
 class session;
 
 /// What a graph and its nodes share.
 struct graph_state {
-  /// What one crew of an executor has made of the graph. The graph owns it, since it points into the graph's buffers.
+  /// What one run context of an executor has made of the graph. The graph owns it, since it points into the graph's
+  /// buffers.
   struct fitting {
-    std::weak_ptr<const void> crew;
+    std::weak_ptr<const void> run_context;
     std::shared_ptr<session> state;
     std::shared_ptr<void> across_ranks = nullptr;  ///< In its place, what an MPI executor has made.
   };
@@ -37,21 +38,21 @@ struct graph_state {
   std::deque<task> tasks;
   std::vector<precedence> precedences;
   std::shared_ptr<shared_storage> epoch = zeroed_storage({1, 1}, sizeof(std::size_t));
-  std::shared_ptr<const plan> compiled;  ///< Null after a change.
+  std::shared_ptr<const task_graph> compiled;  ///< Null after a change.
   std::vector<fitting> fittings;
-  turn user;
+  reentrant_lock user;
   std::mutex structure;  ///< Lets `tasks` be read without waiting for the turn.
   bool running = false;
-  bool keeps_homes = false;  ///< See `plan`.
+  bool keeps_homes = false;  ///< See `task_graph`.
 
   void count_epoch() const {
-    const auto mine = epoch->take_turn();
+    const auto mine = epoch->lock_contents();
     epoch->mark_host_written();
     ++*reinterpret_cast<std::size_t*>(epoch->host().data);
   }
 
   /// Waits for a run on another thread.
-  [[nodiscard]] std::pair<std::unique_lock<turn>, std::unique_lock<std::mutex>> begin_change(change what) {
+  [[nodiscard]] std::pair<std::unique_lock<reentrant_lock>, std::unique_lock<std::mutex>> begin_change(change what) {
     if (user.held_above(body_owner)) throw error("a graph cannot be changed by one of its own bodies");
     std::unique_lock mine(user);
     if (running && what == change::tasks) throw error("a graph cannot get more tasks from inside its own run");

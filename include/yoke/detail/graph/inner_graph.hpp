@@ -21,12 +21,12 @@ namespace yoke::detail {
 /// How an inner graph runs.
 struct inner_rules {
   std::string name;
-  std::optional<std::size_t> passes;  ///< See `enclosure`.
+  std::optional<std::size_t> passes;  ///< See `control_region`.
   std::shared_ptr<storage> flag;
 };
 
 /// It does nothing but wait, unless it has an access: then it runs on the host.
-inline task enclosure_end(const std::string& name, std::shared_ptr<storage> touched, access_mode mode, launcher call) {
+inline task region_end(const std::string& name, std::shared_ptr<storage> touched, access_mode mode, launcher call) {
   task end;
   end.name = name;
   end.host_only = true;
@@ -54,9 +54,9 @@ inline range add_inner_graph(graph_state& outer, graph_state& inner, const inner
     return std::ranges::any_of(job.accesses, [&](const access& through) { return through.buffer == inner.epoch; });
   });
   // The dispatcher reads the flag itself, once this task has made it current on the host.
-  copies.push_front(enclosure_end(rules.name, rules.flag, access_mode::value, [](const task&, const launch&) {}));
-  copies.push_back(enclosure_end(rules.name, reads_epoch ? inner.epoch : nullptr, access_mode::update, count_pass));
-  copies.front().opens = enclosure{copies.size() - 1, rules.passes};
+  copies.push_front(region_end(rules.name, rules.flag, access_mode::value, [](const task&, const launch&) {}));
+  copies.push_back(region_end(rules.name, reads_epoch ? inner.epoch : nullptr, access_mode::update, count_pass));
+  copies.front().opens = control_region{copies.size() - 1, rules.passes};
   copies.back().internal = true;
 
   const auto mine = outer.begin_change(graph_state::change::tasks);

@@ -94,7 +94,7 @@ inline std::size_t common_grain(std::size_t a, std::size_t b, std::size_t least,
 }
 
 /// An inner graph's tasks stand between two of their own, which carry the edges of the whole.
-struct enclosure {
+struct control_region {
   std::size_t reach = 0;  ///< From the opening task to the closing one.
   /// How often the tasks between may run. They then start and end as one. Nothing: they are plain tasks of the graph.
   /// If the opening task has an access, that is a flag, which ends the passes when it is false.
@@ -122,7 +122,7 @@ struct task {
   bool internal = false;   ///< Finishes the user's task before it: a reduction's root, a merge, or an enclosure's end.
   std::size_t leaf = 1;    ///< Indices in a leaf of a reduction's tree. Items start on leaves.
   std::optional<sum_source> merges;
-  std::optional<enclosure> opens;
+  std::optional<control_region> opens;
   std::span<const fused_member> members;  ///< Of a fused task, whose body owns them.
   std::size_t fused_indices = 0;          ///< Of those among them that the user split.
   task_limits limits;

@@ -19,7 +19,7 @@ YOKE_DETAIL_IMPL device host_device(std::size_t threads) {
   if (threads == 0 || threads > most_threads) {
     throw error("host_device needs 1 to " + std::to_string(most_threads) + " threads, not " + std::to_string(threads));
   }
-  return detail::handles::make<device>(detail::host_recipe(threads));
+  return detail::handles::make<device>(detail::describe_host(threads));
 }
 
 YOKE_DETAIL_IMPL device emulated_device(emulation options) {
@@ -29,12 +29,13 @@ YOKE_DETAIL_IMPL device emulated_device(emulation options) {
   if (options.memory_bytes == 0) throw error("emulated_device: memory_bytes must be positive");
   const double link_gb_s = detail::positive_limit(options.link_gb_s);
   if (link_gb_s == 0) throw error("emulated_device: link_gb_s must be positive");
-  return detail::handles::make<device>(detail::emulated_recipe(options.slowdown, options.memory_bytes, link_gb_s));
+  return detail::handles::make<device>(detail::describe_emulated(options.slowdown, options.memory_bytes, link_gb_s));
 }
 
 YOKE_DETAIL_IMPL std::vector<device> cuda_devices() {
   std::vector<device> found;
-  for (auto& recipe : detail::find_gpus().usable) found.push_back(detail::handles::make<device>(std::move(recipe)));
+  for (auto& descriptor : detail::find_gpus().usable)
+    found.push_back(detail::handles::make<device>(std::move(descriptor)));
   return found;
 }
 

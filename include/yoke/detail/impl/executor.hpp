@@ -45,10 +45,10 @@ YOKE_DETAIL_IMPL std::shared_ptr<detail::engine> executor::make_engine(const std
                                                                        detail::strategy_maker policy) {
   if (devices.empty()) throw error("an executor needs at least one device; cuda_devices() is empty without a GPU");
   static_cast<void>(policy(devices.size()));  // A bad policy is reported here, not at a run.
-  std::vector<detail::device_recipe> recipes;
-  recipes.reserve(devices.size());
-  for (const device& each : devices) recipes.push_back(detail::handles::state(each));
-  return detail::make_engine(std::move(recipes), std::move(policy));
+  std::vector<detail::device_descriptor> descriptors;
+  descriptors.reserve(devices.size());
+  for (const device& each : devices) descriptors.push_back(detail::handles::state(each));
+  return detail::make_engine(std::move(descriptors), std::move(policy));
 }
 
 YOKE_DETAIL_IMPL std::size_t executor::checked(std::size_t epochs) {

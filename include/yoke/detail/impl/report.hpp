@@ -29,32 +29,32 @@ inline std::string in_megabytes(std::size_t bytes) { return one_decimal(static_c
 }  // namespace detail
 
 YOKE_DETAIL_IMPL report::report(std::size_t epochs, double seconds, std::vector<device_report> devices,
-                                std::vector<std::string> notes, bool stopped, detail::run_facts facts)
+                                std::vector<std::string> notes, bool stopped, detail::run_info info)
     : epochs_(epochs),
       seconds_(seconds),
       devices_(std::move(devices)),
       notes_(std::move(notes)),
       stopped_(stopped),
-      facts_(std::move(facts)) {
+      info_(std::move(info)) {
   for (device_report& device : devices_) device.wait_seconds = std::max(0.0, seconds - device.busy_seconds);
 }
 
 YOKE_DETAIL_IMPL double report::efficiency() const {
   const detail::own_arithmetic quietly;
-  return seconds_ > 0 ? std::min(1.0, detail::find_losses(seconds_, devices_, facts_).ideal / seconds_) : 0;
+  return seconds_ > 0 ? std::min(1.0, detail::find_losses(seconds_, devices_, info_).ideal / seconds_) : 0;
 }
 
 YOKE_DETAIL_IMPL std::string report::bottleneck() const {
   const detail::own_arithmetic quietly;
-  return detail::bottleneck_finder(epochs_, seconds_, devices_, facts_).sentence();
+  return detail::bottleneck_finder(epochs_, seconds_, devices_, info_).sentence();
 }
 
 YOKE_DETAIL_IMPL std::vector<std::string> report::left_out() const {
   std::vector<std::string> lines;
   for (std::size_t i = 0; i < devices_.size(); ++i) {
-    const detail::absence why = devices_[i].evidence.left_out;
-    if (why != detail::absence::none)
-      lines.push_back(detail::device_text(devices_, i) + ": " + detail::absence_text(why));
+    const detail::idle_reason why = devices_[i].evidence.left_out;
+    if (why != detail::idle_reason::none)
+      lines.push_back(detail::device_text(devices_, i) + ": " + detail::idle_reason_text(why));
   }
   return lines;
 }

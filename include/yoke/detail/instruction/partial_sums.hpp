@@ -41,7 +41,7 @@ class partial_sums {
   /// Between runs nobody could evict them, and they hold nothing that needs saving.
   void free_device_memory() {
     for (const auto& [key, sums] : buffers_) {
-      if (sums) sums->keep_sites([](const site& /*at*/) { return false; });
+      if (sums) sums->keep_replicas([](const replica& /*at*/) { return false; });
     }
   }
 

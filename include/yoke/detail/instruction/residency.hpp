@@ -54,7 +54,7 @@ class residency {
     if (result != room::never) return result;
     // The extents it chose may be far larger than the item, and in each other's way.
     for (storage* buffer : *buffers_) {
-      if (site* at = buffer->find_site(memories_[device].get())) at->home = {};
+      if (replica* at = buffer->find_replica(memories_[device].get())) at->home = {};
     }
     while (evict_one(device, victims::any)) {
     }
@@ -120,7 +120,7 @@ class residency {
 
   room place(std::size_t device, need& wanted, range window, std::size_t exact_bytes) {
     storage& buffer = *wanted.buffer;
-    site& at = buffer.site_on(memories_[device], device);
+    replica& at = buffer.replica_on(memories_[device], device);
     for (const need& other : chosen_) {
       if (other.place != nullptr && other.place->at == &at && contains(other.place->window, window)) {
         wanted.place = other.place;
@@ -142,7 +142,7 @@ class residency {
     return wanted.place != nullptr ? room::ready : allocate(device, wanted, window, victims::any);
   }
 
-  static extent* best_extent(const site& at, range window) {
+  static extent* best_extent(const replica& at, range window) {
     extent* best = nullptr;
     for (const auto& place : at.extents) {
       if (place->leaving || !contains(place->window, window)) continue;
@@ -155,7 +155,7 @@ class residency {
   room allocate(std::size_t device, need& wanted, range window, victims furthest) {
     storage& buffer = *wanted.buffer;
     const device_memory& memory = *memories_[device];
-    site& at = *buffer.find_site(&memory);
+    replica& at = *buffer.find_replica(&memory);
     wanted.place = nullptr;
     while ((wanted.place = buffer.add_extent(at, window)) == nullptr) {
       const std::size_t leaving = leaving_bytes_[device];
@@ -176,7 +176,7 @@ class residency {
     extent* victim = nullptr;
     std::pair<victims, std::uint64_t> best_key;
     for (storage* buffer : *buffers_) {
-      const site* at = buffer->find_site(memories_[device].get());
+      const replica* at = buffer->find_replica(memories_[device].get());
       if (at == nullptr) continue;
       for (const auto& place : at->extents) {
         if (place->leaving || rank(*place) > furthest) continue;
@@ -192,7 +192,7 @@ class residency {
 
   /// A guest that has long been unused, or that a home has replaced.
   static extent* find_forgotten(const storage& buffer) {
-    for (const auto& at : buffer.sites()) {
+    for (const auto& at : buffer.replicas()) {
       if (!at->memory) continue;
       for (const auto& place : at->extents) {
         const std::uint64_t idle = buffer.epochs() - place->last_used;

@@ -10,7 +10,7 @@
 namespace yoke::detail {
 
 /// Records that a command touches a window of an extent, and orders it after the conflicting commands in flight.
-/// Conflicts are judged for the whole site, so a row has one version at a time in each memory.
+/// Conflicts are judged for the whole replica, so a row has one version at a time in each memory.
 inline void touch(command& by, storage& buffer, extent& place, range window, use_kind kind, bool host_reads = false) {
   std::vector<use>& uses = place.at->uses;
   for (const range rows : unwrap(window, buffer.rows())) {
@@ -28,7 +28,7 @@ inline void touch(command& by, storage& buffer, extent& place, range window, use
 
 /// Calls `visit(holder, rows)` for the rows of `wanted` that the extents of `at` hold, and removes them from `wanted`.
 template <class Visit>
-void take_from(const site& at, range_set& wanted, Visit visit) {
+void take_from(const replica& at, range_set& wanted, Visit visit) {
   for (const auto& holder : at.extents) {
     if (wanted.empty()) return;
     if (holder->valid.empty()) continue;
@@ -54,7 +54,7 @@ class transfers {
       if (into.valid.covers(rows)) continue;
       range_set missing = into.valid.gaps(rows);
       if (into.at->memory) fetch_nearby(buffer, into, missing);
-      for (const auto& at : buffer.sites()) {
+      for (const auto& at : buffer.replicas()) {
         if (at.get() == into.at) continue;
         take_from(*at, missing, [&](extent& holder, range part) { carry(buffer, holder, into, part); });
       }
@@ -66,7 +66,7 @@ class transfers {
   /// Saves to the host the rows that only `place` holds.
   void write_back(storage& buffer, extent& place) {
     range_set only_here = std::exchange(place.valid, {});
-    for (const auto& at : buffer.sites()) take_from(*at, only_here, [](extent& /*holder*/, range /*rows*/) {});
+    for (const auto& at : buffer.replicas()) take_from(*at, only_here, [](extent& /*holder*/, range /*rows*/) {});
     for (const range rows : only_here) copy(action::download, buffer, &place, buffer.host_extent(), rows);
   }
 

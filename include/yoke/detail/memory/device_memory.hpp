@@ -48,20 +48,20 @@ class device_memory {
 
   /// Remembers a buffer that holds some of this memory, so that it can be evicted after its own runs have ended.
   void admit(const std::weak_ptr<storage>& buffer) {
-    const std::scoped_lock lock(lodgers_mutex_);
-    if (lodgers_.size() >= 2 * lodgers_alive_) {
-      std::erase_if(lodgers_, [](const auto& each) { return each.first.expired(); });
-      lodgers_alive_ = lodgers_.size();
+    const std::scoped_lock lock(residents_mutex_);
+    if (residents_.size() >= 2 * residents_alive_) {
+      std::erase_if(residents_, [](const auto& each) { return each.first.expired(); });
+      residents_alive_ = residents_.size();
     }
-    lodgers_.try_emplace(buffer, ++admissions_);
+    residents_.try_emplace(buffer, ++admissions_);
   }
 
   /// In the order of their admission, so that what is evicted does not depend on addresses.
-  [[nodiscard]] std::vector<std::shared_ptr<storage>> lodgers() const {
+  [[nodiscard]] std::vector<std::shared_ptr<storage>> residents() const {
     std::vector<std::shared_ptr<storage>> alive;
-    const std::scoped_lock lock(lodgers_mutex_);
+    const std::scoped_lock lock(residents_mutex_);
     std::map<std::size_t, const std::weak_ptr<storage>*> in_order;
-    for (const auto& [buffer, admission] : lodgers_) in_order.emplace(admission, &buffer);
+    for (const auto& [buffer, admission] : residents_) in_order.emplace(admission, &buffer);
     for (const auto& [admission, buffer] : in_order) {
       if (auto held = buffer->lock()) alive.push_back(std::move(held));
     }
@@ -81,10 +81,10 @@ class device_memory {
   std::size_t budget_;
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> peak_{0};
-  mutable std::mutex lodgers_mutex_;
-  std::map<std::weak_ptr<storage>, std::size_t, std::owner_less<>> lodgers_;
+  mutable std::mutex residents_mutex_;
+  std::map<std::weak_ptr<storage>, std::size_t, std::owner_less<>> residents_;
   std::size_t admissions_ = 0;
-  std::size_t lodgers_alive_ = 0;
+  std::size_t residents_alive_ = 0;
 };
 
 }  // namespace yoke::detail

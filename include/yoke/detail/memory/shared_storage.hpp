@@ -3,7 +3,7 @@
 #include <yoke/detail/memory/host_region.hpp>
 #include <yoke/detail/memory/storage.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
-#include <yoke/detail/sync/turn.hpp>
+#include <yoke/detail/sync/reentrant_lock.hpp>
 #include <yoke/detail/util/handles.hpp>
 #include <yoke/error.hpp>
 
@@ -38,7 +38,7 @@ class shared_storage : public storage {
 
   static shared_storage& of(storage& base) { return static_cast<shared_storage&>(base); }
 
-  [[nodiscard]] turn& user() { return user_; }
+  [[nodiscard]] reentrant_lock& user() { return user_; }
   [[nodiscard]] host_region& region() { return region_; }
   [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
   void enter(phase next) { phase_.store(next, std::memory_order_release); }
@@ -47,7 +47,7 @@ class shared_storage : public storage {
   [[nodiscard]] std::unique_lock<std::mutex> hold_still() { return std::unique_lock(placement_); }
 
   /// Waits for any run on another thread to end. Empty when the turn's holder is waiting for this body.
-  [[nodiscard]] std::unique_lock<turn> await_turn() {
+  [[nodiscard]] std::unique_lock<reentrant_lock> await_lock() {
     if (!user_.held_above(body_owner)) return std::unique_lock(user_);
     if (in_epoch())
       throw error("a body used a buffer or scalar of its own run directly; declare an access and use its view");
@@ -55,12 +55,12 @@ class shared_storage : public storage {
   }
 
   /// The right to touch the buffer between its epochs.
-  struct permit {
-    std::unique_lock<turn> own;
+  struct contents_guard {
+    std::unique_lock<reentrant_lock> own;
     std::unique_lock<std::mutex> steady;
   };
 
-  [[nodiscard]] permit take_turn() { return {await_turn(), hold_still()}; }
+  [[nodiscard]] contents_guard lock_contents() { return {await_lock(), hold_still()}; }
 
   void require_whole() const {
     if (!directory) return;
@@ -78,14 +78,14 @@ class shared_storage : public storage {
 
   [[nodiscard]] std::byte* read_on_host() {
     if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return hand_out();
-    const auto mine = take_turn();
+    const auto mine = lock_contents();
     require_whole();
     fetch_to_host();
     return hand_out();
   }
 
   [[nodiscard]] std::byte* write_on_host() {
-    const auto mine = take_turn();
+    const auto mine = lock_contents();
     require_whole();
     fetch_to_host();
     mark_rewritten();
@@ -94,7 +94,7 @@ class shared_storage : public storage {
 
   /// Unlike write_on_host(), it fetches nothing, so it also restores what a failed device has lost.
   void replace_contents(const void* source) {
-    const auto mine = take_turn();
+    const auto mine = lock_contents();
     mark_rewritten();
     std::copy_n(static_cast<const std::byte*>(source), host().bytes, host().data);
   }
@@ -136,7 +136,7 @@ class shared_storage : public storage {
   }
 
   std::size_t runs_ = 0;  // A run's predicate may start another.
-  turn user_;
+  reentrant_lock user_;
   host_region region_{*this};
   std::mutex placement_;
   std::atomic<phase> phase_{phase::between_epochs};

@@ -30,11 +30,11 @@ struct use {
   use_kind kind = use_kind::read;
 };
 
-struct site;
+struct replica;
 
 /// Consecutive rows of a buffer in one memory.
 struct extent {
-  site* at = nullptr;
+  replica* at = nullptr;
   range window;
   std::byte* data = nullptr;
   range_set valid;  ///< The rows that are current once every command issued so far has ended.
@@ -45,7 +45,7 @@ struct extent {
 };
 
 /// What one memory holds of a buffer.
-struct site {
+struct replica {
   std::shared_ptr<device_memory> memory;  ///< Null for the host.
   std::size_t device = 0;
   std::vector<std::unique_ptr<extent>> extents;
@@ -58,7 +58,7 @@ class storage : public std::enable_shared_from_this<storage> {
  public:
   storage(shape size, std::size_t element_bytes, host_block host, bool is_zero)
       : size_(size), element_bytes_(element_bytes), row_bytes_(size.columns * element_bytes), host_(std::move(host)) {
-    site& on_host = *sites_.emplace_back(std::make_unique<site>());
+    replica& on_host = *replicas_.emplace_back(std::make_unique<replica>());
     on_host.extents.push_back(std::make_unique<extent>(extent{&on_host, all(), host_.data, range_set(all())}));
     if (is_zero) zero_.insert(all());
   }
@@ -75,10 +75,10 @@ class storage : public std::enable_shared_from_this<storage> {
   [[nodiscard]] bool borrowed() const { return !host_.owner; }
 
   [[nodiscard]] host_block& host() { return host_; }
-  [[nodiscard]] extent& host_extent() const { return *sites_.front()->extents.front(); }
+  [[nodiscard]] extent& host_extent() const { return *replicas_.front()->extents.front(); }
   [[nodiscard]] bool current_on_host() const { return host_extent().valid.covers(all()); }
-  /// The host's site comes first.
-  [[nodiscard]] const std::vector<std::unique_ptr<site>>& sites() const { return sites_; }
+  /// The host's replica comes first.
+  [[nodiscard]] const std::vector<std::unique_ptr<replica>>& replicas() const { return replicas_; }
   /// Rows known to be zero, which a device fills rather than copies.
   [[nodiscard]] const range_set& zero() const { return zero_; }
   /// How often the user has rewritten the buffer.
@@ -90,26 +90,26 @@ class storage : public std::enable_shared_from_this<storage> {
     return place.data + position_in(place.window, row, rows()) * row_bytes_;
   }
 
-  [[nodiscard]] site* find_site(const device_memory* memory) const {
-    const auto found = std::ranges::find(sites_, memory, [](const auto& at) { return at->memory.get(); });
-    return found == sites_.end() ? nullptr : found->get();
+  [[nodiscard]] replica* find_replica(const device_memory* memory) const {
+    const auto found = std::ranges::find(replicas_, memory, [](const auto& at) { return at->memory.get(); });
+    return found == replicas_.end() ? nullptr : found->get();
   }
 
-  site& site_on(const std::shared_ptr<device_memory>& memory, std::size_t device) {
-    if (site* found = find_site(memory.get())) return *found;
+  replica& replica_on(const std::shared_ptr<device_memory>& memory, std::size_t device) {
+    if (replica* found = find_replica(memory.get())) return *found;
     memory->admit(weak_from_this());
-    return *sites_.emplace_back(std::make_unique<site>(site{memory, device, {}, {}, {}}));
+    return *replicas_.emplace_back(std::make_unique<replica>(replica{memory, device, {}, {}, {}}));
   }
 
   /// Null when the memory has no room.
-  extent* add_extent(site& at, range window) const {
+  extent* add_extent(replica& at, range window) const {
     std::byte* data = at.memory->allocate(bytes_of(window));
     if (data == nullptr) return nullptr;
     return at.extents.emplace_back(std::make_unique<extent>(extent{&at, window, data, {}, 0, epochs_})).get();
   }
 
   void remove_extent(extent& place) const {
-    site& at = *place.at;
+    replica& at = *place.at;
     at.memory->release(place.data, bytes_of(place.window));
     std::erase_if(at.extents, [&](const auto& other) { return other.get() == &place; });
   }
@@ -117,7 +117,7 @@ class storage : public std::enable_shared_from_this<storage> {
   /// Makes `place` the only holder of `rows`.
   void mark_written(extent& place, range rows) {
     zero_.erase(rows);
-    for (const auto& at : sites_) {
+    for (const auto& at : replicas_) {
       for (const auto& other : at->extents) {
         if (other.get() != &place) other->valid.erase(rows);
       }
@@ -134,7 +134,7 @@ class storage : public std::enable_shared_from_this<storage> {
 
   void fetch_to_host(range rows) {
     if (host_extent().valid.covers(rows)) return;
-    for (const auto& at : sites_) {
+    for (const auto& at : replicas_) {
       if (at->memory) download_from(*at, rows);
     }
     const range_set missing = host_extent().valid.gaps(rows);
@@ -148,28 +148,28 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
   /// Saves to the host what only `at` holds, and frees its memory.
-  void vacate(site& at) {
+  void vacate(replica& at) {
     download_from(at, all());
     while (!at.extents.empty()) remove_extent(*at.extents.back());
   }
 
-  /// Vacates and forgets every device site that `keep` rejects.
+  /// Vacates and forgets every device replica that `keep` rejects.
   template <class Keep>
-  void keep_sites(Keep keep) {
-    for (std::size_t i = sites_.size(); i-- > 1;) {
-      if (keep(*sites_[i])) continue;
-      vacate(*sites_[i]);
-      sites_.erase(sites_.begin() + static_cast<std::ptrdiff_t>(i));
+  void keep_replicas(Keep keep) {
+    for (std::size_t i = replicas_.size(); i-- > 1;) {
+      if (keep(*replicas_[i])) continue;
+      vacate(*replicas_[i]);
+      replicas_.erase(replicas_.begin() + static_cast<std::ptrdiff_t>(i));
     }
   }
 
   /// The two have one shape.
   void swap_contents(storage& other) {
-    std::swap(sites_, other.sites_);
+    std::swap(replicas_, other.replicas_);
     std::swap(zero_, other.zero_);
     std::swap(epochs_, other.epochs_);
     for (storage* each : {this, &other}) {
-      for (const auto& at : each->sites_) {
+      for (const auto& at : each->replicas_) {
         if (at->memory) at->memory->admit(each->weak_from_this());
       }
     }
@@ -187,7 +187,7 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
  private:
-  void download_from(const site& at, range wanted) {
+  void download_from(const replica& at, range wanted) {
     if (at.memory->lost()) return;
     extent& on_host = host_extent();
     for (const auto& place : at.extents) {
@@ -201,7 +201,7 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
   void drop_device_copies() noexcept {
-    for (const auto& at : sites_) {
+    for (const auto& at : replicas_) {
       if (!at->memory || at->extents.empty()) continue;
       while (!at->extents.empty()) remove_extent(*at->extents.back());
       if (at->memory->used() == 0) at->memory->trim();
@@ -212,7 +212,7 @@ class storage : public std::enable_shared_from_this<storage> {
   std::size_t element_bytes_;
   std::size_t row_bytes_;
   host_block host_;
-  std::vector<std::unique_ptr<site>> sites_;
+  std::vector<std::unique_ptr<replica>> replicas_;
   range_set zero_;
   std::uint64_t host_writes_ = 0;
   std::uint64_t epochs_ = 0;

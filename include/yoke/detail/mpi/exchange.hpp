@@ -2,8 +2,8 @@
 
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/mpi/communicator.hpp>
+#include <yoke/detail/mpi/consensus.hpp>
 #include <yoke/detail/mpi/host_rows.hpp>
-#include <yoke/detail/mpi/roll_call.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -23,7 +23,7 @@ struct traffic {
 /// buffer's host memory to the other's.
 class exchange {
  public:
-  exchange(const communicator& ranks, roll_call& roll, traffic& moved) : ranks_(&ranks), roll_(&roll), moved_(&moved) {}
+  exchange(const communicator& ranks, consensus& roll, traffic& moved) : ranks_(&ranks), roll_(&roll), moved_(&moved) {}
 
   [[nodiscard]] bool empty() const { return messages_.empty(); }
 
@@ -120,7 +120,7 @@ class exchange {
   void await_all() { await(requests_, bytes_, statuses_.data()); }
 
   const communicator* ranks_;
-  roll_call* roll_;
+  consensus* roll_;
   traffic* moved_;
   std::size_t bytes_ = 0;
   std::vector<message> messages_;

@@ -55,26 +55,26 @@ inline std::size_t share_of_quota(const communicator& neighbours, const cpu_quot
 
 /// This rank's part of its host's GPUs and cores. GPUs go by UUID, so that it also holds where the launcher has already
 /// shown each rank different ones.
-inline std::vector<device_recipe> share_of_host(const communicator& ranks, const gpu_census& census) {
+inline std::vector<device_descriptor> share_of_host(const communicator& ranks, const gpu_discovery& discovered) {
   MPI_Comm on_host = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(ranks.handle(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &on_host));
   const communicator neighbours(on_host);
   MPI_Comm_free(&on_host);
 
   std::vector<std::string> uuids;
-  uuids.reserve(census.usable.size());
-  for (const device_recipe& gpu : census.usable) uuids.push_back(gpu.identity);
+  uuids.reserve(discovered.usable.size());
+  for (const device_descriptor& gpu : discovered.usable) uuids.push_back(gpu.identity);
   const std::set<std::string> own_gpus = deal_out(neighbours.all_gather(uuids), neighbours.rank());
   const std::vector<std::string> visible = visible_cores();
   const std::size_t own_cores = deal_out(neighbours.all_gather(visible), neighbours.rank()).size();
 
-  std::vector<device_recipe> own;
-  for (const device_recipe& gpu : census.usable) {
+  std::vector<device_descriptor> own;
+  for (const device_descriptor& gpu : discovered.usable) {
     if (own_gpus.contains(gpu.identity)) own.push_back(gpu);
   }
   const std::size_t cores = std::min(visible.empty() ? count_usable_cores() / neighbours.size() : own_cores,
                                      share_of_quota(neighbours, cpu_quota()));
-  own.push_back(host_recipe(cores > own.size() ? cores - own.size() : 1));
+  own.push_back(describe_host(cores > own.size() ? cores - own.size() : 1));
   return own;
 }
 

@@ -3,7 +3,7 @@
 #include <yoke/detail/graph/graph_state.hpp>
 #include <yoke/detail/graph/merge_task.hpp>
 #include <yoke/detail/launch/binders.hpp>
-#include <yoke/detail/mpi/roster.hpp>
+#include <yoke/detail/mpi/global_devices.hpp>
 
 #include <cstddef>
 #include <map>
@@ -42,7 +42,7 @@ class local_graph {
  public:
   struct setting {
     const graph_state* whole = nullptr;
-    const roster* everyone = nullptr;
+    const global_devices* everyone = nullptr;
     std::size_t rank = 0;
     rank_sums* sums = nullptr;
   };

@@ -25,22 +25,22 @@ class mpi_ranks final : public rank_group {
   mpi_ranks(std::shared_ptr<communicator> ranks, std::shared_ptr<engine> local, std::vector<std::string> notes,
             const std::vector<double>& ratios)
       : shared_{std::move(ranks), std::move(local), std::move(notes)} {
-    std::vector<device_facts> own;
+    std::vector<device_info> own;
     together([&] {
       check_ratios(ratios);
       own = describe_devices(*shared_.local);
-      shared_.roll.call([&](fingerprint& facts) {
-        facts.add("makes an executor with ", ratios.size(), " pinned ratios");
-        for (const double ratio : ratios) facts.add("pins a ratio with the bits ", std::bit_cast<std::uint64_t>(ratio));
+      shared_.roll.call([&](fingerprint& info) {
+        info.add("makes an executor with ", ratios.size(), " pinned ratios");
+        for (const double ratio : ratios) info.add("pins a ratio with the bits ", std::bit_cast<std::uint64_t>(ratio));
       });
     });
-    take_roster(own);
+    gather_devices(own);
     shared_.splits = std::make_unique<rank_splits>(*shared_.ranks, shared_.everyone.weights(task_limits{}), ratios);
   }
 
   [[nodiscard]] communicator& ranks() const { return *shared_.ranks; }
   [[nodiscard]] const traffic& moved() const { return shared_.rows.moved; }
-  [[nodiscard]] const std::vector<device_facts>& devices() const override { return shared_.everyone.devices; }
+  [[nodiscard]] const std::vector<device_info>& devices() const override { return shared_.everyone.devices; }
 
   [[nodiscard]] rank_splits& splits() const { return *shared_.splits; }
 
@@ -54,7 +54,7 @@ class mpi_ranks final : public rank_group {
     });
   }
 
-  void make_whole(shared_storage& buffer) override {
+  void all_gather(shared_storage& buffer) override {
     with_buffer(buffer, "gathers", every_rank, [&] { shared_.rows.replicate(buffer, buffer.all()); });
   }
 
@@ -88,13 +88,13 @@ class mpi_ranks final : public rank_group {
   void agree(const std::function<std::string()>& step) override {
     together([&] {
       const std::string outcome = step();
-      shared_.roll.call([&](fingerprint& facts) { facts.add(outcome); });
+      shared_.roll.call([&](fingerprint& info) { info.add(outcome); });
     });
   }
 
   void follow_rank_zero(std::span<std::byte> bytes) override {
     together([&] {
-      shared_.roll.call([&](fingerprint& facts) { facts.add("awaits a decision of ", bytes.size(), " bytes"); });
+      shared_.roll.call([&](fingerprint& info) { info.add("awaits a decision of ", bytes.size(), " bytes"); });
       ranks().broadcast(bytes, 0);
     });
   }
@@ -109,12 +109,12 @@ class mpi_ranks final : public rank_group {
   void with_buffer(shared_storage& buffer, std::string_view verb, std::size_t root, Work work) {
     if (body_owner != nullptr) throw error("a body cannot move rows between ranks; declare an access and use its view");
     together([&] {
-      const auto mine = buffer.await_turn();
+      const auto mine = buffer.await_lock();
       const std::size_t writes = std::exchange(buffer.rewrites, 0);
-      shared_.roll.call([&](fingerprint& facts) {
-        facts.add(verb, " a buffer of ", buffer.rows(), " rows of ", buffer.row_bytes(), " bytes");
-        if (root != every_rank) facts.add("does so on rank ", root);
-        shared_.rows.describe(buffer, writes, facts, "that buffer");
+      shared_.roll.call([&](fingerprint& info) {
+        info.add(verb, " a buffer of ", buffer.rows(), " rows of ", buffer.row_bytes(), " bytes");
+        if (root != every_rank) info.add("does so on rank ", root);
+        shared_.rows.describe(buffer, writes, info, "that buffer");
       });
       work();
     });
@@ -140,7 +140,7 @@ class mpi_ranks final : public rank_group {
     if (!are_weights(ratios)) throw error("pinned ratios must be finite, not negative, and not all zero");
   }
 
-  void take_roster(const std::vector<device_facts>& own) {
+  void gather_devices(const std::vector<device_info>& own) {
     struct numbers {
       std::size_t kind;
       std::size_t threads;
@@ -149,14 +149,14 @@ class mpi_ranks final : public rank_group {
     };
     std::vector<std::string> own_names;
     std::vector<numbers> own_numbers;
-    for (const device_facts& each : own) {
+    for (const device_info& each : own) {
       own_names.push_back("rank " + std::to_string(ranks().rank()) + ": " + each.name);
       own_numbers.push_back({static_cast<std::size_t>(each.kind), each.threads, each.memory_bytes, each.speed_hint});
     }
     const auto names = ranks().all_gather(own_names);
     const auto all_numbers = ranks().all_gather(own_numbers);
     for (std::size_t rank = 0; rank < names.size(); ++rank) {
-      std::vector<device_facts> theirs;
+      std::vector<device_info> theirs;
       for (const auto& [kind, threads, memory_bytes, speed_hint] : all_numbers[rank]) {
         theirs.push_back(
             {names[rank][theirs.size()], static_cast<device_kind>(kind), threads, memory_bytes, speed_hint});

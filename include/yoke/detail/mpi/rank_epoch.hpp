@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/detail/mpi/courier.hpp>
 #include <yoke/detail/mpi/spread_graph.hpp>
+#include <yoke/detail/mpi/transport.hpp>
 #include <yoke/detail/util/clock.hpp>
 
 #include <algorithm>
@@ -27,7 +27,7 @@ range clear_middle(range share, std::size_t grain, Clear clear) {
 }
 
 /// One rank's way through the stages of one epoch. A rank that has failed keeps sending and receiving, so that nobody
-/// waits for it, until the next roll call throws on all.
+/// waits for it, until the next consensus round throws on all.
 class rank_epoch {
  public:
   /// Runs a local graph once.
@@ -35,7 +35,7 @@ class rank_epoch {
 
   std::vector<rank_splits::timing> timings;
 
-  rank_epoch(spread_graph& graph, courier& rows, roll_call& roll, std::size_t rank, runner run_local)
+  rank_epoch(spread_graph& graph, transport& rows, consensus& roll, std::size_t rank, runner run_local)
       : timings(graph.blank_timings()),
         graph_(&graph),
         rows_(&rows),
@@ -58,8 +58,8 @@ class rank_epoch {
         case stage::kind::loop_start: {
           const task& loop = graph_->job(next.tasks.front());
           const bool again = passes[at] < loop.opens->passes && flag_is_set(loop);
-          const auto decision = [&](fingerprint& facts) {
-            facts.add(again ? "enters \"" : "leaves \"", loop.name, "\"");
+          const auto decision = [&](fingerprint& info) {
+            info.add(again ? "enters \"" : "leaves \"", loop.name, "\"");
           };
           if (roll_->call(decision, stop.stop_requested() ? 1 : 0) != 0) return false;
           passes[at] = again ? passes[at] + 1 : 0;
@@ -194,8 +194,8 @@ class rank_epoch {
   }
 
   spread_graph* graph_;
-  courier* rows_;
-  roll_call* roll_;
+  transport* rows_;
+  consensus* roll_;
   std::size_t rank_;
   runner run_local_;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/mpi/communicator.hpp>
-#include <yoke/detail/mpi/roster.hpp>
+#include <yoke/detail/mpi/global_devices.hpp>
 #include <yoke/detail/observe/report_sums.hpp>
 #include <yoke/report.hpp>
 
@@ -27,7 +27,7 @@ class rank_ledger {
 
   double predicate_seconds = 0;
 
-  rank_ledger(const roster& everyone, std::size_t rank, const std::vector<std::string>& notes)
+  rank_ledger(const global_devices& everyone, std::size_t rank, const std::vector<std::string>& notes)
       : everyone_(&everyone),
         rank_(rank),
         totals_(everyone.devices_of(rank).size()),
@@ -42,7 +42,7 @@ class rank_ledger {
       add_run(totals_[i], did);
       last_[i] = {last_[i].indices + did.indices, last_[i].items + did.items, std::max(last_[i].streams, did.streams)};
     }
-    add_run(own_facts_, facts_of(stage), 0);
+    add_run(own_info_, info_of(stage), 0);
     notes_.insert(stage.notes().begin(), stage.notes().end());
   }
 
@@ -51,10 +51,10 @@ class rank_ledger {
     std::vector<double> parts;
     for (const range share : shares)
       parts.push_back(static_cast<double>(share.size()) / static_cast<double>(shares.back().end));
-    shared_facts_.add_retune({epoch, std::move(task), "the ranks' timings show a faster split", std::move(parts)});
+    shared_info_.add_retune({epoch, std::move(task), "the ranks' timings show a faster split", std::move(parts)});
   }
 
-  void note_pinned() { shared_facts_.pinned = true; }
+  void note_pinned() { shared_info_.pinned = true; }
 
   /// Asks no other rank, and so shows only this one's work.
   [[nodiscard]] report so_far(const outline& run) const {
@@ -115,10 +115,10 @@ class rank_ledger {
     for (const device_report& each : weighed) {
       entry& next = own.emplace_back(entry{
           last_[own.size()], each.indices, each.items, each.steals, each.busy_seconds, each.copy_seconds, each.bytes_in,
-          each.bytes_out, each.peak_memory_bytes, each.evidence, run.seconds, own_facts_.epoch_seconds,
-          predicate_seconds, own_facts_.host_task_seconds, own_facts_.longest_task_seconds, own_facts_.trace_seconds});
-      if (next.last.items > 0) next.evidence.left_out = absence::none;
-      own_facts_.longest_task.copy(next.longest_task.data(), next.longest_task.size() - 1);
+          each.bytes_out, each.peak_memory_bytes, each.evidence, run.seconds, own_info_.epoch_seconds,
+          predicate_seconds, own_info_.host_task_seconds, own_info_.longest_task_seconds, own_info_.trace_seconds});
+      if (next.last.items > 0) next.evidence.left_out = idle_reason::none;
+      own_info_.longest_task.copy(next.longest_task.data(), next.longest_task.size() - 1);
       next.has_notes = !notes_.empty();
     }
     return own;
@@ -127,19 +127,19 @@ class rank_ledger {
   [[nodiscard]] report report_from(const std::vector<entry>& all, const outline& run,
                                    std::vector<std::string> notes) const {
     const auto most = [&](double entry::* seconds) { return std::ranges::max(all, {}, seconds).*seconds; };
-    run_facts facts = shared_facts_;
-    facts.epoch_seconds = most(&entry::stage_seconds);
-    facts.predicate_seconds = most(&entry::predicate_seconds);
-    facts.host_task_seconds = most(&entry::host_task_seconds);
-    facts.trace_seconds = most(&entry::trace_seconds);
+    run_info info = shared_info_;
+    info.epoch_seconds = most(&entry::stage_seconds);
+    info.predicate_seconds = most(&entry::predicate_seconds);
+    info.host_task_seconds = most(&entry::host_task_seconds);
+    info.trace_seconds = most(&entry::trace_seconds);
     // Whatever time even the busiest rank did not spend on its own work.
-    facts.exchange_seconds =
-        std::max(0.0, most(&entry::run_seconds) - facts.epoch_seconds - facts.predicate_seconds - facts.trace_seconds);
-    for (const entry& each : all) facts.meet_task(each.longest_task.data(), each.longest_task_seconds);
+    info.exchange_seconds =
+        std::max(0.0, most(&entry::run_seconds) - info.epoch_seconds - info.predicate_seconds - info.trace_seconds);
+    for (const entry& each : all) info.meet_task(each.longest_task.data(), each.longest_task_seconds);
 
     std::vector<device_report> devices = devices_from(all);
-    for (retune_report& each : facts.retunes) each.shares = by_device(each.shares, devices);
-    return {run.epochs, most(&entry::run_seconds), std::move(devices), std::move(notes), run.stopped, std::move(facts)};
+    for (retune_report& each : info.retunes) each.shares = by_device(each.shares, devices);
+    return {run.epochs, most(&entry::run_seconds), std::move(devices), std::move(notes), run.stopped, std::move(info)};
   }
 
   [[nodiscard]] std::vector<device_report> devices_from(const std::vector<entry>& all) const {
@@ -173,12 +173,12 @@ class rank_ledger {
     return shares;
   }
 
-  const roster* everyone_;
+  const global_devices* everyone_;
   std::size_t rank_;
   std::vector<device_report> totals_;
   std::vector<last_epoch> last_;
-  run_facts own_facts_;
-  run_facts shared_facts_;
+  run_info own_info_;
+  run_info shared_info_;
   std::set<std::string> notes_;
 };
 

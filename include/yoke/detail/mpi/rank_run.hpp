@@ -22,9 +22,9 @@ struct rank_context {
   std::shared_ptr<communicator> ranks;
   std::shared_ptr<engine> local;
   std::vector<std::string> notes;
-  roll_call roll{*ranks};
-  courier rows{*ranks, roll};
-  roster everyone;
+  consensus roll{*ranks};
+  transport rows{*ranks, roll};
+  global_devices everyone;
   std::unique_ptr<rank_splits> splits = nullptr;
   /// Graphs keep their stages by this.
   std::shared_ptr<const void> identity = std::make_shared<char>();
@@ -69,16 +69,16 @@ class rank_run {
 
   [[nodiscard]] rank_ledger::outline outline() const { return {epochs_, clock_seconds() - started_, stopped_}; }
 
-  /// The roll call is made after the last epoch too, for what an observer or the predicate may have thrown.
+  /// The consensus round is made after the last epoch too, for what an observer or the predicate may have thrown.
   bool next_epoch(bool is_done) {
     const own_arithmetic quietly;
     fit();
     const std::vector<std::size_t> rewrites = spread_->take_rewrites();
-    const auto describe = [&](fingerprint& facts) {
-      if (request_->epochs) facts.add("runs a graph for ", *request_->epochs, " epochs");
-      if (request_->done) facts.add("runs a graph until a predicate holds");
-      facts.add("is at epoch ", epochs_, " of the run");
-      spread_->describe(facts, shared_->rows, rewrites);
+    const auto describe = [&](fingerprint& info) {
+      if (request_->epochs) info.add("runs a graph for ", *request_->epochs, " epochs");
+      if (request_->done) info.add("runs a graph until a predicate holds");
+      info.add("is at epoch ", epochs_, " of the run");
+      spread_->describe(info, shared_->rows, rewrites);
     };
     const unsigned heard =
         shared_->roll.call(describe, (is_done ? done : 0) | (request_->stop.stop_requested() ? stop : 0) |
@@ -98,8 +98,9 @@ class rank_run {
 
   [[nodiscard]] graph_state::fitting& fitting() const {
     std::vector<graph_state::fitting>& all = graph_->fittings;
-    std::erase_if(all, [](const graph_state::fitting& each) { return each.crew.expired(); });
-    const auto own = std::ranges::find(all, shared_->identity, [](const auto& each) { return each.crew.lock(); });
+    std::erase_if(all, [](const graph_state::fitting& each) { return each.run_context.expired(); });
+    const auto own =
+        std::ranges::find(all, shared_->identity, [](const auto& each) { return each.run_context.lock(); });
     return own != all.end() ? *own : all.emplace_back(graph_state::fitting{shared_->identity, nullptr});
   }
 
@@ -137,7 +138,7 @@ class rank_run {
     }
   }
 
-  /// It ends with the roll call that finds any failure of the epoch.
+  /// It ends with the consensus round that finds any failure of the epoch.
   void retune(const std::vector<rank_splits::timing>& timings) const {
     constexpr std::size_t when_unknown = 16;
     const std::size_t left = request_->epochs ? *request_->epochs - epochs_ - 1 : when_unknown;

@@ -3,7 +3,7 @@
 #include <yoke/detail/control/rank_balancer.hpp>
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/mpi/communicator.hpp>
-#include <yoke/detail/mpi/itinerary.hpp>
+#include <yoke/detail/mpi/stage_plan.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <yoke/detail/mpi/courier.hpp>
-#include <yoke/detail/mpi/itinerary.hpp>
 #include <yoke/detail/mpi/local_graph.hpp>
 #include <yoke/detail/mpi/rank_splits.hpp>
+#include <yoke/detail/mpi/stage_plan.hpp>
+#include <yoke/detail/mpi/transport.hpp>
 
 #include <algorithm>
 #include <array>
@@ -32,8 +32,8 @@ class spread_graph {
         : inner(context, minor), border(context, true, " (border)") {}
   };
 
-  std::shared_ptr<const plan> whole;
-  itinerary route;
+  std::shared_ptr<const task_graph> whole;
+  stage_plan route;
   std::vector<split> shares;      ///< By cut.
   std::deque<local_work> locals;  ///< By stage.
   rank_sums sums;
@@ -42,7 +42,7 @@ class spread_graph {
   std::set<std::size_t> moved_cuts;  ///< The same, for the report, which leaves out the first split.
   std::size_t epochs = 0;
 
-  spread_graph(const graph_state& source, const roster& everyone, std::size_t rank)
+  spread_graph(const graph_state& source, const global_devices& everyone, std::size_t rank)
       : whole(source.compiled), route(*whole, source.precedences, everyone), source_(&source) {
     for (const stage& each : route.stages)
       locals.emplace_back(local_graph::setting{&source, &everyone, rank, &sums}, each.what != stage::kind::split);
@@ -89,21 +89,21 @@ class spread_graph {
   }
 
   /// Everything that decides which messages an epoch has, but for `borders_moved`.
-  void describe(fingerprint& facts, const courier& rows, const std::vector<std::size_t>& rewrites) {
-    add_once(tasks_hash_, facts, [this](fingerprint& into) { describe_tasks(into); });
-    add_once(windows_hash_, facts, [this](fingerprint& into) { describe_windows(into); });
+  void describe(fingerprint& info, const transport& rows, const std::vector<std::size_t>& rewrites) {
+    add_once(tasks_hash_, info, [this](fingerprint& into) { describe_tasks(into); });
+    add_once(windows_hash_, info, [this](fingerprint& into) { describe_windows(into); });
     for (std::size_t i = 0; i < whole->buffers.size(); ++i) {
       const storage& buffer = *whole->buffers[i].data;
-      rows.describe(shared_storage::of(*whole->buffers[i].data), rewrites[i], facts, "the graph's buffer ", i + 1, " (",
+      rows.describe(shared_storage::of(*whole->buffers[i].data), rewrites[i], info, "the graph's buffer ", i + 1, " (",
                     buffer.rows(), " rows)");
     }
   }
 
  private:
   template <class Describe>
-  static void add_once(std::optional<std::uint64_t>& known, fingerprint& facts, Describe describe) {
-    if (facts.spelt()) {
-      describe(facts);
+  static void add_once(std::optional<std::uint64_t>& known, fingerprint& info, Describe describe) {
+    if (info.spelt()) {
+      describe(info);
       return;
     }
     if (!known) {
@@ -111,14 +111,14 @@ class spread_graph {
       describe(own);
       known = own.hash();
     }
-    facts.add(*known);
+    info.add(*known);
   }
 
-  void describe_tasks(fingerprint& facts) const {
+  void describe_tasks(fingerprint& info) const {
     constexpr std::array<std::string_view, 5> verbs{"read", "update", "overwrite", "accumulate into", "read"};
     for (std::size_t id = 0; id < whole->tasks.size(); ++id) {
       const task& each = job(id);
-      const auto add = [&](const auto&... words) { facts.add("has task \"", each.name, "\" ", words...); };
+      const auto add = [&](const auto&... words) { info.add("has task \"", each.name, "\" ", words...); };
       add(each.split ? "of size " : "unsplit, of size ", each.size, " x ", each.columns,
           each.host_only ? " on the host" : "");
       add("in items of ", each.limits.min_item, " or more, aligned to ", each.limits.alignment);
@@ -137,20 +137,20 @@ class spread_graph {
       }
     }
     for (const auto& [earlier, later] : source_->precedences)
-      facts.add("has task \"", job(earlier).name, "\" (", earlier, ") precede \"", job(later).name, "\" (", later, ")");
+      info.add("has task \"", job(earlier).name, "\" (", earlier, ") precede \"", job(later).name, "\" (", later, ")");
   }
 
   /// This also finds a mapper that leaves its buffer, before any message is on its way.
-  void describe_windows(fingerprint& facts) const {
+  void describe_windows(fingerprint& info) const {
     for (const stage& each : route.stages) {
       if (each.what != stage::kind::split) continue;
       for (const std::size_t id : each.tasks) {
         for (const range share : shares[each.cut]) {
-          facts.add("gives a rank the indices of task \"", job(id).name, "\" up to ", share.end);
+          info.add("gives a rank the indices of task \"", job(id).name, "\" up to ", share.end);
           for (const access& through : job(id).accesses) {
             if (through.map.kind != mapping::rule::custom) continue;
             const range rows = job(id).window(through, share);
-            facts.add("maps those of task \"", job(id).name, "\" to rows ", rows.begin, " to ", rows.end);
+            info.add("maps those of task \"", job(id).name, "\" to rows ", rows.begin, " to ", rows.end);
           }
         }
       }

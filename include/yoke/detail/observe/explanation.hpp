@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/observe/losses.hpp>
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -27,12 +27,12 @@ inline std::string device_text(std::span<const device_report> devices, std::size
   return "device " + std::to_string(position) + " (" + devices[position].name + ")";
 }
 
-inline const char* absence_text(absence why) {
+inline const char* idle_reason_text(idle_reason why) {
   switch (why) {
-    case absence::limited: return "pin, only_on or host_task keeps every task to other devices";
-    case absence::unable: return "it cannot run the tasks, as a note explains";
-    case absence::no_weight: return "the policy gives it no weight";
-    case absence::faster_alone: return "another device is faster alone than any split";
+    case idle_reason::limited: return "pin, only_on or host_task keeps every task to other devices";
+    case idle_reason::unable: return "it cannot run the tasks, as a note explains";
+    case idle_reason::no_weight: return "the policy gives it no weight";
+    case idle_reason::faster_alone: return "another device is faster alone than any split";
     default: return "the others end the work sooner without it";
   }
 }
@@ -40,12 +40,12 @@ inline const char* absence_text(absence why) {
 /// Names the largest loss of a run.
 class bottleneck_finder {
  public:
-  bottleneck_finder(std::size_t epochs, double seconds, std::span<const device_report> devices, const run_facts& facts)
+  bottleneck_finder(std::size_t epochs, double seconds, std::span<const device_report> devices, const run_info& info)
       : epochs_(static_cast<double>(epochs)),
         seconds_(seconds),
         devices_(devices),
-        facts_(&facts),
-        lost_(find_losses(seconds, devices, facts)) {}
+        info_(&info),
+        lost_(find_losses(seconds, devices, info)) {}
 
   [[nodiscard]] std::string sentence() const {
     constexpr double efficient = 0.9;
@@ -96,9 +96,9 @@ class bottleneck_finder {
 
   [[nodiscard]] std::string unsplit(const std::string& cost) const {
     const std::string text = "Tasks that are not split leave processors idle, which costs " + cost;
-    if (facts_->longest_task.empty()) return text + '.';
-    return text + ": the longest, " + in_quotes(facts_->longest_task) + ", takes " +
-           duration_text(facts_->longest_task_seconds) + '.';
+    if (info_->longest_task.empty()) return text + '.';
+    return text + ": the longest, " + in_quotes(info_->longest_task) + ", takes " +
+           duration_text(info_->longest_task_seconds) + '.';
   }
 
   [[nodiscard]] std::string narrow(const std::string& cost) const {
@@ -138,20 +138,20 @@ class bottleneck_finder {
     const std::size_t last = with_most(split_seconds);
     const std::size_t idlest =
         with_most([&](std::size_t i) { return parts[i] * (split_seconds(last) - split_seconds(i)); });
-    const absence why = devices_[idlest].evidence.left_out;
-    if (why == absence::faster_alone || (why == absence::no_gain && !facts_->pinned && !facts_->fixed_policy)) {
+    const idle_reason why = devices_[idlest].evidence.left_out;
+    if (why == idle_reason::faster_alone || (why == idle_reason::no_gain && !info_->pinned && !info_->fixed_policy)) {
       return "The job is too small, or its data too costly to move, for " + device_text(devices_, idlest) +
              " to help, which costs " + cost + '.';
     }
-    const char* const unpinned = facts_->fixed_policy ? "The policy's split costs " : "An uneven split costs ";
-    return (facts_->pinned ? "Pinned ratios cost " : unpinned) + cost + ": " + device_text(devices_, idlest) +
+    const char* const unpinned = info_->fixed_policy ? "The policy's split costs " : "An uneven split costs ";
+    return (info_->pinned ? "Pinned ratios cost " : unpinned) + cost + ": " + device_text(devices_, idlest) +
            " waits for " + device_text(devices_, last) + '.';
   }
 
   double epochs_;
   double seconds_;
   std::span<const device_report> devices_;
-  const run_facts* facts_;
+  const run_info* info_;
   losses lost_;
 };
 

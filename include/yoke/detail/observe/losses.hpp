@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -45,7 +45,7 @@ struct losses {
 
 /// Totals do not show what a device was waiting for at each moment, so its idle time goes to the causes in turn, each
 /// taking no more than it can explain.
-inline losses find_losses(double seconds, std::span<const device_report> devices, const run_facts& facts) {
+inline losses find_losses(double seconds, std::span<const device_report> devices, const run_info& info) {
   const auto take = [](double& pool, double most) {
     const double taken = std::max(0.0, std::min(pool, most));
     pool -= taken;
@@ -53,14 +53,14 @@ inline losses find_losses(double seconds, std::span<const device_report> devices
   };
   losses lost;
   lost.setting_up = seconds;
-  lost.predicate = take(lost.setting_up, facts.predicate_seconds);
-  lost.exchange = take(lost.setting_up, facts.exchange_seconds);
-  lost.tracing = take(lost.setting_up, facts.trace_seconds);
-  const double in_epochs = take(lost.setting_up, facts.epoch_seconds > 0 ? facts.epoch_seconds : seconds);
+  lost.predicate = take(lost.setting_up, info.predicate_seconds);
+  lost.exchange = take(lost.setting_up, info.exchange_seconds);
+  lost.tracing = take(lost.setting_up, info.trace_seconds);
+  const double in_epochs = take(lost.setting_up, info.epoch_seconds > 0 ? info.epoch_seconds : seconds);
 
   double busiest = 0;  // In split tasks.
   double most_copying = 0;
-  double all_unsplit = facts.host_task_seconds;
+  double all_unsplit = info.host_task_seconds;
   for (const device_report& each : devices) {
     busiest = std::max(busiest, each.busy_seconds - each.evidence.unsplit_seconds);
     most_copying = std::max(most_copying, each.copy_seconds);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/io/json_field.hpp>
-#include <yoke/detail/schedule/knowledge.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
+#include <yoke/detail/schedule/model_cache.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -24,7 +24,7 @@ inline constexpr double least_profile_rate = 1e-30;
 inline constexpr double most_profile_seconds = 1e9;
 
 /// A device's identity, numbered when the list has it more than once.
-inline std::vector<std::string> device_keys(const machine& host) {
+inline std::vector<std::string> device_keys(const device_table& host) {
   std::vector<std::string> keys;
   for (std::size_t device = 0; device < host.listed(); ++device) {
     const std::string& identity = host.devices[device].traits.identity;
@@ -35,7 +35,7 @@ inline std::vector<std::string> device_keys(const machine& host) {
   return keys;
 }
 
-inline nlohmann::ordered_json profile_to_json(const machine& host, const knowledge& learnt,
+inline nlohmann::ordered_json profile_to_json(const device_table& host, const model_cache& learnt,
                                               const std::string& processor) {
   using json = nlohmann::ordered_json;
   const std::vector<std::string> keys = device_keys(host);
@@ -76,10 +76,10 @@ inline nlohmann::ordered_json profile_to_json(const machine& host, const knowled
 
 /// A profile, checked in full and fitted to a machine.
 struct loaded_profile {
-  knowledge learnt;
+  model_cache learnt;
   std::string mismatch;  ///< Why it is of no use on this machine; empty when it is.
 
-  loaded_profile(const json_field& top, const machine& host, const std::string& processor) {
+  loaded_profile(const json_field& top, const device_table& host, const std::string& processor) {
     constexpr std::size_t most_entries = 1U << 24U;
     if (!top.has("format") || top["format"].text() != profile_tag) top.fail("does not say that it is a yoke profile");
     if (top["version"].count(1, 1e9) > profile_version) top["version"].fail("is newer than this release of yoke reads");
@@ -95,7 +95,7 @@ struct loaded_profile {
   }
 
  private:
-  void read_task(const json_field& entry, const machine& host, const std::vector<std::string>& keys) {
+  void read_task(const json_field& entry, const device_table& host, const std::vector<std::string>& keys) {
     const std::size_t size = entry["size"].count(0, 9.3e18);
     const auto model = std::make_shared<task_model>(size, host.devices.size());
     std::vector<double> weights;

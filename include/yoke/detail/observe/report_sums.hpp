@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/observe/losses.hpp>
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -32,7 +32,7 @@ inline void add_run(device_report& total, const device_report& later) {
 }
 
 /// Adds a later run, which began in epoch `epoch` of the whole.
-inline void add_run(run_facts& total, const run_facts& later, std::size_t epoch) {
+inline void add_run(run_info& total, const run_info& later, std::size_t epoch) {
   total.epoch_seconds += later.epoch_seconds;
   total.predicate_seconds += later.predicate_seconds;
   total.exchange_seconds += later.exchange_seconds;

@@ -17,14 +17,14 @@
 
 namespace yoke::detail {
 
-/// Traces the real commands of one crew. It is called under the dispatcher's lock, so a completion only takes a note,
-/// and the text is made when the epoch has ended or many notes have gathered.
+/// Traces the real commands of one run context. It is called under the dispatcher's lock, so a completion only takes a
+/// note, and the text is made when the epoch has ended or many notes have gathered.
 class run_tracer {
  public:
-  /// An executor's devices have the numbers from `first_device` on. Each of its crews has rows of its own.
-  [[gnu::cold]] run_tracer(trace_file& file, const machine& host, const std::vector<device_facts>& listed,
-                           std::size_t first_device, std::size_t crew)
-      : file_(&file), first_device_(first_device), crew_(crew), devices_(host.devices.size()) {
+  /// An executor's devices have the numbers from `first_device` on. Each of its run contexts has rows of its own.
+  [[gnu::cold]] run_tracer(trace_file& file, const device_table& host, const std::vector<device_info>& listed,
+                           std::size_t first_device, std::size_t run_context)
+      : file_(&file), first_device_(first_device), context_(run_context), devices_(host.devices.size()) {
     notes_.reserve(most_notes);
     for (std::size_t i = 0; i < devices_.size(); ++i) {
       const device_traits& traits = host.devices[i].traits;
@@ -33,14 +33,15 @@ class run_tracer {
       devices_[i].lanes = std::max({usual_lanes, traits.max_lanes, traits.task_lanes});
       devices_[i].free_at.resize(devices_[i].lanes + copy_rows, unnamed);
     }
-    if (crew > 0) return;
+    if (run_context > 0) return;
     file.append([&](trace_writer& trace) {
       for (std::size_t i = 0; i < devices_.size(); ++i) trace.name_device(first_device + i, devices_[i].name);
     });
   }
 
   /// Times are by clock_seconds().
-  [[gnu::cold]] void begin_epoch(const std::shared_ptr<const plan>& graph, const dispatcher& schedule, double now) {
+  [[gnu::cold]] void begin_epoch(const std::shared_ptr<const task_graph>& graph, const dispatcher& schedule,
+                                 double now) {
     if (named_.owner_before(graph) || graph.owner_before(named_)) name_buffers(graph);
     epoch_ = file_->epochs_numbered++;
     began_ = now - file_->origin;
@@ -116,16 +117,16 @@ class run_tracer {
   [[gnu::cold]] void place(trace_writer& trace, traced_command& done) {
     device_rows& device = devices_[done.row.device];
     const std::size_t row = done.row.stream;
-    done.row = {first_device_ + done.row.device, crew_ * device.free_at.size() + row};
+    done.row = {first_device_ + done.row.device, context_ * device.free_at.size() + row};
     double& free_at = device.free_at[row];
     if (free_at == unnamed)
-      trace.name_stream(done.row, row_name(device, row) + (crew_ > 0 ? ", crew " + std::to_string(crew_) : ""));
+      trace.name_stream(done.row, row_name(device, row) + (context_ > 0 ? ", crew " + std::to_string(context_) : ""));
     done.start = std::max({done.start + device.offset, free_at, began_});
     free_at = done.end = std::max(done.end + device.offset, done.start);
   }
 
   /// As in error messages: by the position among the accesses of the first task that uses them.
-  [[gnu::cold]] void name_buffers(const std::shared_ptr<const plan>& graph) {
+  [[gnu::cold]] void name_buffers(const std::shared_ptr<const task_graph>& graph) {
     named_.reset();
     buffer_names_.assign(graph->buffers.size(), {});
     positions_.clear();
@@ -145,9 +146,9 @@ class run_tracer {
 
   trace_file* file_;
   std::size_t first_device_;
-  std::size_t crew_;
+  std::size_t context_;
   std::vector<device_rows> devices_;
-  std::weak_ptr<const plan> named_;
+  std::weak_ptr<const task_graph> named_;
   std::unordered_map<const storage*, std::size_t>
       positions_;  // The same type as plan_builder's, so it is compiled once.
   std::vector<std::string> buffer_names_;

@@ -6,9 +6,9 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
-#include <yoke/detail/sync/listed_wait.hpp>
-#include <yoke/detail/sync/party.hpp>
-#include <yoke/detail/sync/turn.hpp>
+#include <yoke/detail/sync/deadlock_detector.hpp>
+#include <yoke/detail/sync/reentrant_lock.hpp>
+#include <yoke/detail/sync/waiter_id.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -37,7 +37,7 @@ class background_run {
     list_buffers();
     // A run that needs one of the launcher's own turns cannot start before the launcher's has ended.
     if (!is_inside_a_run() || !(needs_callers_turn() || is_callers(graph_->epoch->user()))) {
-      for_each_turn([&](turn& each) { each.reserve(position_); });
+      for_each_turn([&](reentrant_lock& each) { each.reserve(position_); });
       graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
     }
     request.stop = stop_.get_token();
@@ -60,7 +60,7 @@ class background_run {
     // An exception may have skipped the stop that an endless run was waiting for.
     if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
     const blocked_scope while_waiting;
-    const listed_wait listed({.awaits = is_held_up_by(), .drops_errors = true});
+    const deadlock_detector listed({.awaits = is_held_up_by(), .drops_errors = true});
     if (listed.is_called_off()) request_stop();
     thread_.join();
   }
@@ -91,7 +91,7 @@ class background_run {
     if (is_waiting_for_caller())
       throw error("a run cannot wait for another that needs its graph or one of its buffers");
     const blocked_scope while_waiting;
-    const listed_wait listed({is_held_up_by()});
+    const deadlock_detector listed({is_held_up_by()});
     listed.throw_if_called_off();
     return result_.get();
   }
@@ -124,7 +124,7 @@ class background_run {
   }
 
   void withdraw() const {
-    for_each_turn([&](turn& each) { each.withdraw(position_); });
+    for_each_turn([&](reentrant_lock& each) { each.withdraw(position_); });
   }
 
   void leave() const {
@@ -132,21 +132,21 @@ class background_run {
     graph_->epoch->user().withdraw(position_);
   }
 
-  static bool is_callers(turn& which) { return which.held_by_caller() || which.held_above(body_owner); }
+  static bool is_callers(reentrant_lock& which) { return which.held_by_caller() || which.held_above(body_owner); }
 
   [[nodiscard]] bool needs_callers_turn() const {
     bool held = false;
-    for_each_turn([&](turn& each) { held = held || is_callers(each); });
+    for_each_turn([&](reentrant_lock& each) { held = held || is_callers(each); });
     return held;
   }
 
-  [[nodiscard]] std::function<bool(const party&)> is_held_up_by() const {
-    return [this](const party& other) { return other.works_for(position_) && !done(); };
+  [[nodiscard]] std::function<bool(const waiter_id&)> is_held_up_by() const {
+    return [this](const waiter_id& other) { return other.works_for(position_) && !done(); };
   }
 
   [[nodiscard]] bool is_waiting_for_caller() const {
     if (!is_inside_a_run() || done()) return false;
-    return has_started_ ? party().works_for(position_) : needs_callers_turn() && !stop_.stop_requested();
+    return has_started_ ? waiter_id().works_for(position_) : needs_callers_turn() && !stop_.stop_requested();
   }
 
   void run(engine& runner, const run_request& request) {

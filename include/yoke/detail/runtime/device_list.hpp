@@ -27,14 +27,14 @@ namespace yoke::detail {
 class device_list {
  public:
   /// Errors begin with `origin`.
-  [[gnu::cold]] static std::vector<device_recipe> parse(std::string_view origin, std::string_view text) {
+  [[gnu::cold]] static std::vector<device_descriptor> parse(std::string_view origin, std::string_view text) {
     constexpr std::size_t most_devices = 64;
     device_list list(origin);
     for (fields devices{text, ','}; devices.more;) {
       list.add(devices.next());
-      if (list.recipes_.size() > most_devices) list.fail({"there are more than 64 devices"});
+      if (list.descriptors_.size() > most_devices) list.fail({"there are more than 64 devices"});
     }
-    return std::move(list.recipes_);
+    return std::move(list.descriptors_);
   }
 
  private:
@@ -97,7 +97,7 @@ class device_list {
     } else if (kind == "cpu") {
       const double threads = words.more ? number(trimmed(words.rest)) : static_cast<double>(count_usable_cores());
       if (!whole(threads, 1, most_host_threads)) fail({"the threads must be a whole number from 1 to 4096"});
-      recipes_.push_back(host_recipe(static_cast<std::size_t>(threads)));
+      descriptors_.push_back(describe_host(static_cast<std::size_t>(threads)));
     } else {
       fail({"expected cpu[:THREADS], gpu[:NUMBER] or emulated[:slowdown=X][:memory=SIZE][:link=GB_PER_S]"});
     }
@@ -106,15 +106,15 @@ class device_list {
   [[gnu::cold]] void add_gpus(const fields& words) {
     const double position = words.more ? number(trimmed(words.rest)) : 0;
     if (!whole(position, 0, forever)) fail({"a GPU's number must be a whole number, counted from 0"});
-    const gpu_census census = find_gpus();
-    if (position >= static_cast<double>(census.usable.size())) {
-      std::string notes = take_gpu_census.load() == nullptr ? "; the program was built without CUDA" : "";
-      for (const std::string& note : census.notes) notes.append("; ").append(note);
-      if (census.usable.empty()) fail({"there is no usable GPU", notes});
-      fail({"the usable GPUs are numbered 0 to ", std::to_string(census.usable.size() - 1), notes});
+    const gpu_discovery discovered = find_gpus();
+    if (position >= static_cast<double>(discovered.usable.size())) {
+      std::string notes = gpu_discovery_hook.load() == nullptr ? "; the program was built without CUDA" : "";
+      for (const std::string& note : discovered.notes) notes.append("; ").append(note);
+      if (discovered.usable.empty()) fail({"there is no usable GPU", notes});
+      fail({"the usable GPUs are numbered 0 to ", std::to_string(discovered.usable.size() - 1), notes});
     }
-    for (std::size_t i = 0; i < census.usable.size(); ++i) {
-      if (!words.more || static_cast<double>(i) == position) recipes_.push_back(census.usable[i]);
+    for (std::size_t i = 0; i < discovered.usable.size(); ++i) {
+      if (!words.more || static_cast<double>(i) == position) descriptors_.push_back(discovered.usable[i]);
     }
   }
 
@@ -138,7 +138,7 @@ class device_list {
         fail({"expected slowdown=X, memory=SIZE or link=GB_PER_S"});
       }
     }
-    recipes_.push_back(emulated_recipe(slowdown, memory_bytes, link_gb_s));
+    descriptors_.push_back(describe_emulated(slowdown, memory_bytes, link_gb_s));
   }
 
   [[nodiscard, gnu::cold]] std::size_t byte_count(std::string_view word) const {
@@ -158,7 +158,7 @@ class device_list {
 
   std::string_view origin_;
   std::string_view said_;  // The device being read.
-  std::vector<device_recipe> recipes_;
+  std::vector<device_descriptor> descriptors_;
 };
 
 }  // namespace yoke::detail

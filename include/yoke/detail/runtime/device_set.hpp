@@ -24,10 +24,10 @@ class device_set {
   std::vector<std::string> notes;
   bool has_stand_in = false;  ///< The last is not the user's, and only runs host tasks.
 
-  /// Without recipes: every GPU that opens, and the CPU less a core for each.
-  device_set(const std::optional<std::vector<device_recipe>>& recipes, completion_sink& sink) try {
-    if (recipes) {
-      for (const device_recipe& recipe : *recipes) add(recipe.kind, recipe.open(sink));
+  /// Without descriptors: every GPU that opens, and the CPU less a core for each.
+  device_set(const std::optional<std::vector<device_descriptor>>& descriptors, completion_sink& sink) try {
+    if (descriptors) {
+      for (const device_descriptor& descriptor : *descriptors) add(descriptor.kind, descriptor.open(sink));
     } else {
       open_all(sink);
     }
@@ -45,7 +45,7 @@ class device_set {
   }
 
   /// The first host device has no thread of its own: the caller of run() would only sleep, and waking another is slow.
-  [[nodiscard]] worker& callers_device() const { return callers_->staff(); }
+  [[nodiscard]] worker& callers_device() const { return callers_->own_worker(); }
 
   [[nodiscard]] std::vector<device_traits> traits() const {
     std::vector<device_traits> all;
@@ -55,8 +55,8 @@ class device_set {
   }
 
   /// Of the user's devices.
-  [[nodiscard, gnu::cold]] std::vector<device_facts> facts() const {
-    std::vector<device_facts> all;
+  [[nodiscard, gnu::cold]] std::vector<device_info> info() const {
+    std::vector<device_info> all;
     for (std::size_t i = 0; i < backends.size() - (has_stand_in ? 1 : 0); ++i) {
       const device_traits& own = backends[i]->traits();
       const std::size_t threads =
@@ -79,13 +79,13 @@ class device_set {
   }
 
   void open_all(completion_sink& sink) {
-    gpu_census census = find_gpus();
-    notes = std::move(census.notes);
-    for (const device_recipe& recipe : census.usable) {
+    gpu_discovery discovered = find_gpus();
+    notes = std::move(discovered.notes);
+    for (const device_descriptor& descriptor : discovered.usable) {
       try {
-        add(recipe.kind, recipe.open(sink));
+        add(descriptor.kind, descriptor.open(sink));
       } catch (const error& unusable) {
-        notes.push_back(recipe.name + " is left out: " + unusable.what());
+        notes.push_back(descriptor.name + " is left out: " + unusable.what());
       }
     }
     const std::size_t threads = usable_cores() - std::min(usable_cores() - 1, backends.size());
@@ -98,7 +98,7 @@ class device_set {
       if (callers_ == nullptr) {
         callers_ = &on_host;
       } else {
-        on_host.staff().start_thread();
+        on_host.own_worker().start_thread();
       }
     }
     kinds_.push_back(kind);

@@ -4,9 +4,9 @@
 #include <yoke/detail/graph/graph_state.hpp>
 #include <yoke/detail/observe/run_watch.hpp>
 #include <yoke/detail/process/fork.hpp>
-#include <yoke/detail/runtime/crew_pool.hpp>
+#include <yoke/detail/runtime/buffer_locks.hpp>
+#include <yoke/detail/runtime/context_pool.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
-#include <yoke/detail/runtime/tenancy.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/detail/util/clock.hpp>
 #include <yoke/observer.hpp>
@@ -30,18 +30,18 @@ namespace yoke::detail {
 /// Runs graphs in real time: takes the turns that a run needs, counts its epochs, and reports.
 class engine {
  public:
-  engine(std::optional<std::vector<device_recipe>> recipes, strategy_maker policy)
-      : crews_(new crew_pool(std::move(recipes), std::move(policy))) {}
+  engine(std::optional<std::vector<device_descriptor>> descriptors, strategy_maker policy)
+      : contexts_(new context_pool(std::move(descriptors), std::move(policy))) {}
   engine(const engine&) = delete;
   engine& operator=(const engine&) = delete;
-  ~engine() { delete_unless_inherited{crews_.load()->made_in}(crews_.load()); }
+  ~engine() { delete_unless_inherited{contexts_.load()->made_in}(contexts_.load()); }
 
   /// The child of a fork gets new ones, since the threads of the old are gone.
-  [[nodiscard]] crew_pool& crews() {
-    crew_pool* present = crews_;
+  [[nodiscard]] context_pool& contexts() {
+    context_pool* present = contexts_;
     if (!present->made_in.is_inherited()) return *present;
-    std::unique_ptr<crew_pool> fresh = present->blank_copy();
-    if (!crews_.compare_exchange_strong(present, fresh.get())) return *present;
+    std::unique_ptr<context_pool> fresh = present->blank_copy();
+    if (!contexts_.compare_exchange_strong(present, fresh.get())) return *present;
     never_destroy(present);
     return *fresh.release();
   }
@@ -73,12 +73,12 @@ class engine {
     while (graph.user.lock_unless(request.stop)) {
       std::unique_lock mine(graph.user, std::adopt_lock);
       if (graph.running) refuse_own_graph();
-      const tenancy buffers(compiled(graph));
+      const buffer_locks buffers(compiled(graph));
       const std::shared_ptr<storage>& busy = buffers.busy();
       if (!busy && request.instead) return hold_for(graph, request, buffers);
-      if (!busy) return run_epochs({graph, request, crew_pool::lease(crews(), graph), buffers, started});
+      if (!busy) return run_epochs({graph, request, context_pool::lease(contexts(), graph), buffers, started});
       mine.unlock();
-      turn& user = shared_storage::of(*busy).user();
+      reentrant_lock& user = shared_storage::of(*busy).user();
       if (!user.lock_unless(request.stop)) break;
       user.unlock();
     }
@@ -89,17 +89,17 @@ class engine {
   struct holdings {
     graph_state& graph;
     const run_request& request;
-    const crew_pool::lease& hired;
-    const tenancy& at_start;
+    const context_pool::lease& hired;
+    const buffer_locks& at_start;
     double started = 0;
-    mutable std::unique_ptr<tenancy> after_change = nullptr;
+    mutable std::unique_ptr<buffer_locks> after_change = nullptr;
 
-    [[nodiscard]] const tenancy& buffers() const { return after_change ? *after_change : at_start; }
+    [[nodiscard]] const buffer_locks& buffers() const { return after_change ? *after_change : at_start; }
   };
 
   struct progress {
     bool stopped = false;
-    crew::tally totals;
+    run_context::counters totals;
   };
 
   class run_scope {
@@ -122,7 +122,7 @@ class engine {
 
   [[noreturn]] static void refuse_own_graph() { throw error("a graph cannot be run from inside its own run"); }
 
-  static report hold_for(graph_state& graph, const run_request& request, const tenancy& buffers) {
+  static report hold_for(graph_state& graph, const run_request& request, const buffer_locks& buffers) {
     const run_scope running(graph);
     if (request.on_start) request.on_start();
     report made;
@@ -135,7 +135,7 @@ class engine {
     const run_scope running(held.graph);
     if (held.request.on_start) held.request.on_start();
     progress made;
-    made.totals.devices.resize(held.hired.staff().host().devices.size());
+    made.totals.devices.resize(held.hired.context().host().devices.size());
     try {
       const auto observers = watch(held.request, [&] { return report_so_far(held, made); });
       const std::exception_ptr failure = failure_of([&] {
@@ -163,7 +163,7 @@ class engine {
   }
 
   /// Makes lent memory current however the run has ended, and throws the first failure.
-  static void end_with(const std::exception_ptr& failure, const tenancy& buffers) {
+  static void end_with(const std::exception_ptr& failure, const buffer_locks& buffers) {
     const std::exception_ptr in_returning = buffers.return_borrowed();
     if (failure || in_returning) std::rethrow_exception(failure ? failure : in_returning);
   }
@@ -172,12 +172,12 @@ class engine {
     const run_request& request = held.request;
     if (made.totals.epochs == request.epochs) return false;
     // A predicate has changed a setting. Any new buffer is the graph's own, so nobody else has it.
-    if (!held.graph.compiled) held.after_change = std::make_unique<tenancy>(compiled(held.graph));
+    if (!held.graph.compiled) held.after_change = std::make_unique<buffer_locks>(compiled(held.graph));
     if (!request.is_stage) held.buffers().require_whole();
     const std::size_t left = request.epochs ? *request.epochs - made.totals.epochs : 0;
     made.stopped = request.stop.stop_requested() ||
-                   !held.hired.staff().run_epoch(held.hired.state(), held.buffers(), left, request,
-                                                 observers != nullptr ? observers : request.whole_run, made.totals);
+                   !held.hired.context().run_epoch(held.hired.state(), held.buffers(), left, request,
+                                                   observers != nullptr ? observers : request.whole_run, made.totals);
     if (made.stopped) return false;
     ++made.totals.epochs;
     held.graph.count_epoch();
@@ -185,7 +185,7 @@ class engine {
     const double called = clock_seconds();
     if (observers != nullptr) observers->epoch_ended();
     const bool goes_on = !request.done || !request.done();
-    made.totals.facts.predicate_seconds += clock_seconds() - called;
+    made.totals.info.predicate_seconds += clock_seconds() - called;
     return goes_on;
   }
 
@@ -195,22 +195,23 @@ class engine {
 
   [[nodiscard]] report make_report(progress&& made, double started, const std::vector<std::string>& more_notes) {
     const bool is_directed = std::fegetround() != FE_TONEAREST;
-    return crews().inspect([&](const machine& host, const knowledge& /*learnt*/, std::vector<std::string> notes) {
-      crew::tally& totals = made.totals;
-      close_accounts(host, totals.devices, totals.facts);
-      notes.insert(notes.end(), more_notes.begin(), more_notes.end());
-      if (const std::string* failure = crews().trace_failure()) notes.push_back(*failure);
-      if (is_directed && crews().has_used_a_gpu(totals.devices))
-        notes.emplace_back("the caller has set a rounding mode, but kernels on a GPU always round to nearest");
-      return report(totals.epochs, clock_seconds() - started, std::move(totals.devices), std::move(notes), made.stopped,
-                    std::move(totals.facts));
-    });
+    return contexts().inspect(
+        [&](const device_table& host, const model_cache& /*learnt*/, std::vector<std::string> notes) {
+          run_context::counters& totals = made.totals;
+          close_accounts(host, totals.devices, totals.info);
+          notes.insert(notes.end(), more_notes.begin(), more_notes.end());
+          if (const std::string* failure = contexts().trace_failure()) notes.push_back(*failure);
+          if (is_directed && contexts().has_used_a_gpu(totals.devices))
+            notes.emplace_back("the caller has set a rounding mode, but kernels on a GPU always round to nearest");
+          return report(totals.epochs, clock_seconds() - started, std::move(totals.devices), std::move(notes),
+                        made.stopped, std::move(totals.info));
+        });
   }
 
   std::mutex observers_mutex_;
   std::vector<std::shared_ptr<observer>> observers_;
   std::atomic<bool> observed_ = false;
-  std::atomic<crew_pool*> crews_;  // Owned.
+  std::atomic<context_pool*> contexts_;  // Owned.
 };
 
 }  // namespace yoke::detail

@@ -39,14 +39,14 @@ struct run_request {
   const run_watch* whole_run = nullptr;  ///< Of a stage: who is to hear of its stalls.
 };
 
-/// Without recipes it uses what YOKE_DEVICES names, or else whatever the host has.
-YOKE_DETAIL_IMPL std::shared_ptr<engine> make_engine(std::optional<std::vector<device_recipe>> recipes,
+/// Without descriptors it uses what YOKE_DEVICES names, or else whatever the host has.
+YOKE_DETAIL_IMPL std::shared_ptr<engine> make_engine(std::optional<std::vector<device_descriptor>> descriptors,
                                                      strategy_maker policy);
 
 YOKE_DETAIL_IMPL report run_graph(engine& runner, graph_state& graph, const run_request& request);
 
 /// Opens them, as a run would.
-YOKE_DETAIL_IMPL std::vector<device_facts> describe_devices(engine& runner);
+YOKE_DETAIL_IMPL std::vector<device_info> describe_devices(engine& runner);
 
 YOKE_DETAIL_IMPL void set_attached(engine& runner, const std::shared_ptr<observer>& watcher, bool attached);
 
@@ -55,12 +55,12 @@ YOKE_DETAIL_IMPL std::unique_ptr<run_watch> watch_run(engine& runner, const run_
                                                       std::function<report()> so_far);
 
 /// What YOKE_DEVICES names; nothing when it is unset or empty. Throws when it is wrong.
-YOKE_DETAIL_IMPL std::optional<std::vector<device_recipe>> recipes_from_environment();
+YOKE_DETAIL_IMPL std::optional<std::vector<device_descriptor>> descriptors_from_environment();
 
 inline constexpr std::size_t most_host_threads = 4096;
 
 YOKE_DETAIL_IMPL std::size_t count_usable_cores();
-YOKE_DETAIL_IMPL device_recipe host_recipe(std::size_t threads);
-YOKE_DETAIL_IMPL device_recipe emulated_recipe(double slowdown, std::size_t memory_bytes, double link_gb_s);
+YOKE_DETAIL_IMPL device_descriptor describe_host(std::size_t threads);
+YOKE_DETAIL_IMPL device_descriptor describe_emulated(double slowdown, std::size_t memory_bytes, double link_gb_s);
 
 }  // namespace yoke::detail

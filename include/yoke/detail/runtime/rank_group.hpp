@@ -30,10 +30,10 @@ class rank_group {
   virtual report run(graph_state& graph, const run_request& request) = 0;
 
   /// Those of rank 0, then those of rank 1, and so on.
-  [[nodiscard]] virtual const std::vector<device_facts>& devices() const = 0;
+  [[nodiscard]] virtual const std::vector<device_info>& devices() const = 0;
 
   /// Gives every rank all the rows.
-  virtual void make_whole(shared_storage& buffer) = 0;
+  virtual void all_gather(shared_storage& buffer) = 0;
 
   /// Calls `step` on every rank. If it throws on any, or they return different words, it throws on all.
   virtual void agree(const std::function<std::string()>& step) = 0;

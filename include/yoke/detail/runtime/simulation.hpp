@@ -2,9 +2,9 @@
 
 #include <yoke/detail/backend/simulated/backend.hpp>
 #include <yoke/detail/graph/checks.hpp>
-#include <yoke/detail/graph/plan_builder.hpp>
+#include <yoke/detail/graph/task_graph_builder.hpp>
 #include <yoke/detail/observe/trace_events.hpp>
-#include <yoke/detail/runtime/relay.hpp>
+#include <yoke/detail/runtime/submitter.hpp>
 #include <yoke/detail/schedule/session.hpp>
 #include <yoke/report.hpp>
 
@@ -31,7 +31,7 @@ class simulation {
       : truth_(std::move(truth)),
         world_(truth_, harsh),
         host_(open_devices()),
-        relay_(host_, backend_pointers()),
+        submitter_(host_, backend_pointers()),
         session_(
             host_, std::move(policy), [](const task& /*job*/, std::size_t /*device*/) { return std::string(); },
             learnt_) {
@@ -51,10 +51,10 @@ class simulation {
     return tasks_;
   }
   /// It may be replaced until the first epoch.
-  [[nodiscard]] knowledge& learnt() { return learnt_; }
+  [[nodiscard]] model_cache& learnt() { return learnt_; }
 
-  [[nodiscard]] const machine& host() const { return host_; }
-  [[nodiscard]] const workload& work() const { return session_.schedule()->work(); }
+  [[nodiscard]] const device_table& host() const { return host_; }
+  [[nodiscard]] const schedule_context& work() const { return session_.schedule()->work(); }
   /// When the last item so far ended.
   [[nodiscard]] double seconds() const { return last_item_end_; }
   /// Real time spent in the dispatcher and the controller.
@@ -64,10 +64,10 @@ class simulation {
   [[nodiscard]] report explain() const {
     std::vector<device_report> tallies;
     tallies.reserve(host_.devices.size());
-    for (const device_state& each : host_.devices) tallies.push_back(each.tally);
-    run_facts facts = facts_;
-    close_accounts(host_, tallies, facts);
-    return {epoch_, seconds(), std::move(tallies), session_.notes(), false, std::move(facts)};
+    for (const device_state& each : host_.devices) tallies.push_back(each.counters);
+    run_info info = info_;
+    close_accounts(host_, tallies, info);
+    return {epoch_, seconds(), std::move(tallies), session_.notes(), false, std::move(info)};
   }
 
   void trace_to(trace_writer& trace) {
@@ -90,12 +90,12 @@ class simulation {
     const double began = world_.now();
     dispatcher* schedule = nullptr;
     timed([&] {
-      if (!compiled_) compiled_ = std::make_shared<const plan>(plan_builder::compile(tasks_, {}));
+      if (!compiled_) compiled_ = std::make_shared<const task_graph>(task_graph_builder::compile(tasks_, {}));
       schedule = &session_.prepare(compiled_);
       schedule->begin_epoch(truth_.epochs - std::min(epoch_, truth_.epochs));
     });
     if (trace_ != nullptr) trace_moves(*schedule);
-    for (relay_.submit_ready(); !schedule->epoch_over(); relay_.submit_ready()) {
+    for (submitter_.submit_ready(); !schedule->epoch_over(); submitter_.submit_ready()) {
       auto next = world_.next_completion(began + schedule->wake_at());
       if (!next) {
         timed([&] { schedule->wake(world_.now() - began); });
@@ -104,10 +104,10 @@ class simulation {
       if (next->done->what == action::run) last_item_end_ = std::max(last_item_end_, next->end);
       if (trace_ != nullptr) trace_completion(*next);
       if (on_completion) on_completion(*next);
-      timed([&] { relay_.complete(*schedule, *next->done, next->reported, world_.now() - began); });
+      timed([&] { submitter_.complete(*schedule, *next->done, next->reported, world_.now() - began); });
     }
     timed([&] { schedule->end_epoch(world_.now() - began); });
-    session_.account(epoch_++, world_.now() - began, facts_);
+    session_.account(epoch_++, world_.now() - began, info_);
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       if (truth_.buffers[i].fresh) buffers_[i]->mark_host_written();
     }
@@ -195,15 +195,15 @@ class simulation {
   scenario truth_;
   simulated_world world_;
   std::deque<simulated_backend> backends_;
-  machine host_;
-  relay relay_;
+  device_table host_;
+  submitter submitter_;
   std::vector<std::shared_ptr<storage>> buffers_;
   std::deque<task> tasks_;
-  knowledge learnt_;
+  model_cache learnt_;
   session session_;
-  std::shared_ptr<const plan> compiled_;
+  std::shared_ptr<const task_graph> compiled_;
   trace_writer* trace_ = nullptr;
-  run_facts facts_;
+  run_info info_;
   std::size_t epoch_ = 0;
   double last_item_end_ = 0;
   std::chrono::duration<double> dispatch_time_{0};

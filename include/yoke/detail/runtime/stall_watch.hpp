@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/memory/command.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/error.hpp>
 #include <yoke/observer.hpp>
 
@@ -27,7 +27,7 @@ class stall_watch {
   /// Those that have stalled since the last look. `is_predicted(task, device)` says whether a batch's time is more than
   /// a guess.
   template <class IsPredicted>
-  std::vector<device_stall> look(const machine& host, double now, IsPredicted is_predicted) {
+  std::vector<device_stall> look(const device_table& host, double now, IsPredicted is_predicted) {
     std::vector<device_stall> found;
     for (std::size_t device = 0; device < silences_.size(); ++device) {
       silence& quiet = silences_[device];
@@ -61,7 +61,7 @@ class stall_watch {
   };
 
   template <class IsPredicted>
-  static due_work due_on(const machine& host, std::size_t device, IsPredicted is_predicted) {
+  static due_work due_on(const device_table& host, std::size_t device, IsPredicted is_predicted) {
     const device_state& state = host.devices[device];
     const auto is_due = [&](const command& each) {
       return each.device == device && each.submitted && each.after.empty() && !each.result;

@@ -4,8 +4,8 @@
 #include <yoke/detail/control/joint_split.hpp>
 #include <yoke/detail/control/solo_guard.hpp>
 #include <yoke/detail/control/split.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/share_costs.hpp>
-#include <yoke/detail/schedule/workload.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -31,7 +31,7 @@ struct split_move {
 /// Decides the shares of one cohort: at first from hints, then on events, and only when the move pays.
 class balancer {
  public:
-  balancer(workload& work, const share_costs& costs, std::size_t cohort)
+  balancer(schedule_context& work, const share_costs& costs, std::size_t cohort)
       : work_(&work), costs_(&costs), cohort_(&work.fit.cohorts[cohort]), trim_(work.devices()) {
     for (const std::size_t id : cohort_->groups) group(id).shares = first_split(group(id));
     if (adapts() && has_rates()) adopt(best_splits());
@@ -274,7 +274,7 @@ class balancer {
     return moved_ != nullptr;
   }
 
-  workload* work_;
+  schedule_context* work_;
   const share_costs* costs_;
   const task_cohort* cohort_;
   imbalance_trim trim_;

@@ -2,7 +2,7 @@
 
 #include <yoke/detail/schedule/forecast.hpp>
 #include <yoke/detail/schedule/issuer.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -22,7 +22,7 @@ struct issued {
 /// Cuts a batch into items of equal work, one for each stream, and puts it among its device's batches in flight.
 class batcher {
  public:
-  batcher(const workload& work, forecast& outlooks, issuer& commands)
+  batcher(const schedule_context& work, forecast& outlooks, issuer& commands)
       : work_(&work), forecast_(&outlooks), issuer_(&commands) {}
 
   /// Issues as many of the batch's items as there is memory for.
@@ -76,7 +76,7 @@ class batcher {
 
  private:
   batch& open_batch(std::size_t id, std::size_t device, range indices, std::size_t first_lane) {
-    machine& host = work_->host;
+    device_table& host = work_->host;
     if (host.spare_batches.empty()) host.spare_batches.emplace_back();
     batch& next = host.spare_batches.front();
     next.reset(id, {indices.begin, indices.begin});
@@ -99,7 +99,7 @@ class batcher {
 
   /// Completes the record of the device's newest batch, or withdraws it if it got no item.
   bool close_batch(std::size_t device, batch& next) {
-    machine& host = work_->host;
+    device_table& host = work_->host;
     device_state& state = host.devices[device];
     forecast_->invalidate(device);
     if (next.items.empty()) {
@@ -133,7 +133,7 @@ class batcher {
     }
   }
 
-  const workload* work_;
+  const schedule_context* work_;
   forecast* forecast_;
   issuer* issuer_;
 };

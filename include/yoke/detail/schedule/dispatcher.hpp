@@ -3,19 +3,19 @@
 #include <yoke/detail/graph/fused_task.hpp>
 #include <yoke/detail/process/float_environment.hpp>
 #include <yoke/detail/schedule/balancer.hpp>
-#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/feeder.hpp>
 #include <yoke/detail/schedule/forecast.hpp>
 #include <yoke/detail/schedule/homes.hpp>
 #include <yoke/detail/schedule/issuer.hpp>
-#include <yoke/detail/schedule/knowledge.hpp>
+#include <yoke/detail/schedule/list_scheduler.hpp>
+#include <yoke/detail/schedule/model_cache.hpp>
 #include <yoke/detail/schedule/placement.hpp>
-#include <yoke/detail/schedule/planner.hpp>
 #include <yoke/detail/schedule/prober.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/stealing.hpp>
 #include <yoke/detail/schedule/time_counts.hpp>
 #include <yoke/detail/schedule/timing.hpp>
-#include <yoke/detail/schedule/workload.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -34,9 +34,9 @@ namespace yoke::detail {
 /// Times are seconds since the epoch began.
 class dispatcher {
  public:
-  dispatcher(machine& host, const strategy& policy, const plan& graph, const obstacle_finder& obstacle,
-             experience& learnt)
-      : work_(host, policy, graph, obstacle, learnt), host_writes_(graph.buffers.size()) {
+  dispatcher(device_table& host, const strategy& policy, const task_graph& graph,
+             const unsupported_reason_finder& unsupported_reason, graph_models& learnt)
+      : work_(host, policy, graph, unsupported_reason, learnt), host_writes_(graph.buffers.size()) {
     for (std::size_t cohort = 0; cohort < work_.fit.cohorts.size(); ++cohort)
       balancers_.emplace_back(work_, costs_, cohort);
   }
@@ -44,7 +44,7 @@ class dispatcher {
   dispatcher& operator=(const dispatcher&) = delete;
   ~dispatcher() = default;
 
-  [[nodiscard]] const workload& work() const { return work_; }
+  [[nodiscard]] const schedule_context& work() const { return work_; }
   [[nodiscard]] bool failed() const { return failure_ != nullptr; }
   [[nodiscard]] bool epoch_over() const { return work_.host.commands.in_flight() == 0; }
   /// What begin_epoch() has retuned.
@@ -55,7 +55,7 @@ class dispatcher {
 
   /// Whether the time expected of a task's batches there comes from timing it.
   [[nodiscard]] bool is_timed(std::size_t id, std::size_t device) const {
-    return work_.job(id).split ? work_.model(id).on[device].has_rate() : planner_.timed(id);
+    return work_.job(id).split ? work_.model(id).on[device].has_rate() : list_scheduler_.timed(id);
   }
 
   /// When to call wake(), unless a completion comes first.
@@ -87,16 +87,16 @@ class dispatcher {
     for (device_state& state : work_.host.devices) {
       state.last_heard = state.link_free_at = 0;
       state.last_end = state.busy_until = -forever;
-      state.tally.streams = 0;
+      state.counters.streams = 0;
     }
     guarded([&] {
       const bool rewritten = note_rewrites();
       if (epochs_ > 0) retune(rewritten);
       assign_homes(work_, claims_);
       work_.host.rooms.begin_epoch(issuer_.buffers());
-      planner_.prepare();
+      list_scheduler_.prepare();
       placer_.begin_epoch();
-      board_.begin(0);
+      epoch_state_.begin(0);
       pump(0);
     });
   }
@@ -121,7 +121,7 @@ class dispatcher {
   /// Learns from the epoch, or throws what made it fail. False when it was stopped before its end.
   bool end_epoch(double now) {
     work_.learnt.durations->learn();
-    if (failed() || !board_.finished()) {
+    if (failed() || !epoch_state_.finished()) {
       if (!failed()) guarded([&] { merge_what_ran(); });
       issuer_.reset();
       for (task_record& each : work_.records) each = {};
@@ -131,14 +131,14 @@ class dispatcher {
     ++epochs_;
     ++work_.learnt.epochs;
     prober_.count_time(now);
-    planner_.count_time(now);
+    list_scheduler_.count_time(now);
     for (const std::size_t id : work_.split_tasks) learn(id);
-    last_epochs_ = board_.cohorts;
+    last_epochs_ = epoch_state_.cohorts;
     const std::vector<std::size_t>& done = std::ranges::max(indices_) > 0 ? indices_ : unsplit_;
     const auto total = static_cast<double>(std::accumulate(done.begin(), done.end(), std::size_t{0}));
     for (std::size_t device = 0; device < work_.devices(); ++device) {
       device_state& state = work_.host.devices[device];
-      state.tally.share = total > 0 ? static_cast<double>(done[device]) / total : 0;
+      state.counters.share = total > 0 ? static_cast<double>(done[device]) / total : 0;
       // After an excursion the models are as they were, and the pace is all that remembers it.
       const auto strayed = [&](std::size_t id) {
         return work_.model(id).on[device].last_verdict == verdict::excursion;
@@ -166,7 +166,7 @@ class dispatcher {
     const users_arithmetic as_the_caller(environment_set_aside);
     for (const std::size_t id : work_.graph.order) {
       const task& job = work_.job(id);
-      if (job.merges && board_.has_sums_waiting(id)) issuer_.merge_now(job, *job.merges);
+      if (job.merges && epoch_state_.has_sums_waiting(id)) issuer_.merge_now(job, *job.merges);
     }
   }
 
@@ -205,7 +205,7 @@ class dispatcher {
   void learn(std::size_t id) {
     if (work_.records[id].passes == 0) return;
     task_model& model = work_.model(id);
-    board_.cohorts[work_.group(id).cohort].abrupt |= model.learn(work_.rules());
+    epoch_state_.cohorts[work_.group(id).cohort].abrupt |= model.learn(work_.rules());
     // The first small item ran cold, so it is repeated, ever more rarely.
     if (!std::has_single_bit(model.epochs)) return;
     for (std::size_t device = 0; device < work_.devices(); ++device) {
@@ -215,7 +215,7 @@ class dispatcher {
   }
 
   void retire(command& done, double now) {
-    machine& host = work_.host;
+    device_table& host = work_.host;
     const outcome& result = *done.result;  // NOLINT(bugprone-unchecked-optional-access): only the completed retire
     const bool lost = result.data_lost || done.follows_loss;
     command_pool::unlink(done);
@@ -243,7 +243,7 @@ class dispatcher {
       if (done.trial) work_.model(done.task).on[device].streams.drop_trial();
     } else if (done.skipped > 0) {  // Its time says nothing about its indices.
       count_busy_time(state, done, done.mean_duration);
-      board_.mark_partly_run(done.task, done.indices.size() - done.skipped);
+      epoch_state_.mark_partly_run(done.task, done.indices.size() - done.skipped);
       count(device, done);
     } else {
       if (job.split) {
@@ -253,7 +253,7 @@ class dispatcher {
         placer_.finished(device, done, now);
       }
       work_.records[done.task].thread_seconds += done.thread_seconds;
-      board_.mark_finished(done.task, device, done.indices, now);
+      epoch_state_.mark_finished(done.task, device, done.indices, now);
       count(device, done);
     }
     if (done.first_lane == 0) state.last_heard = now;
@@ -263,14 +263,14 @@ class dispatcher {
 
   void count(std::size_t device, const batch& done) {
     const task& job = work_.job(done.task);
-    device_report& tally = work_.host.devices[device].tally;
+    device_report& counters = work_.host.devices[device].counters;
     const std::size_t indices = job.split ? done.indices.size() - done.skipped : job.fused_indices;
     indices_[device] += indices;
-    tally.indices += indices;
+    counters.indices += indices;
     if (job.internal || job.opens) return;
     unsplit_[device] += std::max<std::size_t>(job.members.size(), 1);
-    tally.items += done.width;
-    tally.streams = std::max(tally.streams, done.trial ? 0 : done.width);
+    counters.items += done.width;
+    counters.streams = std::max(counters.streams, done.trial ? 0 : done.width);
   }
 
   void pump(double now) {
@@ -281,11 +281,11 @@ class dispatcher {
       placer_.place_ready();
       std::erase_if(hungry_, [&](std::size_t device) { return !feeder_.hungry(device); });
       fed = false;
-      for (const std::size_t device : hungry_) fed = (!board_.open.empty() && feeder_.feed(device)) || fed;
+      for (const std::size_t device : hungry_) fed = (!epoch_state_.open.empty() && feeder_.feed(device)) || fed;
       const auto finds_work = [&](std::size_t device) { return find_work(device) && feeder_.feed(device); };
-      fed = fed || (!board_.open.empty() && std::ranges::any_of(hungry_, finds_work));
+      fed = fed || (!epoch_state_.open.empty() && std::ranges::any_of(hungry_, finds_work));
     }
-    if (epoch_over() && !board_.finished()) throw error("the dispatcher has stalled; this is a fault in yoke");
+    if (epoch_over() && !epoch_state_.finished()) throw error("the dispatcher has stalled; this is a fault in yoke");
   }
 
   bool find_work(std::size_t device) {
@@ -296,17 +296,17 @@ class dispatcher {
     return work_.rules().retune && prober_.probe(device);
   }
 
-  workload work_;
+  schedule_context work_;
   share_costs costs_{work_};
   std::vector<balancer> balancers_;
-  board board_{work_};
-  forecast forecast_{work_, board_};
+  epoch_state epoch_state_{work_};
+  forecast forecast_{work_, epoch_state_};
   issuer issuer_{work_};
-  feeder feeder_{work_, board_, forecast_, issuer_};
-  planner planner_{work_};
-  placer placer_{work_, planner_, board_, forecast_, issuer_, feeder_};
-  thief thief_{work_, board_, forecast_};
-  prober prober_{work_, board_, thief_};
+  feeder feeder_{work_, epoch_state_, forecast_, issuer_};
+  list_scheduler list_scheduler_{work_};
+  placer placer_{work_, list_scheduler_, epoch_state_, forecast_, issuer_, feeder_};
+  thief thief_{work_, epoch_state_, forecast_};
+  prober prober_{work_, epoch_state_, thief_};
 
   std::size_t epochs_ = 0;
   bool has_stolen_ = false;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <yoke/detail/schedule/batcher.hpp>
-#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/forecast.hpp>
 #include <yoke/detail/schedule/issuer.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/sizing.hpp>
-#include <yoke/detail/schedule/workload.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -18,9 +18,9 @@ namespace yoke::detail {
 /// Keeps devices supplied with batches from their queues.
 class feeder {
  public:
-  feeder(const workload& work, board& state, forecast& outlooks, issuer& commands)
+  feeder(const schedule_context& work, epoch_state& state, forecast& outlooks, issuer& commands)
       : work_(&work),
-        board_(&state),
+        epoch_state_(&state),
         forecast_(&outlooks),
         issuer_(&commands),
         sizer_(work, outlooks),
@@ -47,16 +47,17 @@ class feeder {
   /// Issues one batch from the device's queues. False when nothing there can start.
   bool feed(std::size_t device) {
     // A task that has not been timed here goes first: until it has, nobody knows when the device will finish.
-    for (const std::size_t id : board_->horizon()) {
+    for (const std::size_t id : epoch_state_->horizon()) {
       const task_cost& cost = work_->model(id).on[device];
       if (!cost.has_rate() && !is_running(id, device) && feed_task(id, device, std::nullopt)) return true;
     }
     if (const double gap = idle_gap(device); gap > 0) {
-      for (const std::size_t id : board_->horizon()) {
+      for (const std::size_t id : epoch_state_->horizon()) {
         if (gap > work_->shortest_batch(id, device) / 2 && feed_task(id, device, gap)) return true;
       }
     }
-    return std::ranges::any_of(board_->horizon(), [&](std::size_t id) { return feed_task(id, device, std::nullopt); });
+    return std::ranges::any_of(epoch_state_->horizon(),
+                               [&](std::size_t id) { return feed_task(id, device, std::nullopt); });
   }
 
  private:
@@ -87,8 +88,8 @@ class feeder {
   /// With a gap to fill, only work whose data is on the device already will do.
   bool feed_task(std::size_t id, std::size_t device, std::optional<double> gap) {
     if (!work_->fit.allowed[id][device]) return false;
-    for (const std::size_t from : {device, board_->shared_queue()}) {
-      for (piece each : board_->tasks[id].queues[from].pieces) {
+    for (const std::size_t from : {device, epoch_state_->shared_queue()}) {
+      for (pending_range each : epoch_state_->tasks[id].queues[from].pieces) {
         if (gap && !each.stolen) each.indices = intersection(each.indices, resident_indices(id, device));
         if (each.indices.empty() || (gap && each.border)) continue;
         const range indices = choose(id, device, each, gap.value_or(forever));
@@ -99,9 +100,9 @@ class feeder {
     return false;
   }
 
-  [[nodiscard]] range choose(std::size_t id, std::size_t device, const piece& from, double longest) const {
+  [[nodiscard]] range choose(std::size_t id, std::size_t device, const pending_range& from, double longest) const {
     const std::size_t grain = work_->group(id).grain;
-    const auto can_issue = [&](range part) { return board_->can_issue(id, part); };
+    const auto can_issue = [&](range part) { return epoch_state_->can_issue(id, part); };
     if (!can_issue(sizer_.with_remainder(id, from.indices, grain))) return {};
     range indices = longest_prefix(sizer_.cut(id, device, from, longest), grain, can_issue);
     const device_state& state = work_->host.devices[device];
@@ -115,7 +116,7 @@ class feeder {
     return can_issue(indices) ? indices : range{};
   }
 
-  bool start(std::size_t id, std::size_t device, std::size_t from, range indices, const piece& source) {
+  bool start(std::size_t id, std::size_t device, std::size_t from, range indices, const pending_range& source) {
     const std::size_t grain = work_->group(id).grain;
     issued done = issue_split(id, device, indices, source);
     while (done.result == room::never) {
@@ -125,7 +126,7 @@ class feeder {
       done = issue_split(id, device, indices, source);
     }
     if (done.result != room::ready) return false;
-    board_->mark_issued(id, from, done.indices);
+    epoch_state_->mark_issued(id, from, done.indices);
     return true;
   }
 
@@ -145,12 +146,12 @@ class feeder {
       if (static_cast<double>(footprint_bytes(work_->job(id), next)) <= budget(device)) break;
       indices.end = next.end;
     }
-    board_->hand_over(id, from, roomiest, indices, true);
+    epoch_state_->hand_over(id, from, roomiest, indices, true);
     forecast_->set_time(forecast_->now());
     return true;
   }
 
-  issued issue_split(std::size_t id, std::size_t device, range indices, const piece& source) {
+  issued issue_split(std::size_t id, std::size_t device, range indices, const pending_range& source) {
     device_state& state = work_->host.devices[device];
     task_cost& cost = work_->model(id).on[device];
     const double seconds = work_->compute_seconds(id, device, indices);
@@ -169,14 +170,15 @@ class feeder {
     if (added.trial) cost.streams.start_trial();
     if (cost.small_probes > 0) --cost.small_probes;
     if (!source.border && (telling || link_seconds >= work_->shortest_batch(id, device) / 2)) {
-      board_->tasks[id].queues[device].link_rate = link_seconds / work_->model(id).map.work(indices);
+      epoch_state_->tasks[id].queues[device].link_rate = link_seconds / work_->model(id).map.work(indices);
     }
     if (state.has_memory()) work_->host.rooms.keep_free(device, 2 * issuer_->guest_bytes(id, device, done.indices));
     return done;
   }
 
   /// Stolen rows are rounded out to blocks, so that the next epoch's steal is likely to find the same extent.
-  [[nodiscard]] range expected_next(std::size_t id, std::size_t device, range indices, const piece& source) const {
+  [[nodiscard]] range expected_next(std::size_t id, std::size_t device, range indices,
+                                    const pending_range& source) const {
     const task_group& group = work_->group(id);
     if (!source.stolen) {
       const device_state& state = work_->host.devices[device];
@@ -188,8 +190,8 @@ class feeder {
     return {round_down(source.indices.begin, block), std::min(group.size, round_up(source.indices.end, block))};
   }
 
-  const workload* work_;
-  board* board_;
+  const schedule_context* work_;
+  epoch_state* epoch_state_;
   forecast* forecast_;
   issuer* issuer_;
   batch_sizer sizer_;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/detail/schedule/board.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -23,7 +23,8 @@ class forecast {
     [[nodiscard]] double finish() const { return free_at + queued; }
   };
 
-  forecast(const workload& work, const board& state) : work_(&work), board_(&state), outlooks_(work.devices()) {}
+  forecast(const schedule_context& work, const epoch_state& state)
+      : work_(&work), epoch_state_(&state), outlooks_(work.devices()) {}
 
   [[nodiscard]] double now() const { return now_; }
 
@@ -46,7 +47,7 @@ class forecast {
   /// Seconds per unit of work that a device needs for a task's queue, copies included.
   [[nodiscard]] double queue_rate(std::size_t id, std::size_t device) const {
     return work_->combined_seconds(device, work_->model(id).rate_now(work_->host, device),
-                                   board_->tasks[id].queues[device].link_rate);
+                                   epoch_state_->tasks[id].queues[device].link_rate);
   }
 
   /// When all would finish if this task's work could be passed round freely.
@@ -59,7 +60,7 @@ class forecast {
       weighted += of(device).finish() / rate;
       speeds += 1 / rate;
     }
-    return speeds > 0 ? (weighted + board_->tasks[id].queues.back().work) / speeds : forever;
+    return speeds > 0 ? (weighted + epoch_state_->tasks[id].queues.back().work) / speeds : forever;
   }
 
   /// The same, recently. One device's completion changes it little when there are many, and asking all of them at
@@ -85,8 +86,8 @@ class forecast {
   [[nodiscard]] outlook compute(std::size_t device) const {
     const device_state& state = work_->host.devices[device];
     outlook result;
-    for (const std::size_t id : board_->horizon()) {
-      const task_queue& queue = board_->tasks[id].queues[device];
+    for (const std::size_t id : epoch_state_->horizon()) {
+      const task_queue& queue = epoch_state_->tasks[id].queues[device];
       if (!queue.pieces.empty())
         result.queued += work_->model(id).on[device].fixed() + queue.work * queue_rate(id, device);
     }
@@ -106,8 +107,8 @@ class forecast {
     return result;
   }
 
-  const workload* work_;
-  const board* board_;
+  const schedule_context* work_;
+  const epoch_state* epoch_state_;
   mutable std::vector<entry> outlooks_;
   mutable std::vector<fair_entry> fair_;
   std::size_t moment_ = 1;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/graph/fused_plan.hpp>
+#include <yoke/detail/graph/fused_graph.hpp>
 #include <yoke/detail/schedule/device_sets.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <compare>
@@ -17,13 +17,13 @@ namespace yoke::detail {
 /// Finds the tasks that are too small to be worth dispatching, and gathers them into clusters.
 class fuser {
  public:
-  explicit fuser(const plan& whole)
+  explicit fuser(const task_graph& whole)
       : whole_(&whole), seconds_(whole.tasks.size()), is_tiny_(whole.tasks.size()), devices_(whole.tasks.size()) {}
 
   [[nodiscard]] const std::vector<cluster>& clusters() const { return clusters_; }
 
   /// After an epoch of the graph, as it is fused now. Returns whether clusters() has changed.
-  bool review(const workload& work) {
+  bool review(const schedule_context& work) {
     bool has_grown = false;
     for (std::size_t id = 0; id < work.graph.tasks.size(); ++id) {
       const std::size_t origin = work.graph.tasks[id].origin;
@@ -79,7 +79,7 @@ class fuser {
   }
 
   /// The most that a cluster may touch: it brings all of that to one device.
-  static std::size_t most_bytes(const machine& host, const std::vector<bool>& allowed) {
+  static std::size_t most_bytes(const device_table& host, const std::vector<bool>& allowed) {
     std::size_t most = SIZE_MAX;
     for (std::size_t device = 0; device < allowed.size(); ++device) {
       const auto& memory = host.devices[device].traits.memory;
@@ -88,7 +88,7 @@ class fuser {
     return most;
   }
 
-  static bool can_fuse(const workload& work, std::size_t id) {
+  static bool can_fuse(const schedule_context& work, std::size_t id) {
     const task& job = work.job(id);
     const std::size_t limit = most_bytes(work.host, work.fit.allowed[id]);
     const auto is_plain = [&](const access& through) {
@@ -101,14 +101,14 @@ class fuser {
            footprint_bytes(job, job.indices()) <= limit;
   }
 
-  [[nodiscard]] bool can_follow(std::size_t earlier, std::size_t id, const machine& host) const {
+  [[nodiscard]] bool can_follow(std::size_t earlier, std::size_t id, const device_table& host) const {
     if (devices_.number_of(earlier) != devices_.number_of(id)) return false;
     // A scalar's value is read on the host, where an earlier member's result on a GPU would not have arrived.
     return std::ranges::count(whole_->tasks[id].job->accesses, access_mode::value, &access::mode) == 0 ||
            most_bytes(host, devices_[id]) == SIZE_MAX;
   }
 
-  void form_clusters(const machine& host) {
+  void form_clusters(const device_table& host) {
     std::map<std::pair<standing, std::size_t>, std::vector<std::size_t>> families;
     std::vector<standing> standings(seconds_.size());
     for (const std::size_t id : whole_->order) {
@@ -129,7 +129,7 @@ class fuser {
 
   using position = std::vector<std::size_t>::const_iterator;
 
-  position cut_cluster(position first, position end, const machine& host) {
+  position cut_cluster(position first, position end, const device_table& host) {
     const std::vector<bool>& allowed = devices_[*first];
     const std::size_t limit = most_bytes(host, allowed);
     double seconds = 0;
@@ -152,7 +152,7 @@ class fuser {
     return last;
   }
 
-  const plan* whole_;
+  const task_graph* whole_;
   std::vector<float> seconds_;  // By task, when it last ran alone.
   std::vector<bool> is_tiny_;   // And of a kind that can be fused.
   device_sets devices_;

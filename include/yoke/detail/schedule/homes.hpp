@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -20,7 +20,7 @@ struct claim {
 };
 
 /// Adds what the tasks of a group touch when a device has `share`.
-inline void add_claims(const workload& work, const task_group& group, range share, std::vector<claim>& claims) {
+inline void add_claims(const schedule_context& work, const task_group& group, range share, std::vector<claim>& claims) {
   for (const std::size_t id : group.tasks) {
     const task& job = work.job(id);
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
@@ -48,7 +48,7 @@ struct memory_demand {
   double whole = 0;
   double divisible = 0;
 
-  memory_demand(const workload& work, std::span<const claim> claims) {
+  memory_demand(const schedule_context& work, std::span<const claim> claims) {
     for (const claim& each : claims) {
       (each.divisible ? divisible : whole) +=
           static_cast<double>(work.graph.buffers[each.buffer].data->bytes_of(each.rows));
@@ -74,7 +74,7 @@ inline bool home_will_do(range home, range rows, double resident, double headroo
   return size <= 1 + std::min(headroom / 2, 1.0) && contains(home, rows);
 }
 
-inline void set_home(site& at, const storage& buffer, range rows, double resident, double headroom) {
+inline void set_home(replica& at, const storage& buffer, range rows, double resident, double headroom) {
   const auto scaled = [&](double factor) {
     return static_cast<std::size_t>(static_cast<double>(rows.size()) * factor);
   };
@@ -90,7 +90,7 @@ inline void set_home(site& at, const storage& buffer, range rows, double residen
   }
 }
 
-inline void list_claims_of(const workload& work, std::size_t device, std::vector<claim>& claims) {
+inline void list_claims_of(const schedule_context& work, std::size_t device, std::vector<claim>& claims) {
   claims.clear();
   if (work.rules().shared_queue) return;
   for (const task_group& group : work.fit.groups) {
@@ -98,13 +98,13 @@ inline void list_claims_of(const workload& work, std::size_t device, std::vector
   }
 }
 
-inline bool needs_homes(const workload& work, const device_state& state) {
+inline bool needs_homes(const schedule_context& work, const device_state& state) {
   return state.has_memory() && (!work.graph.keeps_homes || state.spare_bytes == 0);
 }
 
-/// Tells each site which rows to hold. The extents are allocated when an item first needs them.
+/// Tells each replica which rows to hold. The extents are allocated when an item first needs them.
 /// Every epoch does this, since other graphs, or swap_contents, may have touched the sites.
-inline void assign_homes(const workload& work, std::vector<claim>& claims) {
+inline void assign_homes(const schedule_context& work, std::vector<claim>& claims) {
   for (std::size_t device = 0; device < work.devices(); ++device) {
     device_state& state = work.host.devices[device];
     if (!needs_homes(work, state)) continue;
@@ -120,8 +120,8 @@ inline void assign_homes(const workload& work, std::vector<claim>& claims) {
     for (std::size_t i = 0; i < work.graph.buffers.size(); ++i) {
       const claim wanted = next != claims.end() && !next->sums && next->buffer == i ? *next++ : claim{};
       storage& buffer = *work.graph.buffers[i].data;
-      site* at = wanted.rows.empty() ? buffer.find_site(state.traits.memory.get())
-                                     : &buffer.site_on(state.traits.memory, device);
+      replica* at = wanted.rows.empty() ? buffer.find_replica(state.traits.memory.get())
+                                        : &buffer.replica_on(state.traits.memory, device);
       if (at == nullptr) continue;
       set_home(*at, buffer, wanted.rows, wanted.divisible ? resident : 1, headroom);
       set_aside += buffer.bytes_of(at->home);

@@ -4,7 +4,7 @@
 #include <yoke/detail/instruction/partial_sums.hpp>
 #include <yoke/detail/instruction/residency.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -15,7 +15,7 @@ namespace yoke::detail {
 /// Turns an item into commands: finds room for its rows, fetches them, and orders it after what it conflicts with.
 class issuer {
  public:
-  explicit issuer(const workload& work) : work_(&work) { reset(); }
+  explicit issuer(const schedule_context& work) : work_(&work) { reset(); }
 
   /// The graph's buffers and the partial sums.
   [[nodiscard]] std::vector<storage*>& buffers() { return buffers_; }
@@ -36,7 +36,7 @@ class issuer {
     std::size_t bytes = 0;
     for (const access& through : job.accesses) {
       if (through.map.same_for_all()) continue;  // No smaller item would need less.
-      const site* at = through.mode == access_mode::accumulate ? nullptr : through.buffer->find_site(memory);
+      const replica* at = through.mode == access_mode::accumulate ? nullptr : through.buffer->find_replica(memory);
       const range window = job.window(through, indices);
       if (at == nullptr || !contains(at->home, window)) bytes += through.buffer->bytes_of(window);
     }
@@ -142,7 +142,7 @@ class issuer {
     return {window.empty() ? nullptr : buffer.address(place, window.begin), window, buffer.rows(), buffer.columns()};
   }
 
-  const workload* work_;
+  const schedule_context* work_;
   std::vector<storage*> buffers_;
   partial_sums sums_;
   std::vector<need> needs_;

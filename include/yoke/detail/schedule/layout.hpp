@@ -2,9 +2,9 @@
 
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/graph/checks.hpp>
-#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_sets.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -49,7 +49,7 @@ class no_device_error : public error {
 };
 
 /// Why a task cannot run on a device; empty when it can.
-using obstacle_finder = std::function<std::string(const task&, std::size_t device)>;
+using unsupported_reason_finder = std::function<std::string(const task&, std::size_t device)>;
 
 /// A plan fitted to a machine: where each task may run, and which tasks are split alike.
 class layout {
@@ -60,11 +60,11 @@ class layout {
   std::vector<task_cohort> cohorts;
   std::vector<std::string> notes;
 
-  layout(const plan& graph, const machine& host, const obstacle_finder& obstacle)
+  layout(const task_graph& graph, const device_table& host, const unsupported_reason_finder& unsupported_reason)
       : allowed(graph.tasks.size()), group_of(graph.tasks.size()) {
     std::vector<bool> noted(host.devices.size());
     for (std::size_t id = 0; id < graph.tasks.size(); ++id)
-      allowed.set(id, find_devices(*graph.tasks[id].job, host, obstacle, noted));
+      allowed.set(id, find_devices(*graph.tasks[id].job, host, unsupported_reason, noted));
     form_groups(graph);
     form_cohorts(graph);
   }
@@ -81,7 +81,7 @@ class layout {
     return !limits.bar(device);
   }
 
-  static std::string memory_obstacle(const task& job, const device_state& state) {
+  static std::string why_it_does_not_fit(const task& job, const device_state& state) {
     if (!state.has_memory()) return {};
     if (state.traits.memory->lost()) return "the device has failed";
     // In the middle, where halos reach both ways.
@@ -92,8 +92,8 @@ class layout {
            std::to_string(state.traits.memory->budget());
   }
 
-  std::vector<bool> find_devices(const task& job, const machine& host, const obstacle_finder& obstacle,
-                                 std::vector<bool>& noted) {
+  std::vector<bool> find_devices(const task& job, const device_table& host,
+                                 const unsupported_reason_finder& unsupported_reason, std::vector<bool>& noted) {
     check_limits(job, host.listed());
     std::vector<bool> result(host.devices.size());
     if (job.size == 0) return result;
@@ -101,8 +101,8 @@ class layout {
     for (std::size_t device = 0; device < result.size(); ++device) {
       const device_state& state = host.devices[device];
       if (!wanted_on(job, state, device)) continue;
-      std::string why = obstacle(job, device);
-      if (why.empty()) why = memory_obstacle(job, state);
+      std::string why = unsupported_reason(job, device);
+      if (why.empty()) why = why_it_does_not_fit(job, state);
       result[device] = why.empty();
       if (why.empty()) continue;
       const std::string where = "device " + std::to_string(device) + " (" + state.traits.name + "): " + why;
@@ -119,7 +119,7 @@ class layout {
   }
 
   /// Tasks of one size join when they split a buffer that something writes. Sharing constant data binds nobody.
-  void form_groups(const plan& graph) {
+  void form_groups(const task_graph& graph) {
     std::vector<std::size_t> parent(graph.tasks.size());
     std::iota(parent.begin(), parent.end(), std::size_t{0});
     const auto root = [&](std::size_t id) {
@@ -156,7 +156,7 @@ class layout {
 
   /// A task's stage counts the splits before it that it cannot flow on from. Groups that lie wholly in the same stage
   /// have no path between them.
-  void form_cohorts(const plan& graph) {
+  void form_cohorts(const task_graph& graph) {
     std::vector<std::size_t> stage(graph.tasks.size());
     for (const std::size_t id : graph.order) {
       const planned_task& each = graph.tasks[id];

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <yoke/detail/schedule/batcher.hpp>
-#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/feeder.hpp>
 #include <yoke/detail/schedule/forecast.hpp>
-#include <yoke/detail/schedule/planner.hpp>
+#include <yoke/detail/schedule/list_scheduler.hpp>
 #include <yoke/detail/schedule/ready_set.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -16,15 +16,15 @@
 
 namespace yoke::detail {
 
-/// Issues unsplit tasks. While they take as long as was planned, each processor keeps to its agenda, even if that means
-/// waiting. Otherwise it takes the first of its tasks that is ready, and with none it steals.
+/// Issues unsplit tasks. While they take as long as was planned, each processor keeps to its planned queue, even if
+/// that means waiting. Otherwise it takes the first of its tasks that is ready, and with none it steals.
 class placer {
  public:
-  placer(const workload& work, const planner& planned, board& state, forecast& outlooks, issuer& commands,
-         const feeder& supply)
+  placer(const schedule_context& work, const list_scheduler& planned, epoch_state& state, forecast& outlooks,
+         issuer& commands, const feeder& supply)
       : work_(&work),
-        plan_(&planned),
-        board_(&state),
+        task_graph_(&planned),
+        epoch_state_(&state),
         forecast_(&outlooks),
         feeder_(&supply),
         batcher_(work, outlooks, commands),
@@ -34,22 +34,22 @@ class placer {
   }
 
   void begin_epoch() {
-    if (!plan_->has_tasks()) return;
-    waiting_.assign(board_->tasks.size(), false);
-    if (goes_early_) waits_in_flight_.assign(board_->tasks.size(), 0);
+    if (!task_graph_->has_tasks()) return;
+    waiting_.assign(epoch_state_->tasks.size(), false);
+    if (goes_early_) waits_in_flight_.assign(epoch_state_->tasks.size(), 0);
     for (station& each : stations_) each.reset();
     waiting_count_ = 0;
-    on_plan_ = plan_->complete();
+    on_plan_ = task_graph_->complete();
   }
 
   void place_ready() {
-    for (const std::size_t id : board_->ready) {
-      const planner::place& planned = plan_->places[id];
+    for (const std::size_t id : epoch_state_->ready) {
+      const list_scheduler::place& planned = task_graph_->places[id];
       stations_[planned.processor].ready.insert(planned.position, seconds_on(id, planned.processor));
       waiting_[id] = true;
       ++waiting_count_;
     }
-    board_->ready.clear();
+    epoch_state_->ready.clear();
     if (waiting_count_ == 0 && !goes_early_) return;
     for (const station& each : stations_) {
       if (!each.running.empty() && now() > each.running.front().end + tolerance()) on_plan_ = false;
@@ -65,7 +65,7 @@ class placer {
     }
   }
 
-  /// Before the board hears of it.
+  /// Before the epoch's state hears of it.
   void finished(std::size_t device, const batch& done, double at_time) {
     const auto is_it = [&](const running_task& each) { return each.task == done.task; };
     std::size_t own = 0;
@@ -111,7 +111,7 @@ class placer {
   struct station {
     ready_set ready;
     std::vector<running_task> running;
-    std::size_t next = 0;  // In its agenda.
+    std::size_t next = 0;  // In its planned queue.
     double expected = 0;   // This and the next are over the tasks that it has finished.
     double actual = 0;
 
@@ -124,15 +124,17 @@ class placer {
   };
 
   [[nodiscard]] double now() const { return forecast_->now(); }
-  [[nodiscard]] double tolerance() const { return 0.02 * plan_->epoch_seconds() + 50e-6; }
-  [[nodiscard]] const processor& at(std::size_t own) const { return plan_->processors()[own]; }
+  [[nodiscard]] double tolerance() const { return 0.02 * task_graph_->epoch_seconds() + 50e-6; }
+  [[nodiscard]] const processor& at(std::size_t own) const { return task_graph_->processors()[own]; }
   [[nodiscard]] const device_state& device_of(std::size_t own) const { return work_->host.devices[at(own).device]; }
-  [[nodiscard]] double seconds_on(std::size_t id, std::size_t own) const { return plan_->seconds(id, at(own).device); }
+  [[nodiscard]] double seconds_on(std::size_t id, std::size_t own) const {
+    return task_graph_->seconds(id, at(own).device);
+  }
   [[nodiscard]] double fetch_to(std::size_t id, std::size_t own) const {
     return work_->fetch_seconds(id, at(own).device, {0, 1});
   }
   [[nodiscard]] auto still_waits() const {
-    return [this](std::uint32_t position) -> bool { return waiting_[plan_->by_position[position]]; };
+    return [this](std::uint32_t position) -> bool { return waiting_[task_graph_->by_position[position]]; };
   }
 
   /// A device's first lane runs its split tasks too.
@@ -148,14 +150,15 @@ class placer {
   bool serve(std::size_t own) {
     if (!has_room(own)) return false;
     station& place = stations_[own];
-    const std::vector<std::size_t>& agenda = plan_->agenda[own];
-    while (place.next < agenda.size() && board_->tasks[agenda[place.next]].unissued == 0) ++place.next;
+    const std::vector<std::size_t>& planned_queue = task_graph_->planned_queue[own];
+    while (place.next < planned_queue.size() && epoch_state_->tasks[planned_queue[place.next]].unissued == 0)
+      ++place.next;
     if (!on_plan_ && !place.ready.empty()) {
-      const std::size_t id = plan_->by_position[place.ready.first(still_waits())];
+      const std::size_t id = task_graph_->by_position[place.ready.first(still_waits())];
       return worth_queuing(id, own) && issue(id, own);
     }
-    if (place.next == agenda.size()) return false;
-    const std::size_t id = agenda[place.next];
+    if (place.next == planned_queue.size()) return false;
+    const std::size_t id = planned_queue[place.next];
     if (!waiting_[id] && !can_go_early(id, own)) return false;
     return (on_plan_ || worth_queuing(id, own)) && issue(id, own);
   }
@@ -164,20 +167,20 @@ class placer {
   [[nodiscard]] bool worth_queuing(std::size_t id, std::size_t own) const {
     if (stations_[own].running.empty()) return true;
     const running_task& last = stations_[own].running.back();
-    return plan_->timed(last.task) && last.end - now() < 50 * (device_of(own).latency + fetch_to(id, own));
+    return task_graph_->timed(last.task) && last.end - now() < 50 * (device_of(own).latency + fetch_to(id, own));
   }
 
   /// The device can wait for the task's predecessors itself, which saves a trip through the dispatcher. Copies queue
   /// behind those that wait, though, so predecessors elsewhere must be about to end.
   [[nodiscard]] bool can_go_early(std::size_t id, std::size_t own) const {
-    if (!goes_early_ || !device_of(own).traits.queues_ahead || board_->tasks[id].waits != waits_in_flight_[id])
+    if (!goes_early_ || !device_of(own).traits.queues_ahead || epoch_state_->tasks[id].waits != waits_in_flight_[id])
       return false;
     bool soon = true;
     for_each_running_before(id, [&](std::size_t where, const running_task& earlier) {
       // A stop may cut a fused task short, and then nothing may follow it.
       if (work_->stoppable && !work_->job(earlier.task).members.empty()) soon = false;
-      soon =
-          soon && (where == own || (plan_->timed(earlier.task) && earlier.end - now() < 100 * device_of(own).latency));
+      soon = soon &&
+             (where == own || (task_graph_->timed(earlier.task) && earlier.end - now() < 100 * device_of(own).latency));
     });
     return soon;
   }
@@ -196,7 +199,7 @@ class placer {
     constexpr double long_task = 200e-6;
     const std::size_t lanes = device_of(own).traits.task_lanes;
     if (at(own).lane > 0 || lanes == 1 || work_->split_tasks.empty()) return at(own).lane;
-    const bool is_long = plan_->timed(id) ? seconds_on(id, own) > long_task : !work_->job(id).internal;
+    const bool is_long = task_graph_->timed(id) ? seconds_on(id, own) > long_task : !work_->job(id).internal;
     return is_long ? lanes : 0;
   }
 
@@ -225,9 +228,9 @@ class placer {
     if (item == nullptr) return result == room::never && issue(id, fallback_for(id, own));
 
     place.running.push_back({id, item, seconds, start + paced(seconds, own)});
-    board_->tasks[id].unissued = 0;
+    epoch_state_->tasks[id].unissued = 0;
     if (waiting_[id]) {
-      const std::size_t owner = plan_->places[id].processor;
+      const std::size_t owner = task_graph_->places[id].processor;
       stations_[owner].ready.count_taken(seconds_on(id, owner));
       waiting_[id] = false;
       --waiting_count_;
@@ -263,13 +266,13 @@ class placer {
       ready_set& ready = stations_[victim].ready;
       if (victim == thief || ready.empty()) continue;
       const auto consider = [&](std::uint32_t position, bool last) {
-        const std::size_t id = plan_->by_position[position];
+        const std::size_t id = task_graph_->by_position[position];
         if (!work_->fit.allowed[id][at(thief).device]) return;
         const double there = free_in(victim) + fetch_to(id, victim) +
                              (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
         const double here = at(thief).wake_seconds + fetch_to(id, thief) + seconds_on(id, thief) * pace_of(thief);
         // With nothing to go by, an idle processor is the greater risk.
-        const double gain = plan_->timed(id) ? there - here : 1.0 / (1.0 + position);
+        const double gain = task_graph_->timed(id) ? there - here : 1.0 / (1.0 + position);
         if (gain <= best_gain) return;
         best = id;
         best_gain = gain;
@@ -278,13 +281,13 @@ class placer {
       consider(ready.last(still_waits()), true);
     }
     if (best == no_task || !issue(best, thief)) return;
-    if (at(plan_->places[best].processor).device != at(thief).device)
-      ++work_->host.devices[at(thief).device].tally.steals;
+    if (at(task_graph_->places[best].processor).device != at(thief).device)
+      ++work_->host.devices[at(thief).device].counters.steals;
   }
 
-  const workload* work_;
-  const planner* plan_;
-  board* board_;
+  const schedule_context* work_;
+  const list_scheduler* task_graph_;
+  epoch_state* epoch_state_;
   const forecast* forecast_;
   const feeder* feeder_;
   batcher batcher_;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/stealing.hpp>
-#include <yoke/detail/schedule/workload.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,8 +13,8 @@ namespace yoke::detail {
 /// Gives a device without a share a little work now and then, since otherwise nobody would learn that it has recovered.
 class prober {
  public:
-  prober(const workload& work, const board& state, thief& stealer)
-      : work_(&work), board_(&state), thief_(&stealer), probed_at_(work.fit.groups.size() * work.devices()) {}
+  prober(const schedule_context& work, const epoch_state& state, thief& stealer)
+      : work_(&work), epoch_state_(&state), thief_(&stealer), probed_at_(work.fit.groups.size() * work.devices()) {}
 
   /// The graph has run for that much longer.
   void count_time(double seconds) { elapsed_ += seconds; }
@@ -22,7 +22,7 @@ class prober {
   /// Hands the idle device a column to run, if that keeps all probing under its part of the time.
   bool probe(std::size_t device) {
     constexpr double time_for_probes = 0.02;
-    for (const std::size_t id : board_->horizon()) {
+    for (const std::size_t id : epoch_state_->horizon()) {
       const task_group& group = work_->group(id);
       if (!group.shares[device].empty() || !work_->fit.allowed[id][device] || !group.pinned.empty()) continue;
       double& probed_at = probed_at_[work_->fit.group_of[id] * work_->devices() + device];
@@ -30,13 +30,13 @@ class prober {
       const double least = work_->shortest_batch(id, device) / 2;
       if (allowance < least) continue;
 
-      const auto& queues = board_->tasks[id].queues;
+      const auto& queues = epoch_state_->tasks[id].queues;
       const auto victim =
           static_cast<std::size_t>(std::ranges::max_element(queues, {}, &task_queue::work) - queues.begin());
-      if (victim == device || victim == board_->shared_queue() || queues[victim].pieces.empty()) continue;
+      if (victim == device || victim == epoch_state_->shared_queue() || queues[victim].pieces.empty()) continue;
       const range column = column_for(id, device, queues[victim].pieces.front().indices, least);
-      const thief::offer cost = thief_->price(group, victim, device, column);
-      if (cost.burden + cost.back > allowance) continue;
+      const thief::candidate cost = thief_->price(group, victim, device, column);
+      if (cost.thief_cost + cost.back > allowance) continue;
       thief_->take(group, victim, device, column);
       probed_at = elapsed_;
       return true;
@@ -52,8 +52,8 @@ class prober {
     return thief_->tail_of(id, source, static_cast<double>(size));
   }
 
-  const workload* work_;
-  const board* board_;
+  const schedule_context* work_;
+  const epoch_state* epoch_state_;
   thief* thief_;
   std::vector<double> probed_at_;  // By group, then device.
   double elapsed_ = 0;

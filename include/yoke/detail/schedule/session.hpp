@@ -1,10 +1,10 @@
 #pragma once
 
-#include <yoke/detail/graph/fused_plan.hpp>
-#include <yoke/detail/schedule/accounts.hpp>
+#include <yoke/detail/graph/fused_graph.hpp>
 #include <yoke/detail/schedule/dispatcher.hpp>
 #include <yoke/detail/schedule/fuser.hpp>
-#include <yoke/detail/schedule/knowledge.hpp>
+#include <yoke/detail/schedule/model_cache.hpp>
+#include <yoke/detail/schedule/report_builder.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -19,11 +19,11 @@ namespace yoke::detail {
 /// fused or come apart, and hands each what the others have learnt.
 class session {
  public:
-  session(machine& host, strategy policy, obstacle_finder obstacle, knowledge& known)
-      : host_(&host), policy_(std::move(policy)), obstacle_(std::move(obstacle)), known_(&known) {}
+  session(device_table& host, strategy policy, unsupported_reason_finder unsupported_reason, model_cache& known)
+      : host_(&host), policy_(std::move(policy)), unsupported_reason_(std::move(unsupported_reason)), known_(&known) {}
 
   /// Before each epoch. Throws when some task can run on no device.
-  dispatcher& prepare(const std::shared_ptr<const plan>& whole) {
+  dispatcher& prepare(const std::shared_ptr<const task_graph>& whole) {
     const bool has_news = std::exchange(epochs_seen_, learnt_.epochs) != learnt_.epochs;
     if (whole != whole_ || !schedule_) {
       start_from(whole);
@@ -34,8 +34,8 @@ class session {
   }
 
   /// After each epoch that has not failed. `epoch` counts from the run's start.
-  void account(std::size_t epoch, double seconds, run_facts& facts) const {
-    accounts_.add_epoch(*schedule_, epoch, seconds, facts);
+  void account(std::size_t epoch, double seconds, run_info& info) const {
+    accounts_.add_epoch(*schedule_, epoch, seconds, info);
   }
 
   /// Null before the first epoch.
@@ -44,13 +44,13 @@ class session {
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  void start_from(const std::shared_ptr<const plan>& whole) {
+  void start_from(const std::shared_ptr<const task_graph>& whole) {
     schedule_.reset();
     fused_.reset();
     whole_ = whole;
     fuser_.emplace(*whole);
     known_->equip(learnt_, *whole, *host_, policy_.rules);
-    schedule_ = std::make_unique<dispatcher>(*host_, policy_, *whole, obstacle_, learnt_);
+    schedule_ = std::make_unique<dispatcher>(*host_, policy_, *whole, unsupported_reason_, learnt_);
     notes_ = schedule_->work().fit.notes;
     accounts_.start_from(schedule_->work());
   }
@@ -60,20 +60,20 @@ class session {
     fused_.emplace(*whole_, fuser_->clusters());
     learnt_.durations->resize(whole_->tasks.size());
     learnt_.durations->resize(whole_->tasks.size() + fuser_->clusters().size());
-    schedule_ = std::make_unique<dispatcher>(*host_, policy_, fused_->graph, obstacle_, learnt_);
+    schedule_ = std::make_unique<dispatcher>(*host_, policy_, fused_->graph, unsupported_reason_, learnt_);
   }
 
-  machine* host_;
+  device_table* host_;
   strategy policy_;
-  obstacle_finder obstacle_;
-  knowledge* known_;
-  experience learnt_;
+  unsupported_reason_finder unsupported_reason_;
+  model_cache* known_;
+  graph_models learnt_;
   std::size_t epochs_seen_ = 0;
   std::vector<std::string> notes_;
-  accountant accounts_;
-  std::shared_ptr<const plan> whole_;
+  report_builder accounts_;
+  std::shared_ptr<const task_graph> whole_;
   std::optional<fuser> fuser_;
-  std::optional<fused_plan> fused_;
+  std::optional<fused_graph> fused_;
   std::unique_ptr<dispatcher> schedule_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/schedule/homes.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -12,7 +12,7 @@ namespace yoke::detail {
 /// Predicts what a share of a group costs in a settled epoch, and what it costs to take one over.
 class share_costs {
  public:
-  explicit share_costs(const workload& work) : work_(&work) {
+  explicit share_costs(const schedule_context& work) : work_(&work) {
     for (const task_group& group : work.fit.groups) {
       claims_.clear();
       add_claims(work, group, {0, group.size}, claims_);
@@ -76,7 +76,7 @@ class share_costs {
     for (const claim& each : claims_) {
       const planned_buffer& buffer = work_->graph.buffers[each.buffer];
       if (each.sums || !buffer.live_in || comes_every_epoch(each.buffer)) continue;
-      const site* at = buffer.data->find_site(state.traits.memory.get());
+      const replica* at = buffer.data->find_replica(state.traits.memory.get());
       if (has_room || (at != nullptr && home_will_do(at->home, each.rows, stays, 1))) {
         seconds += stays < 1 ? 0 : work_->host.fetch_seconds(device, *buffer.data, each.rows);
       } else {  // The old home has to go before the new one is filled.
@@ -111,7 +111,7 @@ class share_costs {
         group.tasks, [&](std::size_t id) { return std::ranges::count(work_->graph.tasks[id].buffers, buffer) > 0; });
   }
 
-  const workload* work_;
+  const schedule_context* work_;
   double all_bytes_ = 0;
   mutable std::vector<claim> claims_;
 };

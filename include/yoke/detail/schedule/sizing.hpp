@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/forecast.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -14,10 +14,10 @@ namespace yoke::detail {
 /// left: long at first, short near the end, and never so short that its overhead matters.
 class batch_sizer {
  public:
-  batch_sizer(const workload& work, const forecast& outlooks) : work_(&work), forecast_(&outlooks) {}
+  batch_sizer(const schedule_context& work, const forecast& outlooks) : work_(&work), forecast_(&outlooks) {}
 
   /// The front of `from` to issue next. `longest` bounds it in seconds.
-  [[nodiscard]] range cut(std::size_t id, std::size_t device, const piece& from, double longest) const {
+  [[nodiscard]] range cut(std::size_t id, std::size_t device, const pending_range& from, double longest) const {
     const task_group& group = work_->group(id);
     const range available = from.indices;
     const double weight = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
@@ -127,7 +127,7 @@ class batch_sizer {
     return std::min(std::max(committed * stagger, calm ? shortest_calm : 0), longest);
   }
 
-  const workload* work_;
+  const schedule_context* work_;
   const forecast* forecast_;
 };
 

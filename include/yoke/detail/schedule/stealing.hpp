@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/schedule/board.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/forecast.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +18,8 @@ namespace yoke::detail {
 /// What moves is a column: the same indices of every open task of a group, so that data between them stays together.
 class thief {
  public:
-  thief(const workload& work, board& state, forecast& outlooks) : work_(&work), board_(&state), forecast_(&outlooks) {}
+  thief(const schedule_context& work, epoch_state& state, forecast& outlooks)
+      : work_(&work), epoch_state_(&state), forecast_(&outlooks) {}
 
   /// The forecasts have changed.
   void forget_victims() { victims_known_ = false; }
@@ -28,16 +29,16 @@ class thief {
   bool steal_for(std::size_t device, OffLimits off_limits) {
     for (const std::size_t victim : victims()) {
       if (victim == device || forecast_->of(victim).finish() <= forecast_->of(device).finish()) continue;
-      std::optional<offer> best;
+      std::optional<candidate> best;
       seen_.clear();
       // The latest task of each group stands for it, since it has the most left.
-      for (std::size_t position = board_->horizon().size(); position-- > 0;) {
-        const std::size_t id = board_->horizon()[position];
+      for (std::size_t position = epoch_state_->horizon().size(); position-- > 0;) {
+        const std::size_t id = epoch_state_->horizon()[position];
         const task_group& group = work_->group(id);
-        if (board_->tasks[id].queues[victim].pieces.empty() || std::ranges::count(seen_, &group) > 0) continue;
+        if (epoch_state_->tasks[id].queues[victim].pieces.empty() || std::ranges::count(seen_, &group) > 0) continue;
         seen_.push_back(&group);
         if (!work_->fit.allowed[id][device] || off_limits(group)) continue;
-        const std::optional<offer> found = best_offer(id, victim, device);
+        const std::optional<candidate> found = best_candidate(id, victim, device);
         if (found && (!best || found->advantage() > best->advantage())) best = found;
       }
       if (!best) continue;
@@ -48,39 +49,39 @@ class thief {
   }
 
   void take(const task_group& group, std::size_t victim, std::size_t device, range column) {
-    for (const std::size_t id : board_->horizon()) {
-      if (&work_->group(id) == &group) board_->hand_over(id, victim, device, column);
+    for (const std::size_t id : epoch_state_->horizon()) {
+      if (&work_->group(id) == &group) epoch_state_->hand_over(id, victim, device, column);
     }
-    ++work_->host.devices[device].tally.steals;
+    ++work_->host.devices[device].counters.steals;
     forecast_->invalidate(victim);
     forecast_->invalidate(device);
     forget_victims();
   }
 
   /// What taking a column would do to the two devices, in seconds.
-  struct offer {
+  struct candidate {
     const task_group* group = nullptr;
     range column;
-    double relief = 0;
-    double burden = 0;
+    double victim_gain = 0;
+    double thief_cost = 0;
     double back = 0;  ///< For its results to return, which the next task or epoch waits for.
 
-    [[nodiscard]] double advantage() const { return relief / burden; }
+    [[nodiscard]] double advantage() const { return victim_gain / thief_cost; }
   };
 
-  [[nodiscard]] offer price(const task_group& group, std::size_t victim, std::size_t device, range column) const {
+  [[nodiscard]] candidate price(const task_group& group, std::size_t victim, std::size_t device, range column) const {
     const device_state& state = work_->host.devices[device];
-    offer result{&group, column};
+    candidate result{&group, column};
     double compute = 0;
     double copy = 0;
     double shortest = 0;
     touched_.clear();
-    for (const std::size_t id : board_->horizon()) {
+    for (const std::size_t id : epoch_state_->horizon()) {
       if (&work_->group(id) != &group) continue;
-      for (const piece& each : board_->tasks[id].queues[victim].pieces) {
+      for (const pending_range& each : epoch_state_->tasks[id].queues[victim].pieces) {
         const range part = intersection(each.indices, column);
         if (part.empty() || each.anchored) continue;
-        result.relief +=
+        result.victim_gain +=
             work_->model(id).map.work(part) * forecast_->queue_rate(id, victim) * forecast_->of(victim).stretch;
         compute += work_->compute_seconds(id, device, part);
         shortest = work_->shortest_batch(id, device);
@@ -88,11 +89,11 @@ class thief {
       }
     }
     const double exposed = state.traits.copies_overlap ? std::min({compute, copy, shortest}) : 0;
-    result.burden = work_->combined_seconds(device, compute, copy) + exposed;
+    result.thief_cost = work_->combined_seconds(device, compute, copy) + exposed;
     // A device that its share fills has to evict that, and load it again.
     if (state.full() && work_->epochs_left != 1)
-      result.burden += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
-    if (copy > 0) result.burden += state.latency + work_->host.devices[victim].latency;
+      result.thief_cost += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
+    if (copy > 0) result.thief_cost += state.latency + work_->host.devices[victim].latency;
     return result;
   }
 
@@ -125,7 +126,8 @@ class thief {
                   double& back) const {
     const task& job = work_->job(id);
     const std::size_t last = work_->group(id).tasks.back();
-    const bool group_goes_on = board_->tasks[last].unissued > 0 && std::ranges::count(board_->horizon(), last) == 0;
+    const bool group_goes_on =
+        epoch_state_->tasks[last].unissued > 0 && std::ranges::count(epoch_state_->horizon(), last) == 0;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       if (through.mode == access_mode::value || through.mode == access_mode::accumulate) continue;
@@ -154,7 +156,7 @@ class thief {
   }
 
   /// The tail of the victim's largest piece, as long as makes the two finish together, or the thief finish on time.
-  [[nodiscard]] std::optional<offer> best_offer(std::size_t id, std::size_t victim, std::size_t device) const {
+  [[nodiscard]] std::optional<candidate> best_candidate(std::size_t id, std::size_t victim, std::size_t device) const {
     const task_group& group = work_->group(id);
     const device_state& state = work_->host.devices[device];
     const double late = forecast_->of(victim).finish();
@@ -162,22 +164,23 @@ class thief {
     const double least_gain = work_->model(id).on[device].fixed() + state.latency / 2;
     if (late - early < 2 * least_gain) return std::nullopt;
 
-    const auto& pieces = board_->tasks[id].queues[victim].pieces;
-    const piece largest =
-        std::ranges::max(pieces, {}, [](const piece& each) { return each.anchored ? 0 : each.indices.size(); });
+    const auto& pieces = epoch_state_->tasks[id].queues[victim].pieces;
+    const pending_range largest =
+        std::ranges::max(pieces, {}, [](const pending_range& each) { return each.anchored ? 0 : each.indices.size(); });
     if (largest.anchored) return std::nullopt;
     const range source = largest.indices;
     const double own_limit = std::max(forecast_->fair_finish(id) - early, work_->shortest_batch(id, device));
 
     // Costs are not proportional to the size, so it takes a few tries to find it.
-    offer found = price(group, victim, device, source);
-    for (int attempt = 0; attempt < 4 && found.relief > found.back; ++attempt) {
-      const double scale = std::min((late - early) / (found.relief + found.burden), own_limit / found.burden);
+    candidate found = price(group, victim, device, source);
+    for (int attempt = 0; attempt < 4 && found.victim_gain > found.back; ++attempt) {
+      const double scale =
+          std::min((late - early) / (found.victim_gain + found.thief_cost), own_limit / found.thief_cost);
       const range next = tail_of(id, source, static_cast<double>(found.column.size()) * scale);
       if (std::abs(scale - 1) < 0.03 || next == found.column) break;
       found = price(group, victim, device, next);
     }
-    const bool pays = std::min(found.relief, late - early - found.burden) > least_gain + found.back;
+    const bool pays = std::min(found.victim_gain, late - early - found.thief_cost) > least_gain + found.back;
     return pays ? std::optional(found) : std::nullopt;
   }
 
@@ -187,8 +190,8 @@ class thief {
     range written;
   };
 
-  const workload* work_;
-  board* board_;
+  const schedule_context* work_;
+  epoch_state* epoch_state_;
   forecast* forecast_;
   std::vector<std::size_t> victims_;
   bool victims_known_ = false;

@@ -5,7 +5,7 @@
 #include <yoke/detail/control/cost_map.hpp>
 #include <yoke/detail/control/outlier_gate.hpp>
 #include <yoke/detail/control/stream_tuner.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/policy.hpp>
 
 #include <algorithm>
@@ -66,7 +66,7 @@ class task_model {
 
   /// Seconds per unit of work, without the device's present pace. A device that has not been timed is guessed from one
   /// that has. Zero when none has.
-  [[nodiscard]] double rate(const machine& host, std::size_t device) const {
+  [[nodiscard]] double rate(const device_table& host, std::size_t device) const {
     if (on[device].has_rate()) return on[device].model_rate();
     for (std::size_t other = 0; other < on.size(); ++other) {
       if (!on[other].has_rate()) continue;
@@ -75,7 +75,7 @@ class task_model {
     return 0;
   }
 
-  [[nodiscard]] double rate_now(const machine& host, std::size_t device) const {
+  [[nodiscard]] double rate_now(const device_table& host, std::size_t device) const {
     return rate(host, device) * (on[device].rate.known() ? host.devices[device].pace : 1);
   }
 

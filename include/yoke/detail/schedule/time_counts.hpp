@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/graph/task.hpp>
-#include <yoke/detail/schedule/machine.hpp>
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -15,14 +15,14 @@ inline double count_busy_time(device_state& state, const batch& done, double sec
   const double fresh =
       state.traits.task_lanes > 1 ? std::clamp(done.mean_end - state.busy_until, 0.0, seconds) : seconds;
   const double busy = std::min(fresh, std::max(seconds - done.queued_seconds, 0.0));
-  state.tally.busy_seconds += busy;
-  state.tally.evidence.queued_seconds += fresh - busy;
+  state.counters.busy_seconds += busy;
+  state.counters.evidence.queued_seconds += fresh - busy;
   state.busy_until = std::max(state.busy_until, done.mean_end);
   return busy;
 }
 
-inline void count_overhead(device_report& tally, double seconds) {
-  tally.evidence.overhead_seconds = std::min(tally.evidence.overhead_seconds + seconds, tally.busy_seconds);
+inline void count_overhead(device_report& counters, double seconds) {
+  counters.evidence.overhead_seconds = std::min(counters.evidence.overhead_seconds + seconds, counters.busy_seconds);
 }
 
 /// A split task wastes its fixed cost, and on a CPU the threads that get none of its indices or end early.
@@ -33,21 +33,22 @@ inline void count_split_time(device_state& state, const batch& done, double seco
   const auto threads = static_cast<double>(state.traits.item_threads);
   const double idle = threads > 1 ? busy - done.thread_seconds / threads : 0;
   const double overhead = std::min(busy, seconds < too_short_to_spread ? std::max(fixed, idle) : fixed);
-  count_overhead(state.tally, overhead);
-  device_evidence& evidence = state.tally.evidence;
+  count_overhead(state.counters, overhead);
+  device_evidence& evidence = state.counters.evidence;
   (beside_unsplit ? evidence.spare_seconds : evidence.narrow_seconds) += std::max(idle - overhead, 0.0);
 }
 
-inline void count_barred_time(machine& host, const task& job, double seconds) {
+inline void count_barred_time(device_table& host, const task& job, double seconds) {
   if (job.limits.devices.empty() && job.limits.ratios.empty()) return;
   for (std::size_t device = 0; device < host.listed(); ++device) {
-    if (job.limits.bar(device)) host.devices[device].tally.evidence.barred_seconds += seconds;
+    if (job.limits.bar(device)) host.devices[device].counters.evidence.barred_seconds += seconds;
   }
 }
 
 /// An unsplit task uses one lane, however many the device has.
-inline void count_unsplit_time(machine& host, device_state& state, const task& job, const batch& done, double seconds) {
-  device_evidence& evidence = state.tally.evidence;
+inline void count_unsplit_time(device_table& host, device_state& state, const task& job, const batch& done,
+                               double seconds) {
+  device_evidence& evidence = state.counters.evidence;
   const double busy = count_busy_time(state, done, seconds);
   const double running = seconds - done.queued_seconds;
   const auto lanes = static_cast<double>(state.traits.task_lanes);

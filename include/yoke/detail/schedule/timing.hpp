@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/schedule/forecast.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/time_counts.hpp>
-#include <yoke/detail/schedule/workload.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -12,16 +12,16 @@
 // What each completion teaches at once, within the epoch.
 namespace yoke::detail {
 
-inline void learn_from_copy(machine& host, const command& done, double seconds) {
+inline void learn_from_copy(device_table& host, const command& done, double seconds) {
   device_state& state = host.devices[done.device];
   const auto bytes = static_cast<double>(done.bytes);
-  state.tally.copy_seconds += seconds;
+  state.counters.copy_seconds += seconds;
   if (done.what == action::upload) state.link_in.observe(bytes, seconds);
   if (done.what == action::peer) state.link_from_peers.observe(bytes, seconds);
   if (done.what == action::download) state.link_out.observe(bytes, seconds);
-  if (done.what == action::upload || done.what == action::peer) state.tally.bytes_in += done.bytes;
+  if (done.what == action::upload || done.what == action::peer) state.counters.bytes_in += done.bytes;
   if (done.what == action::download || done.what == action::peer)
-    host.devices[done.source_device].tally.bytes_out += done.bytes;
+    host.devices[done.source_device].counters.bytes_out += done.bytes;
 }
 
 /// The time that a batch added to its device's busy time. Overlapping items stretch each other, so their own times
@@ -67,7 +67,7 @@ inline void learn_streams(task_cost& cost, const batch& done, double rate, bool 
   }
 }
 
-inline void learn_from_unsplit(const workload& work, std::size_t device, const batch& done, double now) {
+inline void learn_from_unsplit(const schedule_context& work, std::size_t device, const batch& done, double now) {
   device_state& state = work.host.devices[device];
   const double seconds = done.first_lane == 0 ? exclusive_seconds(state, done) : done.mean_duration;
   const task& job = work.job(done.task);
@@ -78,7 +78,8 @@ inline void learn_from_unsplit(const workload& work, std::size_t device, const b
 }
 
 /// `ahead` is how much more work the device has in this epoch, in seconds.
-inline void learn_from_batch(const workload& work, std::size_t device, const batch& done, double now, double ahead) {
+inline void learn_from_batch(const schedule_context& work, std::size_t device, const batch& done, double now,
+                             double ahead) {
   device_state& state = work.host.devices[device];
   const task& job = work.job(done.task);
   task_model& model = work.model(done.task);
@@ -110,7 +111,7 @@ inline void learn_from_batch(const workload& work, std::size_t device, const bat
   model.record(done, seconds);
   ++cost.batches;
   // The batches so far were counted as all work.
-  if (!knew_fixed) count_overhead(state.tally, static_cast<double>(cost.batches) * cost.fixed());
+  if (!knew_fixed) count_overhead(state.counters, static_cast<double>(cost.batches) * cost.fixed());
   cost.largest = std::max(cost.largest, done.indices.size());
   // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.
   const bool coarse = job.size / grain <= 64 * work.host.listed();

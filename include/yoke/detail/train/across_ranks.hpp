@@ -10,14 +10,14 @@
 // What the trainer needs of an executor that may have several ranks. On a single host there is nothing to do.
 namespace yoke::detail {
 
-inline std::vector<device_facts> all_devices(const executor& runner) {
+inline std::vector<device_info> all_devices(const executor& runner) {
   const rank_group* const ranks = ranks_of(runner);
   return ranks != nullptr ? ranks->devices() : describe_devices(*engine_of(runner));
 }
 
 template <class T>
-void make_whole(const executor& runner, const buffer<T>& values) {
-  if (rank_group* const ranks = ranks_of(runner)) ranks->make_whole(*handles::state(values));
+void all_gather(const executor& runner, const buffer<T>& values) {
+  if (rank_group* const ranks = ranks_of(runner)) ranks->all_gather(*handles::state(values));
 }
 
 /// Each rank has a controller, but their clocks differ.

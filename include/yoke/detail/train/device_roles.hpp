@@ -26,7 +26,7 @@ struct training_needs {
 };
 
 struct device_role {
-  device_facts facts;
+  device_info info;
   bool may_update = false;
   bool holds_data = false;  ///< Otherwise each step's samples are gathered for it.
   std::size_t most_samples = 0;
@@ -40,22 +40,22 @@ inline std::size_t gather_slack(std::size_t samples) { return samples / 16; }
 
 /// Memory goes first to the parameters and the gradient, then to the optimiser and then to the data set, each if a base
 /// batch still fits. What is left bounds the local batch.
-inline device_role role_of(const device_facts& facts, std::size_t devices, const training_needs& needs) {
-  const bool gpu = facts.kind == device_kind::cuda;
+inline device_role role_of(const device_info& info, std::size_t devices, const training_needs& needs) {
+  const bool gpu = info.kind == device_kind::cuda;
   const bool computes = gpu ? needs.gradient_on_gpu : needs.gradient_on_host;
   const bool updates = gpu ? needs.update_on_gpu : needs.update_on_host;
-  if (facts.kind == device_kind::host) return {facts, updates, true, computes ? needs.samples : 0};
+  if (info.kind == device_kind::host) return {info, updates, true, computes ? needs.samples : 0};
 
   const std::size_t gathered_bytes = needs.sample_bytes + sizeof(std::size_t);
   const std::size_t streamed_bytes = gathered_bytes + divide_up(gathered_bytes, 16) + needs.scratch_bytes;
-  std::size_t left = facts.memory_bytes - facts.memory_bytes / 16;  // The rest is for small buffers and alignment.
+  std::size_t left = info.memory_bytes - info.memory_bytes / 16;  // The rest is for small buffers and alignment.
   const auto take = [&](std::size_t bytes, std::size_t samples, std::size_t bytes_each) {
     const bool fits = bytes <= left && (bytes_each == 0 || samples <= (left - bytes) / bytes_each);
     if (fits) left -= bytes;
     return fits;
   };
 
-  device_role role{facts};
+  device_role role{info};
   if (!take(3 * needs.parameter_bytes, 1, streamed_bytes)) return role;
   const std::size_t batch = computes ? needs.base_batch : 0;
   const std::size_t update_rows = gradient_rows(devices) + 1 + needs.state_rows;
@@ -67,13 +67,13 @@ inline device_role role_of(const device_facts& facts, std::size_t devices, const
   return role;
 }
 
-inline std::vector<device_role> assign_roles(const std::vector<device_facts>& devices, const training_needs& needs) {
+inline std::vector<device_role> assign_roles(const std::vector<device_info>& devices, const training_needs& needs) {
   std::vector<device_role> roles;
   roles.reserve(devices.size());
-  for (const device_facts& facts : devices) roles.push_back(role_of(facts, devices.size(), needs));
+  for (const device_info& info : devices) roles.push_back(role_of(info, devices.size(), needs));
   if (std::ranges::none_of(roles, [](const device_role& role) { return role.most_samples > 0; })) {
-    const auto has_code = [&](const device_facts& facts) {
-      return facts.kind == device_kind::cuda ? needs.gradient_on_gpu : needs.gradient_on_host;
+    const auto has_code = [&](const device_info& info) {
+      return info.kind == device_kind::cuda ? needs.gradient_on_gpu : needs.gradient_on_host;
     };
     if (std::ranges::none_of(devices, has_code)) {
       throw error(std::string("trainer: no device can run the gradient kernel, which takes only a ") +

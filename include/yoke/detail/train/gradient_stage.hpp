@@ -23,7 +23,7 @@ class gradient_stage {
         roles_(std::move(roles)),
         sums_(gradient_rows(roles_.size()), parameters),
         row_samples_(sums_.rows()) {
-    for (const device_role& role : roles_) teams_.push_back(std::make_shared<lane_team>(role.facts.threads));
+    for (const device_role& role : roles_) teams_.push_back(std::make_shared<lane_team>(role.info.threads));
   }
 
   [[nodiscard]] const buffer<float>& sums() const { return sums_; }

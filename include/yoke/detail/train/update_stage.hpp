@@ -60,7 +60,7 @@ class update_stage {
     if (!std::ranges::equal(row_samples, row_samples_.read()))
       std::ranges::copy(row_samples, row_samples_.write().begin());
     runner.run(combining_);
-    make_whole(runner, *squares_);
+    all_gather(runner, *squares_);
     gradient_norms norms{std::vector<double>(row_samples.size() + 1)};
     const std::span<const double> squares = squares_->read();
     for (std::size_t i = 0; i < squares.size(); ++i) norms.parts[i % norms.parts.size()] += squares[i];
@@ -84,7 +84,7 @@ class update_stage {
   void rebuild(std::optional<std::size_t> lead) {
     lead_ = lead;
     steps_outpaced_ = 0;
-    const bool on_gpu = lead && roles_[*lead].facts.kind == device_kind::cuda;
+    const bool on_gpu = lead && roles_[*lead].info.kind == device_kind::cuda;
     squares_.emplace(on_gpu ? std::min(gpu_blocks, divide_up(sums_.columns(), block_floats)) : 1, sums_.rows() + 1);
     if (on_gpu) {
       build(kernels_.combine_on_gpu, kernels_.step_on_gpu);

@@ -3,7 +3,7 @@
 #include <yoke/detail/backend/backend.hpp>
 #include <yoke/detail/backend/cuda/image_probe.hpp>
 #include <yoke/detail/backend/cuda/peer_link.hpp>
-#include <yoke/detail/backend/cuda/stream_crew.hpp>
+#include <yoke/detail/backend/cuda/stream_pool.hpp>
 #include <yoke/detail/device/device_descriptor.hpp>
 #include <yoke/detail/util/finite.hpp>
 
@@ -34,7 +34,7 @@ class cuda_backend final : public backend {
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
 
-  [[nodiscard]] std::string obstacle(const task& job) override {
+  [[nodiscard]] std::string unsupported_reason(const task& job) override {
     if (job.on_cuda == nullptr) {
       return job.chunked ? "its body takes no cuda_chunk; add one that does with yoke::kernels"
                          : "it has no GPU code; compile the file that adds it with nvcc, and avoid long double";
@@ -67,18 +67,18 @@ class cuda_backend final : public backend {
   }
 
   void submit(command& next) noexcept override {
-    flight posted(next);
+    pending_command posted(next);
     posted.after.reserve(next.after.size());
     for (const predecessor& link : next.after)
-      posted.after.push_back(std::static_pointer_cast<ticket>(link.earlier->token));
+      posted.after.push_back(std::static_pointer_cast<command_event>(link.earlier->token));
     next.token = posted.own;
-    stream_crew* crew = crews_[local_stream].get();
+    stream_pool* run_context = pools_[local_stream].get();
     try {
-      crew = &crew_at(stream_for(next));
+      run_context = &pool_at(stream_for(next));
     } catch (const error&) {
-      posted.fail(std::current_exception());  // It may not be completed from here, so a crew that exists reports it.
+      posted.fail(std::current_exception());  // It may not be completed from here, so a pool that exists reports it.
     }
-    crew->post(std::move(posted));
+    run_context->post(std::move(posted));
   }
 
  private:
@@ -108,7 +108,7 @@ class cuda_backend final : public backend {
         device_(shared_->device),
         traits_(traits_of(device_)),
         first_lane_(shared_->lanes_taken) {
-    crew_at(local_stream);
+    pool_at(local_stream);
     shared_->lanes_taken += max_lanes;
   }
 
@@ -130,18 +130,18 @@ class cuda_backend final : public backend {
     return local_stream;
   }
 
-  stream_crew& crew_at(std::size_t stream) {
-    if (!crews_[stream]) {
+  stream_pool& pool_at(std::size_t stream) {
+    if (!pools_[stream]) {
       sm_partition* const partition = stream < max_lanes ? device_.settings.partition.get() : nullptr;
-      crews_[stream] = std::make_unique<stream_crew>(device_, sink_, partition, first_lane_ + stream);
+      pools_[stream] = std::make_unique<stream_pool>(device_, sink_, partition, first_lane_ + stream);
     }
-    return *crews_[stream];
+    return *pools_[stream];
   }
 
   static device_traits traits_of(const open_gpu& device) {
     constexpr double core_equivalent_ghz = 1.5;  // An SM at this clock is worth about one CPU core.
     constexpr double watchdog_seconds = 0.25;    // Watchdogs bite after two seconds or more.
-    const gpu_facts& gpu = device.settings.gpu;
+    const gpu_info& gpu = device.settings.gpu;
     const double longest_item = gpu.has_watchdog ? watchdog_seconds : forever;
     return {.name = gpu.name,
             .identity = gpu.uuid,
@@ -158,10 +158,10 @@ class cuda_backend final : public backend {
   open_gpu& device_;
   device_traits traits_;
   std::size_t first_lane_;
-  std::array<std::unique_ptr<stream_crew>, local_stream + 1> crews_;  // Started by their first command.
+  std::array<std::unique_ptr<stream_pool>, local_stream + 1> pools_;  // Started by their first command.
 };
 
-/// A named type, so that partition() can get the settings back out of a recipe.
+/// A named type, so that partition() can get the settings back out of a descriptor.
 struct gpu_opener {
   gpu_settings settings;
 
@@ -170,7 +170,7 @@ struct gpu_opener {
   }
 };
 
-inline device_recipe recipe_for(const gpu_settings& settings) {
+inline device_descriptor descriptor_for(const gpu_settings& settings) {
   return {device_kind::cuda, settings.gpu.name, gpu_opener{settings}, settings.gpu.uuid};
 }
 

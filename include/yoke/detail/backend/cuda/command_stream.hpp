@@ -1,9 +1,9 @@
 #pragma once
 
 #include <yoke/detail/backend/backend.hpp>
+#include <yoke/detail/backend/cuda/command_event.hpp>
 #include <yoke/detail/backend/cuda/lane.hpp>
 #include <yoke/detail/backend/cuda/nvtx.hpp>
-#include <yoke/detail/backend/cuda/ticket.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 
 #include <algorithm>
@@ -14,12 +14,12 @@
 namespace yoke::detail {
 
 /// A command on its way through a stream.
-struct flight {
-  explicit flight(command& given) : order(&given) {}
+struct pending_command {
+  explicit pending_command(command& given) : order(&given) {}
 
   command* order;
-  std::shared_ptr<ticket> own = std::make_shared<ticket>();
-  std::vector<std::shared_ptr<ticket>> after;
+  std::shared_ptr<command_event> own = std::make_shared<command_event>();
+  std::vector<std::shared_ptr<command_event>> after;
   event_pair events;
   std::vector<scratch_block> scratch;
   outcome result;
@@ -55,7 +55,7 @@ class command_stream {
 
   /// The predecessors are published. If it throws, the stream has got none of the command's work, or the device is
   /// lost.
-  void enqueue(flight& next) {
+  void enqueue(pending_command& next) {
     next.events.create_missing(health_);
     prepare_host_side(next);
     for (const auto& earlier : next.after) health_.check(earlier->order_before(stream_.get()), "waiting for an event");
@@ -67,20 +67,20 @@ class command_stream {
       next.result.data_lost = next.order->what != action::run;
     }
     next.scratch = lane_.hand_over_scratch();
-    health_.insist([&] { return cudaEventRecord(next.events.end.get(), stream_.get()); });
+    health_.retry([&] { return cudaEventRecord(next.events.end.get(), stream_.get()); });
     next.on_stream = true;
     next.own->publish(stream_.get(), next.events.end.get(), next.tainted || next.result.error != nullptr);
   }
 
  private:
   /// Before the start event, or pinning and waiting would pass for a slow link.
-  void prepare_host_side(const flight& next) {
+  void prepare_host_side(const pending_command& next) {
     const command& order = *next.order;
     if (order.what == action::download) copier_.pin(*order.host, order.to, order.bytes);
     if (order.what == action::upload && !copier_.pin(*order.host, order.from, order.bytes)) next.await_predecessors();
   }
 
-  void enqueue_work(const flight& next) {
+  void enqueue_work(const pending_command& next) {
     const command& order = *next.order;
     switch (order.what) {
       case action::run: launch_item(order); break;
@@ -119,7 +119,7 @@ class command_stream {
   /// Takes the error that a body left on the thread, and undoes any change of the current device.
   cudaError_t tidy_up_after(const task& job) {
     const cudaError_t left = cudaGetLastError();
-    if (job.chunked) health_.insist([&] { return cudaSetDevice(ordinal_); });
+    if (job.chunked) health_.retry([&] { return cudaSetDevice(ordinal_); });
     return left;
   }
 

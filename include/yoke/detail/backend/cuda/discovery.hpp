@@ -10,7 +10,7 @@
 // What can be learnt about the GPUs without creating a context. Call these on a gpu_thread.
 namespace yoke::detail {
 
-struct gpu_facts {
+struct gpu_info {
   int ordinal = 0;
   std::string name;
   std::string uuid;
@@ -59,7 +59,7 @@ inline int count_gpus() {
 }
 
 /// Throws yoke::error when the GPU is unusable.
-inline gpu_facts inspect_gpu(int ordinal) {
+inline gpu_info inspect_gpu(int ordinal) {
   std::string name = "gpu " + std::to_string(ordinal);
   const auto require = [&](cudaError_t status) {
     if (cleared(status) != cudaSuccess) throw error(name + " cannot be queried: " + describe(status));

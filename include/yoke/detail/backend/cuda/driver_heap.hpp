@@ -18,7 +18,7 @@ namespace yoke::detail {
 /// The application's default pool is left alone.
 class driver_heap {
  public:
-  driver_heap(const gpu_facts& gpu, gpu_health& health) : health_(health) {
+  driver_heap(const gpu_info& gpu, gpu_health& health) : health_(health) {
     if (!gpu.has_pools) return;
     stream_ = make_stream(health);
     cudaMemPoolProps properties{};

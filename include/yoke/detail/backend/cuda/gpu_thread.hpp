@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/config.hpp>
-#include <yoke/detail/backend/cuda/mailbox.hpp>
+#include <yoke/detail/backend/cuda/blocking_queue.hpp>
 #include <yoke/detail/backend/cuda/status.hpp>
 #include <yoke/detail/process/body_thread.hpp>
 #include <yoke/detail/process/float_environment.hpp>
@@ -97,7 +97,7 @@ class gpu_thread {
     }
   }
 
-  mailbox<request*> requests_;
+  blocking_queue<request*> requests_;
   std::mutex mutex_;
   std::condition_variable answered_;
   body_thread thread_;

@@ -48,14 +48,14 @@ class stream_mark {
       : health_(health), event_(make_event(health, cudaEventBlockingSync | cudaEventDisableTiming)) {}
 
   void place(cudaStream_t stream) {
-    health_.insist([&] { return cudaEventRecord(event_.get(), stream); });
+    health_.retry([&] { return cudaEventRecord(event_.get(), stream); });
     ahead_ = true;
   }
 
   /// Returns at once when the mark has not been placed since the last wait.
   void wait() {
     if (!ahead_) return;
-    health_.insist([&] { return cudaEventSynchronize(event_.get()); });
+    health_.retry([&] { return cudaEventSynchronize(event_.get()); });
     ahead_ = false;
   }
 

@@ -69,7 +69,7 @@ class gpu_health {
 
   /// For a call without which nobody can tell when the GPU has finished with its memory: it works, or all is lost.
   template <class Call>
-  void insist(Call call) {
+  void retry(Call call) {
     constexpr int most_attempts = 3;
     cudaError_t status = cudaSuccess;
     for (int attempt = 0; attempt < most_attempts && !is_fatal(status); ++attempt) {

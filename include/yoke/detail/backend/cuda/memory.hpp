@@ -22,7 +22,7 @@ class cuda_memory final : public device_memory {
  public:
   /// What lives on the device's gpu_thread.
   struct tools {
-    tools(const gpu_facts& gpu, const pinner& pins)
+    tools(const gpu_info& gpu, const pinner& pins)
         : heap(gpu, pins.health), stream(make_stream(pins.health)), end(pins.health), copier(pins, stream.get()) {}
 
     driver_heap heap;

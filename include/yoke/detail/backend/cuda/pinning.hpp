@@ -116,7 +116,7 @@ class host_pins {
     return {std::min(bytes, offsets.end - offset), windows_[index].state == lock_state::pinned};
   }
 
-  /// The window stays untried where the obstacle may pass.
+  /// The window stays untried where the cause may pass.
   [[nodiscard]] window try_to_pin(range offsets, const pinner& by) const {
     std::byte* const start = data_ + offsets.begin;
     const std::size_t bytes = offsets.size();

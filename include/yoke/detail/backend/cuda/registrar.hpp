@@ -8,27 +8,27 @@
 // Including this file anywhere in a program makes its GPUs known to every executor. It needs no CUDA compiler.
 namespace yoke::detail {
 
-inline void add_to_census(gpu_census& census, int ordinal) {
+inline void add_to_discovery(gpu_discovery& discovered, int ordinal) {
   try {
-    census.usable.push_back(recipe_for({inspect_gpu(ordinal), {}, nullptr}));
+    discovered.usable.push_back(descriptor_for({inspect_gpu(ordinal), {}, nullptr}));
   } catch (const error& unusable) {
-    census.notes.emplace_back(unusable.what());
+    discovered.notes.emplace_back(unusable.what());
   }
 }
 
-inline gpu_census take_cuda_census() {
-  gpu_census census;
+inline gpu_discovery discover_cuda_gpus() {
+  gpu_discovery discovered;
   try {
     gpu_thread().call([&] {
       const int count = count_gpus();
-      for (int ordinal = 0; ordinal < count; ++ordinal) add_to_census(census, ordinal);
+      for (int ordinal = 0; ordinal < count; ++ordinal) add_to_discovery(discovered, ordinal);
     });
   } catch (const error& none) {
-    census.notes.emplace_back(none.what());
+    discovered.notes.emplace_back(none.what());
   }
-  return census;
+  return discovered;
 }
 
-inline const bool cuda_census_registered = (take_gpu_census = &take_cuda_census) != nullptr;
+inline const bool cuda_discovery_registered = (gpu_discovery_hook = &discover_cuda_gpus) != nullptr;
 
 }  // namespace yoke::detail

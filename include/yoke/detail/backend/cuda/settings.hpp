@@ -32,7 +32,7 @@ class sm_partition : public device_right {
 
 /// All that it takes to open a CUDA device.
 struct gpu_settings {
-  gpu_facts gpu;
+  gpu_info gpu;
   cuda_options options;
   std::shared_ptr<sm_partition> partition;  ///< Null for a whole GPU.
   double memory_share = 1;                  ///< The parts of a GPU divide its budget.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/backend/backend.hpp>
-#include <yoke/detail/backend/emulated/brake.hpp>
 #include <yoke/detail/backend/emulated/poisoned_rows.hpp>
+#include <yoke/detail/backend/emulated/throttle.hpp>
 #include <yoke/detail/backend/host/backend.hpp>
 #include <yoke/detail/backend/host/lane_pool.hpp>
 #include <yoke/detail/backend/host/worker.hpp>
@@ -68,7 +68,7 @@ class emulated_backend final : public backend {
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
     return std::make_unique<emulated_backend>(sink, traits_, slowdown_, link_gb_s_, seats_);
   }
-  [[nodiscard]] std::string obstacle(const task& job) override { return host_body_obstacle(job); }
+  [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
 
   void submit(command& next) noexcept override {
     if (next.what == action::download) {
@@ -98,7 +98,7 @@ class emulated_backend final : public backend {
       result.start -=
           run(next, seat, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start), result.skipped);
     } else if (free_at_) {
-      const brake watch;
+      const throttle watch;
       copy(next);
       *free_at_ += watch.needed();
     } else {
@@ -113,7 +113,7 @@ class emulated_backend final : public backend {
     } else if (next.what == action::move || !traits_.copies_overlap) {
       std::memcpy(next.to, next.from, next.bytes);
     } else {
-      const brake link;
+      const throttle link;
       std::memcpy(next.to, next.from, next.bytes);
       link.hold_for(static_cast<double>(next.bytes) / (link_gb_s_ * 1e9));
     }
@@ -122,7 +122,7 @@ class emulated_backend final : public backend {
   /// Returns how much of its lateness it made up.
   double run(const command& item, lane_pool::seat& seat, double late, std::size_t& skipped) {
     const task& job = *item.job;
-    const brake speed;
+    const throttle speed;
     const poisoned_rows discarded(item);
     std::optional<stop_poll> poll = stop_poll::of(item);
     {

@@ -34,7 +34,7 @@ inline std::size_t usable_cores() {
 
 inline std::string host_name(std::size_t threads) { return "cpu x" + std::to_string(threads); }
 
-inline std::string host_body_obstacle(const task& job) {
+inline std::string why_host_body_cannot_run(const task& job) {
   return job.on_host != nullptr ? "" : "its body takes only a cuda_chunk, so it needs a GPU";
 }
 
@@ -58,25 +58,25 @@ class host_backend final : public backend {
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
     return std::make_unique<host_backend>(sink, traits_, seats_);
   }
-  [[nodiscard]] std::string obstacle(const task& job) override { return host_body_obstacle(job); }
+  [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
   void submit(command& next) noexcept override { worker_for(next.lane).push(next); }
 
   /// Over which it spreads an item.
   [[nodiscard]] std::size_t threads() const { return parts_.size(); }
 
   /// The executor either starts its thread, or has the caller of run() serve it, which saves a wake-up.
-  [[nodiscard]] worker& staff() { return worker_; }
+  [[nodiscard]] worker& own_worker() { return worker_; }
 
  private:
   struct helper {
     explicit helper(host_backend& device)
-        : staff(*device.sink_,
-                [this, &device](const command& item, outcome& result) { device.run_whole(part, item, result); }) {
-      staff.start_thread();
+        : own_worker(*device.sink_,
+                     [this, &device](const command& item, outcome& result) { device.run_whole(part, item, result); }) {
+      own_worker.start_thread();
     }
 
     host_lane part;
-    worker staff;
+    worker own_worker;
   };
 
   static device_traits traits_for(const std::string& name, std::size_t threads) {
@@ -96,7 +96,7 @@ class host_backend final : public backend {
     } catch (const std::system_error&) {
       return worker_;  // The process is out of threads.
     }
-    return helpers_[lane - 1]->staff;
+    return helpers_[lane - 1]->own_worker;
   }
 
   void run(const command& item, outcome& result) {

@@ -41,7 +41,7 @@ class simulated_backend final : public backend {
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& /*sink*/) override {
     throw error("a simulation has one run at a time");
   }
-  [[nodiscard]] std::string obstacle(const task& /*job*/) override { return {}; }
+  [[nodiscard]] std::string unsupported_reason(const task& /*job*/) override { return {}; }
   [[nodiscard]] bool can_follow(const backend& /*other*/) const override { return true; }
   [[nodiscard]] bool connect(backend& other) override {
     return has_peer_links_ && traits_.memory && other.traits().memory;

@@ -18,9 +18,9 @@ namespace yoke::detail {
 /// Lets the epochs of different runs overlap as long as device memory is plentiful, since none can evict what another
 /// is using. Otherwise they take turns, long enough for moving the data to pay. Every call is made under the executor's
 /// lock.
-class memory_rota {
+class memory_arbiter {
  public:
-  /// One crew's.
+  /// One run context's.
   struct claim {
     const run_origin* run = nullptr;
     std::function<void()> give_way;  ///< Frees what others could not evict.

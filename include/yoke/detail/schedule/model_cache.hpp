@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/control/duration_table.hpp>
-#include <yoke/detail/graph/plan.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/detail/schedule/task_model.hpp>
 #include <yoke/policy.hpp>
 
@@ -17,7 +17,7 @@
 namespace yoke::detail {
 
 /// What one graph has taught on one machine, by position in the graph. It outlasts changes to the graph.
-struct experience {
+struct graph_models {
   std::vector<std::shared_ptr<task_model>> models;  ///< Null for an unsplit task.
   std::shared_ptr<duration_table> durations;
   std::size_t epochs = 0;
@@ -28,7 +28,7 @@ using task_key = std::pair<std::string, std::size_t>;
 
 /// The latest that an executor knows of each task that it has met, or has read from a profile. It gives a rebuilt graph
 /// its first guesses.
-class knowledge {
+class model_cache {
  public:
   struct duration_row {
     std::shared_ptr<const duration_table> table;
@@ -39,7 +39,7 @@ class knowledge {
   std::map<task_key, duration_row> durations;  ///< Of unsplit tasks. A profile gives those a model instead.
 
   /// Fits `learnt` to the graph, whose tasks may have grown in number or changed in size.
-  void equip(experience& learnt, const plan& graph, const machine& host, const policy_rules& rules) {
+  void equip(graph_models& learnt, const task_graph& graph, const device_table& host, const policy_rules& rules) {
     const std::size_t known = learnt.models.size();
     if (!learnt.durations) learnt.durations = std::make_shared<duration_table>(host.devices.size());
     learnt.durations->resize(known);  // The rest were of fused tasks.
@@ -56,7 +56,7 @@ class knowledge {
   static constexpr std::size_t most_tasks = 1U << 14U;
 
   /// The tasks from `first` on start from what their namesakes taught, and take their places.
-  void exchange(experience& learnt, const plan& graph, std::size_t first) {
+  void exchange(graph_models& learnt, const task_graph& graph, std::size_t first) {
     if (models.size() > most_tasks)
       std::erase_if(models, [](const auto& entry) { return entry.second.use_count() == 1; });
     if (durations.size() > 2 * most_tasks) durations.clear();
@@ -78,7 +78,7 @@ class knowledge {
     }
   }
 
-  static std::shared_ptr<task_model> fresh_model(const task& job, const machine& host, const policy_rules& rules) {
+  static std::shared_ptr<task_model> fresh_model(const task& job, const device_table& host, const policy_rules& rules) {
     auto model = std::make_shared<task_model>(job.size, host.devices.size());
     for (std::size_t device = 0; device < host.devices.size(); ++device) {
       const device_traits& traits = host.devices[device].traits;

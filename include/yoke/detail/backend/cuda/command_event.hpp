@@ -11,7 +11,7 @@ namespace yoke::detail {
 ///
 /// To CUDA an event that has not been recorded yet is complete, and a wait for it silently orders nothing. So the event
 /// shows only between its recording and the command's end, after which it is recycled.
-class ticket {
+class command_event {
  public:
   /// `end` has been recorded on `stream`, behind the command's work.
   void publish(cudaStream_t stream, cudaEvent_t end, bool failed) {

@@ -9,13 +9,13 @@
 namespace yoke::detail {
 
 /// A queue whose one reader sleeps while it is empty.
-template <class Letter>
-class mailbox {
+template <class Item>
+class blocking_queue {
  public:
-  void post(Letter letter) {
+  void post(Item item) {
     {
       const std::scoped_lock lock(mutex_);
-      letters_.push_back(std::move(letter));
+      items_.push_back(std::move(item));
     }
     changed_.notify_one();
   }
@@ -26,20 +26,20 @@ class mailbox {
     changed_.notify_one();
   }
 
-  /// Empty once the mailbox is closed and every letter has been taken.
-  std::optional<Letter> take() {
+  /// Empty once the queue is closed and every item has been taken.
+  std::optional<Item> take() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return closed_ || !letters_.empty(); });
-    if (letters_.empty()) return std::nullopt;
-    std::optional<Letter> first(std::move(letters_.front()));
-    letters_.pop_front();
+    changed_.wait(lock, [&] { return closed_ || !items_.empty(); });
+    if (items_.empty()) return std::nullopt;
+    std::optional<Item> first(std::move(items_.front()));
+    items_.pop_front();
     return first;
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Letter> letters_;
+  std::deque<Item> items_;
   bool closed_ = false;
 };
 

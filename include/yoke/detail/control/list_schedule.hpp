@@ -15,7 +15,7 @@
 namespace yoke::detail {
 
 /// Where and when each task of a network runs.
-class timetable {
+class list_schedule {
  public:
   struct entry {
     std::uint32_t processor = task_network::nowhere;
@@ -27,19 +27,20 @@ class timetable {
   double seconds = forever;
 
   /// Puts each task in turn where it ends soonest, in a gap if one fits (Topcuoglu, Hariri and Wu's HEFT).
-  /// `thrift` also charges it for the time that it takes from others, which keeps it off devices that suit it badly.
-  void fill(const task_network& network, std::span<const std::uint32_t> order, double thrift) {
+  /// `load_penalty` also charges it for the time that it takes from others, which keeps it off devices that suit it
+  /// badly.
+  void fill(const task_network& network, std::span<const std::uint32_t> order, double load_penalty) {
     begin(network);
     for (const std::uint32_t task : order) {
       entry best = slot_on(network, task, task_network::nowhere);
       double least = forever;
       for (std::uint32_t each = 0; network.placed[task] && each < diaries_.size(); ++each) {
         if (network.seconds_of(task)[network.processors[each].device] == task_network::cannot) continue;
-        const entry offer = slot_on(network, task, each);
-        const double price = offer.end + thrift * (offer.end - offer.start);
+        const entry candidate = slot_on(network, task, each);
+        const double price = candidate.end + load_penalty * (candidate.end - candidate.start);
         if (price >= least) continue;
         least = price;
-        best = offer;
+        best = candidate;
       }
       book(network, task, best);
     }
@@ -55,7 +56,7 @@ class timetable {
         seconds = forever;
         return;
       }
-      for (diary& each : diaries_) each.gaps.clear();
+      for (processor_queue& each : diaries_) each.gaps.clear();
     }
   }
 
@@ -72,7 +73,7 @@ class timetable {
     double end = 0;
   };
 
-  struct diary {
+  struct processor_queue {
     std::vector<gap> gaps;  // In order.
     double free_from = 0;
   };
@@ -80,7 +81,7 @@ class timetable {
   void begin(const task_network& network) {
     entries.resize(network.tasks());
     diaries_.resize(network.processors.size());
-    for (diary& each : diaries_) {
+    for (processor_queue& each : diaries_) {
       each.gaps.clear();
       each.free_from = 0;
     }
@@ -96,7 +97,7 @@ class timetable {
     if (where == task_network::nowhere) return {where, ready, ready + network.seconds_of(task).front()};
 
     const double length = network.seconds_of(task)[network.processors[where].device];
-    const diary& own = diaries_[where];
+    const processor_queue& own = diaries_[where];
     double start = std::max(ready, own.free_from);
     for (auto it = own.gaps.rbegin(); it != own.gaps.rend() && it->end >= ready + length; ++it) {
       if (it->end >= it->begin + length) start = std::max(ready, it->begin);
@@ -124,7 +125,7 @@ class timetable {
       gaps.erase(std::ranges::min_element(gaps, {}, [](gap each) { return each.end - each.begin; }));
   }
 
-  std::vector<diary> diaries_;
+  std::vector<processor_queue> diaries_;
 };
 
 }  // namespace yoke::detail

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <yoke/detail/graph/plan.hpp>
-#include <yoke/detail/schedule/knowledge.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/detail/schedule/layout.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/model_cache.hpp>
 #include <yoke/detail/schedule/strategy.hpp>
 #include <yoke/detail/schedule/task_model.hpp>
 
@@ -24,11 +24,11 @@ struct task_record {
 };
 
 /// One graph on one machine, with what has been learnt about it. Every part of the dispatcher works on this.
-struct workload {
-  machine& host;
+struct schedule_context {
+  device_table& host;
   const strategy& chosen;
-  const plan& graph;
-  experience& learnt;
+  const task_graph& graph;
+  graph_models& learnt;
   layout fit;
   std::vector<std::size_t> split_tasks;
   std::vector<task_model*> models;  ///< Null for an unsplit task.
@@ -44,13 +44,13 @@ struct workload {
   /// It has been. Items in flight read this.
   std::atomic<bool> stopped = false;
 
-  workload(machine& devices, const strategy& policy, const plan& compiled, const obstacle_finder& obstacle,
-           experience& so_far)
+  schedule_context(device_table& devices, const strategy& policy, const task_graph& compiled,
+                   const unsupported_reason_finder& unsupported_reason, graph_models& so_far)
       : host(devices),
         chosen(policy),
         graph(compiled),
         learnt(so_far),
-        fit(graph, host, obstacle),
+        fit(graph, host, unsupported_reason),
         models(graph.tasks.size()),
         records(graph.tasks.size()),
         fresh(graph.buffers.size()) {
@@ -108,7 +108,7 @@ struct workload {
       if (!through.reads() || through.mode == access_mode::value) continue;
       const range window = reader.window(through, indices);
       const device_state& state = host.devices[device];
-      const site* at = through.buffer->find_site(state.traits.memory.get());
+      const replica* at = through.buffer->find_replica(state.traits.memory.get());
       const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
       if (!at_home || !must_reach_home(graph.tasks[id].buffers[i]))
         seconds += host.fetch_seconds(device, *through.buffer, window);

@@ -7,7 +7,7 @@
 #include <yoke/detail/instruction/command_pool.hpp>
 #include <yoke/detail/instruction/residency.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -106,9 +106,9 @@ struct device_state {
   double link_free_at = 0;
   std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.
   double resident = 1;          ///< The part of each share, at its end, that stays in its memory.
-  device_report tally;
+  device_report counters;
 
-  /// Adds to a tally what the device's traits say.
+  /// Adds to a report what the device's traits say.
   void describe(device_report& totals) const {
     totals.name = traits.name;
     totals.peak_memory_bytes = has_memory() ? traits.memory->peak() : 0;
@@ -132,7 +132,7 @@ struct device_state {
 };
 
 /// An executor's devices, with their memories and the commands in flight. It outlasts graphs and runs.
-class machine {
+class device_table {
  public:
   std::vector<device_state> devices;
   command_pool commands;
@@ -143,14 +143,14 @@ class machine {
   const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
 
-  explicit machine(const std::vector<device_traits>& listed)
+  explicit device_table(const std::vector<device_traits>& listed)
       : devices(listed.size()), rooms(memories_of(listed), copies) {
     for (std::size_t i = 0; i < listed.size(); ++i) devices[i].traits = listed[i];
     has_device_memory = std::ranges::any_of(devices, &device_state::has_memory);
   }
-  machine(const machine&) = delete;
-  machine& operator=(const machine&) = delete;
-  ~machine() = default;
+  device_table(const device_table&) = delete;
+  device_table& operator=(const device_table&) = delete;
+  ~device_table() = default;
 
   void recycle(std::size_t device, const batch& done) {
     std::list<batch>& list = devices[device].list_for(done);
@@ -184,7 +184,7 @@ class machine {
   /// How long it would take to bring `device` the rows of `window` that it lacks.
   [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window) const {
     const device_state& to = devices[device];
-    const site* own = buffer.find_site(to.traits.memory.get());
+    const replica* own = buffer.find_replica(to.traits.memory.get());
     const auto ignore = [](const extent& /*holder*/, range /*rows*/) {};
     double seconds = 0;
     for (const range rows : unwrap(window, buffer.rows())) {
@@ -192,7 +192,7 @@ class machine {
       if (rows.empty() || (own != nullptr && std::ranges::any_of(own->extents, holds_all))) continue;
       range_set missing = buffer.zero().gaps(rows);
       if (own != nullptr) take_from(*own, missing, ignore);
-      for (const auto& at : buffer.sites()) {
+      for (const auto& at : buffer.replicas()) {
         take_from(*at, missing, [&](const extent& /*holder*/, range part) {
           const auto bytes = static_cast<double>(buffer.bytes_of(part));
           seconds += at->memory ? copy_seconds(at->device, device, bytes) : to.upload_seconds(bytes);

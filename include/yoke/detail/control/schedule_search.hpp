@@ -1,7 +1,7 @@
 #pragma once
 
+#include <yoke/detail/control/list_schedule.hpp>
 #include <yoke/detail/control/task_network.hpp>
-#include <yoke/detail/control/timetable.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -15,11 +15,11 @@
 
 namespace yoke::detail {
 
-/// Looks for ever shorter timetables. The first takes the longest path first; later ones vary the tasks' weights in
+/// Looks for ever shorter schedules. The first takes the longest path first; later ones vary the tasks' weights in
 /// those paths at random, and build on whatever did best.
-class timetable_search {
+class schedule_search {
  public:
-  [[nodiscard]] const timetable& best() const { return best_; }
+  [[nodiscard]] const list_schedule& best() const { return best_; }
   /// How many tries have gone by without a gain or a change of the durations.
   [[nodiscard]] std::size_t fruitless() const { return fruitless_; }
 
@@ -32,8 +32,8 @@ class timetable_search {
     if (is_forever(before) || std::abs(best_.seconds - before) >= 0.02 * before) fruitless_ = 0;
 
     bool changed = false;
-    const auto attempt = [&](const recipe& tried) {
-      trial_.fill(network, priority_order(network, tried), tried.thrift);
+    const auto attempt = [&](const variation& tried) {
+      trial_.fill(network, priority_order(network, tried), tried.load_penalty);
       const double seconds = trial_.seconds;
       ++fruitless_;
       if (seconds < best_.seconds * (1 - least_gain)) {
@@ -43,29 +43,29 @@ class timetable_search {
       }
       return seconds;
     };
-    const recipe plain{std::vector<float>(network.tasks(), 1), 0};
+    const variation plain{std::vector<float>(network.tasks(), 1), 0};
     double reached = attempt(plain);
-    const double varied = first || tries < 2 ? reached : attempt(recipe_);
-    if (first || reached < varied) recipe_ = plain;
+    const double varied = first || tries < 2 ? reached : attempt(descriptor_);
+    if (first || reached < varied) descriptor_ = plain;
     reached = std::min(reached, varied);
     for (std::size_t done = 2; done < tries; ++done) {
-      recipe next = mutated(recipe_);
+      variation next = mutated(descriptor_);
       const double seconds = attempt(next);
       if (seconds > reached) continue;
       reached = seconds;
-      recipe_ = std::move(next);
+      descriptor_ = std::move(next);
     }
     return changed;
   }
 
  private:
-  struct recipe {
+  struct variation {
     std::vector<float> weights;
-    double thrift = 0;
+    double load_penalty = 0;
   };
 
   /// By the longest path from each task to the end, in mean durations.
-  const std::vector<std::uint32_t>& priority_order(const task_network& network, const recipe& tried) {
+  const std::vector<std::uint32_t>& priority_order(const task_network& network, const variation& tried) {
     double per_byte = 0;
     for (const task_network::link& each : network.into)
       per_byte += 2 * each.per_byte / static_cast<double>(network.into.size());
@@ -87,9 +87,9 @@ class timetable_search {
     return order_;
   }
 
-  recipe mutated(recipe next) {
+  variation mutated(variation next) {
     if (uniform() < 0.2) {
-      next.thrift = std::exp2(6 * uniform() - 4) - 1.0 / 16;
+      next.load_penalty = std::exp2(6 * uniform() - 4) - 1.0 / 16;
       return next;
     }
     const double part = std::exp2(-6 * uniform());
@@ -104,9 +104,9 @@ class timetable_search {
   /// The standard distributions differ between libraries.
   double uniform() { return static_cast<double>(random_()) / std::minstd_rand::modulus; }
 
-  timetable best_;
-  timetable trial_;
-  recipe recipe_;
+  list_schedule best_;
+  list_schedule trial_;
+  variation descriptor_;
   std::size_t fruitless_ = 0;
   std::vector<double> paths_;
   std::vector<std::uint32_t> order_;

@@ -27,27 +27,27 @@ inline double seconds_needed(const thread_usage& start, const thread_usage& end)
   return end.sleeps == start.sleeps ? end.cpu - start.cpu : end.wall - start.wall;
 }
 
-struct braking {
+struct throttling {
   double seconds = 0;  ///< From the work's start until the device may go on.
   double made_up = 0;  ///< Of its lateness.
 };
 
 /// The work is to take `slowdown` times as long as it needed. If it began `late`, that comes off the sleep.
-inline braking plan_braking(const thread_usage& start, const thread_usage& end, double slowdown, double late) {
+inline throttling plan_throttling(const thread_usage& start, const thread_usage& end, double slowdown, double late) {
   const double due = seconds_needed(start, end) * slowdown;
   const double made_up = std::max(std::min(late, start.wall + due - end.wall), 0.0);
   return {due - made_up, made_up};
 }
 
 /// Stretches a piece of work by sleeping after it.
-class brake {
+class throttle {
  public:
   [[nodiscard]] double needed() const { return seconds_needed(start_, read()); }
 
   /// Returns how much of its lateness it made up. It ends early once `stop` is set.
   [[nodiscard]] double stretch(double slowdown, double late, const std::atomic<bool>* stop = nullptr) const {
     constexpr double look_again = 0.05;
-    const braking planned = plan_braking(start_, read(), slowdown, late);
+    const throttling planned = plan_throttling(start_, read(), slowdown, late);
     while (stop != nullptr && elapsed() + look_again < planned.seconds) {
       if (*stop) return 0;
       hold_for(elapsed() + look_again);

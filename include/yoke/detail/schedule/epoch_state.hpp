@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/schedule/balancer.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,7 +13,7 @@
 namespace yoke::detail {
 
 /// Indices that a device has yet to start.
-struct piece {
+struct pending_range {
   range indices;
   bool border = false;  ///< Its halo is on another device, so it comes last, when that has long been computed.
   bool stolen = false;
@@ -22,7 +22,7 @@ struct piece {
 
 /// One device's unstarted part of a task, in the order it will take it.
 struct task_queue {
-  std::vector<piece> pieces;
+  std::vector<pending_range> pieces;
   double work = 0;
   double link_rate = 0;  ///< Seconds of copying per unit of work, going by the last batch.
 };
@@ -32,19 +32,19 @@ struct task_progress {
   std::size_t unissued = 0;
   std::size_t unfinished = 0;
   std::size_t passes = 0;          ///< Of the loop that it opens.
-  std::size_t opened_before = 0;   ///< The board's count when the latest of those began.
+  std::size_t opened_before = 0;   ///< The epoch's count when the latest of those began.
   std::vector<task_queue> queues;  ///< By device. A last one is shared by all.
 };
 
 /// The state of one epoch: which tasks are open, and who has which of their indices.
-class board {
+class epoch_state {
  public:
   std::vector<task_progress> tasks;
   std::vector<std::size_t> open;   ///< Split tasks with indices to issue, by rank.
   std::vector<std::size_t> ready;  ///< Unsplit tasks whose waits have ended. Whoever places them empties this.
   std::vector<cohort_epoch> cohorts;
 
-  explicit board(workload& work)
+  explicit epoch_state(schedule_context& work)
       : tasks(work.graph.tasks.size()), cohorts(work.fit.cohorts.size()), work_(&work), clocks_(cohorts.size()) {}
 
   [[nodiscard]] bool finished() const { return unfinished_tasks_ == 0; }
@@ -87,7 +87,7 @@ class board {
         return windows_overlap(work_->job(edge.earlier).window(*edge.theirs, theirs), rows, edge.mine->buffer->rows());
       };
       for (const task_queue& queue : before.queues) {
-        if (std::ranges::any_of(queue.pieces, conflicts, &piece::indices)) return false;
+        if (std::ranges::any_of(queue.pieces, conflicts, &pending_range::indices)) return false;
       }
       for (std::size_t device = 0; device < work_->devices(); ++device) {
         if (!work_->may_cut_short(device)) continue;
@@ -104,7 +104,7 @@ class board {
     const task_model& model = work_->model(id);
     std::vector<double>& stolen = clocks_[work_->group(id).cohort].stolen_seconds;
     task_queue& queue = tasks[id].queues[to];
-    remove(id, from, indices, [&](const piece& whole, range part) {
+    remove(id, from, indices, [&](const pending_range& whole, range part) {
       if (whole.anchored) return false;
       enqueue(id, queue, {part, false, true, anchor});
       if (from != shared_queue()) stolen[from] -= model.rate(work_->host, from) * model.map.work(part);
@@ -114,7 +114,7 @@ class board {
   }
 
   void mark_issued(std::size_t id, std::size_t from, range indices) {
-    remove(id, from, indices, [](const piece& /*whole*/, range /*part*/) { return true; });
+    remove(id, from, indices, [](const pending_range& /*whole*/, range /*part*/) { return true; });
     tasks[id].unissued -= indices.size();
     if (tasks[id].unissued == 0) std::erase(open, id);
   }
@@ -152,7 +152,7 @@ class board {
   void remove(std::size_t id, std::size_t from, range indices, Takes takes) {
     task_queue& queue = tasks[id].queues[from];
     for (std::size_t i = 0; i < queue.pieces.size(); ++i) {
-      const piece whole = queue.pieces[i];
+      const pending_range whole = queue.pieces[i];
       const range part = intersection(whole.indices, indices);
       if (part.empty() || !takes(whole, part)) continue;
       queue.pieces[i].indices = {part.end, whole.indices.end};
@@ -160,7 +160,7 @@ class board {
         queue.pieces.insert(queue.pieces.begin() + static_cast<std::ptrdiff_t>(i), whole)->indices.end = part.begin;
       }
     }
-    std::erase_if(queue.pieces, [](const piece& each) { return each.indices.empty(); });
+    std::erase_if(queue.pieces, [](const pending_range& each) { return each.indices.empty(); });
     total_work(id, queue);
   }
 
@@ -266,7 +266,7 @@ class board {
 
   /// Sets the rows at the low end aside when they depend on a neighbour; those at the high end come last anyway.
   /// Rows at the seam of a periodic buffer are set aside at both ends, since they are copied to be contiguous.
-  void enqueue(std::size_t id, task_queue& queue, const piece& added) const {
+  void enqueue(std::size_t id, task_queue& queue, const pending_range& added) const {
     const range indices = added.indices;
     const task& job = work_->job(id);
     std::size_t reach = 0;
@@ -285,7 +285,7 @@ class board {
       if (indices.begin > 0 || periodic) inner.begin += reach;
       if (indices.end == job.size && periodic) inner.end = round_down(inner.end - reach, grain);
     }
-    const auto first_border = std::ranges::find(queue.pieces, true, &piece::border);
+    const auto first_border = std::ranges::find(queue.pieces, true, &pending_range::border);
     queue.pieces.insert(first_border, {inner, false, added.stolen, added.anchored});
     if (inner.end < indices.end) queue.pieces.push_back({{inner.end, indices.end}, true, added.stolen, added.anchored});
     if (inner.begin > indices.begin)
@@ -295,10 +295,10 @@ class board {
 
   void total_work(std::size_t id, task_queue& queue) const {
     queue.work = 0;
-    for (const piece& each : queue.pieces) queue.work += work_->model(id).map.work(each.indices);
+    for (const pending_range& each : queue.pieces) queue.work += work_->model(id).map.work(each.indices);
   }
 
-  workload* work_;
+  schedule_context* work_;
   std::vector<cohort_clock> clocks_;
   std::vector<std::size_t> opening_;
   std::size_t unfinished_tasks_ = 0;

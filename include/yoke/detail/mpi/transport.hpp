@@ -2,9 +2,9 @@
 
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/mpi/communicator.hpp>
+#include <yoke/detail/mpi/consensus.hpp>
 #include <yoke/detail/mpi/exchange.hpp>
 #include <yoke/detail/mpi/host_rows.hpp>
-#include <yoke/detail/mpi/roll_call.hpp>
 #include <yoke/detail/mpi/wrapping_sum.hpp>
 
 #include <algorithm>
@@ -16,21 +16,21 @@
 namespace yoke::detail {
 
 /// Moves the rows of buffers between ranks, and keeps their directories. Every rank makes the same calls.
-class courier {
+class transport {
  public:
   traffic moved;
 
-  courier(const communicator& ranks, roll_call& roll) : ranks_(&ranks), roll_(&roll) {}
+  transport(const communicator& ranks, consensus& roll) : ranks_(&ranks), roll_(&roll) {}
 
   [[nodiscard]] exchange begin_exchange() { return {*ranks_, *roll_, moved}; }
 
   /// Adds what the ranks must agree on before they move a buffer's rows.
   template <class... Name>
-  void describe(const shared_storage& buffer, std::size_t writes, fingerprint& facts, const Name&... name) const {
+  void describe(const shared_storage& buffer, std::size_t writes, fingerprint& info, const Name&... name) const {
     if (buffer.directory && !buffer.directory->is_for(ranks_->rank(), ranks_->size()))
       throw error("a buffer is spread over the ranks of another communicator; gather it there first");
-    facts.add("has made ", writes, " calls of write() or set() on ", name...);
-    facts.add("has ", name..., " in the state ", buffer.directory ? buffer.directory->history() : 0);
+    info.add("has made ", writes, " calls of write() or set() on ", name...);
+    info.add("has ", name..., " in the state ", buffer.directory ? buffer.directory->history() : 0);
   }
 
   /// The rows are current on `writer` alone, which may be every_rank.
@@ -147,7 +147,7 @@ class courier {
   }
 
   const communicator* ranks_;
-  roll_call* roll_;
+  consensus* roll_;
 };
 
 }  // namespace yoke::detail

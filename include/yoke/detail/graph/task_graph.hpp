@@ -56,7 +56,7 @@ struct planned_buffer {
 };
 
 /// A graph compiled to flat arrays. The tasks of a loop stand together, and only its two ends have edges to others.
-class plan {
+class task_graph {
  public:
   std::vector<planned_task> tasks;
   std::vector<planned_buffer> buffers;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/graph/access_history.hpp>
-#include <yoke/detail/graph/plan.hpp>
 #include <yoke/detail/graph/task.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -15,14 +15,14 @@
 namespace yoke::detail {
 
 /// Finds the dependencies that follow from a graph's accesses.
-class plan_builder {
+class task_graph_builder {
  public:
-  static plan compile(const std::deque<task>& jobs, std::span<const precedence> precedences) {
-    return std::move(plan_builder(jobs, precedences).graph_);
+  static task_graph compile(const std::deque<task>& jobs, std::span<const precedence> precedences) {
+    return std::move(task_graph_builder(jobs, precedences).graph_);
   }
 
  private:
-  plan_builder(const std::deque<task>& jobs, std::span<const precedence> precedences) {
+  task_graph_builder(const std::deque<task>& jobs, std::span<const precedence> precedences) {
     graph_.tasks.resize(jobs.size());
     loop_round_.reserve(jobs.size());
     for (const task& job : jobs) list_buffers(job);
@@ -100,9 +100,9 @@ class plan_builder {
   void add_read(std::size_t id, std::size_t position, range rows) {
     planned_task& reader = graph_.tasks[id];
     planned_buffer& buffer = graph_.buffers[reader.buffers[position]];
-    const toucher own{id, &reader.job->accesses[position]};
+    const access_ref own{id, &reader.job->accesses[position]};
     const bool produced =
-        buffer.written && histories_[reader.buffers[position]].read(own, rows, [&](toucher earlier, range shared) {
+        buffer.written && histories_[reader.buffers[position]].read(own, rows, [&](access_ref earlier, range shared) {
           add_edge(earlier, own);
           graph_.add_input({earlier.task, buffer.data->bytes_of(shared)}, id);
         });
@@ -114,19 +114,20 @@ class plan_builder {
   void add_write(std::size_t id, std::size_t position, range rows) {
     const planned_task& writer = graph_.tasks[id];
     planned_buffer& buffer = graph_.buffers[writer.buffers[position]];
-    const toucher own{id, &writer.job->accesses[position]};
+    const access_ref own{id, &writer.job->accesses[position]};
     access_history& past = histories_[writer.buffers[position]];
     // A custom mapper may leave gaps between its items. Once a task has waited for all of the others, they do not
     // matter.
     const bool has_gaps = writer.job->split && own.through->map.kind == mapping::rule::custom;
     const bool waits_for_all = has_gaps && past.is_long();
-    past.write(own, rows, !has_gaps || waits_for_all, [&](toucher earlier) { add_edge(earlier, own, waits_for_all); });
+    past.write(own, rows, !has_gaps || waits_for_all,
+               [&](access_ref earlier) { add_edge(earlier, own, waits_for_all); });
     buffer.written_unsplit = buffer.written_unsplit || !writer.job->split;
   }
 
-  void add_edge(toucher earlier, toucher later, bool in_full = false) {
+  void add_edge(access_ref earlier, access_ref later, bool in_full = false) {
     if (earlier.task == later.task) return;
-    const auto by_range = [&](toucher side) {
+    const auto by_range = [&](access_ref side) {
       return graph_.tasks[side.task].job->split && !side.through->map.same_for_all();
     };
     const auto [from, to] = outside_loops(earlier.task, later.task);
@@ -137,7 +138,7 @@ class plan_builder {
     }
   }
 
-  plan graph_;
+  task_graph graph_;
   std::unordered_map<const storage*, std::size_t> positions_;
   std::vector<access_history> histories_;
   std::vector<std::size_t> loop_round_;  // For each task, the first of the innermost loop that it lies strictly inside.

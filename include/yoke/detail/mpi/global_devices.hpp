@@ -10,11 +10,11 @@
 namespace yoke::detail {
 
 /// The devices of all ranks as one list, in which `pin`, `only_on`, chunks and reports count.
-class roster {
+class global_devices {
  public:
-  std::vector<device_facts> devices;
+  std::vector<device_info> devices;
 
-  void add_rank(const std::vector<device_facts>& own) {
+  void add_rank(const std::vector<device_info>& own) {
     devices.insert(devices.end(), own.begin(), own.end());
     ends_.push_back(devices.size());
   }

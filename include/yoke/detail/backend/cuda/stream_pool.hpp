@@ -1,8 +1,8 @@
 #pragma once
 
+#include <yoke/detail/backend/cuda/blocking_queue.hpp>
 #include <yoke/detail/backend/cuda/command_stream.hpp>
 #include <yoke/detail/backend/cuda/gpu_thread.hpp>
-#include <yoke/detail/backend/cuda/mailbox.hpp>
 
 #include <exception>
 #include <mutex>
@@ -18,11 +18,11 @@ namespace yoke::detail {
 /// (The streams of a partition do submit in turn, since a green context is for one thread at a time.)
 /// Nothing can deadlock, because every stream takes commands in the order of submission, and a command waits only for
 /// ones submitted before it.
-class stream_crew {
+class stream_pool {
  public:
   /// The stream is confined to `partition` unless that is null. Its chunks report `lane`.
   /// Throws yoke::error when a thread cannot start.
-  stream_crew(open_gpu& device, completion_sink& sink, sm_partition* partition, std::size_t lane)
+  stream_pool(open_gpu& device, completion_sink& sink, sm_partition* partition, std::size_t lane)
       : device_(device), health_(device.memory->health()), sink_(sink), partition_(partition), lane_(lane) {
     waiter_ = start_gpu_thread([this] { wait_for_all(); });
     try {
@@ -32,15 +32,15 @@ class stream_crew {
       throw;
     }
   }
-  stream_crew(const stream_crew&) = delete;
-  stream_crew& operator=(const stream_crew&) = delete;
-  ~stream_crew() {
+  stream_pool(const stream_pool&) = delete;
+  stream_pool& operator=(const stream_pool&) = delete;
+  ~stream_pool() {
     queued_.close();
     submitter_.join();
   }
 
   /// A flight that already has an error is only reported.
-  void post(flight next) { queued_.post(std::move(next)); }
+  void post(pending_command next) { queued_.post(std::move(next)); }
 
  private:
   void submit_all() {
@@ -59,7 +59,7 @@ class stream_crew {
     stream_.reset();
   }
 
-  void submit(flight& next) {
+  void submit(pending_command& next) {
     if (next.result.error || health_.lost()) return;
     command_stream& stream = stream_ ? *stream_ : open_stream();
     // Before the partition is reserved, since a predecessor's submitter may need it.
@@ -99,15 +99,15 @@ class stream_crew {
     }
   }
 
-  void wait_for(flight& next) {
+  void wait_for(pending_command& next) {
     // Any call on a thread that has chosen no GPU would create a context on GPU 0.
-    if (!waiter_entered_) health_.insist([&] { return enter_gpu(device_.settings.gpu.ordinal); });
+    if (!waiter_entered_) health_.retry([&] { return enter_gpu(device_.settings.gpu.ordinal); });
     waiter_entered_ = true;
-    health_.insist([&] { return cudaEventSynchronize(next.events.end.get()); });
+    health_.retry([&] { return cudaEventSynchronize(next.events.end.get()); });
     device_.clock.measure(next.events, next.result, health_);
   }
 
-  void report(flight& ended) {
+  void report(pending_command& ended) {
     outcome& result = ended.result;
     // Its successors rely on it to end after its predecessors, even when no stream saw to that.
     if (!ended.on_stream || health_.lost()) ended.await_predecessors();
@@ -151,8 +151,8 @@ class stream_crew {
   bool waiter_entered_ = false;           // The waiter's own.
   std::mutex spare_mutex_;
   std::vector<event_pair> spare_events_;
-  mailbox<flight> queued_;
-  mailbox<flight> submitted_;
+  blocking_queue<pending_command> queued_;
+  blocking_queue<pending_command> submitted_;
   body_thread waiter_;
   body_thread submitter_;
 };

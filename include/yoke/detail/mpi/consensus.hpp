@@ -16,19 +16,20 @@
 
 namespace yoke::detail {
 
-/// Keeps the ranks in step. Whatever they do together begins with a roll call, and a rank that fails makes one too.
-/// Every roll call is the same collective, so any two match, and a disagreement is an error and never a hang.
-class roll_call {
+/// Keeps the ranks in step. Whatever they do together begins with a consensus round, and a rank that fails makes one
+/// too. Every consensus round is the same collective, so any two match, and a disagreement is an error and never a
+/// hang.
+class consensus {
  public:
   using statement = std::function<void(fingerprint&)>;
 
-  explicit roll_call(const communicator& ranks) : ranks_(&ranks) {}
+  explicit consensus(const communicator& ranks) : ranks_(&ranks) {}
 
-  /// This rank, or one that it has heard from, has failed. It runs no body until the next roll call.
+  /// This rank, or one that it has heard from, has failed. It runs no body until the next consensus round.
   [[nodiscard]] bool halted() const { return halted_; }
   void halt() { halted_ = true; }
 
-  /// Does some local work. If that throws, the next roll call does.
+  /// Does some local work. If that throws, the next consensus round does.
   template <class Work>
   void attempt(Work work) {
     try {
@@ -38,7 +39,7 @@ class roll_call {
     }
   }
 
-  /// Calls `work`, which may make roll calls. If it throws on any rank, the others throw from their next one.
+  /// Calls `work`, which may make consensus rounds. If it throws on any rank, the others throw from their next one.
   template <class Work>
   auto together(Work work) {
     ranks_->require_usable();
@@ -64,10 +65,10 @@ class roll_call {
 
   /// Where the ranks are known to be in step.
   unsigned call(unsigned flags = 0) {
-    return call([](fingerprint& facts) { facts.add("is inside an epoch"); }, flags);
+    return call([](fingerprint& info) { info.add("is inside an epoch"); }, flags);
   }
 
-  /// Throws what an earlier roll call has thrown on every rank.
+  /// Throws what an earlier consensus round has thrown on every rank.
   [[noreturn]] void rethrow(const std::exception_ptr& agreed) { std::rethrow_exception(agreed_ = agreed); }
 
  private:
@@ -116,11 +117,11 @@ class roll_call {
     const std::size_t culprit = odd == hashes.end() ? 0 : static_cast<std::size_t>(odd - hashes.begin());
 
     const bool speaks = ranks_->rank() == 0 || ranks_->rank() == culprit;
-    const auto facts = ranks_->all_gather(speaks ? own.facts() : std::vector<std::string>());
-    const auto [usual, other] = std::ranges::mismatch(facts.front(), facts[culprit]);
+    const auto info = ranks_->all_gather(speaks ? own.info() : std::vector<std::string>());
+    const auto [usual, other] = std::ranges::mismatch(info.front(), info[culprit]);
     const std::string nothing = "has nothing more";
-    raise({culprit, "it " + (other == facts[culprit].end() ? nothing : *other) + ", where rank 0 " +
-                        (usual == facts.front().end() ? nothing : *usual) + "; every rank must do the same"},
+    raise({culprit, "it " + (other == info[culprit].end() ? nothing : *other) + ", where rank 0 " +
+                        (usual == info.front().end() ? nothing : *usual) + "; every rank must do the same"},
           nullptr);
   }
 
@@ -141,7 +142,7 @@ class roll_call {
   const communicator* ranks_;
   bool halted_ = false;
   std::exception_ptr failure_;
-  std::exception_ptr agreed_;  // Every rank has it, so it needs no roll call on its way out.
+  std::exception_ptr agreed_;  // Every rank has it, so it needs no consensus round on its way out.
 };
 
 }  // namespace yoke::detail

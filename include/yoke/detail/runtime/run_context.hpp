@@ -4,15 +4,15 @@
 #include <yoke/detail/observe/run_watch.hpp>
 #include <yoke/detail/process/float_environment.hpp>
 #include <yoke/detail/runtime/alarm.hpp>
+#include <yoke/detail/runtime/buffer_locks.hpp>
 #include <yoke/detail/runtime/device_set.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
-#include <yoke/detail/runtime/relay.hpp>
 #include <yoke/detail/runtime/stall_watch.hpp>
-#include <yoke/detail/runtime/tenancy.hpp>
-#include <yoke/detail/schedule/run_facts.hpp>
+#include <yoke/detail/runtime/submitter.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/schedule/session.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
-#include <yoke/detail/sync/memory_rota.hpp>
+#include <yoke/detail/sync/memory_arbiter.hpp>
 #include <yoke/detail/util/clock.hpp>
 #include <yoke/error.hpp>
 
@@ -29,34 +29,34 @@
 
 namespace yoke::detail {
 
-/// The threads and queues that carry one run at a time over all the devices. Runs that overlap have a crew each. They
-/// share no buffer, so no command of one ever waits for another's.
-class crew final : public completion_sink {
+/// The threads and queues that carry one run at a time over all the devices. Runs that overlap have a run context each.
+/// They share no buffer, so no command of one ever waits for another's.
+class run_context final : public completion_sink {
  public:
   /// What a run has done so far.
-  struct tally {
+  struct counters {
     std::size_t epochs = 0;
     std::vector<device_report> devices;
-    run_facts facts;
+    run_info info;
   };
 
-  /// `mutex` guards the dispatchers of all the executor's crews, since they share memory and knowledge.
-  /// `source` is a list of recipes or the first crew's devices.
+  /// `mutex` guards the dispatchers of all the executor's run contexts, since they share memory and models.
+  /// `source` is a list of descriptors or the first run context's devices.
   template <class Source>
-  crew(std::mutex& mutex, memory_rota& rota, const Source& source)
-      : mutex_(&mutex), rota_(&rota), devices_(source, *this) {
+  run_context(std::mutex& mutex, memory_arbiter& arbiter, const Source& source)
+      : mutex_(&mutex), arbiter_(&arbiter), devices_(source, *this) {
     host_.devices.back().host_tasks_only = devices_.has_stand_in;
-    host_.rooms.reclaim = evict_lodger;
+    host_.rooms.reclaim = evict_idle_buffer;
   }
-  crew(const crew&) = delete;
-  crew& operator=(const crew&) = delete;
-  ~crew() = default;
+  run_context(const run_context&) = delete;
+  run_context& operator=(const run_context&) = delete;
+  ~run_context() = default;
 
   [[nodiscard]] device_set& devices() { return devices_; }
-  [[nodiscard]] machine& host() { return host_; }
-  [[nodiscard]] memory_rota::claim& claim() { return claim_; }
+  [[nodiscard]] device_table& host() { return host_; }
+  [[nodiscard]] memory_arbiter::claim& claim() { return claim_; }
   /// Under the lock.
-  void end_run() { rota_->end_run(claim_); }
+  void end_run() { arbiter_->end_run(claim_); }
 
   void trace_with(std::unique_ptr<run_tracer> tracer) { tracer_ = std::move(tracer); }
 
@@ -71,15 +71,15 @@ class crew final : public completion_sink {
   }
 
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
-  bool run_epoch(const std::shared_ptr<session>& state, const tenancy& buffers, std::size_t epochs_left,
-                 const run_request& request, const run_watch* observers, tally& totals) {
+  bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, std::size_t epochs_left,
+                 const run_request& request, const run_watch* observers, counters& totals) {
     if (made_in.is_inherited()) throw error("a run cannot go on in the child of a fork; start a new one there");
     const std::stop_token& stop = request.stop;
     const own_arithmetic quietly;
     // Before any item starts, since this thread may be descheduled while the devices work.
     const std::stop_callback on_stop(stop, [this] { interrupt(); });
     std::unique_lock lock(*mutex_);
-    if (!rota_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
+    if (!arbiter_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
     const epoch_scope during(*this, buffers);
     buffers.begin_epoch(host_);
     if (last_run_.owner_before(state) || state.owner_before(last_run_)) {
@@ -87,7 +87,7 @@ class crew final : public completion_sink {
       last_run_ = state;
     }
     dispatcher& schedule = state->prepare(buffers.graph());
-    for (std::size_t i = 0; i < totals.devices.size(); ++i) host_.devices[i].tally = std::move(totals.devices[i]);
+    for (std::size_t i = 0; i < totals.devices.size(); ++i) host_.devices[i].counters = std::move(totals.devices[i]);
     if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
     current_ = &schedule;
     arithmetic = quietly.users();
@@ -105,11 +105,11 @@ class crew final : public completion_sink {
     const double seconds = now();
     if (tracer_) {
       tracer_->write();
-      totals.facts.trace_seconds += now() - seconds;
+      totals.info.trace_seconds += now() - seconds;
     }
     const bool finished = schedule.end_epoch(seconds);
-    state->account(totals.epochs, seconds, totals.facts);
-    for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(host_.devices[i].tally);
+    state->account(totals.epochs, seconds, totals.info);
+    for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(host_.devices[i].counters);
     return finished;
   }
 
@@ -129,18 +129,18 @@ class crew final : public completion_sink {
   /// It ends under the lock.
   class epoch_scope {
    public:
-    epoch_scope(crew& staff, const tenancy& buffers) : staff_(&staff), buffers_(&buffers) {}
+    epoch_scope(run_context& context, const buffer_locks& buffers) : context_(&context), buffers_(&buffers) {}
     epoch_scope(const epoch_scope&) = delete;
     epoch_scope& operator=(const epoch_scope&) = delete;
 
     ~epoch_scope() {
       buffers_->end_epoch();
-      staff_->rota_->end_epoch(staff_->claim_);
+      context_->arbiter_->end_epoch(context_->claim_);
     }
 
    private:
-    crew* staff_;
-    const tenancy* buffers_;
+    run_context* context_;
+    const buffer_locks* buffers_;
   };
 
   [[nodiscard]] double now() const { return clock_seconds() - epoch_started_; }
@@ -212,8 +212,8 @@ class crew final : public completion_sink {
   void await_telling() { const std::scoped_lock told(telling_); }
 
   std::mutex* mutex_;
-  memory_rota* rota_;
-  memory_rota::claim claim_{this, [this] { clear_up(); }};
+  memory_arbiter* arbiter_;
+  memory_arbiter::claim claim_{this, [this] { clear_up(); }};
   std::shared_ptr<const void> identity_ = std::make_shared<char>();
   std::weak_ptr<session> last_run_;
   dispatcher* current_ = nullptr;  // While commands are in flight.
@@ -221,8 +221,8 @@ class crew final : public completion_sink {
   std::atomic<bool> cancelled_ = false;
   std::unique_ptr<run_tracer> tracer_;  // Null unless YOKE_TRACE is set.
   device_set devices_;
-  machine host_{devices_.traits()};
-  relay commands_{host_, devices_.pointers()};
+  device_table host_{devices_.traits()};
+  submitter commands_{host_, devices_.pointers()};
   stall_watch stalls_{host_.devices.size()};
   double looked_at_ = 0;
   const run_watch* observers_ = nullptr;  // Of the epoch in progress.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <yoke/detail/control/duration_guess.hpp>
+#include <yoke/detail/control/schedule_search.hpp>
 #include <yoke/detail/control/task_network.hpp>
-#include <yoke/detail/control/timetable_search.hpp>
-#include <yoke/detail/schedule/workload.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -18,18 +18,18 @@ namespace yoke::detail {
 
 /// Plans where the unsplit tasks run, and in what order, from what they have cost. It goes on looking for a better plan
 /// between epochs, for a small part of the time that those take.
-class planner {
+class list_scheduler {
  public:
   struct place {
     std::uint32_t processor = task_network::nowhere;
     std::uint32_t position = 0;  ///< Among all the tasks, by planned start.
   };
 
-  std::vector<place> places;                     ///< By task.
-  std::vector<std::size_t> by_position;          ///< The tasks.
-  std::vector<std::vector<std::size_t>> agenda;  ///< The same for each processor.
+  std::vector<place> places;                            ///< By task.
+  std::vector<std::size_t> by_position;                 ///< The tasks.
+  std::vector<std::vector<std::size_t>> planned_queue;  ///< The same for each processor.
 
-  explicit planner(const workload& work) : work_(&work) {
+  explicit list_scheduler(const schedule_context& work) : work_(&work) {
     for (std::size_t id = 0; id < work.graph.tasks.size(); ++id) {
       has_tasks_ = has_tasks_ || is_placed(id);
       has_loops_ = has_loops_ || work.graph.tasks[id].in_loop;
@@ -97,7 +97,7 @@ class planner {
 
   /// The network numbers the tasks by rank.
   void list_edges() {
-    const plan& graph = work_->graph;
+    const task_graph& graph = work_->graph;
     std::unordered_map<std::string_view, std::size_t> kinds;
     for (const std::size_t id : graph.order) {
       network_.placed.push_back(is_placed(id));
@@ -176,11 +176,11 @@ class planner {
 
   /// Nobody would learn that an unused device has become faster, so now and then it gets its shortest task.
   void probe() {
-    if (agenda.empty()) return;
+    if (planned_queue.empty()) return;
     const std::size_t devices = work_->devices();
     probed_ = (probed_ + 1) % devices;
-    for (std::size_t each = 0; each < agenda.size(); ++each) {
-      if (processors()[each].device == probed_ && !agenda[each].empty()) return;
+    for (std::size_t each = 0; each < planned_queue.size(); ++each) {
+      if (processors()[each].device == probed_ && !planned_queue[each].empty()) return;
     }
     std::size_t shortest = no_task;
     for (std::size_t rank = 0; rank < network_.tasks(); ++rank) {
@@ -197,18 +197,18 @@ class planner {
   void adopt() {
     places.resize(network_.tasks());
     by_position.clear();
-    agenda.assign(processors().size(), {});
+    planned_queue.assign(processors().size(), {});
     for (const std::uint32_t rank : search_.best().by_start()) {
       const std::size_t id = work_->graph.order[rank];
       places[id] = {search_.best().entries[rank].processor, static_cast<std::uint32_t>(by_position.size())};
       by_position.push_back(id);
-      if (network_.placed[rank]) agenda[places[id].processor].push_back(id);
+      if (network_.placed[rank]) planned_queue[places[id].processor].push_back(id);
     }
   }
 
-  const workload* work_;
+  const schedule_context* work_;
   task_network network_;
-  timetable_search search_;
+  schedule_search search_;
   std::vector<float> believed_;  // As in the network, without copies and limits.
   std::vector<bool> timed_;      // On some device.
   std::vector<std::size_t> kinds_;

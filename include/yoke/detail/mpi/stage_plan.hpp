@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/graph/checks.hpp>
-#include <yoke/detail/graph/plan.hpp>
-#include <yoke/detail/mpi/roster.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
+#include <yoke/detail/mpi/global_devices.hpp>
 #include <yoke/detail/mpi/row_directory.hpp>
 
 #include <algorithm>
@@ -52,12 +52,12 @@ struct stage {
 };
 
 /// A graph as stages, the same on every rank.
-class itinerary {
+class stage_plan {
  public:
   std::vector<stage> stages;
   std::vector<rank_cut> cuts;
 
-  itinerary(const plan& graph, std::span<const precedence> precedences, const roster& everyone)
+  stage_plan(const task_graph& graph, std::span<const precedence> precedences, const global_devices& everyone)
       : graph_(&graph), everyone_(&everyone) {
     std::vector<bool> ordered(graph.tasks.size());
     for (const auto& [earlier, later] : precedences)
@@ -194,8 +194,8 @@ class itinerary {
     return able[home->second % able.size()];
   }
 
-  const plan* graph_;
-  const roster* everyone_;
+  const task_graph* graph_;
+  const global_devices* everyone_;
   bool after_all_ = false;
   std::size_t dealt_ = 0;
   std::vector<std::size_t> open_loops_;

@@ -11,7 +11,7 @@
 namespace yoke::detail {
 
 /// What a run has measured, apart from its devices.
-struct run_facts {
+struct run_info {
   static constexpr std::size_t most_retunes = 32;
 
   double epoch_seconds = 0;      ///< Inside epochs. Zero stands for all that is not said to be outside them.

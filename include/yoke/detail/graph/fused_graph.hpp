@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/graph/fused_task.hpp>
-#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
 
 #include <cstddef>
 #include <deque>
@@ -17,12 +17,12 @@ struct cluster {
 };
 
 /// A plan in which each cluster is one task. Their origins follow the graph's own, in the order of the clusters.
-class fused_plan {
+class fused_graph {
  public:
-  plan graph;
+  task_graph graph;
 
   /// No path leaves a cluster and comes back to it, and none has tasks on both sides of a loop's end.
-  fused_plan(const plan& whole, std::span<const cluster> clusters) : id_of_(whole.tasks.size(), no_task) {
+  fused_graph(const task_graph& whole, std::span<const cluster> clusters) : id_of_(whole.tasks.size(), no_task) {
     graph.buffers = whole.buffers;
     graph.bytes = whole.bytes;
     graph.keeps_homes = whole.keeps_homes;
@@ -46,9 +46,9 @@ class fused_plan {
     for (std::size_t id = 0; id < whole.tasks.size(); ++id) carry_edges(whole, id, cluster_of);
     graph.rank_tasks();
   }
-  fused_plan(const fused_plan&) = delete;
-  fused_plan& operator=(const fused_plan&) = delete;
-  ~fused_plan() = default;
+  fused_graph(const fused_graph&) = delete;
+  fused_graph& operator=(const fused_graph&) = delete;
+  ~fused_graph() = default;
 
  private:
   static void keep(const planned_task& source, planned_task& added) {
@@ -58,7 +58,7 @@ class fused_plan {
     added.live_in = source.live_in;
   }
 
-  void fuse(const plan& whole, const cluster& members, planned_task& added) {
+  void fuse(const task_graph& whole, const cluster& members, planned_task& added) {
     task& job = jobs_.emplace_back();
     fused_body::make(whole, members.tasks, job, added);
     job.limits.devices = members.devices;
@@ -67,7 +67,7 @@ class fused_plan {
     for (const std::size_t id : members.tasks) id_of_[id] = graph.tasks.size() - 1;
   }
 
-  void carry_edges(const plan& whole, std::size_t id, const std::vector<std::size_t>& cluster_of) {
+  void carry_edges(const task_graph& whole, std::size_t id, const std::vector<std::size_t>& cluster_of) {
     const planned_task& source = whole.tasks[id];
     const std::size_t own = id_of_[id];
     if (source.other_end != no_task) graph.tasks[own].other_end = id_of_[source.other_end];

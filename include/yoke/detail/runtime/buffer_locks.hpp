@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/graph/plan.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/memory/shared_storage.hpp>
-#include <yoke/detail/schedule/machine.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -18,10 +18,10 @@ namespace yoke::detail {
 
 /// A run's hold on its buffers. It takes all or none, since one that it kept while it waited might be what another
 /// run's predicate needs. It holds their aliases too, so runs take turns on one memory under any number of buffers.
-class tenancy {
+class buffer_locks {
  public:
-  explicit tenancy(std::shared_ptr<const plan> graph) : graph_(std::move(graph)) {
-    turns_.reserve(graph_->buffers.size());
+  explicit buffer_locks(std::shared_ptr<const task_graph> graph) : graph_(std::move(graph)) {
+    locks_.reserve(graph_->buffers.size());
     for (const planned_buffer& each : graph_->buffers) {
       if (shared_storage::of(*each.data).user().held_above(body_owner))
         throw error("a body runs a graph that uses a buffer of a run in progress");
@@ -34,15 +34,15 @@ class tenancy {
     for (const alias& each : aliases_) pass_on_contents(*each.other, *each.own->data);
     for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).begin_run();
   }
-  tenancy(const tenancy&) = delete;
-  tenancy& operator=(const tenancy&) = delete;
+  buffer_locks(const buffer_locks&) = delete;
+  buffer_locks& operator=(const buffer_locks&) = delete;
 
-  ~tenancy() {
+  ~buffer_locks() {
     if (busy_) return;
     for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).end_run();
   }
 
-  [[nodiscard]] const std::shared_ptr<const plan>& graph() const { return graph_; }
+  [[nodiscard]] const std::shared_ptr<const task_graph>& graph() const { return graph_; }
 
   /// The buffer that another thread has, when none were taken.
   [[nodiscard]] const std::shared_ptr<storage>& busy() const { return busy_; }
@@ -53,15 +53,15 @@ class tenancy {
 
   /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
   /// this.
-  void begin_epoch(const machine& host) const {
-    const auto ours = [&](const site& at) {
+  void begin_epoch(const device_table& host) const {
+    const auto ours = [&](const replica& at) {
       return at.device < host.devices.size() && host.devices[at.device].traits.memory == at.memory &&
              !at.memory->lost();
     };
     for (const planned_buffer& each : graph_->buffers) {
       shared_storage& buffer = shared_storage::of(*each.data);
       const auto steady = buffer.hold_still();
-      buffer.keep_sites(ours);
+      buffer.keep_replicas(ours);
       const bool constant = !each.written && buffer.current_on_host();
       buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
     }
@@ -103,9 +103,9 @@ class tenancy {
 
   /// Lets go of everything when another thread has it.
   bool take(const std::shared_ptr<storage>& buffer) {
-    if (turns_.emplace_back(shared_storage::of(*buffer).user(), std::try_to_lock)) return true;
+    if (locks_.emplace_back(shared_storage::of(*buffer).user(), std::try_to_lock)) return true;
     busy_ = buffer;
-    turns_.clear();
+    locks_.clear();
     aliases_.clear();
     return false;
   }
@@ -144,18 +144,18 @@ class tenancy {
     }
   }
 
-  std::shared_ptr<const plan> graph_;
+  std::shared_ptr<const task_graph> graph_;
   std::vector<alias> aliases_;  // Before their turns, which they must outlive.
-  std::vector<std::unique_lock<turn>> turns_;
+  std::vector<std::unique_lock<reentrant_lock>> locks_;
   std::shared_ptr<storage> busy_;
 };
 
 /// Sends a buffer that is in no epoch back to the host, to free some of a memory. False when there is none.
-inline bool evict_lodger(const device_memory& memory) {
-  return std::ranges::any_of(memory.lodgers(), [&](const std::shared_ptr<storage>& held) {
+inline bool evict_idle_buffer(const device_memory& memory) {
+  return std::ranges::any_of(memory.residents(), [&](const std::shared_ptr<storage>& held) {
     shared_storage& buffer = shared_storage::of(*held);
     const auto steady = buffer.hold_still();
-    site* at = buffer.in_epoch() ? nullptr : buffer.find_site(&memory);
+    replica* at = buffer.in_epoch() ? nullptr : buffer.find_replica(&memory);
     if (at == nullptr || at->extents.empty()) return false;
     buffer.vacate(*at);
     return true;

@@ -40,7 +40,7 @@ YOKE_DETAIL_SHARED inline thread_local std::size_t runs_on_this_thread = 0;
 inline bool is_inside_a_run() { return runs_on_this_thread > 0 || body_owner != nullptr; }
 
 /// The thread that made it, as it then stood.
-struct party {
+struct waiter_id {
   std::thread::id thread = std::this_thread::get_id();
   program_position here{::gettid(), body_number};
   const run_origin* body_of = body_owner;

@@ -11,9 +11,9 @@
 namespace yoke::detail {
 
 /// Passes a dispatcher's commands to the back ends, each as soon as its back end can keep it in order.
-class relay {
+class submitter {
  public:
-  relay(machine& host, std::vector<backend*> backends) : host_(&host), backends_(std::move(backends)) {
+  submitter(device_table& host, std::vector<backend*> backends) : host_(&host), backends_(std::move(backends)) {
     for (std::size_t to = 0; to < backends_.size(); ++to) {
       for (std::size_t from = 0; from < backends_.size(); ++from) {
         if (from != to && backends_[to]->connect(*backends_[from])) host.copies.allow_peer_copies(from, to);
@@ -51,7 +51,7 @@ class relay {
     }
   }
 
-  machine* host_;
+  device_table* host_;
   std::vector<backend*> backends_;
   std::vector<command*> candidates_;
 };

@@ -2,8 +2,8 @@
 
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
-#include <yoke/detail/sync/listed_wait.hpp>
-#include <yoke/detail/sync/party.hpp>
+#include <yoke/detail/sync/deadlock_detector.hpp>
+#include <yoke/detail/sync/waiter_id.hpp>
 #include <yoke/error.hpp>
 
 #include <unistd.h>
@@ -21,7 +21,7 @@ namespace yoke::detail {
 
 /// The right to use a buffer or a graph. The holder's thread may take it again, as a run's predicate does.
 /// Not a recursive_mutex, because a run holds one for each of its buffers and ThreadSanitizer allows only 64.
-class turn {
+class reentrant_lock {
  public:
   void lock() { static_cast<void>(lock_unless(std::stop_token())); }
 
@@ -34,10 +34,10 @@ class turn {
       const std::scoped_lock lock(mutex_);
       released_.notify_all();
     };
-    const auto awaits = [&, own = party()](const party& other) {
+    const auto awaits = [&, own = waiter_id()](const waiter_id& other) {
       return !stop.stop_requested() && is_kept_by(other, own);
     };
-    const listed_wait listed({awaits, wake});
+    const deadlock_detector listed({awaits, wake});
     const std::stop_callback on_stop(stop, wake);
     std::unique_lock lock(mutex_);
     released_.wait(lock, [&] { return open_to_caller() || stop.stop_requested() || listed.is_called_off(); });
@@ -97,11 +97,11 @@ class turn {
     // Only the main thread of a fork's child is from the parent. A later one may have got the id of the holder.
     if (depth_ > 0) return holder_ == caller() && (!held_in_.is_inherited() || ::gettid() == ::getpid());
     if (reserved_.empty()) return true;
-    const party own{};
+    const waiter_id own{};
     return std::ranges::none_of(reserved_, [&](const program_position& each) { return own.comes_after(each); });
   }
 
-  [[nodiscard]] bool is_kept_by(const party& keeper, const party& from) {
+  [[nodiscard]] bool is_kept_by(const waiter_id& keeper, const waiter_id& from) {
     const std::scoped_lock lock(mutex_);
     if (depth_ > 0 && holder_ == identity(from.thread, from.body_of)) return false;  // It has just got the turn.
     if (depth_ > 0 && (keeper.thread == holder_.first || holder_awaits(keeper.body_of))) return true;

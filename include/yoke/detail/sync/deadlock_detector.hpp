@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/config.hpp>
-#include <yoke/detail/sync/party.hpp>
+#include <yoke/detail/sync/waiter_id.hpp>
 #include <yoke/error.hpp>
 
 #include <pthread.h>
@@ -13,34 +13,34 @@
 
 namespace yoke::detail {
 
-/// Goes around every wait for another run that has no time limit. When waits form a circle, one of them is called off.
-/// A listed thread cannot let go of anything while the list is locked, so a circle that is found is real.
-class YOKE_DETAIL_SHARED listed_wait {
+/// Goes around every wait for another run that has no time limit. When waits form a cycle, one of them is called off.
+/// A listed thread cannot let go of anything while the list is locked, so a cycle that is found is real.
+class YOKE_DETAIL_SHARED deadlock_detector {
  public:
   /// Any thread may call the two functions.
   struct terms {
-    std::function<bool(const party&)> awaits;  ///< Whether this wait lasts for as long as that party's.
+    std::function<bool(const waiter_id&)> awaits;  ///< Whether this wait lasts for as long as that waiter's.
     std::function<void()> wake = nullptr;  ///< Makes it look at is_called_off(). Without it, it looks only at first.
     bool drops_errors = false;             ///< It cannot throw, and ignores the failure of what it waits for.
   };
 
-  explicit listed_wait(terms own) : terms_(std::move(own)) {
+  explicit deadlock_detector(terms own) : terms_(std::move(own)) {
     [[maybe_unused]] static const int registered =
         ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, forget_other_threads);
     const std::scoped_lock lock(mutex);
     next_ = std::exchange(first, this);
-    while (!called_off_ && find_circle()) {
-      listed_wait& chosen = best_to_call_off();
+    while (!called_off_ && find_cycle()) {
+      deadlock_detector& chosen = best_to_call_off();
       chosen.called_off_ = true;
       if (&chosen != this) chosen.terms_.wake();
     }
   }
-  listed_wait(const listed_wait&) = delete;
-  listed_wait& operator=(const listed_wait&) = delete;
+  deadlock_detector(const deadlock_detector&) = delete;
+  deadlock_detector& operator=(const deadlock_detector&) = delete;
 
-  ~listed_wait() {
+  ~deadlock_detector() {
     const std::scoped_lock lock(mutex);
-    listed_wait** link = &first;
+    deadlock_detector** link = &first;
     while (*link != this) link = &(*link)->next_;
     *link = next_;
   }
@@ -62,13 +62,13 @@ class YOKE_DETAIL_SHARED listed_wait {
   }
 
   /// Leaves it in `awaited_by_`.
-  bool find_circle() {
-    for (listed_wait* each = first; each != nullptr; each = each->next_) each->awaited_by_ = nullptr;
+  bool find_cycle() {
+    for (deadlock_detector* each = first; each != nullptr; each = each->next_) each->awaited_by_ = nullptr;
     return leads_to(*this);
   }
 
-  bool leads_to(const listed_wait& goal) {
-    for (listed_wait* each = first; each != nullptr; each = each->next_) {
+  bool leads_to(const deadlock_detector& goal) {
+    for (deadlock_detector* each = first; each != nullptr; each = each->next_) {
       if (each->called_off_ || each->awaited_by_ != nullptr || !terms_.awaits(each->waiter_)) continue;
       each->awaited_by_ = this;
       if (each == &goal || each->leads_to(goal)) return true;
@@ -77,9 +77,9 @@ class YOKE_DETAIL_SHARED listed_wait {
   }
 
   /// This one, unless its error would be lost and another's would not.
-  listed_wait& best_to_call_off() {
-    listed_wait* able = nullptr;
-    listed_wait* each = this;
+  deadlock_detector& best_to_call_off() {
+    deadlock_detector* able = nullptr;
+    deadlock_detector* each = this;
     do {
       if (!each->terms_.drops_errors && (each == this || each->terms_.wake)) {
         if (!each->awaited_by_->terms_.drops_errors) return *each;
@@ -91,12 +91,12 @@ class YOKE_DETAIL_SHARED listed_wait {
   }
 
   static inline std::mutex mutex;
-  static inline listed_wait* first = nullptr;
+  static inline deadlock_detector* first = nullptr;
 
-  party waiter_;
+  waiter_id waiter_;
   terms terms_;
-  listed_wait* next_ = nullptr;
-  listed_wait* awaited_by_ = nullptr;
+  deadlock_detector* next_ = nullptr;
+  deadlock_detector* awaited_by_ = nullptr;
   std::atomic<bool> called_off_ = false;
 };
 

@@ -1,0 +1,195 @@
+#pragma once
+
+#include <yoke/detail/graph/graph_state.hpp>
+#include <yoke/detail/observe/run_tracer.hpp>
+#include <yoke/detail/observe/run_watch.hpp>
+#include <yoke/detail/observe/trace_file.hpp>
+#include <yoke/detail/process/float_environment.hpp>
+#include <yoke/detail/process/fork.hpp>
+#include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/runtime/run_context.hpp>
+#include <yoke/detail/schedule/model_cache.hpp>
+#include <yoke/detail/schedule/session.hpp>
+#include <yoke/detail/sync/waiter_id.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// An executor's run contexts, and what they share.
+class context_pool {
+  struct slot;
+
+ public:
+  /// A run's hold on a run context.
+  class lease {
+   public:
+    lease(context_pool& pool, graph_state& graph) : pool_(&pool) {
+      const std::scoped_lock lock(pool.mutex_);
+      pool.open();
+      slot_ = &pool.find_slot(graph);
+      state_ = pool.session_for(graph, context());
+      ++slot_->runs;
+      context().caller = std::this_thread::get_id();
+      context().outer = body_owner;
+      context().launch_step = launched_at.step;
+      was_for_an_observer_ = context().for_an_observer.exchange(works_for_an_observer());
+    }
+    lease(const lease&) = delete;
+    lease& operator=(const lease&) = delete;
+
+    ~lease() {
+      const std::scoped_lock lock(pool_->mutex_);
+      context().for_an_observer = was_for_an_observer_;
+      if (--slot_->runs == 0) context().end_run();
+    }
+
+    [[nodiscard]] run_context& context() const { return *slot_->context; }
+    [[nodiscard]] const std::shared_ptr<session>& state() const { return state_; }
+
+   private:
+    context_pool* pool_;
+    slot* slot_ = nullptr;
+    std::shared_ptr<session> state_;
+    bool was_for_an_observer_ = false;  // An observer's run has the run context of the run that it watches.
+  };
+
+  /// Opens nothing until the first run. Without descriptors it uses what YOKE_DEVICES names, or else whatever the host
+  /// has.
+  context_pool(std::optional<std::vector<device_descriptor>> descriptors, strategy_maker policy)
+      : descriptors_(std::move(descriptors)), make_strategy_(std::move(policy)) {}
+
+  const process_stamp made_in;
+
+  /// The same devices and policy, unopened.
+  [[nodiscard]] std::unique_ptr<context_pool> blank_copy() const {
+    return std::make_unique<context_pool>(descriptors_, make_strategy_);
+  }
+
+  /// Calls `use(devices, models, notes)` while no dispatcher is at work.
+  template <class Use>
+  auto inspect(Use use) {
+    const own_arithmetic quietly;
+    const std::scoped_lock lock(mutex_);
+    open();
+    return use(first().host(), learnt_, first().devices().notes);
+  }
+
+  [[nodiscard]] std::vector<device_info> info() {
+    return inspect([this](const auto&... /*state*/) { return first().devices().info(); });
+  }
+
+  /// From inside inspect(). Null unless a trace was asked for and cannot be written.
+  [[nodiscard]] const std::string* trace_failure() const { return trace_ != nullptr ? trace_->failure() : nullptr; }
+
+  /// From inside inspect().
+  [[nodiscard, gnu::cold]] bool has_used_a_gpu(const std::vector<device_report>& tallies) const {
+    const std::vector<device_info> listed = first().devices().info();
+    for (std::size_t i = 0; i < std::min(listed.size(), tallies.size()); ++i) {
+      if (listed[i].kind == device_kind::cuda && tallies[i].items > 0) return true;
+    }
+    return false;
+  }
+
+  /// From inside inspect(): what was learnt has been replaced, so graphs must start from it afresh.
+  void forget_sessions() {
+    for (const slot& each : slots_) each.context->forget_sessions();
+  }
+
+ private:
+  struct slot {
+    std::unique_ptr<run_context> context;
+    std::size_t runs = 0;  // A run's predicate starts its own on the same run context.
+  };
+
+  [[nodiscard]] run_context& first() const { return *slots_.front().context; }
+
+  void open() {
+    if (slots_.empty()) open_devices();
+  }
+
+  [[gnu::cold]] void open_devices() {
+    const own_arithmetic quietly;
+    const auto named = descriptors_ ? std::nullopt : descriptors_from_environment();
+    auto context = std::make_unique<run_context>(mutex_, arbiter_, descriptors_ ? descriptors_ : named);
+    if (named && std::ranges::count(*named, device_kind::cuda, &device_descriptor::kind) > 0)
+      context->devices().notes = find_gpus().notes;
+    strategy_ = make_strategy_(context->host().listed());
+    for (const device_state& each : context->host().devices) {
+      if (each.has_memory()) arbiter_.count_memory(each.traits.memory->budget());
+    }
+    trace_ = trace_file::from_environment();
+    if (trace_ != nullptr) first_traced_ = trace_->devices_numbered.fetch_add(context->host().devices.size());
+    add_slot(std::move(context));
+  }
+
+  [[gnu::cold]] slot& add_slot(std::unique_ptr<run_context> context) {
+    if (trace_ != nullptr) {
+      context->trace_with(std::make_unique<run_tracer>(*trace_, context->host(), context->devices().info(),
+                                                       first_traced_, slots_.size()));
+    }
+    slot& added = slots_.emplace_back(slot{std::move(context)});
+    arbiter_.enrol(added.context->claim());
+    return added;
+  }
+
+  slot& find_slot(const graph_state& graph) {
+    slot* idle = nullptr;
+    for (slot& each : slots_) {
+      if (each.runs > 0 && each.context->caller == std::this_thread::get_id() && each.context->outer == body_owner)
+        return each;
+      if (each.runs == 0 &&
+          (idle == nullptr || (!fitting_of(graph, *idle->context) && fitting_of(graph, *each.context))))
+        idle = &each;
+    }
+    for (const slot& each : slots_) {
+      if (each.runs == 0 && &each != idle) each.context->clear_up();
+    }
+    if (idle != nullptr) return *idle;
+    const own_arithmetic quietly;
+    return add_slot(std::make_unique<run_context>(mutex_, arbiter_, first().devices()));
+  }
+
+  static std::shared_ptr<session> fitting_of(const graph_state& graph, const run_context& context) {
+    for (const graph_state::fitting& each : graph.fittings) {
+      if (each.run_context.lock() == context.identity()) return each.state;
+    }
+    return nullptr;
+  }
+
+  std::shared_ptr<session> session_for(graph_state& graph, run_context& context) {
+    const auto has_failed = [](const device_state& each) { return each.has_memory() && each.traits.memory->lost(); };
+    const auto failed = static_cast<std::size_t>(std::ranges::count_if(context.host().devices, has_failed));
+    if (std::exchange(failed_devices_, failed) != failed) forget_sessions();
+    if (auto known = fitting_of(graph, context)) return known;
+    std::erase_if(graph.fittings, [](const graph_state::fitting& each) { return each.run_context.expired(); });
+    const auto unsupported_reason = [&context](const task& job, std::size_t device) {
+      return context.devices().backends[device]->unsupported_reason(job);
+    };
+    graph.fittings.push_back(
+        {context.identity(), std::make_shared<session>(context.host(), strategy_, unsupported_reason, learnt_)});
+    return graph.fittings.back().state;
+  }
+
+  std::optional<std::vector<device_descriptor>> descriptors_;
+  strategy_maker make_strategy_;
+  strategy strategy_;
+  std::mutex mutex_;
+  memory_arbiter arbiter_;
+  model_cache learnt_;
+  std::size_t failed_devices_ = 0;
+  trace_file* trace_ = nullptr;
+  std::size_t first_traced_ = 0;  // The trace's number for the first device.
+  std::deque<slot> slots_;        // Last, so that its threads have ended before the rest goes.
+};
+
+}  // namespace yoke::detail
