@@ -12,7 +12,7 @@
 namespace yoke::bench {
 namespace {
 
-std::vector<detail::device_descriptor> chosen_recipes(std::string_view devices) {
+std::vector<detail::device_descriptor> chosen_descriptors(std::string_view devices) {
   if (!devices.empty()) return detail::device_list::parse("--devices", devices);
   if (auto named = detail::descriptors_from_environment()) return std::move(*named);
   std::vector<detail::device_descriptor> all = detail::find_gpus().usable;
@@ -28,9 +28,9 @@ const char* name_of(detail::device_kind kind) {
   return kind == detail::device_kind::cuda ? "GPU" : "emulated";
 }
 
-machine::machine(std::string_view devices) : descriptors_(chosen_recipes(devices)) {
-  for (const detail::device_descriptor& recipe : descriptors_) {
-    const std::string kind = name_of(recipe.kind);
+machine::machine(std::string_view devices) : descriptors_(chosen_descriptors(devices)) {
+  for (const detail::device_descriptor& descriptor : descriptors_) {
+    const std::string kind = name_of(descriptor.kind);
     if (label_.find(kind) == std::string::npos) label_ += (label_.empty() ? "" : " + ") + kind;
   }
 }
@@ -38,7 +38,7 @@ machine::machine(std::string_view devices) : descriptors_(chosen_recipes(devices
 executor machine::open(const policy_choice& policy) const {
   std::vector<device> devices;
   devices.reserve(descriptors_.size());
-  for (const detail::device_descriptor& recipe : descriptors_) devices.push_back(detail::handles::make<device>(recipe));
+  for (const detail::device_descriptor& descriptor : descriptors_) devices.push_back(detail::handles::make<device>(descriptor));
   return with_policy(policy, devices.size(), [&](const auto& chosen) { return executor(devices, chosen); });
 }
 

@@ -24,7 +24,7 @@ class machine {
   [[nodiscard]] const std::string& label() const { return label_; }
 
   /// How to open each, in order.
-  [[nodiscard]] const std::vector<detail::device_descriptor>& recipes() const { return descriptors_; }
+  [[nodiscard]] const std::vector<detail::device_descriptor>& descriptors() const { return descriptors_; }
 
   /// A new executor, which has learnt nothing yet.
   [[nodiscard]] executor open(const policy_choice& policy) const;

@@ -90,7 +90,7 @@ void print_survey(const survey& found, std::size_t repetitions) {
 
 void run_devices(const devices_options& options) {
   const machine chosen(options.devices);
-  survey found = survey_devices(chosen.recipes(), options.mebibytes << 20U, options.repetitions);
+  survey found = survey_devices(chosen.descriptors(), options.mebibytes << 20U, options.repetitions);
   if (options.devices.empty()) {
     for (std::string& note : census_notes()) found.notes.push_back(std::move(note));
   }

@@ -1,5 +1,6 @@
 #include "devices/survey.hpp"
 
+#include <yoke/detail/backend/backend.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ namespace {
 using detail::action;
 
 /// Hands a back end one command, and waits for it.
-class transport final : public detail::completion_sink {
+class blocking_sink final : public detail::completion_sink {
  public:
   /// The time by the device's own clock. Throws what the command failed with.
   double carry_out(detail::backend& device, detail::command order) {
@@ -55,7 +56,7 @@ struct link_end {
 };
 
 /// Whether the program has code for the GPU: a chunk's body is judged by the kernel that speaks for them all.
-std::string kernel_obstacle(detail::backend& gpu) {
+std::string why_kernels_cannot_run(detail::backend& gpu) {
   detail::task probe;
   probe.on_cuda = [](const detail::task& /*job*/, const detail::launch& /*item*/) {};
   return gpu.unsupported_reason(probe);
@@ -65,18 +66,18 @@ class surveyor {
  public:
   surveyor(std::size_t bytes, std::size_t repetitions) : bytes_(bytes), repetitions_(repetitions) {}
 
-  void open(const detail::device_descriptor& recipe) {
-    surveyed_device& found = found_.devices.emplace_back(surveyed_device{recipe.name, recipe.kind, recipe.identity});
-    if (recipe.kind == detail::device_kind::host) return;
+  void open(const detail::device_descriptor& descriptor) {
+    surveyed_device& found = found_.devices.emplace_back(surveyed_device{descriptor.name, descriptor.kind, descriptor.identity});
+    if (descriptor.kind == detail::device_kind::host) return;
     try {
-      link_end end{.position = found_.devices.size() - 1, .device = recipe.open(courier_)};
+      link_end end{.position = found_.devices.size() - 1, .device = descriptor.open(sink_)};
       const auto memory = end.device->traits().memory;
       found.budget_bytes = memory->budget();
-      if (recipe.kind == detail::device_kind::cuda) found.problem = kernel_obstacle(*end.device);
+      if (descriptor.kind == detail::device_kind::cuda) found.problem = why_kernels_cannot_run(*end.device);
       end.bytes = std::min(bytes_, memory->budget() / 2);
       std::byte* const block = end.bytes >= small_copy_bytes ? memory->allocate(end.bytes) : nullptr;
       if (block == nullptr) {
-        found_.notes.push_back("[" + std::to_string(end.position) + "] " + recipe.name +
+        found_.notes.push_back("[" + std::to_string(end.position) + "] " + descriptor.name +
                                " has too little free memory for its links to be measured");
         return;
       }
@@ -163,7 +164,7 @@ class surveyor {
     copying_ = &by;
     order.device = by.position;
     order.bytes = bytes;
-    return courier_.carry_out(*by.device, std::move(order));
+    return sink_.carry_out(*by.device, std::move(order));
   }
 
   /// New for each link, so that what an earlier copy left cannot pass for this one's.
@@ -184,7 +185,7 @@ class surveyor {
   std::size_t repetitions_;
   std::uint64_t words_drawn_ = 0;
   survey found_;
-  transport courier_;
+  blocking_sink sink_;
   std::vector<link_end> ends_;
   link_end* copying_ = nullptr;
   detail::host_block sent_;
@@ -193,10 +194,10 @@ class surveyor {
 
 }  // namespace
 
-survey survey_devices(const std::vector<detail::device_descriptor>& recipes, std::size_t bytes,
+survey survey_devices(const std::vector<detail::device_descriptor>& descriptors, std::size_t bytes,
                       std::size_t repetitions) {
   surveyor host(bytes, repetitions);
-  for (const detail::device_descriptor& recipe : recipes) host.open(recipe);
+  for (const detail::device_descriptor& descriptor : descriptors) host.open(descriptor);
   return std::move(host).measure();
 }
 

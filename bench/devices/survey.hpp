@@ -37,7 +37,7 @@ struct survey {
 
 /// Opens the devices, and times their back ends' copy commands one at a time. A copy is of `bytes`, or less where a
 /// memory is smaller. Throws wrong_result when one alters the data.
-survey survey_devices(const std::vector<detail::device_descriptor>& recipes, std::size_t bytes,
+survey survey_devices(const std::vector<detail::device_descriptor>& descriptors, std::size_t bytes,
                       std::size_t repetitions);
 
 }  // namespace yoke::bench

@@ -152,7 +152,7 @@ void run_dispatch(const dispatch_options& options) {
       seconds.push_back(run.dispatch_seconds());
       simulated = run.seconds();
       items = 0;
-      for (const detail::device_state& state : run.host().devices) items += static_cast<double>(state.tally.items);
+      for (const detail::device_state& state : run.host().devices) items += static_cast<double>(state.counters.items);
     }
     std::ranges::sort(seconds);
     const double median = seconds[seconds.size() / 2];

@@ -99,7 +99,7 @@ std::vector<double> speeds_alone(const training_problem& problem, std::size_t ba
   const std::optional<std::size_t> no_straggler;
   std::atomic<double> kernel_seconds = 0;
   const auto& training = problem.data.training;
-  std::vector<double> speeds(problem.devices.recipes().size());
+  std::vector<double> speeds(problem.devices.descriptors().size());
   for (std::size_t device = 0; device < speeds.size(); ++device) {
     executor runner = problem.devices.open({});
     const buffer parameters(problem.model.initial_parameters(1));

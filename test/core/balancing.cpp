@@ -43,7 +43,7 @@ struct trial : simulation {
     return 100 * static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
   }
 
-  [[nodiscard]] const yoke::device_report& tally(std::size_t device) const { return host().devices[device].tally; }
+  [[nodiscard]] const yoke::device_report& counters(std::size_t device) const { return host().devices[device].counters; }
 
   std::size_t bytes_uploaded_in_an_epoch() {
     std::size_t bytes = 0;
@@ -86,7 +86,7 @@ TEST_CASE("on links at 16:1, a copy-bound task splits 94/6 and a compute-bound o
     trial run(truth);
     run.epochs(6);
     CHECK(std::abs(run.share(0) - expected) < 1);
-    CHECK(std::abs(100 * run.tally(0).share - expected) < 1);
+    CHECK(std::abs(100 * run.counters(0).share - expected) < 1);
   }
 }
 
@@ -112,7 +112,7 @@ TEST_CASE("one timing that is 500 times too long moves no share by five points")
     double furthest = 0;
     for (int epoch = 0; epoch < 20; ++epoch) {
       run.run_epoch();
-      furthest = std::max({furthest, std::abs(run.share(0) - 50), std::abs(100 * run.tally(0).share - 50)});
+      furthest = std::max({furthest, std::abs(run.share(0) - 50), std::abs(100 * run.counters(0).share - 50)});
     }
     CHECK(items > wild_item);
     CHECK(furthest < 5);
@@ -141,9 +141,9 @@ TEST_CASE("with 1 ms of fixed cost, items grow until the device is at 90% of its
     truth.devices[0].fixed = 1e-3;
     trial run(truth);
     run.epochs(3);
-    const std::size_t items = run.tally(0).items;
+    const std::size_t items = run.counters(0).items;
     const double seconds = run.epochs(10);
-    CHECK(static_cast<double>(run.tally(0).items - items) / 10 * 1e-3 < 0.1 * seconds);
+    CHECK(static_cast<double>(run.counters(0).items - items) / 10 * 1e-3 < 0.1 * seconds);
     CHECK(run.share(0) > 47);
   }
 }
@@ -166,9 +166,9 @@ TEST_CASE("a device without a share is probed, for under 2% of the time, and get
   trial run(truth);
   run.epochs(3);
   REQUIRE(run.share(1) == 0);
-  const std::size_t items = run.tally(1).items;
+  const std::size_t items = run.counters(1).items;
   CHECK(run.epochs(400) < 1.02 * 20e-3);
-  CHECK(run.tally(1).items > items);
+  CHECK(run.counters(1).items > items);
   while (run.seconds() < 20) run.run_epoch();
   CHECK(run.share(1) == 50);
 }
@@ -202,7 +202,7 @@ TEST_CASE("pinned ratios stay pinned") {
   run.tasks().front().limits.ratios = {3, 1};
   for (int epoch = 0; epoch < 10; ++epoch) {
     run.run_epoch();
-    CHECK(run.tally(0).share == 0.75);
+    CHECK(run.counters(0).share == 0.75);
   }
 }
 

@@ -191,7 +191,7 @@ TEST_CASE("a stop keeps the sums of a loop's passes, and leaves alone those of a
 TEST_CASE(
     "a device is named once it has ended nothing for far longer than predicted, and one that waits for it is not") {
   using namespace yoke::detail;
-  machine host({{.name = "stuck"}, {.name = "waiting"}});
+  device_table host({{.name = "stuck"}, {.name = "waiting"}});
   const task job{.name = "work", .split = true};
   std::vector<command*> items;
   for (std::size_t device = 0; device < 2; ++device) {

@@ -13,8 +13,8 @@ inline doctest::String named_by(const std::string& value) {
   const variable setting("YOKE_DEVICES", value);
   try {
     std::string names;
-    const auto recipes = yoke::detail::descriptors_from_environment();
-    for (const auto& recipe : recipes.value()) names += '[' + recipe.name + ']';
+    const auto descriptors = yoke::detail::descriptors_from_environment();
+    for (const auto& descriptor : descriptors.value()) names += '[' + descriptor.name + ']';
     return text(names);
   } catch (const yoke::error& refusal) {
     return refusal.what();

@@ -192,12 +192,12 @@ TEST_SUITE("trace") {
       clock.real = &sink;
       return yoke::detail::describe_emulated(1, SIZE_MAX, 10).open(clock);
     };
-    const yoke::detail::device_descriptor recipe{yoke::detail::device_kind::cuda, "gpu", open};
+    const yoke::detail::device_descriptor descriptor{yoke::detail::device_kind::cuda, "gpu", open};
     yoke::graph graph;
     const yoke::node middle = graph.task("middle", [](yoke::host_chunk) {});
     graph.host_task("before", [] {}).precede(middle);
     middle.precede(graph.host_task("after", [] {}));
-    plain_executor({yoke::detail::handles::make<yoke::device>(recipe)}).run(graph, 3);
+    plain_executor({yoke::detail::handles::make<yoke::device>(descriptor)}).run(graph, 3);
     const std::vector<json> items = events_of(file.read(), "item");
     REQUIRE(items.size() == 9);
     for (std::size_t i = 1; i < items.size(); ++i) CHECK(end_of(items[i - 1]) <= start_of(items[i]) + rounding);

@@ -61,7 +61,7 @@ class trial {
   void retire_executor() {
     if (!executor_) return;
     (*seen_)["executors that fused"] += executor_->has_fused() ? 1 : 0;
-    for (const auto& device : executor_->host().devices) (*seen_)["steals"] += device.tally.steals;
+    for (const auto& device : executor_->host().devices) (*seen_)["steals"] += device.counters.steals;
     executor_.reset();
   }
 

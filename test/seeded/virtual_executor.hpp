@@ -144,7 +144,7 @@ class virtual_executor {
     for (const yoke::detail::device_state& device : host_.devices)
       require(device.in_flight.empty() && device.beside.empty(), "a batch outlived its epoch");
     for (const yoke::detail::planned_buffer& buffer : graph.buffers) {
-      for (const auto& at : buffer.data->sites()) {
+      for (const auto& at : buffer.data->replicas()) {
         const auto is_held = [](const auto& place) { return place->users > 0 || place->leaving; };
         require(at->uses.empty() && std::ranges::none_of(at->extents, is_held), "memory is held after its epoch");
       }
