@@ -94,12 +94,12 @@ class executor : public yoke::executor {
     parts made{std::make_shared<detail::communicator>(users), chosen.devices, {}};
     std::optional<std::vector<detail::device_descriptor>> named;
     detail::gpu_discovery discovered;
-    detail::consensus roll(*made.ranks);
-    roll.attempt([&] {
+    detail::consensus agreement(*made.ranks);
+    agreement.attempt([&] {
       if (chosen.devices.empty()) named = detail::descriptors_from_environment();
       if (chosen.devices.empty() && !named) discovered = detail::find_gpus();
     });
-    roll.call();
+    agreement.call();
     // Every rank takes part in the sharing, even one whose devices are named.
     const std::vector<detail::device_descriptor> share = detail::share_of_host(*made.ranks, discovered);
     if (!chosen.devices.empty()) return made;

@@ -25,7 +25,7 @@ class scalar {
   ~scalar() = default;
 
   [[nodiscard]] value_type get() const {
-    // Hold the turn through the copy, since another thread may start a run.
+    // Hold the lock through the copy, since another thread may start a run.
     detail::reentrant_lock& user = state_->user();
     const auto mine =
         user.held_above(detail::body_owner) ? std::unique_lock<detail::reentrant_lock>() : std::unique_lock(user);

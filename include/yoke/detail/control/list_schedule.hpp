@@ -34,7 +34,7 @@ class list_schedule {
     for (const std::uint32_t task : order) {
       entry best = slot_on(network, task, task_network::nowhere);
       double least = forever;
-      for (std::uint32_t each = 0; network.placed[task] && each < diaries_.size(); ++each) {
+      for (std::uint32_t each = 0; network.placed[task] && each < queues_.size(); ++each) {
         if (network.seconds_of(task)[network.processors[each].device] == task_network::cannot) continue;
         const entry candidate = slot_on(network, task, each);
         const double price = candidate.end + load_penalty * (candidate.end - candidate.start);
@@ -56,7 +56,7 @@ class list_schedule {
         seconds = forever;
         return;
       }
-      for (processor_queue& each : diaries_) each.gaps.clear();
+      for (processor_queue& each : queues_) each.gaps.clear();
     }
   }
 
@@ -80,8 +80,8 @@ class list_schedule {
 
   void begin(const task_network& network) {
     entries.resize(network.tasks());
-    diaries_.resize(network.processors.size());
-    for (processor_queue& each : diaries_) {
+    queues_.resize(network.processors.size());
+    for (processor_queue& each : queues_) {
       each.gaps.clear();
       each.free_from = 0;
     }
@@ -97,7 +97,7 @@ class list_schedule {
     if (where == task_network::nowhere) return {where, ready, ready + network.seconds_of(task).front()};
 
     const double length = network.seconds_of(task)[network.processors[where].device];
-    const processor_queue& own = diaries_[where];
+    const processor_queue& own = queues_[where];
     double start = std::max(ready, own.free_from);
     for (auto it = own.gaps.rbegin(); it != own.gaps.rend() && it->end >= ready + length; ++it) {
       if (it->end >= it->begin + length) start = std::max(ready, it->begin);
@@ -110,8 +110,8 @@ class list_schedule {
     entries[task] = slot;
     seconds = std::max(seconds, slot.end + network.delay(task_network::nowhere, slot.processor, 0));
     if (slot.processor == task_network::nowhere) return;
-    std::vector<gap>& gaps = diaries_[slot.processor].gaps;
-    double& free_from = diaries_[slot.processor].free_from;
+    std::vector<gap>& gaps = queues_[slot.processor].gaps;
+    double& free_from = queues_[slot.processor].free_from;
     if (slot.start >= free_from) {
       if (slot.start > free_from) gaps.push_back({free_from, slot.start});
       free_from = slot.end;
@@ -125,7 +125,7 @@ class list_schedule {
       gaps.erase(std::ranges::min_element(gaps, {}, [](gap each) { return each.end - each.begin; }));
   }
 
-  std::vector<processor_queue> diaries_;
+  std::vector<processor_queue> queues_;
 };
 
 }  // namespace yoke::detail

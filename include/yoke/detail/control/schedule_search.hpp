@@ -45,15 +45,15 @@ class schedule_search {
     };
     const variation plain{std::vector<float>(network.tasks(), 1), 0};
     double reached = attempt(plain);
-    const double varied = first || tries < 2 ? reached : attempt(descriptor_);
-    if (first || reached < varied) descriptor_ = plain;
+    const double varied = first || tries < 2 ? reached : attempt(best_variation_);
+    if (first || reached < varied) best_variation_ = plain;
     reached = std::min(reached, varied);
     for (std::size_t done = 2; done < tries; ++done) {
-      variation next = mutated(descriptor_);
+      variation next = mutated(best_variation_);
       const double seconds = attempt(next);
       if (seconds > reached) continue;
       reached = seconds;
-      descriptor_ = std::move(next);
+      best_variation_ = std::move(next);
     }
     return changed;
   }
@@ -106,7 +106,7 @@ class schedule_search {
 
   list_schedule best_;
   list_schedule trial_;
-  variation descriptor_;
+  variation best_variation_;
   std::size_t fruitless_ = 0;
   std::vector<double> paths_;
   std::vector<std::uint32_t> order_;

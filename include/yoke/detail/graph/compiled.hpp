@@ -8,7 +8,7 @@
 
 namespace yoke::detail {
 
-/// The graph's plan, made anew after each change. The caller has the graph's turn.
+/// The graph, compiled anew after each change. The caller holds the graph's lock.
 inline const std::shared_ptr<const task_graph>& compiled(graph_state& graph) {
   if (!graph.compiled) {
     task_graph made = task_graph_builder::compile(graph.tasks, graph.precedences);

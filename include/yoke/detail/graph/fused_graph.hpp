@@ -16,7 +16,7 @@ struct cluster {
   std::vector<std::size_t> devices;  ///< Empty: they are host tasks, and no listed device works in host memory.
 };
 
-/// A plan in which each cluster is one task. Their origins follow the graph's own, in the order of the clusters.
+/// A graph in which each cluster is one task. Their origins follow the graph's own, in the order of the clusters.
 class fused_graph {
  public:
   task_graph graph;

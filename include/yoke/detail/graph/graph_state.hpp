@@ -41,7 +41,7 @@ struct graph_state {
   std::shared_ptr<const task_graph> compiled;  ///< Null after a change.
   std::vector<fitting> fittings;
   reentrant_lock user;
-  std::mutex structure;  ///< Lets `tasks` be read without waiting for the turn.
+  std::mutex structure;  ///< Lets `tasks` be read without waiting for `user`.
   bool running = false;
   bool keeps_homes = false;  ///< See `task_graph`.
 

@@ -41,7 +41,7 @@ struct planned_task {
   std::vector<std::size_t> opened_by_end;    ///< The tasks that wait for all of this one, in order.
   std::size_t waits = 0;                     ///< How often it stands in those lists of other tasks.
   std::size_t rank = 0;                      ///< Its place in an order that respects every edge.
-  std::vector<std::size_t> buffers;          ///< For each access, the position in plan::buffers.
+  std::vector<std::size_t> buffers;          ///< For each access, the position in task_graph::buffers.
   std::vector<std::size_t> live_in;          ///< The accesses that read rows from before the epoch.
   std::size_t other_end = no_task;           ///< Of the loop or branch that it opens or closes.
   bool in_loop = false;                      ///< Or in a branch: it runs any number of times in an epoch.

@@ -43,10 +43,10 @@ class shared_storage : public storage {
   [[nodiscard]] bool in_epoch() const { return phase_ != phase::between_epochs; }
   void enter(phase next) { phase_.store(next, std::memory_order_release); }
 
-  /// Between epochs, any run may evict the buffer, whoever has its turn. This keeps that off. Hold it briefly.
+  /// Between epochs, any run may evict the buffer, whoever holds its lock. This keeps that off. Hold it briefly.
   [[nodiscard]] std::unique_lock<std::mutex> hold_still() { return std::unique_lock(placement_); }
 
-  /// Waits for any run on another thread to end. Empty when the turn's holder is waiting for this body.
+  /// Waits for any run on another thread to end. Empty when the lock's holder is waiting for this body.
   [[nodiscard]] std::unique_lock<reentrant_lock> await_lock() {
     if (!user_.held_above(body_owner)) return std::unique_lock(user_);
     if (in_epoch())
@@ -107,7 +107,7 @@ class shared_storage : public storage {
   }
   void end_run() { --runs_; }
 
-  /// The caller holds both turns.
+  /// The caller holds both locks.
   void exchange_with(shared_storage& other) {
     const std::scoped_lock steady(placement_, other.placement_);
     if (with_its_owner() || other.with_its_owner()) {

@@ -65,7 +65,7 @@ class consensus {
 
   /// Where the ranks are known to be in step.
   unsigned call(unsigned flags = 0) {
-    return call([](fingerprint& info) { info.add("is inside an epoch"); }, flags);
+    return call([](fingerprint& print) { print.add("is inside an epoch"); }, flags);
   }
 
   /// Throws what an earlier consensus round has thrown on every rank.
@@ -117,11 +117,11 @@ class consensus {
     const std::size_t culprit = odd == hashes.end() ? 0 : static_cast<std::size_t>(odd - hashes.begin());
 
     const bool speaks = ranks_->rank() == 0 || ranks_->rank() == culprit;
-    const auto info = ranks_->all_gather(speaks ? own.info() : std::vector<std::string>());
-    const auto [usual, other] = std::ranges::mismatch(info.front(), info[culprit]);
+    const auto statements = ranks_->all_gather(speaks ? own.statements() : std::vector<std::string>());
+    const auto [usual, other] = std::ranges::mismatch(statements.front(), statements[culprit]);
     const std::string nothing = "has nothing more";
-    raise({culprit, "it " + (other == info[culprit].end() ? nothing : *other) + ", where rank 0 " +
-                        (usual == info.front().end() ? nothing : *usual) + "; every rank must do the same"},
+    raise({culprit, "it " + (other == statements[culprit].end() ? nothing : *other) + ", where rank 0 " +
+                        (usual == statements.front().end() ? nothing : *usual) + "; every rank must do the same"},
           nullptr);
   }
 

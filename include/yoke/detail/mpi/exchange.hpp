@@ -23,7 +23,7 @@ struct traffic {
 /// buffer's host memory to the other's.
 class exchange {
  public:
-  exchange(const communicator& ranks, consensus& roll, traffic& moved) : ranks_(&ranks), roll_(&roll), moved_(&moved) {}
+  exchange(const communicator& ranks, consensus& agreement, traffic& moved) : ranks_(&ranks), agreement_(&agreement), moved_(&moved) {}
 
   [[nodiscard]] bool empty() const { return messages_.empty(); }
 
@@ -70,7 +70,7 @@ class exchange {
       int bytes = 0;
       MPI_Get_count(&statuses_[i], MPI_BYTE, &bytes);
       if (bytes == 0) mark_lost(*messages_[i].buffer, messages_[i].rows);
-      if (statuses_[i].MPI_TAG == halted_tag) roll_->halt();
+      if (statuses_[i].MPI_TAG == halted_tag) agreement_->halt();
     }
   }
 
@@ -97,7 +97,7 @@ class exchange {
     bytes_ += bytes.size();
     ranks_->for_each_part(bytes.size(), 1, [&](std::size_t first, int count) {
       check_mpi(MPI_Isend(bytes.data() + first, intact ? count : 0, MPI_BYTE, static_cast<int>(to),
-                          roll_->halted() ? halted_tag : 0, ranks_->handle(), note({&buffer, rows, false})));
+                          agreement_->halted() ? halted_tag : 0, ranks_->handle(), note({&buffer, rows, false})));
     });
   }
 
@@ -120,7 +120,7 @@ class exchange {
   void await_all() { await(requests_, bytes_, statuses_.data()); }
 
   const communicator* ranks_;
-  consensus* roll_;
+  consensus* agreement_;
   traffic* moved_;
   std::size_t bytes_ = 0;
   std::vector<message> messages_;

@@ -22,29 +22,29 @@ class fingerprint {
 
   [[nodiscard]] bool spelt() const { return spelt_; }
   [[nodiscard]] std::uint64_t hash() const { return hash_; }
-  [[nodiscard]] const std::vector<std::string>& info() const { return info_; }
+  [[nodiscard]] const std::vector<std::string>& statements() const { return statements_; }
 
   /// One fact, from words and numbers.
   template <class... Parts>
   void add(const Parts&... parts) {
-    if (spelt_) info_.emplace_back();
+    if (spelt_) statements_.emplace_back();
     (append(parts), ...);
   }
 
  private:
   void append(std::string_view words) {
     for (const char letter : words) hash_ = mix_in(hash_, static_cast<unsigned char>(letter));
-    if (spelt_) info_.back() += printable(words);
+    if (spelt_) statements_.back() += printable(words);
   }
 
   void append(std::uint64_t number) {
     hash_ = mix_in(hash_, number);
-    if (spelt_) info_.back() += std::to_string(number);
+    if (spelt_) statements_.back() += std::to_string(number);
   }
 
   bool spelt_;
   std::uint64_t hash_ = 0;
-  std::vector<std::string> info_;
+  std::vector<std::string> statements_;
 };
 
 }  // namespace yoke::detail

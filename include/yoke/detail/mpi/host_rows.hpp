@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <span>
 
-// Some rows of a buffer in host memory, between epochs. The caller has the buffer's turn.
+// Some rows of a buffer in host memory, between epochs. The caller holds the buffer's lock.
 namespace yoke::detail {
 
 inline std::span<std::byte> host_bytes(shared_storage& buffer, range rows) {

@@ -29,9 +29,9 @@ class mpi_ranks final : public rank_group {
     together([&] {
       check_ratios(ratios);
       own = describe_devices(*shared_.local);
-      shared_.roll.call([&](fingerprint& info) {
-        info.add("makes an executor with ", ratios.size(), " pinned ratios");
-        for (const double ratio : ratios) info.add("pins a ratio with the bits ", std::bit_cast<std::uint64_t>(ratio));
+      shared_.agreement.call([&](fingerprint& print) {
+        print.add("makes an executor with ", ratios.size(), " pinned ratios");
+        for (const double ratio : ratios) print.add("pins a ratio with the bits ", std::bit_cast<std::uint64_t>(ratio));
       });
     });
     gather_devices(own);
@@ -50,7 +50,7 @@ class mpi_ranks final : public rank_group {
     const run_request holding{.on_start = request.on_start,
                               .instead = [&] { return rank_run(shared_, graph, request).run(); }};
     return static_cast<call_queue::ticket*>(request.ticket.get())->serve([&] {
-      return shared_.roll.together([&] { return run_graph(*shared_.local, graph, holding); });
+      return shared_.agreement.together([&] { return run_graph(*shared_.local, graph, holding); });
     });
   }
 
@@ -88,13 +88,13 @@ class mpi_ranks final : public rank_group {
   void agree(const std::function<std::string()>& step) override {
     together([&] {
       const std::string outcome = step();
-      shared_.roll.call([&](fingerprint& info) { info.add(outcome); });
+      shared_.agreement.call([&](fingerprint& print) { print.add(outcome); });
     });
   }
 
   void follow_rank_zero(std::span<std::byte> bytes) override {
     together([&] {
-      shared_.roll.call([&](fingerprint& info) { info.add("awaits a decision of ", bytes.size(), " bytes"); });
+      shared_.agreement.call([&](fingerprint& print) { print.add("awaits a decision of ", bytes.size(), " bytes"); });
       ranks().broadcast(bytes, 0);
     });
   }
@@ -102,7 +102,7 @@ class mpi_ranks final : public rank_group {
  private:
   template <class Work>
   void together(Work work) {
-    call_queue::ticket(calls_).serve([&] { shared_.roll.together(work); });
+    call_queue::ticket(calls_).serve([&] { shared_.agreement.together(work); });
   }
 
   template <class Work>
@@ -111,10 +111,10 @@ class mpi_ranks final : public rank_group {
     together([&] {
       const auto mine = buffer.await_lock();
       const std::size_t writes = std::exchange(buffer.rewrites, 0);
-      shared_.roll.call([&](fingerprint& info) {
-        info.add(verb, " a buffer of ", buffer.rows(), " rows of ", buffer.row_bytes(), " bytes");
-        if (root != every_rank) info.add("does so on rank ", root);
-        shared_.rows.describe(buffer, writes, info, "that buffer");
+      shared_.agreement.call([&](fingerprint& print) {
+        print.add(verb, " a buffer of ", buffer.rows(), " rows of ", buffer.row_bytes(), " bytes");
+        if (root != every_rank) print.add("does so on rank ", root);
+        shared_.rows.describe(buffer, writes, print, "that buffer");
       });
       work();
     });
@@ -126,8 +126,8 @@ class mpi_ranks final : public rank_group {
     for (std::size_t rank = 0; rank < wanted.size(); ++rank) messages.bring(buffer, wanted[rank], rank);
     messages.finish();
     std::span<std::byte> own;
-    shared_.roll.attempt([&] { own = fetch_rows(buffer, wanted[ranks().rank()]); });
-    shared_.roll.call();
+    shared_.agreement.attempt([&] { own = fetch_rows(buffer, wanted[ranks().rank()]); });
+    shared_.agreement.call();
     return own;
   }
 

@@ -35,11 +35,11 @@ class rank_epoch {
 
   std::vector<rank_splits::timing> timings;
 
-  rank_epoch(spread_graph& graph, transport& rows, consensus& roll, std::size_t rank, runner run_local)
+  rank_epoch(spread_graph& graph, transport& rows, consensus& agreement, std::size_t rank, runner run_local)
       : timings(graph.blank_timings()),
         graph_(&graph),
         rows_(&rows),
-        roll_(&roll),
+        agreement_(&agreement),
         rank_(rank),
         run_local_(std::move(run_local)) {}
 
@@ -49,7 +49,7 @@ class rank_epoch {
     std::vector<std::size_t> passes(stages.size());
     for (std::size_t at = 0; at < stages.size();) {
       const stage& next = stages[at];
-      if (next.after_all) roll_->call();
+      if (next.after_all) agreement_->call();
       switch (next.what) {
         case stage::kind::split: run_split(next, graph_->locals[at++]); break;
         case stage::kind::unsplit: run_unsplit(next, graph_->locals[at++].inner); break;
@@ -58,10 +58,10 @@ class rank_epoch {
         case stage::kind::loop_start: {
           const task& loop = graph_->job(next.tasks.front());
           const bool again = passes[at] < loop.opens->passes && flag_is_set(loop);
-          const auto decision = [&](fingerprint& info) {
-            info.add(again ? "enters \"" : "leaves \"", loop.name, "\"");
+          const auto decision = [&](fingerprint& print) {
+            print.add(again ? "enters \"" : "leaves \"", loop.name, "\"");
           };
-          if (roll_->call(decision, stop.stop_requested() ? 1 : 0) != 0) return false;
+          if (agreement_->call(decision, stop.stop_requested() ? 1 : 0) != 0) return false;
           passes[at] = again ? passes[at] + 1 : 0;
           at = (again ? at : next.other_end) + 1;
         }
@@ -126,7 +126,7 @@ class rank_epoch {
     const range share = graph_->shares[of.cut][rank_];
     range inner;
     if (!messages.empty() && !share.empty()) {
-      roll_->attempt([&] {
+      agreement_->attempt([&] {
         inner = clear_middle(share, graph_->route.cuts[of.cut].grain, [&](range indices) {
           return std::ranges::all_of(of.tasks,
                                      [&](std::size_t id) { return messages.spares(graph_->job(id), indices); });
@@ -155,7 +155,7 @@ class rank_epoch {
   }
 
   void run_unless_halted(local_graph& local, const std::vector<task_part>& parts) {
-    if (!roll_->halted() && !parts.empty()) roll_->attempt([&] { run_local_(local.over(parts)); });
+    if (!agreement_->halted() && !parts.empty()) agreement_->attempt([&] { run_local_(local.over(parts)); });
   }
 
   void run_unsplit(const stage& of, local_graph& local) {
@@ -189,13 +189,13 @@ class rank_epoch {
     if (loop.accesses.empty()) return true;
     replicate(loop, loop.accesses.front());
     bool set = false;
-    roll_->attempt([&] { set = fetch_rows(buffer_of(loop.accesses.front()), {0, 1}).front() != std::byte{0}; });
+    agreement_->attempt([&] { set = fetch_rows(buffer_of(loop.accesses.front()), {0, 1}).front() != std::byte{0}; });
     return set;
   }
 
   spread_graph* graph_;
   transport* rows_;
-  consensus* roll_;
+  consensus* agreement_;
   std::size_t rank_;
   runner run_local_;
 };

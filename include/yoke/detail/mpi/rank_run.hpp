@@ -22,8 +22,8 @@ struct rank_context {
   std::shared_ptr<communicator> ranks;
   std::shared_ptr<engine> local;
   std::vector<std::string> notes;
-  consensus roll{*ranks};
-  transport rows{*ranks, roll};
+  consensus agreement{*ranks};
+  transport rows{*ranks, agreement};
   global_devices everyone;
   std::unique_ptr<rank_splits> splits = nullptr;
   /// Graphs keep their stages by this.
@@ -74,14 +74,14 @@ class rank_run {
     const own_arithmetic quietly;
     fit();
     const std::vector<std::size_t> rewrites = spread_->take_rewrites();
-    const auto describe = [&](fingerprint& info) {
-      if (request_->epochs) info.add("runs a graph for ", *request_->epochs, " epochs");
-      if (request_->done) info.add("runs a graph until a predicate holds");
-      info.add("is at epoch ", epochs_, " of the run");
-      spread_->describe(info, shared_->rows, rewrites);
+    const auto describe = [&](fingerprint& print) {
+      if (request_->epochs) print.add("runs a graph for ", *request_->epochs, " epochs");
+      if (request_->done) print.add("runs a graph until a predicate holds");
+      print.add("is at epoch ", epochs_, " of the run");
+      spread_->describe(print, shared_->rows, rewrites);
     };
     const unsigned heard =
-        shared_->roll.call(describe, (is_done ? done : 0) | (request_->stop.stop_requested() ? stop : 0) |
+        shared_->agreement.call(describe, (is_done ? done : 0) | (request_->stop.stop_requested() ? stop : 0) |
                                          (spread_->borders_moved ? moved : 0));
     spread_->keep_borders(*shared_->splits);
     spread_->borders_moved = (heard & moved) != 0;
@@ -91,7 +91,7 @@ class rank_run {
     } catch (const mpi::rank_error&) {
       const std::exception_ptr agreed = std::current_exception();
       recover();
-      shared_->roll.rethrow(agreed);
+      shared_->agreement.rethrow(agreed);
     }
     return !stopped_;
   }
@@ -117,7 +117,7 @@ class rank_run {
     ledger_.begin_epoch();
     for (const std::size_t cut : std::exchange(spread_->moved_cuts, {}))
       ledger_.add_retune(epochs_, spread_->job(spread_->route.cuts[cut].first_task).name, spread_->shares[cut]);
-    rank_epoch epoch(*spread_, shared_->rows, shared_->roll, shared_->ranks->rank(), [this](graph_state& local) {
+    rank_epoch epoch(*spread_, shared_->rows, shared_->agreement, shared_->ranks->rank(), [this](graph_state& local) {
       // With a predicate, since a last epoch would be no reason to move any rows between devices.
       ledger_.add(
           run_graph(*shared_->local, local, {.done = [] { return true; }, .is_stage = true, .whole_run = observers_}));
@@ -144,8 +144,8 @@ class rank_run {
     const std::size_t left = request_->epochs ? *request_->epochs - epochs_ - 1 : when_unknown;
     const auto horizon = static_cast<double>(std::max(left, ++spread_->epochs));
     const bool has_news = !timings.empty() && shared_->ranks->size() > 1 &&
-                          shared_->splits->retune(timings, !shared_->roll.halted(), horizon);
-    if (shared_->roll.call(has_news ? moved : 0) != 0) shared_->splits->announce(timings);
+                          shared_->splits->retune(timings, !shared_->agreement.halted(), horizon);
+    if (shared_->agreement.call(has_news ? moved : 0) != 0) shared_->splits->announce(timings);
   }
 
   /// An epoch has failed, and every rank knows. Some may have run host tasks that others skipped, so rank 0's results

@@ -89,21 +89,21 @@ class spread_graph {
   }
 
   /// Everything that decides which messages an epoch has, but for `borders_moved`.
-  void describe(fingerprint& info, const transport& rows, const std::vector<std::size_t>& rewrites) {
-    add_once(tasks_hash_, info, [this](fingerprint& into) { describe_tasks(into); });
-    add_once(windows_hash_, info, [this](fingerprint& into) { describe_windows(into); });
+  void describe(fingerprint& print, const transport& rows, const std::vector<std::size_t>& rewrites) {
+    add_once(tasks_hash_, print, [this](fingerprint& into) { describe_tasks(into); });
+    add_once(windows_hash_, print, [this](fingerprint& into) { describe_windows(into); });
     for (std::size_t i = 0; i < whole->buffers.size(); ++i) {
       const storage& buffer = *whole->buffers[i].data;
-      rows.describe(shared_storage::of(*whole->buffers[i].data), rewrites[i], info, "the graph's buffer ", i + 1, " (",
+      rows.describe(shared_storage::of(*whole->buffers[i].data), rewrites[i], print, "the graph's buffer ", i + 1, " (",
                     buffer.rows(), " rows)");
     }
   }
 
  private:
   template <class Describe>
-  static void add_once(std::optional<std::uint64_t>& known, fingerprint& info, Describe describe) {
-    if (info.spelt()) {
-      describe(info);
+  static void add_once(std::optional<std::uint64_t>& known, fingerprint& print, Describe describe) {
+    if (print.spelt()) {
+      describe(print);
       return;
     }
     if (!known) {
@@ -111,14 +111,14 @@ class spread_graph {
       describe(own);
       known = own.hash();
     }
-    info.add(*known);
+    print.add(*known);
   }
 
-  void describe_tasks(fingerprint& info) const {
+  void describe_tasks(fingerprint& print) const {
     constexpr std::array<std::string_view, 5> verbs{"read", "update", "overwrite", "accumulate into", "read"};
     for (std::size_t id = 0; id < whole->tasks.size(); ++id) {
       const task& each = job(id);
-      const auto add = [&](const auto&... words) { info.add("has task \"", each.name, "\" ", words...); };
+      const auto add = [&](const auto&... words) { print.add("has task \"", each.name, "\" ", words...); };
       add(each.split ? "of size " : "unsplit, of size ", each.size, " x ", each.columns,
           each.host_only ? " on the host" : "");
       add("in items of ", each.limits.min_item, " or more, aligned to ", each.limits.alignment);
@@ -137,20 +137,20 @@ class spread_graph {
       }
     }
     for (const auto& [earlier, later] : source_->precedences)
-      info.add("has task \"", job(earlier).name, "\" (", earlier, ") precede \"", job(later).name, "\" (", later, ")");
+      print.add("has task \"", job(earlier).name, "\" (", earlier, ") precede \"", job(later).name, "\" (", later, ")");
   }
 
   /// This also finds a mapper that leaves its buffer, before any message is on its way.
-  void describe_windows(fingerprint& info) const {
+  void describe_windows(fingerprint& print) const {
     for (const stage& each : route.stages) {
       if (each.what != stage::kind::split) continue;
       for (const std::size_t id : each.tasks) {
         for (const range share : shares[each.cut]) {
-          info.add("gives a rank the indices of task \"", job(id).name, "\" up to ", share.end);
+          print.add("gives a rank the indices of task \"", job(id).name, "\" up to ", share.end);
           for (const access& through : job(id).accesses) {
             if (through.map.kind != mapping::rule::custom) continue;
             const range rows = job(id).window(through, share);
-            info.add("maps those of task \"", job(id).name, "\" to rows ", rows.begin, " to ", rows.end);
+            print.add("maps those of task \"", job(id).name, "\" to rows ", rows.begin, " to ", rows.end);
           }
         }
       }

@@ -20,17 +20,17 @@ class transport {
  public:
   traffic moved;
 
-  transport(const communicator& ranks, consensus& roll) : ranks_(&ranks), roll_(&roll) {}
+  transport(const communicator& ranks, consensus& agreement) : ranks_(&ranks), agreement_(&agreement) {}
 
-  [[nodiscard]] exchange begin_exchange() { return {*ranks_, *roll_, moved}; }
+  [[nodiscard]] exchange begin_exchange() { return {*ranks_, *agreement_, moved}; }
 
   /// Adds what the ranks must agree on before they move a buffer's rows.
   template <class... Name>
-  void describe(const shared_storage& buffer, std::size_t writes, fingerprint& info, const Name&... name) const {
+  void describe(const shared_storage& buffer, std::size_t writes, fingerprint& print, const Name&... name) const {
     if (buffer.directory && !buffer.directory->is_for(ranks_->rank(), ranks_->size()))
       throw error("a buffer is spread over the ranks of another communicator; gather it there first");
-    info.add("has made ", writes, " calls of write() or set() on ", name...);
-    info.add("has ", name..., " in the state ", buffer.directory ? buffer.directory->history() : 0);
+    print.add("has made ", writes, " calls of write() or set() on ", name...);
+    print.add("has ", name..., " in the state ", buffer.directory ? buffer.directory->history() : 0);
   }
 
   /// The rows are current on `writer` alone, which may be every_rank.
@@ -53,8 +53,8 @@ class transport {
     if (!buffer.directory) return;
     const std::vector<owned_rows> parts = buffer.directory->owners().within(rows);
     if (parts.empty()) return;
-    roll_->attempt([&] { fetch_own(buffer, parts, contents_matter); });
-    roll_->call();
+    agreement_->attempt([&] { fetch_own(buffer, parts, contents_matter); });
+    agreement_->call();
     for (const owned_rows& part : parts) {
       const bool own = part.rank == ranks_->rank();
       (own ? moved.bytes_out : moved.bytes_in) += buffer.bytes_of(part.rows);
@@ -75,11 +75,11 @@ class transport {
     const std::size_t element_bytes = totals.element_bytes();
     MPI_Datatype type = number_type(target.sums_are_real, element_bytes);
     if (target.keeps_old_sums) replicate(totals, rows);
-    roll_->attempt([&] {
+    agreement_->attempt([&] {
       fetch_rows(sums, rows);
       if (target.keeps_old_sums) fetch_rows(totals, rows);
     });
-    roll_->call();
+    agreement_->call();
 
     const std::span<std::byte> own = claim_rows(sums, rows);
     if (!made_everywhere) add_over_ranks(own, type, element_bytes);
@@ -147,7 +147,7 @@ class transport {
   }
 
   const communicator* ranks_;
-  consensus* roll_;
+  consensus* agreement_;
 };
 
 }  // namespace yoke::detail

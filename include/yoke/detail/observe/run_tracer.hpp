@@ -23,8 +23,8 @@ class run_tracer {
  public:
   /// An executor's devices have the numbers from `first_device` on. Each of its run contexts has rows of its own.
   [[gnu::cold]] run_tracer(trace_file& file, const device_table& host, const std::vector<device_info>& listed,
-                           std::size_t first_device, std::size_t run_context)
-      : file_(&file), first_device_(first_device), context_(run_context), devices_(host.devices.size()) {
+                           std::size_t first_device, std::size_t context)
+      : file_(&file), first_device_(first_device), context_(context), devices_(host.devices.size()) {
     notes_.reserve(most_notes);
     for (std::size_t i = 0; i < devices_.size(); ++i) {
       const device_traits& traits = host.devices[i].traits;
@@ -33,7 +33,7 @@ class run_tracer {
       devices_[i].lanes = std::max({usual_lanes, traits.max_lanes, traits.task_lanes});
       devices_[i].free_at.resize(devices_[i].lanes + copy_rows, unnamed);
     }
-    if (run_context > 0) return;
+    if (context > 0) return;
     file.append([&](trace_writer& trace) {
       for (std::size_t i = 0; i < devices_.size(); ++i) trace.name_device(first_device + i, devices_[i].name);
     });
@@ -120,7 +120,7 @@ class run_tracer {
     done.row = {first_device_ + done.row.device, context_ * device.free_at.size() + row};
     double& free_at = device.free_at[row];
     if (free_at == unnamed)
-      trace.name_stream(done.row, row_name(device, row) + (context_ > 0 ? ", crew " + std::to_string(context_) : ""));
+      trace.name_stream(done.row, row_name(device, row) + (context_ > 0 ? ", context " + std::to_string(context_) : ""));
     done.start = std::max({done.start + device.offset, free_at, began_});
     free_at = done.end = std::max(done.end + device.offset, done.start);
   }
@@ -150,7 +150,7 @@ class run_tracer {
   std::vector<device_rows> devices_;
   std::weak_ptr<const task_graph> named_;
   std::unordered_map<const storage*, std::size_t>
-      positions_;  // The same type as plan_builder's, so it is compiled once.
+      positions_;  // The same type as task_graph_builder's, so it is compiled once.
   std::vector<std::string> buffer_names_;
   const dispatcher* schedule_ = nullptr;  // Until its retunes have been written.
   std::size_t epoch_ = 0;

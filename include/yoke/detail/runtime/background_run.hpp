@@ -35,7 +35,7 @@ class background_run {
   background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
       : graph_(std::move(graph)), forward_(request.stop, stopper{this}) {
     list_buffers();
-    // A run that needs one of the launcher's own turns cannot start before the launcher's has ended.
+    // A run that needs one of the launcher's own locks cannot start before the launcher's has ended.
     if (!is_inside_a_run() || !(needs_callers_turn() || is_callers(graph_->epoch->user()))) {
       for_each_turn([&](reentrant_lock& each) { each.reserve(position_); });
       graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.

@@ -145,7 +145,7 @@ class buffer_locks {
   }
 
   std::shared_ptr<const task_graph> graph_;
-  std::vector<alias> aliases_;  // Before their turns, which they must outlive.
+  std::vector<alias> aliases_;  // Before their locks, which they must outlive.
   std::vector<std::unique_lock<reentrant_lock>> locks_;
   std::shared_ptr<storage> busy_;
 };

@@ -92,10 +92,10 @@ class context_pool {
   [[nodiscard]] const std::string* trace_failure() const { return trace_ != nullptr ? trace_->failure() : nullptr; }
 
   /// From inside inspect().
-  [[nodiscard, gnu::cold]] bool has_used_a_gpu(const std::vector<device_report>& tallies) const {
+  [[nodiscard, gnu::cold]] bool has_used_a_gpu(const std::vector<device_report>& counters) const {
     const std::vector<device_info> listed = first().devices().info();
-    for (std::size_t i = 0; i < std::min(listed.size(), tallies.size()); ++i) {
-      if (listed[i].kind == device_kind::cuda && tallies[i].items > 0) return true;
+    for (std::size_t i = 0; i < std::min(listed.size(), counters.size()); ++i) {
+      if (listed[i].kind == device_kind::cuda && counters[i].items > 0) return true;
     }
     return false;
   }

@@ -62,12 +62,12 @@ class simulation {
 
   /// Of all the epochs so far.
   [[nodiscard]] report explain() const {
-    std::vector<device_report> tallies;
-    tallies.reserve(host_.devices.size());
-    for (const device_state& each : host_.devices) tallies.push_back(each.counters);
+    std::vector<device_report> counters;
+    counters.reserve(host_.devices.size());
+    for (const device_state& each : host_.devices) counters.push_back(each.counters);
     run_info info = info_;
-    close_accounts(host_, tallies, info);
-    return {epoch_, seconds(), std::move(tallies), session_.notes(), false, std::move(info)};
+    close_accounts(host_, counters, info);
+    return {epoch_, seconds(), std::move(counters), session_.notes(), false, std::move(info)};
   }
 
   void trace_to(trace_writer& trace) {

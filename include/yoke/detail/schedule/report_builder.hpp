@@ -116,11 +116,11 @@ class report_builder {
   bool pinned_ = false;
 };
 
-/// Completes the tallies of all a machine's devices, and keeps those of the user's.
-inline void close_accounts(const device_table& host, std::vector<device_report>& tallies, run_info& info) {
-  if (tallies.size() > host.listed()) info.host_task_seconds = tallies.back().evidence.unsplit_seconds;
-  tallies.resize(host.listed());
-  for (std::size_t i = 0; i < tallies.size(); ++i) host.devices[i].describe(tallies[i]);
+/// Completes the counters of all a machine's devices, and keeps those of the user's.
+inline void close_accounts(const device_table& host, std::vector<device_report>& counters, run_info& info) {
+  if (counters.size() > host.listed()) info.host_task_seconds = counters.back().evidence.unsplit_seconds;
+  counters.resize(host.listed());
+  for (std::size_t i = 0; i < counters.size(); ++i) host.devices[i].describe(counters[i]);
 }
 
 }  // namespace yoke::detail

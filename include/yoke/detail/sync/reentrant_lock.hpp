@@ -25,7 +25,7 @@ class reentrant_lock {
  public:
   void lock() { static_cast<void>(lock_unless(std::stop_token())); }
 
-  /// False when a stop was asked for first. Throws when the turn would never come.
+  /// False when a stop was asked for first. Throws when it would never be free.
   [[nodiscard]] bool lock_unless(const std::stop_token& stop) {
     if (try_lock()) return true;
     refuse_if_left_behind();
@@ -103,7 +103,7 @@ class reentrant_lock {
 
   [[nodiscard]] bool is_kept_by(const waiter_id& keeper, const waiter_id& from) {
     const std::scoped_lock lock(mutex_);
-    if (depth_ > 0 && holder_ == identity(from.thread, from.body_of)) return false;  // It has just got the turn.
+    if (depth_ > 0 && holder_ == identity(from.thread, from.body_of)) return false;  // It has just got the lock.
     if (depth_ > 0 && (keeper.thread == holder_.first || holder_awaits(keeper.body_of))) return true;
     return std::ranges::any_of(
         reserved_, [&](const program_position& each) { return from.comes_after(each) && keeper.works_for(each); });

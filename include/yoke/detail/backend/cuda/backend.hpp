@@ -72,13 +72,13 @@ class cuda_backend final : public backend {
     for (const predecessor& link : next.after)
       posted.after.push_back(std::static_pointer_cast<command_event>(link.earlier->token));
     next.token = posted.own;
-    stream_pool* run_context = pools_[local_stream].get();
+    stream_pool* pool = pools_[local_stream].get();
     try {
-      run_context = &pool_at(stream_for(next));
+      pool = &pool_at(stream_for(next));
     } catch (const error&) {
       posted.fail(std::current_exception());  // It may not be completed from here, so a pool that exists reports it.
     }
-    run_context->post(std::move(posted));
+    pool->post(std::move(posted));
   }
 
  private:

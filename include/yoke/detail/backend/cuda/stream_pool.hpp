@@ -39,7 +39,7 @@ class stream_pool {
     submitter_.join();
   }
 
-  /// A flight that already has an error is only reported.
+  /// A command that already has an error is only reported.
   void post(pending_command next) { queued_.post(std::move(next)); }
 
  private:

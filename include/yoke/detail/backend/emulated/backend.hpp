@@ -50,12 +50,12 @@ class emulated_backend final : public backend {
                          std::make_shared<lane_pool>(1)) {}
 
   emulated_backend(completion_sink& sink, device_traits traits, double slowdown, double link_gb_s,
-                   std::shared_ptr<lane_pool> seats)
+                   std::shared_ptr<lane_pool> lanes)
       : sink_(&sink),
         slowdown_(slowdown),
         link_gb_s_(link_gb_s),
         traits_(std::move(traits)),
-        seats_(std::move(seats)),
+        lanes_(std::move(lanes)),
         compute_(sink, [this](const command& next, outcome& result) { compute(next, result); }),
         uploads_(sink, [this](const command& next, outcome& /*result*/) { copy(next); }),
         downloads_(sink, [this](const command& next, outcome& /*result*/) { copy(next); }) {
@@ -66,7 +66,7 @@ class emulated_backend final : public backend {
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
-    return std::make_unique<emulated_backend>(sink, traits_, slowdown_, link_gb_s_, seats_);
+    return std::make_unique<emulated_backend>(sink, traits_, slowdown_, link_gb_s_, lanes_);
   }
   [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
 
@@ -93,10 +93,10 @@ class emulated_backend final : public backend {
   void compute(const command& next, outcome& result) {
     if (slowdown_ > 1 && compute_.woken_at()) free_at_ = compute_.woken_at();
     if (next.what == action::run) {
-      lane_pool::seat seat(*seats_, *sink_);
-      result.queued_seconds = seat.waited();
+      lane_pool::lease lease(*lanes_, *sink_);
+      result.queued_seconds = lease.waited();
       result.start -=
-          run(next, seat, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start), result.skipped);
+          run(next, lease, result.start - std::exchange(free_at_, std::nullopt).value_or(result.start), result.skipped);
     } else if (free_at_) {
       const throttle watch;
       copy(next);
@@ -120,13 +120,13 @@ class emulated_backend final : public backend {
   }
 
   /// Returns how much of its lateness it made up.
-  double run(const command& item, lane_pool::seat& seat, double late, std::size_t& skipped) {
+  double run(const command& item, lane_pool::lease& lease, double late, std::size_t& skipped) {
     const task& job = *item.job;
     const throttle speed;
     const poisoned_rows discarded(item);
     std::optional<stop_poll> poll = stop_poll::of(item);
     {
-      const body_scope inside(*sink_, &seat);
+      const body_scope inside(*sink_, &lease);
       call_on_host(
           job,
           {.indices = item.indices, .bindings = item.bindings, .device = item.device, .poll = poll ? &*poll : nullptr});
@@ -140,7 +140,7 @@ class emulated_backend final : public backend {
   double slowdown_;
   double link_gb_s_;
   device_traits traits_;
-  std::shared_ptr<lane_pool> seats_;
+  std::shared_ptr<lane_pool> lanes_;
   std::optional<double> free_at_;  // When the next item could have begun, with a core all along.
   worker compute_;
   worker uploads_;

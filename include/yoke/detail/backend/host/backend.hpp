@@ -45,10 +45,10 @@ class host_backend final : public backend {
   host_backend(completion_sink& sink, const std::string& name, std::size_t threads)
       : host_backend(sink, traits_for(name, threads), std::make_shared<lane_pool>(threads)) {}
 
-  host_backend(completion_sink& sink, device_traits traits, std::shared_ptr<lane_pool> seats)
+  host_backend(completion_sink& sink, device_traits traits, std::shared_ptr<lane_pool> lanes)
       : sink_(&sink),
         traits_(std::move(traits)),
-        seats_(std::move(seats)),
+        lanes_(std::move(lanes)),
         parts_(traits_.item_threads),
         arena_(static_cast<int>(parts_.size())),
         helpers_(traits_.task_lanes),
@@ -56,7 +56,7 @@ class host_backend final : public backend {
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
-    return std::make_unique<host_backend>(sink, traits_, seats_);
+    return std::make_unique<host_backend>(sink, traits_, lanes_);
   }
   [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
   void submit(command& next) noexcept override { worker_for(next.lane).push(next); }
@@ -121,10 +121,10 @@ class host_backend final : public backend {
   /// or the work of an algorithm that the caller of run() is inside. Returns how long it waited for the lane.
   template <class Bodies>
   double on_a_lane(Bodies bodies) {
-    lane_pool::seat seat(*seats_, *sink_);
-    const body_scope inside(*sink_, &seat);
-    tbb::this_task_arena::isolate([&] { bodies(seat.lane()); });
-    return seat.waited();
+    lane_pool::lease lease(*lanes_, *sink_);
+    const body_scope inside(*sink_, &lease);
+    tbb::this_task_arena::isolate([&] { bodies(lease.lane()); });
+    return lease.waited();
   }
 
   void run_whole(host_lane& part, const command& item, outcome& result) {
@@ -162,7 +162,7 @@ class host_backend final : public backend {
       for (range indices = cursor.take(); !indices.empty(); indices = cursor.take()) {
         parts_[thread].run(item, indices, lane, thread != 0, poll);
         if (sink_->cancelled()) cursor.abandon();
-        if (seats_->contended()) break;
+        if (lanes_->contended()) break;
       }
     } catch (...) {
       cursor.abandon();
@@ -172,7 +172,7 @@ class host_backend final : public backend {
 
   completion_sink* sink_;
   device_traits traits_;
-  std::shared_ptr<lane_pool> seats_;
+  std::shared_ptr<lane_pool> lanes_;
   std::vector<host_lane> parts_;  // One for each thread that shares a split item.
   tbb::task_arena arena_;
   std::vector<std::unique_ptr<helper>> helpers_;  // For lanes 1 and up, started by their first task.

@@ -22,12 +22,12 @@ class lane_pool {
 
   /// Holds a lane for some bodies in turn. A lane that is lent goes only to other runs, so no two chunks of a run ever
   /// share one.
-  class seat final : public device_right {
+  class lease final : public device_right {
    public:
-    seat(lane_pool& pool, const run_origin& run) : pool_(&pool), run_(&run), waited_(pool.take(*this)) {}
-    seat(const seat&) = delete;
-    seat& operator=(const seat&) = delete;
-    ~seat() { pool_->give_back(*this); }
+    lease(lane_pool& pool, const run_origin& run) : pool_(&pool), run_(&run), waited_(pool.take(*this)) {}
+    lease(const lease&) = delete;
+    lease& operator=(const lease&) = delete;
+    ~lease() { pool_->give_back(*this); }
 
     [[nodiscard]] std::size_t lane() const { return lane_; }
 
@@ -44,26 +44,26 @@ class lane_pool {
     const run_origin* run_;
     std::size_t lane_ = 0;
     bool lent_ = false;
-    bool seated_ = false;
+    bool has_lane_ = false;
     double waited_;  // Last, since the pool sets the rest meanwhile.
   };
 
  private:
-  [[nodiscard]] bool suits(const seat& asking, std::size_t lane) const {
+  [[nodiscard]] bool suits(const lease& asking, std::size_t lane) const {
     if (asking.lent_) return lane == asking.lane_;
     return std::ranges::none_of(
-        lenders_, [&](const seat* lender) { return lender->lane_ == lane && lender->run_ == asking.run_; });
+        lenders_, [&](const lease* lender) { return lender->lane_ == lane && lender->run_ == asking.run_; });
   }
 
-  void grant(seat& asking, std::size_t lane) {
+  void grant(lease& asking, std::size_t lane) {
     if (std::exchange(asking.lent_, false)) std::erase(lenders_, &asking);
     asking.lane_ = lane;
-    asking.seated_ = true;
+    asking.has_lane_ = true;
     taken_[lane] = asking.run_;
   }
 
   /// Returns how long it waited for other runs.
-  double take(seat& asking) {
+  double take(lease& asking) {
     std::unique_lock lock(mutex_);
     for (std::size_t lane = 0; lane < taken_.size(); ++lane) {
       if (taken_[lane] != nullptr || !suits(asking, lane)) continue;
@@ -74,18 +74,18 @@ class lane_pool {
     const auto own_lanes = static_cast<double>(std::ranges::count(taken_, asking.run_));
     waiting_.push_back(&asking);
     contended_.store(true, std::memory_order_relaxed);
-    granted_.wait(lock, [&] { return asking.seated_; });
+    granted_.wait(lock, [&] { return asking.has_lane_; });
     return (clock_seconds() - began) * (1 - own_lanes / static_cast<double>(taken_.size()));
   }
 
   /// The lane goes straight to the longest waiter, or a busy run would take it again before that had woken.
-  void give_back(seat& holder, bool as_loan = false) {
+  void give_back(lease& holder, bool as_loan = false) {
     const std::scoped_lock lock(mutex_);
-    holder.seated_ = false;
+    holder.has_lane_ = false;
     holder.lent_ = as_loan;
     if (as_loan) lenders_.push_back(&holder);
     taken_[holder.lane_] = nullptr;
-    const auto next = std::ranges::find_if(waiting_, [&](const seat* each) { return suits(*each, holder.lane_); });
+    const auto next = std::ranges::find_if(waiting_, [&](const lease* each) { return suits(*each, holder.lane_); });
     if (next == waiting_.end()) return;
     grant(**next, holder.lane_);
     waiting_.erase(next);
@@ -97,8 +97,8 @@ class lane_pool {
   std::mutex mutex_;
   std::condition_variable granted_;
   std::vector<const run_origin*> taken_;  // By the run that has the lane.
-  std::vector<seat*> waiting_;
-  std::vector<const seat*> lenders_;
+  std::vector<lease*> waiting_;
+  std::vector<const lease*> lenders_;
 };
 
 }  // namespace yoke::detail

@@ -12,12 +12,12 @@
 namespace yoke::detail {
 
 /// Hands out a block's dynamic shared memory, on the host.
-class shared_plan {
+class shared_layout {
  public:
   static constexpr std::size_t none = ~std::size_t{0};
 
   /// The kernel itself needs the first `reserved` bytes.
-  explicit shared_plan(std::size_t reserved) : bytes_(reserved) {}
+  explicit shared_layout(std::size_t reserved) : bytes_(reserved) {}
 
   /// An offset, or `none` when that much does not fit.
   std::size_t place(std::size_t bytes) {
@@ -44,7 +44,7 @@ struct kernel_argument {
   static constexpr bool accumulates = false;
   Binder binder;
 
-  kernel_argument(const binding& bound, shared_plan& /*task_graph*/) : binder(bound) {}
+  kernel_argument(const binding& bound, shared_layout& /*shared*/) : binder(bound) {}
 
   [[nodiscard]] __device__ typename Binder::argument get() const { return binder.get(); }
   __device__ void clear() const {}
@@ -59,10 +59,10 @@ struct kernel_argument<sum_binder<T, MayWrap>> {
   std::size_t offset;
   unsigned private_count;  ///< 0 when the body adds straight to the device's sums.
 
-  kernel_argument(const binding& bound, shared_plan& task_graph)
+  kernel_argument(const binding& bound, shared_layout& shared)
       : sums(bound),
-        offset(task_graph.place(bound.window.size() * bound.columns * sizeof(T))),
-        private_count(offset == shared_plan::none ? 0 : static_cast<unsigned>(bound.window.size() * bound.columns)) {}
+        offset(shared.place(bound.window.size() * bound.columns * sizeof(T))),
+        private_count(offset == shared_layout::none ? 0 : static_cast<unsigned>(bound.window.size() * bound.columns)) {}
 
   [[nodiscard]] __device__ accumulator<T> get() const {
     binding target = sums;
@@ -100,8 +100,8 @@ template <std::size_t... Positions, class... Binders>
 struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_at<Positions, Binders>... {
   static constexpr bool any_sums = (kernel_argument<Binders>::accumulates || ...);
 
-  argument_list([[maybe_unused]] std::span<const binding> bindings, [[maybe_unused]] shared_plan& task_graph)
-      : argument_at<Positions, Binders>(bindings[Positions], task_graph)... {}
+  argument_list([[maybe_unused]] std::span<const binding> bindings, [[maybe_unused]] shared_layout& shared)
+      : argument_at<Positions, Binders>(bindings[Positions], shared)... {}
 
   /// Calls the body for one element. Without a grid, the row is the index. Indices go as temporaries, as on the CPU.
   template <bool Grid, class Body>

@@ -16,10 +16,10 @@
 namespace yoke::detail {
 
 /// How many blocks share `units` of work, each unit enough for one block. All take the same number, within one.
-inline unsigned grid_blocks(std::size_t units, const shared_plan& task_graph, const launch& item) {
+inline unsigned grid_blocks(std::size_t units, const shared_layout& shared, const launch& item) {
   // Many short blocks even out uneven indices and leave a short tail. A block with sums of its own has to flush them,
   // so there are few of those: 24 to an SM makes whole waves whether 1, 2, 3, 4, 6 or 8 are resident.
-  const std::size_t per_sm = task_graph.holds_sums() ? 24 : 256;
+  const std::size_t per_sm = shared.holds_sums() ? 24 : 256;
   const std::size_t most = per_sm * item.resources->sm_count();
   return static_cast<unsigned>(divide_up(units, divide_up(units, most)));
 }
@@ -32,12 +32,12 @@ template <bool Grid, class Body, class... Binders>
 void cuda_for_each(const task& job, const launch& item) {
   const std::size_t elements = item.indices.size() * job.columns;
   if (elements == 0) return;
-  shared_plan task_graph(0);
-  const kernel_arguments<Binders...> arguments(item.bindings, task_graph);
-  const unsigned blocks = grid_blocks(divide_up(elements, block_threads), task_graph, item);
+  shared_layout shared(0);
+  const kernel_arguments<Binders...> arguments(item.bindings, shared);
+  const unsigned blocks = grid_blocks(divide_up(elements, block_threads), shared, item);
   const element_walk<Grid> walk(job.columns, blocks * block_threads);
   check_launch(launch_kernel(for_each_kernel<Grid, Body, Binders...>{item.indices, walk, arguments, body_of<Body>(job)},
-                             {blocks, block_threads, task_graph.bytes()}, item.stream),
+                             {blocks, block_threads, shared.bytes()}, item.stream),
                job, item);
 }
 
@@ -51,14 +51,14 @@ void cuda_reduce(const task& job, const launch& item) {
                            .first_leaf = item.indices.begin / job.leaf,
                            .leaves = divide_up(item.indices.size(), job.leaf),
                            .lane_bits = static_cast<unsigned>(std::countr_zero(lanes))};
-  shared_plan task_graph(threads * sizeof(T));
-  const kernel_arguments<Binders...> arguments(item.bindings, task_graph);
-  const unsigned blocks = grid_blocks(divide_up(layout.leaves, threads / lanes), task_graph, item);
+  shared_layout shared(threads * sizeof(T));
+  const kernel_arguments<Binders...> arguments(item.bindings, shared);
+  const unsigned blocks = grid_blocks(divide_up(layout.leaves, threads / lanes), shared, item);
   const auto& parts = body_of<reduction_body<T, Op, Body>>(job);
   using kernel = reduce_kernel<Grid, T, Op, Body, Binders...>;
   check_launch(
       launch_kernel(kernel{layout, {job.columns, lanes}, item.bindings.back(), 0, arguments, parts.op, parts.body},
-                    {blocks, threads, task_graph.bytes()}, item.stream),
+                    {blocks, threads, shared.bytes()}, item.stream),
       job, item);
 }
 
