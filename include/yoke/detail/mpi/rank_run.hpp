@@ -6,6 +6,7 @@
 #include <yoke/detail/observe/run_watch.hpp>
 #include <yoke/detail/process/float_environment.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/util/clock.hpp>
 
 #include <algorithm>
@@ -82,7 +83,7 @@ class rank_run {
     };
     const unsigned heard =
         shared_->agreement.call(describe, (is_done ? done : 0) | (request_->stop.stop_requested() ? stop : 0) |
-                                         (spread_->borders_moved ? moved : 0));
+                                              (spread_->borders_moved ? moved : 0));
     spread_->keep_borders(*shared_->splits);
     spread_->borders_moved = (heard & moved) != 0;
     if ((heard & done) != 0 || epochs_ == request_->epochs) return false;
@@ -140,8 +141,7 @@ class rank_run {
 
   /// It ends with the consensus round that finds any failure of the epoch.
   void retune(const std::vector<rank_splits::timing>& timings) const {
-    constexpr std::size_t when_unknown = 16;
-    const std::size_t left = request_->epochs ? *request_->epochs - epochs_ - 1 : when_unknown;
+    const std::size_t left = request_->epochs ? *request_->epochs - epochs_ - 1 : tuning::unknown_epochs;
     const auto horizon = static_cast<double>(std::max(left, ++spread_->epochs));
     const bool has_news = !timings.empty() && shared_->ranks->size() > 1 &&
                           shared_->splits->retune(timings, !shared_->agreement.halted(), horizon);
@@ -162,7 +162,8 @@ class rank_run {
       shared_storage& buffer = shared_storage::of(*spread_->whole->buffers[i].data);
       range_set& rows = doubtful[i];
       if (buffer.directory)
-        buffer.directory->owners().for_each_in(buffer.all(), [&](const owned_rows& part) { rows.erase(part.rows); });
+        buffer.directory->owners().for_each_in(buffer.all(),
+                                               [&](range part, std::size_t /*owner*/) { rows.erase(part); });
       for (const range each : rows) shared_->rows.written(buffer, each, 0);
       if (buffer.borrowed() || buffer.rows() * buffer.columns() == 1) rows.insert(buffer.all());
       try {

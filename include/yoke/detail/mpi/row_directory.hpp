@@ -2,6 +2,7 @@
 
 #include <yoke/detail/mpi/fingerprint.hpp>
 #include <yoke/detail/region/range_set.hpp>
+#include <yoke/detail/region/region_map.hpp>
 #include <yoke/range.hpp>
 
 #include <cstddef>
@@ -17,54 +18,6 @@ inline constexpr std::size_t every_rank = SIZE_MAX;
 struct owned_rows {
   range rows;
   std::size_t rank = 0;
-
-  friend bool operator==(const owned_rows&, const owned_rows&) = default;
-};
-
-/// The rank that each row belongs to, if any. Neighbouring rows of one rank are always one entry.
-class owner_map {
- public:
-  [[nodiscard]] bool empty() const { return by_end_.empty(); }
-
-  /// Calls `visit(owned_rows)` for the stretches within `rows`, in order.
-  template <class Visit>
-  void for_each_in(range rows, Visit visit) const {
-    if (rows.empty()) return;
-    for (auto it = by_end_.upper_bound(rows.begin); it != by_end_.end() && it->second.rows.begin < rows.end; ++it)
-      visit(owned_rows{intersection(it->second.rows, rows), it->second.rank});
-  }
-
-  [[nodiscard]] std::vector<owned_rows> within(range rows) const {
-    std::vector<owned_rows> found;
-    for_each_in(rows, [&](const owned_rows& part) { found.push_back(part); });
-    return found;
-  }
-
-  void assign(range rows, std::size_t rank) {
-    if (rows.empty()) return;
-    const auto holder = by_end_.upper_bound(rows.begin);
-    if (holder != by_end_.end() && holder->second.rank == rank && contains(holder->second.rows, rows)) return;
-    erase(rows);
-    for (auto it = by_end_.lower_bound(rows.begin); it != by_end_.end() && it->second.rows.begin <= rows.end;) {
-      const bool joins = it->second.rank == rank;
-      if (joins) rows = hull(rows, it->second.rows);
-      it = joins ? by_end_.erase(it) : std::next(it);
-    }
-    by_end_[rows.end] = {rows, rank};
-  }
-
-  void erase(range rows) {
-    if (rows.empty()) return;
-    for (auto it = by_end_.upper_bound(rows.begin); it != by_end_.end() && it->second.rows.begin < rows.end;) {
-      const owned_rows old = it->second;
-      it = by_end_.erase(it);
-      if (old.rows.begin < rows.begin) by_end_[rows.begin] = {{old.rows.begin, rows.begin}, old.rank};
-      if (old.rows.end > rows.end) by_end_[old.rows.end] = {{rows.end, old.rows.end}, old.rank};
-    }
-  }
-
- private:
-  std::map<std::size_t, owned_rows> by_end_;
 };
 
 /// Where a buffer's rows are current. A row belongs to the rank that last wrote it, and one that belongs to nobody is
@@ -74,7 +27,13 @@ class row_directory {
   row_directory(std::size_t rank, std::size_t ranks) : rank_(rank), ranks_(ranks) {}
 
   [[nodiscard]] bool is_for(std::size_t rank, std::size_t ranks) const { return rank == rank_ && ranks == ranks_; }
-  [[nodiscard]] const owner_map& owners() const { return owners_; }
+  /// The rank that each row belongs to, if any.
+  [[nodiscard]] const region_map<std::size_t>& owners() const { return owners_; }
+  [[nodiscard]] std::vector<owned_rows> owners_within(range rows) const {
+    std::vector<owned_rows> found;
+    owners_.for_each_in(rows, [&](range part, std::size_t owner) { found.push_back({part, owner}); });
+    return found;
+  }
   /// The same on ranks that have recorded the same.
   [[nodiscard]] std::uint64_t history() const { return history_; }
 
@@ -82,11 +41,11 @@ class row_directory {
   template <class Move>
   void bring(range rows, std::size_t reader, Move move) {
     remember(rows, ~reader);
-    owners_.for_each_in(rows, [&](const owned_rows& part) {
-      if (part.rank == reader || (part.rank != rank_ && reader != rank_)) return;
+    owners_.for_each_in(rows, [&](range part, std::size_t owner) {
+      if (owner == reader || (owner != rank_ && reader != rank_)) return;
       range_set& copied = copies_[reader];
-      for (const range lacking : copied.gaps(part.rows)) move(lacking, part.rank, reader);
-      copied.insert(part.rows);
+      for (const range lacking : copied.gaps(part)) move(lacking, owner, reader);
+      copied.insert(part);
     });
   }
 
@@ -107,8 +66,8 @@ class row_directory {
   /// The part of `rows` that is not current here.
   [[nodiscard]] range_set elsewhere(range rows) const {
     range_set absent;
-    owners_.for_each_in(rows, [&](const owned_rows& part) {
-      if (part.rank != rank_) absent.insert(part.rows);
+    owners_.for_each_in(rows, [&](range part, std::size_t owner) {
+      if (owner != rank_) absent.insert(part);
     });
     if (const auto own = copies_.find(rank_); own != copies_.end()) absent.erase(own->second);
     return absent;
@@ -121,7 +80,7 @@ class row_directory {
 
   std::size_t rank_;
   std::size_t ranks_;
-  owner_map owners_;
+  region_map<std::size_t> owners_;
   std::map<std::size_t, range_set> copies_;  // By rank: what this one has of others' rows, and what they have of its.
   std::uint64_t history_ = 0;
 };

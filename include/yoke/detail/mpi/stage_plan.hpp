@@ -72,8 +72,8 @@ class stage_plan {
  private:
   struct touches {
     bool written = false;
-    bool across_rows = false;  // Some index touches a row that is not its own.
-    owner_map writers;         // Of an unsplit stage.
+    bool across_rows = false;         // Some index touches a row that is not its own.
+    region_map<std::size_t> writers;  // Their ranks, in an unsplit stage.
   };
 
   [[nodiscard]] const task& job(std::size_t id) const { return *graph_->tasks[id].job; }
@@ -164,8 +164,8 @@ class stage_plan {
       const auto before = touched_.find(through.buffer.get());
       if (before == touched_.end()) continue;
       for (const range rows : unwrap(unsplit.window(through, unsplit.indices()), through.buffer->rows())) {
-        before->second.writers.for_each_in(rows, [&](const owned_rows& part) {
-          entangled = entangled || (part.rank != rank && part.rank != every_rank);
+        before->second.writers.for_each_in(rows, [&](range /*part*/, std::size_t writer) {
+          entangled = entangled || (writer != rank && writer != every_rank);
         });
       }
     }

@@ -45,13 +45,13 @@ class transport {
   /// `reader` has just been brought the rows, and keeps them in place of their owners.
   void hand_over(shared_storage& buffer, range rows, std::size_t reader) const {
     if (!buffer.directory) return;
-    for (const owned_rows& part : buffer.directory->owners().within(rows)) written(buffer, part.rows, reader);
+    for (const owned_rows& part : buffer.directory->owners_within(rows)) written(buffer, part.rows, reader);
   }
 
   /// Makes rows current on every rank. Those that are about to be overwritten may have been lost.
   void replicate(shared_storage& buffer, range rows, bool contents_matter = true) {
     if (!buffer.directory) return;
-    const std::vector<owned_rows> parts = buffer.directory->owners().within(rows);
+    const std::vector<owned_rows> parts = buffer.directory->owners_within(rows);
     if (parts.empty()) return;
     agreement_->attempt([&] { fetch_own(buffer, parts, contents_matter); });
     agreement_->call();

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+// When splits move, between epochs. Times are in seconds.
+namespace yoke::detail::tuning {
+
+/// The epochs that a run of unknown length is expected to have left.
+inline constexpr std::size_t unknown_epochs = 16;
+
+/// A device or a rank without a share is tried for at most this part of the time, since it may have recovered.
+inline constexpr double time_for_probes = 0.02;
+
+namespace balancer {
+/// A split moves for no smaller part of the epoch, nor for less than some standard errors of the rates.
+inline constexpr double least_gain = 0.004;
+inline constexpr double uncertainty_margin = 2;
+/// After the first fit, an imbalance is expected to last this many times as long as it already has.
+inline constexpr double persistence = 4;
+/// Solving is the costly part of a retune, so after one that does not pay it waits up to this many epochs.
+inline constexpr long longest_pause = 7;
+/// The parts of a budget that a first split tries to stay within. The first leaves room to steal.
+inline constexpr std::array first_fills{0.8, 1.0};
+/// Moving rows can hide behind this part of an epoch, and this part of the move shows in any case.
+inline constexpr double hidden_part_of_epoch = 0.25;
+inline constexpr double exposed_part_of_move = 0.25;
+/// A group's least part of a device's time, so that its cost there stays finite.
+inline constexpr double least_allowance = 1e-6;
+}  // namespace balancer
+
+/// The search for the split whose slowest share ends soonest.
+namespace split {
+/// It starts from this part of the first time that suffices.
+inline constexpr double lowest_start = 1e-12;
+/// It ends when its bounds are this close, which is well under `least_gain`.
+inline constexpr double precision = 1.0001;
+}  // namespace split
+
+/// Sharing out independent groups by prices.
+namespace joint_split {
+/// Of the soft minimum: a device that costs 2.5% more gets a third as much.
+inline constexpr double sharpness = 40;
+/// It starts soft, which finds the prices' scale quickly.
+inline constexpr double sharpening_per_round = 0.25;
+inline constexpr int most_rounds = 400;
+/// The lightest load over the heaviest: where it ends, and the least that moves a price.
+inline constexpr double even_enough = 0.999;
+inline constexpr double least_load = 1e-3;
+}  // namespace joint_split
+
+/// On the logarithm of each share. The models do most of the work, so it is mainly integral.
+namespace pid {
+inline constexpr double proportional = 0.15;
+inline constexpr double integral = 0.7;
+inline constexpr double derivative = 0.05;
+/// Smaller errors count as none.
+inline constexpr double dead_band = 0.003;
+/// One step changes a share by at most 35%, and all of them by a factor of e.
+inline constexpr double largest_step = 0.3;
+inline constexpr double largest_output = 1;
+}  // namespace pid
+
+/// When the PID wakes.
+namespace trim {
+/// An imbalance must last this long, and pass the dead band by some standard errors.
+inline constexpr std::size_t fewest_epochs = 3;
+inline constexpr double dead_band = 0.005;
+inline constexpr double chance_margin = 3;
+/// Its mean is over about ten epochs, and its noise is taken as 1% at first.
+inline constexpr double error_gain = 0.1;
+inline constexpr double prior_noise = 0.01;
+}  // namespace trim
+
+namespace solo_guard {
+/// It goes by the best of this many epochs, because noise only ever adds time.
+inline constexpr std::size_t window_epochs = 3;
+/// One device takes over when it is predicted to need less than this part of the measured time.
+inline constexpr double needed_ratio = 0.98;
+/// Windows until sharing gets another try. Each try costs a move, so they grow rarer.
+inline constexpr std::size_t first_patience = 64;
+inline constexpr std::size_t patience_growth = 4;
+inline constexpr std::size_t longest_patience = 1U << 16U;
+}  // namespace solo_guard
+
+/// Balancing MPI ranks.
+namespace ranks {
+/// More than on one host, since rows cross a network and nothing can be stolen.
+inline constexpr double least_gain = 0.01;
+/// What any move costs: each rank builds its local graphs again.
+inline constexpr double replanning_seconds = 500e-6;
+/// A graph under this part of the usual cost is a light one beside a heavy one, which should decide.
+inline constexpr double light_graph = 0.25;
+/// The usual cost fades by this in each epoch, in case the heavy graph has gone.
+inline constexpr double usual_cost_decay = 0.8;
+/// A move that undoes one of the last few epochs has overshot and is halved. One that agrees grows back.
+inline constexpr std::size_t recent_epochs = 4;
+inline constexpr double stride_growth = 1.25;
+/// A rank keeps this many grains, or it would never be timed again.
+inline constexpr double least_grains = 1.5;
+/// Inner rows run beside the exchange unless the borders are over 1 in this many. A second local run has its cost.
+inline constexpr std::size_t border_divisor = 4;
+}  // namespace ranks
+
+}  // namespace yoke::detail::tuning

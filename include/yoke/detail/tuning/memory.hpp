@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// How device memory is shared out.
+namespace yoke::detail::tuning {
+
+/// A share that does not fit is streamed through a part of the budget, and the rest stays resident.
+namespace streaming {
+inline constexpr double part_of_budget = 0.2;
+/// A small memory gives up to this part, to reach these bytes, or its batches would be all overhead.
+inline constexpr double part_of_small_budget = 0.75;
+inline constexpr double enough_bytes = 32e6;
+/// In memory at once: arriving, running, being saved, and waiting to be freed.
+inline constexpr std::size_t batches = 6;
+/// With less than one in this many of its bytes to spare, a device has to evict for any guest.
+inline constexpr std::size_t full_divisor = 64;
+}  // namespace streaming
+
+namespace home {
+/// A home has this part of its share to spare on each side, so that borders can move without a new extent.
+inline constexpr double slack = 1.0 / 16;
+/// Both sides together take no more than half of the memory that is left over.
+inline constexpr double slack_of_headroom = 0.25;
+/// For a streamed share, an old home will do if it is no larger than this, and has this part of the right rows.
+inline constexpr double largest_resident = 1.05;
+inline constexpr double least_useful = 0.9;
+}  // namespace home
+
+/// The epochs for which an unused guest is kept, since the same steal may recur.
+namespace guest {
+inline constexpr std::uint64_t epochs_to_forget = 16;
+/// The same for one that a home overlaps, which is only waiting for its rows to move there.
+inline constexpr std::uint64_t epochs_when_replaced = 3;
+}  // namespace guest
+
+/// Runs that overlap.
+namespace arbiter {
+/// Memory is plentiful when it holds this many copies: old and new homes, stolen rows, partial sums.
+inline constexpr std::size_t copies = 4;
+/// Otherwise a run keeps it many times as long as exchanging the data would take, within these seconds.
+inline constexpr double seconds_per_byte = 2e-9;
+inline constexpr double shortest_turn = 1e-3;
+inline constexpr double longest_turn = 1;
+}  // namespace arbiter
+
+namespace cuda {
+/// Of a GPU's free memory. The rest is for the user's libraries and for kernels' stacks.
+inline constexpr std::size_t budget_percent = 85;
+/// Long enough for a copy to reach the link's rate, short enough not to pin much that no device wants.
+inline constexpr std::size_t pinned_window_bytes = std::size_t{8} << 20U;
+/// Below this, staging costs less than a registration could save.
+inline constexpr std::size_t least_pinned_bytes = std::size_t{256} << 10U;
+/// Cached blocks may waste one in this many bytes of a block, and of the budget.
+inline constexpr std::size_t block_waste_divisor = 4;
+inline constexpr std::size_t total_waste_divisor = 16;
+/// Items differ in size, so this many sizes of scratch to each doubling let the cache serve the next one.
+inline constexpr std::size_t scratch_sizes = 8;
+}  // namespace cuda
+
+}  // namespace yoke::detail::tuning
