@@ -7,7 +7,8 @@ from pathlib import Path
 
 # A folder may also include whatever those that it names may.
 MAY_INCLUDE = {
-    "util": [],
+    "tuning": [],
+    "util": ["tuning"],
     "io": ["util"],
     "process": ["util"],
     "region": ["util"],
@@ -26,7 +27,7 @@ MAY_INCLUDE = {
 }
 # These build on the public headers. They know nothing of scheduling or of the back ends.
 OPT_IN_PARTS = ("algorithm", "train", "mpi")
-FOR_OPT_IN_PARTS = ("util", "io", "process", "region", "sync", "control", "memory", "graph", "device", "launch")
+FOR_OPT_IN_PARTS = ("tuning", "util", "io", "process", "region", "sync", "control", "memory", "graph", "device", "launch")
 # The executor's hooks for a part that runs graphs for it, and adds up their reports.
 HOOKS = ("runtime/entry_points.hpp", "runtime/rank_group.hpp", "observe/run_watch.hpp", "observe/report_sums.hpp")
 

@@ -339,13 +339,13 @@ TEST_CASE("a body does not come after what an earlier body on its thread has lau
   {
     const body_scope first(run, nullptr);
     launched = take_position();
-    CHECK(party().comes_after(launched));
+    CHECK(waiter_id().comes_after(launched));
   }
-  CHECK_FALSE(party().comes_after(launched));
+  CHECK_FALSE(waiter_id().comes_after(launched));
   const program_position outside = take_position();
   const body_scope second(run, nullptr);
-  CHECK_FALSE(party().comes_after(launched));
-  CHECK(party().comes_after(outside));
+  CHECK_FALSE(waiter_id().comes_after(launched));
+  CHECK(waiter_id().comes_after(outside));
 }
 
 TEST_CASE("bodies of one run that take turns on another buffer are no such circle") {

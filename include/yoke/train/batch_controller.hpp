@@ -10,6 +10,7 @@
 #include <yoke/detail/train/local_batches.hpp>
 #include <yoke/detail/train/noise_scale.hpp>
 #include <yoke/detail/train/record.hpp>
+#include <yoke/detail/tuning/training.hpp>
 #include <yoke/detail/util/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/train/batch_options.hpp>
@@ -104,7 +105,7 @@ class batch_controller {
       continue_survey(samples, took);
     } else {
       follow_devices(samples, took, step_seconds);
-      if (++steps_since_survey_ % steps_between_batches == 0) reconsider_batch();
+      if (++steps_since_survey_ % detail::tuning::training::steps_between_batches == 0) reconsider_batch();
       if (survey_is_due()) survey_.emplace(devices());
     }
     plan_step();
@@ -143,8 +144,6 @@ class batch_controller {
 
  private:
   static constexpr std::size_t format_version = 1;
-  static constexpr std::size_t steps_between_batches = 16;
-  static constexpr std::size_t steps_between_surveys = 1024;
   static constexpr double least_seconds = 1e-9;
   static constexpr double most_seconds = 1e9;
 
@@ -194,7 +193,8 @@ class batch_controller {
   }
 
   [[nodiscard]] bool survey_is_due() const {
-    const bool stale = steps_since_survey_ >= steps_between_surveys || batch_ >= 4 * surveyed_batch_;
+    const bool stale = steps_since_survey_ >= detail::tuning::survey::interval_steps ||
+                       batch_ >= detail::tuning::survey::batch_ratio * surveyed_batch_;
     return stale && std::ranges::none_of(paces_, &detail::device_pace::straggling);
   }
 
@@ -231,10 +231,10 @@ class batch_controller {
   }
 
   void plan_step() {
-    constexpr double worthwhile = 0.99;
     detail::local_batches best = divide(batch_, options_.most_local);
     const bool moved = detail::total_of(shares_) != batch_;
-    if (moved || (timed() && predicted(best) < worthwhile * predicted(shares_))) shares_ = std::move(best);
+    if (moved || (timed() && predicted(best) < detail::tuning::training::worthwhile_split * predicted(shares_)))
+      shares_ = std::move(best);
     next_ = shares_;
     if (!timed()) return;
     if (survey_) {
@@ -249,16 +249,19 @@ class batch_controller {
     if (!options_.balance) return false;
     std::vector<std::size_t> limits = options_.most_local;
     for (std::size_t device = 0; device < devices(); ++device) {
-      if (survey_->shrinks(device)) limits[device] = detail::divide_up(shares_[device], 8);
+      if (survey_->shrinks(device))
+        limits[device] = detail::divide_up(shares_[device], detail::tuning::survey::shrink_divisor);
     }
     detail::local_batches probe = divide(batch_, limits);
-    if (probe.empty() || predicted(probe) > 6 * predicted(shares_)) return false;
+    if (probe.empty() || predicted(probe) > detail::tuning::survey::slowest_step * predicted(shares_)) return false;
     next_ = std::move(probe);
     return true;
   }
 
   void probe_by_batch() {
-    const std::size_t other = batch_ / 4 >= options_.least ? batch_ / 4 : std::min(4 * batch_, most_batch());
+    using detail::tuning::survey::batch_ratio;
+    const std::size_t other =
+        batch_ / batch_ratio >= options_.least ? batch_ / batch_ratio : std::min(batch_ratio * batch_, most_batch());
     next_ = divide(other, options_.most_local);
   }
 

@@ -149,7 +149,7 @@ TEST_CASE("memory that the user has pinned can be borrowed, and stays pinned") {
 TEST_CASE("an upload that CUDA refuses where two registrations meet is staged only once its rows have arrived") {
   const gpu_spec gpu{.pools = false};  // A pool's allocations would wait while work is held.
   machine host({.gpus = {gpu, gpu, gpu}, .links = peer_link::none});
-  constexpr std::size_t half_bytes = yoke::detail::host_pins::least_block_bytes / 2;
+  constexpr std::size_t half_bytes = yoke::detail::tuning::cuda::least_pinned_bytes / 2;
   constexpr std::size_t half = half_bytes / sizeof(word);
   // Whole pages, or the ends would be staged anyway and the upload would wait for that reason.
   words room(3 * half);

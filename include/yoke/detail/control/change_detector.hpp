@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/control/ewma.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -26,20 +27,23 @@ class change_detector {
   [[nodiscard]] double uncertainty() const { return history_.standard_error(); }
 
   [[nodiscard]] bool calm() const {
-    return history_.count() >= lasting_samples && last_excursion_ == 0 && noise() < least_noise;
+    return history_.count() >= tuning::change_detector::lasting_samples && last_excursion_ == 0 &&
+           noise() < tuning::change_detector::least_noise;
   }
 
   verdict observe(double value) {
     if (!known()) return restart(value);
     const double difference = std::log(value) - history_.mean();
-    const double limit = z_limit * std::max(history_.deviation(), least_noise);
+    const double limit =
+        tuning::change_detector::z_limit * std::max(history_.deviation(), tuning::change_detector::least_noise);
     if (std::abs(difference) <= limit) return smooth(value);
 
     // Caches and clocks warm up, so a lone first sample gives way at once to a faster one.
     const bool was_cold = history_.count() == 1 && difference < 0;
     if (was_cold || difference * last_excursion_ > 0) {
       // A level that does not last is noise, and should come to count as that.
-      if (history_.count() < lasting_samples && !was_cold) history_.observe_spread(std::min(std::abs(difference), 0.3));
+      if (history_.count() < tuning::change_detector::lasting_samples && !was_cold)
+        history_.observe_spread(std::min(std::abs(difference), tuning::change_detector::largest_false_shift));
       return restart(value);
     }
     last_excursion_ = difference;
@@ -67,17 +71,13 @@ class change_detector {
   }
 
  private:
-  static constexpr std::size_t lasting_samples = 6;
-  static constexpr double z_limit = 3.5;
-  static constexpr double least_noise = 0.015;
-
   verdict settle(verdict result) {
     last_excursion_ = 0;
     level_ = std::exp(history_.mean());
     return result;
   }
 
-  ewma history_{0.03, 0.03};
+  ewma history_{tuning::change_detector::level_gain, tuning::change_detector::prior_noise};
   double level_ = 0;
   double last_excursion_ = 0;
 };

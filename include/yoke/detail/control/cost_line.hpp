@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -18,7 +19,7 @@ class cost_line {
 
   /// What is left of the time of some samples without their fixed cost. Never nothing: that would be infinite speed.
   [[nodiscard]] double net(double seconds, double samples = 1) const {
-    return std::max(seconds - samples * fixed_, 0.02 * seconds);
+    return std::max(seconds - samples * fixed_, tuning::cost_line::least_net_part * seconds);
   }
 
   void observe(double work, double seconds) {
@@ -29,7 +30,8 @@ class cost_line {
       small_seconds_ = seconds;
       most_fixed_ = forever;
     }
-    const bool says_little_of_rate = work < work_ / 16 && seconds < 4 * least_seconds_;
+    const bool says_little_of_rate = work < work_ / tuning::cost_line::small_sample_ratio &&
+                                     seconds < tuning::cost_line::mostly_work * least_seconds_;
     if (!says_little_of_rate) {
       const double kept = work_ / (work_ + work);  // A large sample displaces more of the past than a small one.
       work_ = work_ * kept + work;
@@ -43,7 +45,7 @@ class cost_line {
   void settle() {
     if (separated_ && is_forever(most_fixed_)) settle_at(fixed_);
   }
-  void settle_at(double fixed_seconds) { most_fixed_ = 2 * fixed_seconds; }
+  void settle_at(double fixed_seconds) { most_fixed_ = tuning::cost_line::most_fixed_growth * fixed_seconds; }
 
   /// The work now goes `factor` times as slowly.
   void scale_rate(double factor) { seconds_ = count_ * fixed_ + net(seconds_, count_) * factor; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
@@ -39,7 +40,7 @@ class cost_map {
     const double mean = std::accumulate(weights_.begin(), weights_.end(), 0.0) / static_cast<double>(weights_.size());
     totals_.assign(1, 0.0);
     for (double& weight : weights_) {
-      weight = std::max(weight / mean, least_weight);
+      weight = std::max(weight / mean, tuning::cost_map::least_weight);
       totals_.push_back(totals_.back() + weight * width(weights_.size()));
     }
   }
@@ -72,21 +73,23 @@ class cost_map {
     const bool first_pass = !std::exchange(seen_a_pass_, true);
     std::ranges::sort(samples, {}, [](const timed_range& sample) { return sample.indices.begin; });
     const double unexplained = scatter(samples, workers);
-    if (!flat() && unexplained > worth_correcting && cost_map(size_).scatter(samples, workers) < unexplained / 2) {
+    if (!flat() && unexplained > tuning::cost_map::worth_correcting &&
+        cost_map(size_).scatter(samples, workers) < unexplained / 2) {
       assign({});  // The map was a mistake.
       last_errors_.clear();
       return true;
     }
     const std::vector<double> errors = log_errors(samples, workers);
-    const double limit = flat() ? uneven_enough : worth_correcting;
+    const double limit = flat() ? tuning::cost_map::uneven_enough : tuning::cost_map::worth_correcting;
     if (errors.empty() || spread(errors) < limit) {
       last_errors_.clear();
       return false;
     }
     std::vector<double> corrections = spread_over_bins(samples, errors);
     // A device that slows down for a moment looks like a costly region, but only a region does so twice running.
-    const bool plain =
-        first_pass && unexplained > worth_correcting && misplaced_work(corrections) > 0.1 + 2.5 * jitter(errors);
+    const bool plain = first_pass && unexplained > tuning::cost_map::worth_correcting &&
+                       misplaced_work(corrections) >
+                           tuning::cost_map::plainly_misplaced + tuning::cost_map::jitter_margin * jitter(errors);
     if (!plain && !keep_what_recurs(corrections, limit)) return false;
     for (std::size_t bin = 0; bin < corrections.size(); ++bin) {
       corrections[bin] = std::exp(corrections[bin]) * (flat() ? 1 : weights_[bin * weights_.size() / bins()]);
@@ -96,10 +99,6 @@ class cost_map {
   }
 
  private:
-  static constexpr double uneven_enough = 0.6;  // In logarithms, as is the next. Less is taken for noise.
-  static constexpr double worth_correcting = 0.1;
-  static constexpr double least_weight = 1e-4;
-
   static double spread(const std::vector<double>& values) {
     return std::ranges::max(values) - std::ranges::min(values);
   }
@@ -162,7 +161,6 @@ class cost_map {
   /// costly region look alike, so a worker's speed is chosen to make the error continuous where it first appears.
   /// Everything after depends on that choice, so it rests on a few samples from each side.
   [[nodiscard]] std::vector<double> log_errors(std::span<const timed_range> samples, std::size_t workers) const {
-    constexpr std::size_t witnesses = 3;
     std::vector<std::optional<double>> slowness(workers);
     std::vector<double> errors;
     errors.reserve(samples.size());
@@ -170,11 +168,12 @@ class cost_map {
       std::optional<double>& own = slowness[samples[i].worker];
       if (!own) {
         std::vector<double> next;
-        for (std::size_t j = i; j < std::min(i + witnesses, samples.size()) && samples[j].worker == samples[i].worker;
+        for (std::size_t j = i; j < std::min(i + tuning::cost_map::border_samples, samples.size()) &&
+                                samples[j].worker == samples[i].worker;
              ++j) {
           next.push_back(log_rate(samples[j]));
         }
-        const auto behind = static_cast<std::ptrdiff_t>(std::min(i, witnesses));
+        const auto behind = static_cast<std::ptrdiff_t>(std::min(i, tuning::cost_map::border_samples));
         own = median(std::move(next)) - (i == 0 ? 0 : median({errors.end() - behind, errors.end()}));
       }
       errors.push_back(log_rate(samples[i]) - *own);
@@ -214,7 +213,7 @@ class cost_map {
     if (before.empty()) return false;
     std::vector<double> differences(errors.size());
     std::ranges::transform(errors, before, differences.begin(), [](double a, double b) { return std::abs(a - b); });
-    const double noise = 3 * median(std::move(differences));
+    const double noise = tuning::cost_map::recurrence_margin * median(std::move(differences));
     for (std::size_t bin = 0; bin < errors.size(); ++bin) {
       const double shared = std::clamp(errors[bin], std::min(before[bin], 0.0), std::max(before[bin], 0.0));
       errors[bin] = std::abs(shared) > noise ? shared : 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/estimation.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -12,12 +14,10 @@ namespace yoke::detail {
 /// Fills the gaps in a table of durations, by task and then device, from a model: a task's size times a factor for the
 /// device. Tasks of one kind have their own factors, once one of them has run on two devices.
 ///
-/// A guess errs on the short side, by as much as the model has been wrong, so that whatever may pay gets tried.
-/// It does so less as the epochs go by, or a large graph would never be done with trying.
+/// Guesses are optimistic on purpose, so that the scheduler tries other devices. The optimism follows the model's past
+/// errors, and fades with each epoch.
 class duration_guesser {
  public:
-  static constexpr double first_guess = 100e-6;
-
   /// Zero marks a gap. `speeds` are first guesses, one for each device.
   static void fill(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds,
                    std::size_t epochs) {
@@ -62,8 +62,7 @@ class duration_guesser {
   /// Alternating least squares.
   template <class Group>
   void fit(std::vector<factor>& factors, Group group_of) const {
-    constexpr int rounds = 8;
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < tuning::durations::fitting_rounds; ++round) {
       for (factor& each : factors) each = {each.level};
       for (const std::size_t task : paired_) add_errors(task, &factors[group_of(task) * devices_]);
       for (factor& each : factors) each.level += each.weight > 0 ? each.error / each.weight : 0;
@@ -84,24 +83,26 @@ class duration_guesser {
     }
   }
 
-  /// Doubt halves a guess while there are few pairs to go by.
+  /// The logarithm by which a guess is shortened. It is large until there are more than `few` pairs to go by.
   static double uncertainty(const factor& known, double few, double exploration) {
     const double spread = known.weight > 0 ? exploration * std::sqrt(known.squared_error / known.weight) : 0;
-    return spread + 0.7 * std::pow(few / std::max(known.pairs, few), 2);
+    return spread + tuning::durations::untried_bonus * std::pow(few / std::max(known.pairs, few), 2);
   }
 
   void guess(std::size_t epochs) const {
-    const double exploration = 4 / (1 + std::pow(static_cast<double>(epochs) / 8, 2));
+    const double exploration = tuning::durations::exploration /
+                               (1 + std::pow(static_cast<double>(epochs) / tuning::durations::exploration_epochs, 2));
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
       const std::optional<double> size = size_of(task, own);
       for (std::size_t device = 0; device < devices_; ++device) {
         if (row(task)[device] > 0) continue;
-        const double exploration_bonus = own[device].pairs > 0 && !by_kind_.empty()
-                                             ? uncertainty(own[device], 1, exploration)
-                                             : uncertainty(by_device_[device], 4, exploration);
-        row(task)[device] =
-            static_cast<float>(size ? std::exp(*size + own[device].level - exploration_bonus) : first_guess);
+        const double exploration_bonus =
+            own[device].pairs > 0 && !by_kind_.empty()
+                ? uncertainty(own[device], 1, exploration)
+                : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device, exploration);
+        row(task)[device] = static_cast<float>(size ? std::exp(*size + own[device].level - exploration_bonus)
+                                                    : tuning::durations::first_guess);
       }
     }
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/estimation.hpp>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -48,17 +50,17 @@ class duration_table {
     std::int8_t strayed = 0;  // The sign of the last sample's error, if that was far off.
 
     void observe(float value) {
-      constexpr float far = 1.5F;
-      constexpr std::uint8_t longest_memory = 4;
-      const auto side = static_cast<std::int8_t>((value > far * seconds ? 1 : 0) - (far * value < seconds ? 1 : 0));
-      // A far sample needs a second witness, unless the only one before it was slower, and so perhaps cold.
+      using tuning::durations::far_ratio;
+      const auto side =
+          static_cast<std::int8_t>((value > far_ratio * seconds ? 1 : 0) - (far_ratio * value < seconds ? 1 : 0));
+      // A far sample needs a second one, unless the only one before it was slower, and so perhaps cold.
       if (count == 0 || (side != 0 && side == strayed) || (side < 0 && count == 1)) {
         *this = {value, 1};
         return;
       }
       strayed = side;
       if (side != 0) return;
-      if (count < longest_memory) ++count;
+      if (count < tuning::durations::longest_memory) ++count;
       seconds += (value - seconds) / static_cast<float>(count);
     }
   };
@@ -79,9 +81,11 @@ class duration_table {
     if (ratios_.empty()) return;
     const auto middle = ratios_.begin() + std::ssize(ratios_) / 2;
     std::ranges::nth_element(ratios_, middle);
-    // Good news needs fewer witnesses: if it is false, the next epoch shows that.
-    const bool changed = ratios_.size() >= 3 ? *middle > 1.15 || *middle < 1 / 1.15 : *middle < 0.5;
-    if (changed) paces_[device] = std::clamp(paces_[device] * *middle, 1e-3, 1e3);
+    using tuning::durations::changed_ratio, tuning::durations::widest_pace;
+    const bool changed = ratios_.size() >= tuning::durations::fewest_tasks
+                             ? *middle > changed_ratio || *middle < 1 / changed_ratio
+                             : *middle < tuning::durations::plainly_faster;
+    if (changed) paces_[device] = std::clamp(paces_[device] * *middle, 1 / widest_pace, widest_pace);
   }
 
   std::vector<cell> cells_;  // By row, then device; at a pace of 1.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/estimation.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -28,7 +30,7 @@ class ewma {
   }
 
   /// Lets a sample widen or narrow the spread without moving the mean.
-  void observe_spread(double difference) { variance_ += spread_gain * (difference * difference - variance_); }
+  void observe_spread(double difference) { variance_ += tuning::variance_gain * (difference * difference - variance_); }
 
   /// Forgets the level and keeps the spread.
   void restart(double value) {
@@ -47,8 +49,6 @@ class ewma {
   void shift(double by) { mean_ += by; }
 
  private:
-  static constexpr double spread_gain = 0.15;
-
   [[nodiscard]] double samples() const { return static_cast<double>(std::max<std::size_t>(count_, 1)); }
 
   double least_gain_;

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/control/ewma.hpp>
 #include <yoke/detail/control/pid.hpp>
+#include <yoke/detail/tuning/balancing.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -40,7 +41,8 @@ class imbalance_trim {
       const double predicted_error = expected(i) > 0 ? std::log(predicted_total / busy / expected(i)) : 0;
       error.observe(unexplained(std::log(total / busy / finish[i]), predicted_error));
       const double chance = std::max(error.standard_error(), noise / 2);
-      lasting = lasting || (error.count() >= fewest_epochs && std::abs(error.mean()) > dead_band + 3 * chance);
+      lasting = lasting || (error.count() >= tuning::trim::fewest_epochs &&
+                            std::abs(error.mean()) > tuning::trim::dead_band + tuning::trim::chance_margin * chance);
     }
     if (!lasting) return false;
     for (channel& each : workers_) {
@@ -63,11 +65,8 @@ class imbalance_trim {
   void reset() { std::ranges::fill(workers_, channel{}); }
 
  private:
-  static constexpr std::size_t fewest_epochs = 3;
-  static constexpr double dead_band = 0.005;
-
   struct channel {
-    ewma error{0.1, 0.01};
+    ewma error{tuning::trim::error_gain, tuning::trim::prior_noise};
     pid control;
     double factor = 1;
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -29,8 +30,7 @@ inline void spend_where_cheapest(std::vector<double>& parts, const std::vector<d
 /// Workers have prices that rise with their load, and jobs buy where they are cheapest. The choice is a soft minimum,
 /// so jobs with no real preference are split alike and do not flip on noise.
 inline table joint_split(const table& seconds) {
-  constexpr double sharpness = 40;
-  constexpr int rounds = 400;
+  using tuning::joint_split::sharpness;
   const std::size_t workers = seconds.front().size();
 
   table log_seconds = seconds;
@@ -39,8 +39,8 @@ inline table joint_split(const table& seconds) {
   std::vector<double> load(workers);
   table spent(seconds.size(), std::vector<double>(workers));
 
-  for (int round = 1; round <= rounds; ++round) {
-    const double hardness = std::min(sharpness, 1 + round / 4.0);  // Starting soft finds the prices' scale quickly.
+  for (int round = 1; round <= tuning::joint_split::most_rounds; ++round) {
+    const double hardness = std::min(sharpness, 1 + round * tuning::joint_split::sharpening_per_round);
     std::ranges::fill(load, 0.0);
     for (std::size_t job = 0; job < seconds.size(); ++job) {
       std::ranges::transform(log_seconds[job], log_price, spent[job].begin(), std::plus{});
@@ -49,9 +49,9 @@ inline table joint_split(const table& seconds) {
     }
     const double heaviest = std::ranges::max(load);
     const double lightest = std::ranges::min(load);
-    if (hardness == sharpness && lightest > 0.999 * heaviest) break;
+    if (hardness == sharpness && lightest > tuning::joint_split::even_enough * heaviest) break;
     for (std::size_t worker = 0; worker < workers; ++worker) {
-      log_price[worker] += std::log(std::max(load[worker] / heaviest, 1e-3)) / hardness;
+      log_price[worker] += std::log(std::max(load[worker] / heaviest, tuning::joint_split::least_load)) / hardness;
     }
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/control/cost_line.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 
 #include <algorithm>
 
@@ -14,11 +15,14 @@ class link_model {
  public:
   void observe(double bytes, double seconds) {
     // A copy's time includes its wait for the copy engine, which can be a thousand times its own.
-    if (has_rate_) seconds = std::min(seconds, std::max(largest_step * line_(bytes), telling_seconds));
-    if (!has_rate_ && bytes < telling_bytes) seconds = std::min(seconds, telling_seconds);
+    if (has_rate_)
+      seconds =
+          std::min(seconds, std::max(tuning::link::largest_step * line_(bytes), tuning::link::rate_showing_seconds));
+    if (!has_rate_ && bytes < tuning::link::rate_showing_bytes)
+      seconds = std::min(seconds, tuning::link::rate_showing_seconds);
     line_.observe(bytes, seconds);
     longest_ = std::max(longest_, seconds);
-    has_rate_ = has_rate_ || seconds > telling_seconds;
+    has_rate_ = has_rate_ || seconds > tuning::link::rate_showing_seconds;
   }
 
   [[nodiscard]] bool has_rate() const { return has_rate_; }
@@ -27,16 +31,11 @@ class link_model {
   /// For so many bytes. `alike` is the link that is likeliest to have the same rate.
   [[nodiscard]] double seconds(double bytes, const link_model& alike) const {
     if (has_rate()) return line_(bytes);
-    const double borrowed = alike.has_rate() ? alike.line_(bytes) : bytes / guessed_bytes_per_second;
+    const double borrowed = alike.has_rate() ? alike.line_(bytes) : bytes / tuning::link::guessed_bytes_per_second;
     return line_.known() ? std::min(line_(bytes), longest_ + borrowed) : borrowed;
   }
 
  private:
-  static constexpr double telling_seconds = 50e-6;  // Several times the latency of PCIe.
-  static constexpr double telling_bytes = 4096;
-  static constexpr double largest_step = 4;
-  static constexpr double guessed_bytes_per_second = 10e9;
-
   cost_line line_;
   double longest_ = 0;
   bool has_rate_ = false;

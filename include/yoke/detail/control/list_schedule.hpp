@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/control/task_network.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -106,7 +107,6 @@ class list_schedule {
   }
 
   void book(const task_network& network, std::size_t task, const entry& slot) {
-    constexpr std::size_t most_gaps = 64;  // So that the time for a task does not grow with their number.
     entries[task] = slot;
     seconds = std::max(seconds, slot.end + network.delay(task_network::nowhere, slot.processor, 0));
     if (slot.processor == task_network::nowhere) return;
@@ -121,7 +121,7 @@ class list_schedule {
       used->begin = slot.end;
       if (before.end > before.begin) gaps.insert(used, before);
     }
-    if (gaps.size() > most_gaps)
+    if (gaps.size() > tuning::search::most_gaps)
       gaps.erase(std::ranges::min_element(gaps, {}, [](gap each) { return each.end - each.begin; }));
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/balancing.hpp>
+
 #include <algorithm>
 #include <cmath>
 
@@ -8,17 +10,17 @@ namespace yoke::detail {
 /// A PID controller in velocity form: each step changes the output, so clamping it cannot wind anything up.
 class pid {
  public:
-  struct tuning {
-    double proportional = 0.15;
-    double integral = 0.7;
-    double derivative = 0.05;
-    double dead_band = 0.003;  ///< Smaller errors count as none.
-    double largest_step = 0.3;
-    double largest_output = 1;
+  struct settings {
+    double proportional = tuning::pid::proportional;
+    double integral = tuning::pid::integral;
+    double derivative = tuning::pid::derivative;
+    double dead_band = tuning::pid::dead_band;
+    double largest_step = tuning::pid::largest_step;
+    double largest_output = tuning::pid::largest_output;
   };
 
   pid() = default;
-  explicit pid(const tuning& gains) : gains_(gains) {}
+  explicit pid(const settings& gains) : gains_(gains) {}
 
   [[nodiscard]] double output() const { return output_; }
 
@@ -36,7 +38,7 @@ class pid {
   void reset() { output_ = last_ = before_last_ = 0; }
 
  private:
-  tuning gains_;
+  settings gains_;
   double output_ = 0;
   double last_ = 0;
   double before_last_ = 0;

@@ -3,6 +3,8 @@
 #include <yoke/detail/control/change_detector.hpp>
 #include <yoke/detail/control/imbalance_trim.hpp>
 #include <yoke/detail/control/split.hpp>
+#include <yoke/detail/tuning/balancing.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -33,7 +35,7 @@ class rank_balancer {
 
   /// New weights, or none when the split should stay.
   std::vector<double> observe(const epoch& last) {
-    const sighting seen = learn(last);
+    const observation seen = learn(last);
     if (seen.unit == 0) return {};
     ++since_move_;
     since_probe_ += std::ranges::max(last.seconds);
@@ -45,23 +47,21 @@ class rank_balancer {
     const split proposed = best_split(last);
     const double now = makespan(last.shares) * seen.unit;
     const double gain = now - makespan(proposed) * seen.unit;
-    const double band = std::max(least_gain, 2 * mean_of(&change_detector::uncertainty));
+    const double band = std::max(tuning::ranks::least_gain,
+                                 tuning::balancer::uncertainty_margin * mean_of(&change_detector::uncertainty));
     if (gain > band * now && gain * last.horizon > price(last, proposed)) return step_towards(last, proposed);
     if (stepped) trim_.restore(before);
     return probe(last, seen.unit);
   }
 
  private:
-  static constexpr double least_gain = 0.01;
-  static constexpr double replanning_seconds = 500e-6;
-
-  struct sighting {
+  struct observation {
     double unit = 0;  // Seconds for one index at a rate of 1. Zero when the epoch tells nothing.
     bool shifted = false;
     bool strayed = false;
   };
 
-  sighting learn(const epoch& last) {
+  observation learn(const epoch& last) {
     const auto timed = [&](std::size_t i) { return !last.shares[i].empty() && last.seconds[i] > 0; };
     const auto per_index = [&](std::size_t i) { return last.seconds[i] / static_cast<double>(last.shares[i].size()); };
     // The median, so that one worker's change does not seem to be everyone's.
@@ -71,13 +71,13 @@ class rank_balancer {
     }
     if (units.empty()) return {};
     std::ranges::sort(units);
-    usual_unit_ = std::max(units.front(), 0.8 * usual_unit_);
-    if (units.back() < usual_unit_ / 4) return {};  // A light graph beside a heavy one, which should decide.
+    usual_unit_ = std::max(units.front(), tuning::ranks::usual_cost_decay * usual_unit_);
+    if (units.back() < tuning::ranks::light_graph * usual_unit_) return {};
     // Of two in the middle, the one that has changed less.
     const double low = units[(units.size() - 1) / 2];
     const double high = units[units.size() / 2];
     last_unit_ = last_unit_ * last_unit_ > low * high ? high : low;
-    sighting seen{last_unit_};
+    observation seen{last_unit_};
     for (std::size_t i = 0; i < rates_.size(); ++i) {
       if (!timed(i)) continue;
       ++samples_[i];
@@ -113,20 +113,19 @@ class rank_balancer {
   }
 
   [[nodiscard]] static bool is_coarse(const epoch& last) {
-    return last.shares.back().end / last.grain < 64 * last.shares.size();
+    return last.shares.back().end / last.grain < tuning::task_model::coarse_grains * last.shares.size();
   }
 
   [[nodiscard]] static double price(const epoch& last, const split& proposed) {
     std::size_t most_gained = 0;
     for (std::size_t i = 0; i < proposed.size(); ++i)
       most_gained = std::max(most_gained, proposed[i].size() - intersection(proposed[i], last.shares[i]).size());
-    return replanning_seconds + static_cast<double>(most_gained) * last.move_seconds;
+    return tuning::ranks::replanning_seconds + static_cast<double>(most_gained) * last.move_seconds;
   }
 
   /// Where indices differ in cost, a rate holds only for the share it was seen on, and a whole step may overshoot. So a
   /// move that undoes a recent one is shortened.
   std::vector<double> step_towards(const epoch& last, const split& proposed) {
-    constexpr std::size_t recent = 4;
     trim_.forget_errors();
     if (is_coarse(last)) {
       std::vector<double> grains = grains_of(proposed, last.grain);
@@ -141,13 +140,12 @@ class rank_balancer {
       change[i] = static_cast<double>(proposed[i].size()) - static_cast<double>(last.shares[i].size());
       agreement += last_change_.empty() ? 0 : change[i] * last_change_[i];
     }
-    if (since_move_ > recent) {
+    if (since_move_ > tuning::ranks::recent_epochs) {
       stride_ = 1;
     } else {
-      stride_ = agreement < 0 ? stride_ / 2 : std::min(1.25 * stride_, 1.0);
+      stride_ = agreement < 0 ? stride_ / 2 : std::min(tuning::ranks::stride_growth * stride_, 1.0);
     }
-    // A worker with no share would never be timed again.
-    const double least = 1.5 * static_cast<double>(last.grain);
+    const double least = tuning::ranks::least_grains * static_cast<double>(last.grain);
     std::vector<double> weights(change.size());
     for (std::size_t i = 0; i < weights.size(); ++i) {
       if (first_[i] > 0) weights[i] = std::max(least, static_cast<double>(last.shares[i].size()) + stride_ * change[i]);
@@ -157,13 +155,13 @@ class rank_balancer {
     return weights;
   }
 
-  /// Workers without a share get a grain in turn, for at most 2% of the time, since they may have recovered.
+  /// Workers without a share get a grain in turn, since they may have recovered.
   std::vector<double> probe(const epoch& last, double unit) {
     const std::size_t worker = next_to_probe_;
     const bool idle = first_[worker] > 0 && last.shares[worker].empty();
     const double delay = std::max(0.0, time(worker, {0, last.grain}) - makespan(last.shares)) * unit;
-    const double moves = 2 * (replanning_seconds + static_cast<double>(last.grain) * last.move_seconds);
-    if (idle && 0.02 * since_probe_ < delay + moves) return {};
+    const double moves = 2 * (tuning::ranks::replanning_seconds + static_cast<double>(last.grain) * last.move_seconds);
+    if (idle && tuning::time_for_probes * since_probe_ < delay + moves) return {};
     next_to_probe_ = (worker + 1) % first_.size();
     std::vector<double> grains = grains_of(last.shares, last.grain);
     if (!idle || !give_one(grains, worker)) return {};

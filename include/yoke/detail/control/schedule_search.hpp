@@ -2,6 +2,7 @@
 
 #include <yoke/detail/control/list_schedule.hpp>
 #include <yoke/detail/control/task_network.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -25,18 +26,17 @@ class schedule_search {
 
   /// Returns whether best() has other places or another order.
   bool improve(const task_network& network, std::size_t tries) {
-    constexpr double least_gain = 1e-4;
     const bool first = best_.entries.empty();
     const double before = best_.seconds;
     if (!first) best_.retime(network);
-    if (is_forever(before) || std::abs(best_.seconds - before) >= 0.02 * before) fruitless_ = 0;
+    if (is_forever(before) || std::abs(best_.seconds - before) >= tuning::search::fresh_start * before) fruitless_ = 0;
 
     bool changed = false;
     const auto attempt = [&](const variation& tried) {
       trial_.fill(network, priority_order(network, tried), tried.load_penalty);
       const double seconds = trial_.seconds;
       ++fruitless_;
-      if (seconds < best_.seconds * (1 - least_gain)) {
+      if (seconds < best_.seconds * (1 - tuning::search::least_gain)) {
         std::swap(best_, trial_);
         changed = true;
         fruitless_ = 0;
@@ -88,15 +88,17 @@ class schedule_search {
   }
 
   variation mutated(variation next) {
-    if (uniform() < 0.2) {
-      next.load_penalty = std::exp2(6 * uniform() - 4) - 1.0 / 16;
+    if (uniform() < tuning::search::penalty_mutations) {
+      constexpr double least = tuning::search::least_penalty_exponent;
+      next.load_penalty = std::exp2(tuning::search::penalty_octaves * uniform() + least) - std::exp2(least);
       return next;
     }
-    const double part = std::exp2(-6 * uniform());
-    const double reach = std::exp2(-5 * uniform());
+    const double part = std::exp2(-tuning::search::part_octaves * uniform());
+    const double reach = std::exp2(-tuning::search::reach_octaves * uniform());
     for (float& weight : next.weights) {
-      if (uniform() < part)
-        weight = std::clamp(weight * static_cast<float>(std::exp2(reach * (2 * uniform() - 1))), 0.1F, 10.0F);
+      if (uniform() >= part) continue;
+      const auto factor = static_cast<float>(std::exp2(reach * (2 * uniform() - 1)));
+      weight = std::clamp(weight * factor, tuning::search::least_weight, tuning::search::most_weight);
     }
     return next;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -15,17 +16,17 @@ class solo_guard {
 
   /// Takes an epoch's time, and the best worker's predicted time alone. Returns whether solo() has changed.
   bool observe(double seconds, double predicted_alone) {
-    best_ = std::min(best_, seconds);  // Of a few, because noise only ever adds time.
-    if (++seen_ < window_epochs) return false;
+    best_ = std::min(best_, seconds);
+    if (++seen_ < tuning::solo_guard::window_epochs) return false;
     const double measured = best_;
     restart_window();
     if (solo_) {
       // Conditions change, so sharing gets another try now and then.
       if (measured <= shared_seconds_ && ++solo_windows_ < patience_) return false;
       if (measured > shared_seconds_) optimism_ = std::max(optimism_, measured / predicted_alone);
-      patience_ = std::min<std::size_t>(patience_ * 4, 1U << 16U);
+      patience_ = std::min(patience_ * tuning::solo_guard::patience_growth, tuning::solo_guard::longest_patience);
     } else {
-      if (predicted_alone * optimism_ >= 0.98 * measured) return false;
+      if (predicted_alone * optimism_ >= tuning::solo_guard::needed_ratio * measured) return false;
       shared_seconds_ = measured;
       solo_windows_ = 0;
     }
@@ -42,15 +43,13 @@ class solo_guard {
   }
 
  private:
-  static constexpr std::size_t window_epochs = 3;
-
   bool solo_ = false;
   std::size_t seen_ = 0;
   double best_ = forever;
   double shared_seconds_ = 0;
   double optimism_ = 1;  // How far the prediction has been seen to fall short.
   std::size_t solo_windows_ = 0;
-  std::size_t patience_ = 64;
+  std::size_t patience_ = tuning::solo_guard::first_patience;
 };
 
 }  // namespace yoke::detail

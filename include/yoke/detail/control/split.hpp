@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/util/finite.hpp>
 #include <yoke/range.hpp>
 
@@ -62,8 +63,8 @@ split fastest_split(std::size_t size, std::size_t grain, std::size_t workers, Ti
   for (std::size_t worker = 0; worker < workers; ++worker) {
     if (!shares[worker].empty()) enough = std::max(enough, time(worker, shares[worker]));
   }
-  double too_little = enough * 1e-12;
-  while (enough > too_little * 1.0001) {
+  double too_little = enough * tuning::split::lowest_start;
+  while (enough > too_little * tuning::split::precision) {
     const double middle = std::sqrt(enough) * std::sqrt(too_little);
     (fill(middle) ? enough : too_little) = middle;
   }

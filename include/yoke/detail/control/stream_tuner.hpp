@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/control/ewma.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -21,7 +22,7 @@ class stream_tuner {
   /// Starts from a count that was found before.
   void assume(std::size_t streams) {
     streams_ = std::clamp<std::size_t>(streams, 1, most_);
-    rest_ = first_rest;
+    rest_ = tuning::streams::first_rest;
     begin(step::resting);
   }
 
@@ -46,44 +47,46 @@ class stream_tuner {
   /// A sample at the current count. When that changes, returns the factor by which the time per unit of work does.
   std::optional<double> observe(double rate) {
     const double before = std::exchange(baseline_, rate);
-    if (before > 0) noise_.observe_spread(std::clamp(std::log(rate / before), -0.2, 0.2));
+    if (before > 0)
+      noise_.observe_spread(
+          std::clamp(std::log(rate / before), -tuning::streams::largest_noise, tuning::streams::largest_noise));
     if (!searching() && most_ > 1 && ++rested_ >= rest_) begin(step::one_more);
     const double trial = std::exchange(trial_rate_, 0);
     if (trial <= 0 || !std::exchange(trial_pending_, false)) return std::nullopt;
     // When its two sides disagree, the trial was on unknown ground.
-    if (std::abs(std::log(rate / before)) > 0.05 + 3 * noise_.deviation() && ++discarded_ % most_trials != 0)
+    if (std::abs(std::log(rate / before)) >
+            tuning::streams::uneven_sides + tuning::streams::uneven_deviations * noise_.deviation() &&
+        ++discarded_ % tuning::streams::most_trials != 0)
       return std::nullopt;
-    return judge(std::log(std::min(before, rate) / trial) + noise_.deviation() / 3);
+    return judge(std::log(std::min(before, rate) / trial) + tuning::streams::best_of_two_bias * noise_.deviation());
   }
 
   /// The device has changed, so the best count may have.
   void wake() {
-    rest_ = first_rest;
+    rest_ = tuning::streams::first_rest;
     if (!searching()) begin(step::one_more);
   }
 
  private:
   enum class step : std::uint8_t { doubling, one_more, one_fewer, resting };
 
-  static constexpr std::size_t most_trials = 6;
-  static constexpr std::size_t first_rest = 16;
-  static constexpr std::size_t longest_rest = 16384;
-
   std::optional<double> judge(double log_gain) {
     gain_sum_ += log_gain;
     const auto trials = static_cast<double>(++trials_);
     const double gain = gain_sum_ / trials;
     const double margin = gain - needed_gain();
-    if (std::abs(margin) < 1.5 * noise_.deviation() / std::sqrt(trials) && trials_ < most_trials) return std::nullopt;
+    if (std::abs(margin) < tuning::streams::decisive_errors * noise_.deviation() / std::sqrt(trials) &&
+        trials_ < tuning::streams::most_trials)
+      return std::nullopt;
     if (margin < 0) {
       begin(static_cast<step>(static_cast<int>(step_) + 1));
       return std::nullopt;
     }
     // No gain can beat the ratio of the counts.
-    const double factor = std::exp(-std::clamp(gain, -0.05, std::abs(ideal_gain())));
+    const double factor = std::exp(-std::clamp(gain, -tuning::streams::largest_loss, std::abs(ideal_gain())));
     streams_ = candidate();
     baseline_ = 0;
-    rest_ = first_rest;
+    rest_ = tuning::streams::first_rest;
     begin(step_);
     return factor;
   }
@@ -97,11 +100,12 @@ class stream_tuner {
     return step_ == step::one_more ? std::min(streams_ + 1, most_) : std::max<std::size_t>(streams_ - 1, 1);
   }
 
-  /// A stream that is needed adds 1/streams to the throughput, and one that is not adds nothing.
   [[nodiscard]] double needed_gain() const {
     const double ideal = ideal_gain();
-    if (step_ == step::doubling) return 0.6 * ideal;
-    return step_ == step::one_more ? std::min(0.4 * ideal, 0.12) : std::max(0.15 * ideal, -0.04);
+    if (step_ == step::doubling) return tuning::streams::needed_for_doubling * ideal;
+    if (step_ == step::one_more)
+      return std::min(tuning::streams::needed_for_one_more * ideal, tuning::streams::enough_for_one_more);
+    return std::max(tuning::streams::allowed_for_one_fewer * ideal, -tuning::streams::most_loss_for_one_fewer);
   }
 
   void begin(step next) {
@@ -109,7 +113,7 @@ class stream_tuner {
     while (searching() && candidate() == streams_) step_ = static_cast<step>(static_cast<int>(step_) + 1);
     trials_ = rested_ = 0;
     gain_sum_ = 0;
-    if (!searching()) rest_ = std::min(4 * rest_, longest_rest);
+    if (!searching()) rest_ = std::min(tuning::streams::rest_growth * rest_, tuning::streams::longest_rest);
   }
 
   std::size_t most_;
@@ -119,11 +123,11 @@ class stream_tuner {
   double baseline_ = 0;
   double trial_rate_ = 0;
   std::size_t discarded_ = 0;
-  ewma noise_{0, 0.05};
+  ewma noise_{0, tuning::streams::prior_noise};
   double gain_sum_ = 0;
   std::size_t trials_ = 0;
   std::size_t rested_ = 0;
-  std::size_t rest_ = first_rest;
+  std::size_t rest_ = tuning::streams::first_rest;
 };
 
 }  // namespace yoke::detail

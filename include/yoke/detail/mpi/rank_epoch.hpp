@@ -2,6 +2,7 @@
 
 #include <yoke/detail/mpi/spread_graph.hpp>
 #include <yoke/detail/mpi/transport.hpp>
+#include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/util/clock.hpp>
 
 #include <algorithm>
@@ -133,8 +134,8 @@ class rank_epoch {
         });
       });
     }
-    // A second local run costs tens of microseconds, and only the first is fitted to the devices.
-    const bool overlaps = !inner.empty() && inner.size() >= share.size() - share.size() / 4;
+    // Only the first local run is fitted to the devices.
+    const bool overlaps = !inner.empty() && inner.size() >= share.size() - share.size() / tuning::ranks::border_divisor;
     if (overlaps) {
       messages.keep_moving();
       run_parts(of, local.inner, {inner});

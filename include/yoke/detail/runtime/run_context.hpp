@@ -184,14 +184,14 @@ class run_context final : public completion_sink {
   [[nodiscard]] bool is_watching() const { return current_ != nullptr && (observers_ != nullptr || on_terminal_); }
 
   void watch_for_stalls(double from) {
-    if (is_watching()) alarm_.ring_by(from + stall_watch::interval_seconds);
+    if (is_watching()) alarm_.ring_by(from + tuning::stall::interval_seconds);
   }
 
   /// On the alarm's thread, which holds the lock before and after.
   [[gnu::cold]] void report_stalls() {
     const double at = clock_seconds();
     watch_for_stalls(at);
-    if (at < looked_at_ + stall_watch::interval_seconds / 2) return;  // The alarm was set for the dispatcher.
+    if (at < looked_at_ + tuning::stall::interval_seconds / 2) return;  // The alarm was set for the dispatcher.
     looked_at_ = at;
     const std::vector<device_stall> found = stalls_.look(
         host_, at, [this](std::size_t task, std::size_t device) { return current_->is_timed(task, device); });

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/memory/command.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/error.hpp>
 #include <yoke/observer.hpp>
 
@@ -18,8 +19,6 @@ namespace yoke::detail {
 /// machine now and then, so an item costs it nothing but a count.
 class stall_watch {
  public:
-  static constexpr double interval_seconds = 0.5;
-
   explicit stall_watch(std::size_t devices) : silences_(devices) {}
 
   void note_progress(std::size_t device) { silences_[device] = {}; }
@@ -36,7 +35,8 @@ class stall_watch {
       if (due.first == nullptr || quiet.is_reported) continue;
       if (!quiet.since) quiet.since = now;
       const double seconds = now - *quiet.since;
-      if (seconds < std::max(due.is_predicted ? least_seconds : unpredicted_seconds, margin * due.seconds)) continue;
+      const double least = due.is_predicted ? tuning::stall::least_seconds : tuning::stall::unpredicted_seconds;
+      if (seconds < std::max(least, tuning::stall::margin * due.seconds)) continue;
       quiet.is_reported = true;
       found.push_back(describe(host.devices[device].traits.name, due, seconds));
     }
@@ -44,10 +44,6 @@ class stall_watch {
   }
 
  private:
-  static constexpr double margin = 20;
-  static constexpr double least_seconds = 5;  // A busy host, or a GPU that loads a library, may pause for a few.
-  static constexpr double unpredicted_seconds = 60;
-
   struct silence {
     std::optional<double> since;
     bool is_reported = false;

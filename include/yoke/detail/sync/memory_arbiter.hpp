@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 
 #include <algorithm>
 #include <chrono>
@@ -33,10 +34,7 @@ class memory_arbiter {
 
   void enrol(claim& added) { claims_.push_back(&added); }
 
-  void count_memory(std::size_t budget) {
-    constexpr std::size_t copies = 4;  // Old and new homes, stolen rows, partial sums.
-    plenty_ = std::min(plenty_, budget / copies);
-  }
+  void count_memory(std::size_t budget) { plenty_ = std::min(plenty_, budget / tuning::arbiter::copies); }
 
   /// An `urgent` epoch is one that another is waiting for, and starts in whatever memory is left. False after a stop.
   bool begin_epoch(claim& own, std::size_t bytes, bool urgent, std::unique_lock<std::mutex>& lock,
@@ -63,11 +61,10 @@ class memory_arbiter {
   }
 
  private:
-  /// Many times as long as it would take to exchange the data.
   [[nodiscard]] std::chrono::duration<double> patience(std::size_t bytes) const {
-    constexpr double seconds_per_byte = 2e-9;
     for (const claim* each : claims_) bytes += each->bytes;
-    return std::chrono::duration<double>(std::clamp(static_cast<double>(bytes) * seconds_per_byte, 1e-3, 1.0));
+    return std::chrono::duration<double>(std::clamp(static_cast<double>(bytes) * tuning::arbiter::seconds_per_byte,
+                                                    tuning::arbiter::shortest_turn, tuning::arbiter::longest_turn));
   }
 
   [[nodiscard]] bool fits(const claim& own, std::size_t bytes, bool beside_epochs_only) const {

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/control/cost_line.hpp>
 #include <yoke/detail/train/device_pace.hpp>
+#include <yoke/detail/tuning/training.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -17,7 +18,7 @@ class cost_survey {
  public:
   explicit cost_survey(std::size_t devices) : timings_(devices) {}
 
-  [[nodiscard]] bool over() const { return step_ == steps; }
+  [[nodiscard]] bool over() const { return step_ == tuning::survey::steps; }
   /// The first step is an ordinary one. Then two halves of the devices take turns to have small parts.
   [[nodiscard]] bool shrinks(std::size_t device) const { return step_ > 0 && (step_ + device) % 2 == 1; }
 
@@ -40,15 +41,13 @@ class cost_survey {
     const timing smallest =
         std::ranges::min(seen, {}, [](const timing& each) { return std::pair(each.samples, each.seconds); });
     // Where the size hardly matters, the quickest timing need not be of a small part.
-    const timing low = 3 * small.samples <= large.samples ? small : smallest;
+    const timing low = tuning::survey::separating_ratio * small.samples <= large.samples ? small : smallest;
     cost_line line;
     for (const timing& each : {low, large}) line.observe(static_cast<double>(each.samples), each.seconds);
     pace.adopt(line, large.samples);
   }
 
  private:
-  static constexpr std::size_t steps = 5;
-
   struct timing {
     std::size_t samples = 0;
     double seconds = 0;

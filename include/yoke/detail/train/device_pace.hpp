@@ -4,6 +4,7 @@
 #include <yoke/detail/control/cost_line.hpp>
 #include <yoke/detail/control/pid.hpp>
 #include <yoke/detail/train/record.hpp>
+#include <yoke/detail/tuning/training.hpp>
 
 #include <cmath>
 #include <cstddef>
@@ -22,13 +23,14 @@ class device_pace {
   [[nodiscard]] double seconds(std::size_t samples) const { return handicap_ * usual_seconds(samples); }
 
   void observe(std::size_t samples, double took) {
+    using tuning::straggler::margin;
     const verdict seen = unit_.observe(took / work(samples));
     if (seen == verdict::excursion) return;
     // No line is exact, so a surprise at an unfamiliar size is the line's fault.
     const bool familiar = work(samples) < margin * usual_work_ && usual_work_ < margin * work(samples);
     const bool suspect = straggling() || (seen == verdict::shift && familiar);
     const bool behind = suspect && unit_.level() > margin * usual_unit_;
-    if (behind && ++steps_behind_ <= longest_straggle) {
+    if (behind && ++steps_behind_ <= tuning::straggler::longest_steps) {
       handicap_ = std::exp(relief_.step(std::log(took / seconds(samples))));
     } else {
       accept_level();
@@ -62,10 +64,10 @@ class device_pace {
   }
 
  private:
-  static constexpr double margin = 1.2;
-  static constexpr std::size_t longest_straggle = 200;  // After that many steps it is simply a slower device.
-  static constexpr pid::tuning gains{
-      .proportional = 0.2, .integral = 0.55, .derivative = 0.05, .largest_step = 1.5, .largest_output = 7};
+  static constexpr pid::settings gains{.proportional = tuning::straggler::proportional,
+                                       .integral = tuning::straggler::integral,
+                                       .largest_step = tuning::straggler::largest_step,
+                                       .largest_output = tuning::straggler::largest_output};
 
   [[nodiscard]] double work(std::size_t samples) const { return fixed_samples_ + static_cast<double>(samples); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/device/device_descriptor.hpp>
+#include <yoke/detail/tuning/training.hpp>
 #include <yoke/error.hpp>
 #include <yoke/range.hpp>
 
@@ -35,8 +36,7 @@ struct device_role {
 /// One for each device, and two halves for a device that works alone.
 inline std::size_t gradient_rows(std::size_t devices) { return std::max<std::size_t>(devices, 2); }
 
-/// Gathered samples have this much room, so that a small change of the split needs no new graph.
-inline std::size_t gather_slack(std::size_t samples) { return samples / 16; }
+inline std::size_t gather_slack(std::size_t samples) { return samples / tuning::training::gather_slack_divisor; }
 
 /// Memory goes first to the parameters and the gradient, then to the optimiser and then to the data set, each if a base
 /// batch still fits. What is left bounds the local batch.
@@ -47,8 +47,9 @@ inline device_role role_of(const device_info& info, std::size_t devices, const t
   if (info.kind == device_kind::host) return {info, updates, true, computes ? needs.samples : 0};
 
   const std::size_t gathered_bytes = needs.sample_bytes + sizeof(std::size_t);
-  const std::size_t streamed_bytes = gathered_bytes + divide_up(gathered_bytes, 16) + needs.scratch_bytes;
-  std::size_t left = info.memory_bytes - info.memory_bytes / 16;  // The rest is for small buffers and alignment.
+  const std::size_t streamed_bytes =
+      gathered_bytes + divide_up(gathered_bytes, tuning::training::gather_slack_divisor) + needs.scratch_bytes;
+  std::size_t left = info.memory_bytes - info.memory_bytes / tuning::training::reserve_divisor;
   const auto take = [&](std::size_t bytes, std::size_t samples, std::size_t bytes_each) {
     const bool fits = bytes <= left && (bytes_each == 0 || samples <= (left - bytes) / bytes_each);
     if (fits) left -= bytes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/training.hpp>
+
 #include <algorithm>
 #include <cstddef>
 
@@ -14,10 +16,9 @@ inline double step_gain(double noise_scale, std::size_t base, std::size_t batch)
 /// A move towards the batch with the most `goodput(batch)`, if that gains enough to be more than noise.
 template <class Goodput>
 std::size_t better_batch(std::size_t current, std::size_t least, std::size_t most, Goodput goodput) {
-  constexpr double worthwhile = 1.05;
   std::size_t best = current;
-  double to_beat = worthwhile * goodput(current);
-  for (std::size_t batch = least;; batch = std::min(batch + batch / 6 + 1, most)) {
+  double to_beat = tuning::training::worthwhile_goodput * goodput(current);
+  for (std::size_t batch = least;; batch = std::min(batch + batch / tuning::training::batch_step_divisor + 1, most)) {
     if (const double offered = goodput(batch); offered > to_beat) {
       best = batch;
       to_beat = offered;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <yoke/detail/tuning/balancing.hpp>
+
 #include <algorithm>
 #include <cstdint>
 
 namespace yoke::detail {
 
-/// Says when a device without a share should be tried again, for at most 2% of the time. A trial is two steps, since in
+/// Says when a device without a share should be tried again. A trial is two steps, since in
 /// the first the device may have to fetch the whole data set again.
 class idle_watch {
  public:
@@ -17,7 +19,7 @@ class idle_watch {
 
   void sat_out(double step_seconds) {
     state_ = state::idle;
-    credit_ += 0.02 * step_seconds;
+    credit_ += tuning::time_for_probes * step_seconds;
   }
 
   /// Returns what the device was in that step.

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/control/ewma.hpp>
 #include <yoke/detail/train/record.hpp>
+#include <yoke/detail/tuning/training.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -39,7 +40,7 @@ inline std::optional<noise_estimate> estimate_noise(std::span<const std::size_t>
 /// step's estimates has no mean.
 class noise_scale {
  public:
-  [[nodiscard]] bool known() const { return variance_.count() >= fewest_steps; }
+  [[nodiscard]] bool known() const { return variance_.count() >= tuning::noise_scale::fewest_steps; }
 
   /// Zero until it is known. A signal too weak to measure counts as the weakest that could have been.
   [[nodiscard]] double value() const {
@@ -69,12 +70,10 @@ class noise_scale {
   }
 
  private:
-  static constexpr std::size_t fewest_steps = 8;
-  static constexpr double gain = 0.02;
   static constexpr double largest = 1e12;
 
-  ewma variance_{gain};
-  ewma signal_{gain};
+  ewma variance_{tuning::noise_scale::gain};
+  ewma signal_{tuning::noise_scale::gain};
 };
 
 }  // namespace yoke::detail

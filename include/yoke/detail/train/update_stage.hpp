@@ -5,6 +5,7 @@
 #include <yoke/detail/train/device_roles.hpp>
 #include <yoke/detail/train/host_kernels.hpp>
 #include <yoke/detail/train/update_kernels.hpp>
+#include <yoke/detail/tuning/training.hpp>
 #include <yoke/yoke.hpp>
 
 #include <algorithm>
@@ -51,7 +52,7 @@ class update_stage {
       if (roles_[device].may_update && (!best || speed(device) > speed(*best))) best = device;
     }
     ++steps_outpaced_;
-    if (!best || !lead_ || speed(*best) <= 1.5 * speed(*lead_)) steps_outpaced_ = 0;
+    if (!best || !lead_ || speed(*best) <= tuning::training::worthwhile_lead * speed(*lead_)) steps_outpaced_ = 0;
     if (!squares_ || steps_outpaced_ > patience) rebuild(best);
   }
 

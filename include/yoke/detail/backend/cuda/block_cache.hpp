@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/memory.hpp>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -16,14 +18,14 @@ namespace yoke::detail {
 /// driver, which remaps their pages. It only keeps the books, and needs an outer lock.
 class block_cache {
  public:
-  explicit block_cache(std::size_t budget) : budget_(budget), most_waste_(budget / 16) {}
+  explicit block_cache(std::size_t budget) : budget_(budget), most_waste_(budget / tuning::cuda::total_waste_divisor) {}
 
   /// An idle block that is at most a quarter too large, or null.
   [[nodiscard]] std::byte* reuse(std::size_t bytes) {
     const auto best = idle_.lower_bound(bytes);
     if (best == idle_.end()) return nullptr;
     const std::size_t capacity = best->first;
-    if (capacity - bytes > std::min(bytes / 4, most_waste_ - waste_)) return nullptr;
+    if (capacity - bytes > std::min(bytes / tuning::cuda::block_waste_divisor, most_waste_ - waste_)) return nullptr;
     std::byte* const block = best->second.block;
     lend(block, capacity, bytes);
     idle_.erase(best);

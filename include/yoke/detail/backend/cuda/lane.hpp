@@ -4,6 +4,7 @@
 #include <yoke/detail/backend/cuda/memory.hpp>
 #include <yoke/detail/backend/cuda/timeline.hpp>
 #include <yoke/detail/backend/cuda/value_table.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -50,8 +51,7 @@ class cuda_lane {
         return block.data.get();
       }
     }
-    // Items differ in size, so eight sizes to each doubling let the device's cache serve the next one.
-    const std::size_t step = std::max(std::bit_floor(bytes) / 8, allocation_alignment);
+    const std::size_t step = std::max(std::bit_floor(bytes) / tuning::cuda::scratch_sizes, allocation_alignment);
     const std::size_t rounded = std::max(round_up(bytes, step), bytes);
     unique_block fresh = borrow_block(*device_.memory, rounded);
     if (!fresh) {

@@ -7,6 +7,7 @@
 #include <yoke/detail/backend/cuda/settings.hpp>
 #include <yoke/detail/memory/device_memory.hpp>
 #include <yoke/detail/process/fork.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -45,8 +46,7 @@ class cuda_memory final : public device_memory {
       health->check(cudaMemGetInfo(&free_bytes, &total_bytes), "asking for the free memory");
     });
     // The rest is for the cache's slack, scratch, libraries, and kernels that load late.
-    constexpr std::size_t default_percent = 85;
-    const std::size_t wanted = settings.options.memory_bytes.value_or(free_bytes / 100 * default_percent);
+    const std::size_t wanted = settings.options.memory_bytes.value_or(free_bytes / 100 * tuning::cuda::budget_percent);
     const auto budget =
         static_cast<std::size_t>(static_cast<double>(std::min(wanted, free_bytes)) * settings.memory_share);
     return {new cuda_memory(settings, budget, std::move(health), std::move(thread)), delete_unless_inherited{}};

@@ -3,6 +3,7 @@
 #include <yoke/detail/backend/cuda/gpu_thread.hpp>
 #include <yoke/detail/backend/cuda/health.hpp>
 #include <yoke/detail/memory/host_block.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/range.hpp>
 
 #include <unistd.h>
@@ -62,14 +63,11 @@ struct host_stretch {
 /// owner's copies would fail if they crossed the edge of a registration.
 class host_pins {
  public:
-  /// Long enough for a copy to reach the link's rate, short enough not to pin much that no device wants.
-  static constexpr std::size_t window_bytes = std::size_t{8} << 20;
-  /// Below this, staging costs less than a registration could save.
-  static constexpr std::size_t least_block_bytes = std::size_t{256} << 10;
+  static constexpr std::size_t window_bytes = tuning::cuda::pinned_window_bytes;
 
   /// The first stretch of the `bytes` at `start`, which lie in `block`.
   static host_stretch stretch_at(host_block& block, const std::byte* start, std::size_t bytes, const pinner& by) {
-    if (block.bytes < least_block_bytes) return {bytes, false};
+    if (block.bytes < tuning::cuda::least_pinned_bytes) return {bytes, false};
     return of(block).stretch_from(static_cast<std::size_t>(start - block.data), bytes, by);
   }
 
