@@ -24,7 +24,8 @@ using detail::action;
 class blocking_sink final : public detail::completion_sink {
  public:
   /// The time by the device's own clock. Throws what the command failed with.
-  double carry_out(detail::backend& device, detail::command order) {
+  double carry_out(detail::backend& device, detail::instruction step) {
+    detail::command order(std::move(step));
     device.submit(order);
     std::unique_lock lock(mutex_);
     arrived_.wait(lock, [&] { return result_.has_value(); });
@@ -67,7 +68,8 @@ class surveyor {
   surveyor(std::size_t bytes, std::size_t repetitions) : bytes_(bytes), repetitions_(repetitions) {}
 
   void open(const detail::device_descriptor& descriptor) {
-    surveyed_device& found = found_.devices.emplace_back(surveyed_device{descriptor.name, descriptor.kind, descriptor.identity});
+    surveyed_device& found =
+        found_.devices.emplace_back(surveyed_device{descriptor.name, descriptor.kind, descriptor.identity});
     if (descriptor.kind == detail::device_kind::host) return;
     try {
       link_end end{.position = found_.devices.size() - 1, .device = descriptor.open(sink_)};
@@ -160,7 +162,7 @@ class surveyor {
                 bytes);
   }
 
-  double copy(link_end& by, detail::command order, std::size_t bytes) {
+  double copy(link_end& by, detail::instruction order, std::size_t bytes) {
     copying_ = &by;
     order.device = by.position;
     order.bytes = bytes;

@@ -1,6 +1,6 @@
 #include "simulate.hpp"
 
-#include <yoke/detail/runtime/simulation.hpp>
+#include <yoke/detail/runtime/scenario_simulation.hpp>
 #include <yoke/detail/util/printable.hpp>
 
 #include <nlohmann/json.hpp>
@@ -23,7 +23,7 @@ namespace yoke::bench {
 namespace {
 
 using detail::scenario;
-using detail::simulation;
+using detail::scenario_simulation;
 
 using controller_part = std::pair<std::string_view, bool policy_rules::*>;
 constexpr std::array<controller_part, 6> parts{{{"stealing", &policy_rules::steal},
@@ -52,7 +52,7 @@ detail::strategy choose_strategy(const simulate_options& options, const scenario
   return chosen;
 }
 
-void run_traced(simulation& run, const simulate_options& options) {
+void run_traced(scenario_simulation& run, const simulate_options& options) {
   std::error_code ignored;
   if (std::filesystem::equivalent(options.trace, options.scenario, ignored))
     throw bad_input("--trace would overwrite the scenario, " + options.scenario);
@@ -111,7 +111,7 @@ std::vector<std::string> controller_parts() {
 
 void run_simulate(const simulate_options& options) {
   const scenario truth = read_scenario(options.scenario);
-  simulation run(
+  scenario_simulation run(
       truth, choose_strategy(options, truth),
       {options.submit_us * 1e-6, options.completion_us * 1e-6, options.stretch, options.noise, options.seed});
   if (options.trace.empty()) {
@@ -133,7 +133,7 @@ void run_simulate(const simulate_options& options) {
 }
 
 std::vector<double> simulate_epochs(const scenario& truth) {
-  simulation run(truth, detail::make_strategy(policies::adaptive{}, truth.devices.size()));
+  scenario_simulation run(truth, detail::make_strategy(policies::adaptive{}, truth.devices.size()));
   std::vector<double> seconds(truth.epochs);
   for (double& epoch : seconds) epoch = run.run_epoch();
   return seconds;
@@ -147,12 +147,13 @@ void run_dispatch(const dispatch_options& options) {
     double items = 0;
     double simulated = 0;
     for (std::size_t i = 0; i < options.repetitions; ++i) {
-      simulation run(dispatch_scenario(devices, options.epochs), detail::make_strategy(policies::adaptive{}, devices));
+      scenario_simulation run(dispatch_scenario(devices, options.epochs),
+                              detail::make_strategy(policies::adaptive{}, devices));
       run.run();
       seconds.push_back(run.dispatch_seconds());
       simulated = run.seconds();
       items = 0;
-      for (const detail::device_state& state : run.host().devices) items += static_cast<double>(state.counters.items);
+      for (const device_report& each : run.totals().devices) items += static_cast<double>(each.items);
     }
     std::ranges::sort(seconds);
     const double median = seconds[seconds.size() / 2];

@@ -87,7 +87,6 @@ class executor {
   friend struct detail::handles;
 
   static std::shared_ptr<detail::engine> make_engine(const std::vector<device>& devices, detail::strategy_maker policy);
-  static std::size_t checked(std::size_t epochs);
   void address(detail::run_request& request) const;
   [[nodiscard]] report run_now(const graph& tasks, detail::run_request request) const;
   run_handle run_later(const graph& tasks, detail::run_request request) const;

@@ -6,7 +6,9 @@
 #include <yoke/detail/observe/profile_format.hpp>
 #include <yoke/detail/runtime/engine.hpp>
 #include <yoke/executor.hpp>
+#include <yoke/simulator.hpp>
 
+#include <cstddef>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -29,12 +31,11 @@ inline std::string processor_name() {
 }
 
 /// Nothing when there is no such file.
-inline std::optional<loaded_profile> read_profile(const std::filesystem::path& file, const device_table& host) {
-  constexpr std::size_t most_bytes = 1U << 28U;
+inline std::optional<loaded_profile> read_profile(const std::filesystem::path& file, const device_table& table) {
   std::error_code failure;
   if (!std::filesystem::exists(file, failure) && !failure) return std::nullopt;
-  const auto document = read_json_file(file, most_bytes);
-  return loaded_profile(json_field(document, file.string()), host, processor_name());
+  const auto document = read_json_file(file, most_profile_bytes);
+  return loaded_profile(json_field(document, file.string()), table, processor_name());
 }
 
 }  // namespace detail
@@ -44,9 +45,9 @@ inline std::optional<loaded_profile> read_profile(const std::filesystem::path& f
 /// A damaged file is an error.
 inline bool load_profile(executor& runner, const std::filesystem::path& file) {
   detail::context_pool& contexts = detail::engine_of(runner)->contexts();
-  return contexts.inspect([&](const detail::device_table& host, detail::model_cache& learnt,
+  return contexts.inspect([&](const detail::device_table& table, detail::model_cache& learnt,
                               std::vector<std::string>& notes) {
-    auto profile = detail::read_profile(file, host);
+    auto profile = detail::read_profile(file, table);
     if (!profile) return false;
     if (!profile->mismatch.empty()) {
       notes.push_back("the profile " + file.string() + " is from other hardware and was ignored: " + profile->mismatch);
@@ -63,14 +64,22 @@ inline bool load_profile(executor& runner, const std::filesystem::path& file) {
 
 /// Writes what the executor has learnt, atomically. It replaces only a sound profile: any other file is an error.
 inline void save_profile(executor& runner, const std::filesystem::path& file) {
-  detail::engine_of(runner)->contexts().inspect([&](const detail::device_table& host, const detail::model_cache& learnt,
-                                                    const auto& /*notes*/) {
+  detail::engine_of(runner)->contexts().inspect([&](const detail::device_table& table,
+                                                    const detail::model_cache& learnt, const auto& /*notes*/) {
     std::error_code ignored;
     if (std::filesystem::file_size(detail::file_to_replace(file), ignored) != 0)
-      static_cast<void>(detail::read_profile(file, host));
-    const auto document = detail::profile_to_json(host, learnt, detail::processor_name());
+      static_cast<void>(detail::read_profile(file, table));
+    const auto document = detail::profile_to_json(table, learnt, detail::processor_name());
     detail::replace_file(file, document.dump(1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n');
   });
+}
+
+/// Gives a simulator the cost of each task that a profile has timed on its `device`, which then counts as speed 1.
+/// The profile may be from any hardware.
+inline void load_costs(simulator& host, const std::filesystem::path& file, std::size_t device = 0) {
+  const auto document = detail::read_json_file(file, detail::most_profile_bytes);
+  for (const auto& [name, seconds] : detail::profile_costs(detail::json_field(document, file.string()), device))
+    host.cost(name, seconds);
 }
 
 }  // namespace yoke

@@ -9,6 +9,7 @@
 #include <yoke/detail/impl/node.hpp>
 #include <yoke/detail/impl/report.hpp>
 #include <yoke/detail/impl/run_handle.hpp>
+#include <yoke/detail/impl/simulator.hpp>
 #include <yoke/detail/launch/make_task_impl.hpp>
 
 #include <yoke/detail/util/restore_macros.hpp>

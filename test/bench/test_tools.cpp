@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <yoke/detail/backend/backend.hpp>
 #include <yoke/error.hpp>
 
 #include <cstddef>
@@ -47,10 +48,11 @@ class known_link final : public detail::backend {
   [[nodiscard]] bool connect(backend& /*other*/) override { return truth_.drops_peer_copies; }
 
   void submit(detail::command& next) noexcept override {
-    if (next.what != detail::action::peer) std::memcpy(next.to, next.from, next.bytes);
-    const bool down = next.what == detail::action::download;
+    const detail::instruction& copy = next.step();
+    if (copy.what != detail::action::peer) std::memcpy(copy.to, copy.from, copy.bytes);
+    const bool down = copy.what == detail::action::download;
     const double rate = down ? truth_.down_bytes_per_second : truth_.up_bytes_per_second;
-    detail::outcome result{.start = 1, .end = 1 + static_cast<double>(next.bytes) / rate};
+    detail::outcome result{.start = 1, .end = 1 + static_cast<double>(copy.bytes) / rate};
     if (truth_.fails) result.error = std::make_exception_ptr(error("the link is down"));
     reporter_ = std::jthread([this, &next, result] { sink_->complete(next, result); });
   }

@@ -1,6 +1,6 @@
 // Faults in balancing that users of other tools report, each in virtual time.
 #include <yoke/detail/observe/profile_format.hpp>
-#include <yoke/detail/runtime/simulation.hpp>
+#include <yoke/detail/runtime/scenario_simulation.hpp>
 
 #include <doctest/doctest.h>
 
@@ -26,9 +26,9 @@ scenario gpus(const std::vector<double>& speeds, std::size_t size = 4'000'000, d
   return truth;
 }
 
-struct trial : simulation {
+struct trial : scenario_simulation {
   explicit trial(const scenario& truth, const harshness& harsh = {})
-      : simulation(truth, make_strategy(yoke::policies::adaptive{}, truth.devices.size()), harsh) {}
+      : scenario_simulation(truth, make_strategy(yoke::policies::adaptive{}, truth.devices.size()), harsh) {}
 
   /// The mean length of the next epochs.
   double epochs(int count) {
@@ -39,15 +39,17 @@ struct trial : simulation {
 
   /// As planned, in percent.
   [[nodiscard]] double share(std::size_t device) const {
-    const task_group& group = work().fit.groups.front();
+    const task_group& group = context().layout.groups.front();
     return 100 * static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
   }
 
-  [[nodiscard]] const yoke::device_report& counters(std::size_t device) const { return host().devices[device].counters; }
+  [[nodiscard]] const yoke::device_report& counters(std::size_t device) const { return totals().devices[device]; }
 
   std::size_t bytes_uploaded_in_an_epoch() {
     std::size_t bytes = 0;
-    on_completion = [&](const auto& ended) { bytes += ended.done->what == action::upload ? ended.done->bytes : 0; };
+    on_completion = [&](const auto& ended) {
+      bytes += ended.done->step().what == action::upload ? ended.done->step().bytes : 0;
+    };
     run_epoch();
     on_completion = nullptr;
     return bytes;
@@ -105,8 +107,8 @@ TEST_CASE("one timing that is 500 times too long moves no share by five points")
     CAPTURE(wild_item);
     trial run(gpus({1, 1}));
     int items = 0;
-    run.on_completion = [&](simulated_world::completion& ended) {
-      if (ended.done->what != action::run || ended.done->device != 0 || ++items != wild_item) return;
+    run.on_completion = [&](simulated_completion& ended) {
+      if (ended.done->step().what != action::run || ended.done->step().device != 0 || ++items != wild_item) return;
       ended.reported.end = ended.start + 500 * (ended.end - ended.start);
     };
     double furthest = 0;
@@ -126,8 +128,8 @@ TEST_CASE("a stall in any of the first items costs later epochs nothing") {
     for (scenario_device& device : truth.devices) device.fixed = 50e-6;
     trial run(truth);
     int items = 0;
-    run.on_completion = [&](simulated_world::completion& ended) {
-      if (ended.done->what == action::run && ++items == stalled) ended.reported.end += 2e-3;
+    run.on_completion = [&](simulated_completion& ended) {
+      if (ended.done->step().what == action::run && ++items == stalled) ended.reported.end += 2e-3;
     };
     run.run_epoch();
     CHECK(run.epochs(4) < 1.05 * 16384 * 36e-6 / 15);
@@ -217,10 +219,10 @@ TEST_CASE("with a saved profile, the first epoch is within 10% of the steady sta
   const double steady = earlier.epochs(5);
   REQUIRE(cold > 2 * steady);
 
-  const auto saved = profile_to_json(earlier.host(), earlier.learnt(), "a CPU");
+  const auto saved = profile_to_json(earlier.table(), earlier.learnt(), "a CPU");
   std::ranges::reverse(truth.devices);  // The profile follows the devices, not their positions.
   trial later(truth);
-  later.learnt() = loaded_profile(json_field(saved, "saved"), later.host(), "a CPU").learnt;
+  later.learnt() = loaded_profile(json_field(saved, "saved"), later.table(), "a CPU").learnt;
   CHECK(later.run_epoch() < 1.1 * steady);
 }
 
@@ -244,7 +246,7 @@ TEST_CASE("a share that does not fit streams behind the work on the rows that do
   run.epochs(3);
   CHECK(run.epochs(5) < 1.1 * 16e-3);
   CHECK(run.bytes_uploaded_in_an_epoch() < 0.6 * 64 * 4'000'000);
-  CHECK(run.host().devices[0].traits.memory->peak() <= 160 * mebibyte);
+  CHECK(run.table().devices[0].traits.memory->peak() <= 160 * mebibyte);
 }
 
 TEST_SUITE_END();

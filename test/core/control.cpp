@@ -240,10 +240,10 @@ TEST_CASE("the fastest split counts fixed costs and whole indices") {
 }
 
 TEST_CASE("independent jobs go where their advantage is, and alike ones are split alike") {
-  const table opposite = joint_split({{1, 10}, {10, 1}});
+  const cost_matrix opposite = joint_split({{1, 10}, {10, 1}});
   CHECK(opposite[0][0] == Approx(1).epsilon(0.01));
   CHECK(opposite[1][1] == Approx(1).epsilon(0.01));
-  const table alike = joint_split({{1, 2, infinity}, {3, 6, infinity}});
+  const cost_matrix alike = joint_split({{1, 2, infinity}, {3, 6, infinity}});
   CHECK(alike[0][0] == Approx(0.25));
   CHECK(alike[0][1] == Approx(0.25));
   CHECK(alike[0][2] == 0);

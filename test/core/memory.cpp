@@ -1,6 +1,7 @@
 #include <yoke/detail/instruction/residency.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
 #include <yoke/detail/region/range_set.hpp>
+#include <yoke/detail/region/region_map.hpp>
 
 #include <doctest/doctest.h>
 
@@ -43,19 +44,18 @@ struct recorder {
 
   /// Null when it has to wait for memory.
   command* item(std::size_t device, range rows, use_kind kind) {
-    need wanted{&buffer, rows, {}, kind};
-    if (rooms.reserve(device, {&wanted, 1}) != room::ready) return nullptr;
+    operand wanted{&buffer, rows, kind};
+    if (rooms.reserve(device, {&wanted, 1}) != reservation::ready) return nullptr;
     REQUIRE(copies.fetch(buffer, *wanted.place, rows).empty());
-    command& next = commands.issue(action::run, device);
-    touch(next, buffer, *wanted.place, rows, kind);
+    command& next = commands.issue({.device = device}, {&wanted, 1});
     if (kind != use_kind::read) buffer.mark_written(*wanted.place, rows);
     return &next;
   }
 
   std::vector<action> finish_all(bool data_lost = false) {
     std::vector<action> done;
-    for (command* each : std::exchange(commands.issued(), {})) {
-      done.push_back(each->what);
+    while (command* each = commands.issued().pop_front()) {
+      done.push_back(each->step().what);
       command_pool::unlink(*each);
       rooms.release(*each, data_lost);
       commands.recycle(*each);
@@ -89,6 +89,45 @@ TEST_CASE("a range set agrees with a bit set") {
     REQUIRE(set.gaps({0, 64}).count({0, 64}) == 64 - bits.count());
     REQUIRE(std::ranges::adjacent_find(set, [](range a, range b) { return a.end >= b.begin; }) == set.end());
   }
+}
+
+TEST_CASE("a region map agrees with an array, and keeps equal neighbours as one entry") {
+  std::mt19937 dice(2);
+  region_map<int> map;
+  std::array<int, 64> values{};  // Zero for none.
+  for (int step = 0; step < 2000; ++step) {
+    const std::size_t begin = dice() % 64;
+    const range rows{begin, begin + dice() % std::min<std::size_t>(20, 65 - begin)};
+    const auto value = static_cast<int>(dice() % 4);
+    const auto next = [](int old) { return old % 2 + 1; };
+    if (value == 0) map.erase(rows);
+    if (value == 1 || value == 2) map.assign(rows, value);
+    if (value == 3) map.update(rows, [&](range /*part*/, int& old) { old = next(old); });
+    for (std::size_t row = rows.begin; row < rows.end; ++row) values[row] = value == 3 ? next(values[row]) : value;
+
+    std::array<int, 64> found{};
+    map.for_each_in(range{0, 64}, [&](range part, int held) {
+      REQUIRE((part.begin == 0 || found[part.begin - 1] != held));
+      std::fill_n(found.begin() + part.begin, part.size(), held);
+    });
+    REQUIRE(found == values);
+  }
+}
+
+TEST_CASE("a region map holds blocks of columns, and sparse sets of rows") {
+  region_map<region_map<int>> blocks;
+  range_set sparse(range{0, 2});
+  sparse.insert({6, 8});
+  const auto set_columns = [](range /*rows*/, region_map<int>& columns) { columns.assign({10, 20}, 1); };
+  const auto entries = [&] {
+    int count = 0;
+    blocks.for_each_in(range{0, 100}, [&](range /*rows*/, const region_map<int>& /*columns*/) { ++count; });
+    return count;
+  };
+  blocks.update(sparse, set_columns);
+  CHECK(entries() == 2);
+  blocks.update(range{2, 6}, set_columns);
+  CHECK(entries() == 1);
 }
 
 TEST_CASE("two readers on one device share a copy, and a writer waits for both") {

@@ -1,6 +1,6 @@
 // Unsplit tasks in virtual time: where they go, what is learnt about them, and when they are fused.
 #include <yoke/detail/observe/profile_format.hpp>
-#include <yoke/detail/runtime/simulation.hpp>
+#include <yoke/detail/runtime/scenario_simulation.hpp>
 
 #include <doctest/doctest.h>
 
@@ -35,9 +35,9 @@ struct workflow : scenario {
   }
 };
 
-struct replay : simulation {
+struct replay : scenario_simulation {
   explicit replay(const scenario& truth)
-      : simulation(truth, make_strategy(yoke::policies::adaptive{}, truth.devices.size())) {}
+      : scenario_simulation(truth, make_strategy(yoke::policies::adaptive{}, truth.devices.size())) {}
 
   /// The length of the last.
   double after_epochs(int count) {
@@ -47,7 +47,7 @@ struct replay : simulation {
 
   std::size_t in_an_epoch(action what) {
     std::size_t count = 0;
-    on_completion = [&](const auto& ended) { count += ended.done->what == what ? 1 : 0; };
+    on_completion = [&](const auto& ended) { count += ended.done->step().what == what ? 1 : 0; };
     run_epoch();
     on_completion = nullptr;
     return count;
@@ -132,9 +132,9 @@ TEST_CASE("with a saved profile, the first epoch follows a good plan") {
   graph.add_chain(10, 0.04);
   replay earlier(graph);
   const double settled = earlier.after_epochs(8);
-  const auto saved = profile_to_json(earlier.host(), earlier.learnt(), "a CPU");
+  const auto saved = profile_to_json(earlier.table(), earlier.learnt(), "a CPU");
   replay later(graph);
-  later.learnt() = loaded_profile(json_field(saved, "saved"), later.host(), "a CPU").learnt;
+  later.learnt() = loaded_profile(json_field(saved, "saved"), later.table(), "a CPU").learnt;
   CHECK(later.run_epoch() < 1.1 * settled);
   CHECK(replay(graph).run_epoch() > 1.1 * settled);
 }
@@ -145,7 +145,7 @@ TEST_CASE("a resized task starts from the split that it had learnt") {
   run.after_epochs(5);
   run.tasks().front().size = 1'000'000;
   CHECK(run.run_epoch() == Approx(0.004).epsilon(0.03).scale(0));
-  CHECK(static_cast<double>(run.work().fit.groups.front().shares[1].size()) == Approx(800'000).epsilon(0.01));
+  CHECK(static_cast<double>(run.context().layout.groups.front().shares[1].size()) == Approx(800'000).epsilon(0.01));
 }
 
 TEST_SUITE_END();

@@ -195,9 +195,7 @@ TEST_CASE(
   const task job{.name = "work", .split = true};
   std::vector<command*> items;
   for (std::size_t device = 0; device < 2; ++device) {
-    command& item = *items.emplace_back(&host.commands.issue(action::run, device));
-    item.job = &job;
-    item.indices = {0, 8};
+    command& item = *items.emplace_back(&host.commands.issue({.device = device, .job = &job, .indices = {0, 8}}, {}));
     item.submitted = true;
     host.devices[device].in_flight.push_back({.seconds = 0.5, .items = {&item}});
   }

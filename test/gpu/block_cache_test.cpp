@@ -19,7 +19,7 @@ class counted_heap {
       CHECK(sizes_.at(block) >= bytes);
       return block;
     }
-    for (std::byte* block : cache_.make_room(bytes)) held -= sizes_.extract(block).mapped();
+    cache_.make_room(bytes, [&](std::byte* block) { held -= sizes_.extract(block).mapped(); });
     std::byte* const block = &addresses_.emplace_back();
     sizes_[block] = bytes;
     held += bytes;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/observe/report_sums.hpp>
-#include <yoke/detail/runtime/simulation.hpp>
+#include <yoke/detail/runtime/scenario_simulation.hpp>
 
 #include <chrono>
 #include <sstream>
@@ -29,7 +29,7 @@ inline scenario gpus(const std::vector<double>& speeds, std::size_t epochs = 20)
 
 template <class Policy = yoke::policies::adaptive>
 yoke::report simulate(const scenario& truth, const yoke::detail::task_limits& limits = {}, const Policy& policy = {}) {
-  yoke::detail::simulation run(truth, yoke::detail::make_strategy(policy, truth.devices.size()));
+  yoke::detail::scenario_simulation run(truth, yoke::detail::make_strategy(policy, truth.devices.size()));
   run.tasks().front().limits = limits;
   run.run();
   return run.explain();
@@ -66,7 +66,7 @@ TEST_SUITE("report") {
     CHECK(text(simulate(truth, {.devices = {0, 2}}).bottleneck()) == Contains("Tasks that are not split"));
 
     truth.tasks.assign(4, {"whole", 0.06, {0}, {}, {1.0}, 0, 1, {}, false});
-    yoke::detail::simulation run(truth, yoke::detail::make_strategy(yoke::policies::adaptive{}, 3));
+    yoke::detail::scenario_simulation run(truth, yoke::detail::make_strategy(yoke::policies::adaptive{}, 3));
     for (yoke::detail::task& job : run.tasks()) job.limits.devices = {0};
     run.run();
     CHECK(text(run.explain().bottleneck()) == named);

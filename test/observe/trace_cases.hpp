@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/detail/runtime/simulation.hpp>
+#include <yoke/detail/runtime/scenario_simulation.hpp>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -98,7 +98,7 @@ struct far_clock final : yoke::detail::completion_sink {
 
 TEST_SUITE("trace") {
   TEST_CASE("a simulated trace has the report's retunes and bytes") {
-    yoke::detail::simulation run(gpus({1, 3}, 3), yoke::detail::make_strategy(yoke::policies::adaptive{}, 2));
+    yoke::detail::scenario_simulation run(gpus({1, 3}, 3), yoke::detail::make_strategy(yoke::policies::adaptive{}, 2));
     std::ostringstream out;
     yoke::detail::trace_writer writer(out);
     run.trace_to(writer);

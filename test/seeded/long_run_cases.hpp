@@ -59,7 +59,7 @@ inline void check_flat_memory(const yoke::graph& graph) {
   digest record;
   const auto executor = restless_executor(record);
   check_flat_memory([&](std::size_t epochs) { REQUIRE(executor->run(graph, epochs).epochs == epochs); });
-  for (const auto& device : executor->host().devices) CHECK(device.counters.items > million / 10);
+  for (const auto& device : executor->counters()) CHECK(device.items > million / 10);
 }
 
 TEST_SUITE("long-runs") {

@@ -61,7 +61,7 @@ class trial {
   void retire_executor() {
     if (!executor_) return;
     (*seen_)["executors that fused"] += executor_->has_fused() ? 1 : 0;
-    for (const auto& device : executor_->host().devices) (*seen_)["steals"] += device.counters.steals;
+    for (const auto& device : executor_->counters()) (*seen_)["steals"] += device.steals;
     executor_.reset();
   }
 
@@ -69,7 +69,7 @@ class trial {
     retire_executor();
     executor_ = random_executor(plan_.devices, dice_, record_);
     story_ += "\n  a new executor";
-    for (const auto& device : executor_->host().devices) {
+    for (const auto& device : executor_->table().devices) {
       if (device.has_memory()) memories_.push_back(device.traits.memory);
     }
   }

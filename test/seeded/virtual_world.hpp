@@ -27,6 +27,7 @@ namespace seeded {
 
 using yoke::detail::action;
 using yoke::detail::command;
+using yoke::detail::instruction;
 
 inline double fraction(conformance::random& dice) { return static_cast<double>(dice.next() >> 11U) * 0x1p-53; }
 
@@ -103,19 +104,20 @@ class virtual_world {
   }
 
   void submit(command& next) {
-    const device_plan& device = plan_.devices[next.device];
+    const instruction& order = next.step();
+    const device_plan& device = plan_.devices[order.device];
     const auto posted = std::make_shared<flight>(flight{&next});
-    double& stream_free_at = free_at_[{next.device, stream_of(next)}];
+    double& stream_free_at = free_at_[{order.device, stream_of(order)}];
     double start = std::max(now_ + device.latency, stream_free_at);
     for (const yoke::detail::predecessor& link : next.after) {
       posted->after.push_back(std::static_pointer_cast<flight>(link.earlier->token));
       start = std::max(start, posted->after.back()->result.end);
     }
-    const double seconds = duration_of(next);
+    const double seconds = duration_of(order);
     const double lateness = plan_.is_erratic && dice_.one_in(8) ? 5 * seconds : device.latency;
     posted->result.start = start;
     posted->result.end = stream_free_at = start + seconds;
-    if (next.what == action::run) posted->scalars = scalars_of(next);
+    if (order.what == action::run) posted->scalars = scalars_of(order);
     next.token = posted;
     events_.push({start + seconds * fraction(dice_), ++events_made_, posted, false});
     events_.push({stream_free_at + lateness * fraction(dice_), ++events_made_, posted, true});
@@ -126,7 +128,7 @@ class virtual_world {
     const event next = events_.top();
     events_.pop();
     advance_to(next.time);
-    const command& order = *next.subject->order;
+    const instruction& order = next.subject->order->step();
     const yoke::range rows = order.what == action::run ? order.indices : order.rows;
     for (const std::uint64_t fact : {std::bit_cast<std::uint64_t>(now_), order.device, stream_of(order), rows.begin})
       record_->add(fact);
@@ -145,14 +147,14 @@ class virtual_world {
     bool operator<(const event& other) const { return std::tie(time, number) > std::tie(other.time, other.number); }
   };
 
-  [[nodiscard]] std::size_t stream_of(const command& order) const {
+  [[nodiscard]] std::size_t stream_of(const instruction& order) const {
     constexpr std::size_t first_lane = 8;
     if (order.what == action::run) return first_lane + order.lane;
     const bool overlaps = plan_.devices[order.device].traits.copies_overlap || order.what == action::download;
     return overlaps ? static_cast<std::size_t>(order.what) : first_lane;
   }
 
-  double duration_of(const command& order) {
+  double duration_of(const instruction& order) {
     const device_plan& device = plan_.devices[order.device];
     double seconds = static_cast<double>(order.bytes) * device.seconds_per_byte;
     if (order.what == action::run) {
@@ -172,7 +174,7 @@ class virtual_world {
     return static_cast<double>((job.split ? indices : 1 + kind % 50) * (1 + kind % 4) * affinity);
   }
 
-  static std::vector<std::byte> scalars_of(const command& item) {
+  static std::vector<std::byte> scalars_of(const instruction& item) {
     std::vector<std::byte> bytes;
     for (std::size_t i = 0; i < item.job->accesses.size(); ++i) {
       const yoke::detail::access& through = item.job->accesses[i];
@@ -185,7 +187,7 @@ class virtual_world {
   bool strikes(fault kind) { return pending_ == kind && std::exchange(pending_, fault::none) == kind; }
 
   void take_effect(flight& next, bool cancelled) {
-    const command& order = *next.order;
+    const instruction& order = next.order->step();
     next.tainted = std::ranges::any_of(next.after, [](const auto& earlier) { return earlier->tainted; });
     next.after.clear();
     if (memory(order.device) != nullptr) harm(order.device);
@@ -213,7 +215,7 @@ class virtual_world {
     }
   }
 
-  void copy(const command& order) const {
+  void copy(const instruction& order) const {
     if (order.what != action::download) memory(order.device)->require_live(order.to, order.bytes);
     if (order.what == action::zero) {
       std::memset(order.to, 0, order.bytes);
@@ -224,7 +226,7 @@ class virtual_world {
   }
 
   void run(flight& next) {
-    const command& item = *next.order;
+    const instruction& item = next.order->step();
     const yoke::detail::task& job = *item.job;
     require(!item.indices.empty(), "an empty item");
     // A GPU's launch copies them at once, long before the kernel runs.
@@ -248,7 +250,7 @@ class virtual_world {
     for (const auto& member : job.members) ran.push_back({member.job, member.job->indices()});
   }
 
-  void call_body(const command& item, yoke::range indices) {
+  void call_body(const instruction& item, yoke::range indices) {
     const yoke::detail::task& job = *item.job;
     if (memory(item.device) == nullptr) {
       lane_.run(item, indices, item.lane, false);

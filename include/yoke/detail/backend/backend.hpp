@@ -47,8 +47,8 @@ class backend {
   [[nodiscard]] virtual bool connect(backend& /*other*/) { return false; }
 
   /// Must not block: the dispatcher's lock is held. Whatever is still in `next.after` was submitted earlier, to a
-  /// back end that this one can follow.
-  virtual void submit(command& next) noexcept = 0;
+  /// back end that this one can follow. If it throws, it has not taken the command.
+  virtual void submit(command& next) = 0;
 };
 
 }  // namespace yoke::detail

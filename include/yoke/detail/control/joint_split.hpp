@@ -12,7 +12,7 @@
 
 namespace yoke::detail {
 
-using table = std::vector<std::vector<double>>;
+using cost_matrix = std::vector<std::vector<double>>;
 
 /// Turns the logarithms of a job's costs on each worker into the seconds that it spends there.
 inline void spend_where_cheapest(std::vector<double>& parts, const std::vector<double>& seconds, double hardness) {
@@ -29,15 +29,15 @@ inline void spend_where_cheapest(std::vector<double>& parts, const std::vector<d
 ///
 /// Workers have prices that rise with their load, and jobs buy where they are cheapest. The choice is a soft minimum,
 /// so jobs with no real preference are split alike and do not flip on noise.
-inline table joint_split(const table& seconds) {
+inline cost_matrix joint_split(const cost_matrix& seconds) {
   using tuning::joint_split::sharpness;
   const std::size_t workers = seconds.front().size();
 
-  table log_seconds = seconds;
+  cost_matrix log_seconds = seconds;
   for (auto& job : log_seconds) std::ranges::transform(job, job.begin(), [](double time) { return std::log(time); });
   std::vector<double> log_price(workers);
   std::vector<double> load(workers);
-  table spent(seconds.size(), std::vector<double>(workers));
+  cost_matrix spent(seconds.size(), std::vector<double>(workers));
 
   for (int round = 1; round <= tuning::joint_split::most_rounds; ++round) {
     const double hardness = std::min(sharpness, 1 + round * tuning::joint_split::sharpening_per_round);

@@ -22,10 +22,9 @@ class session;
 
 /// What a graph and its nodes share.
 struct graph_state {
-  /// What one run context of an executor has made of the graph. The graph owns it, since it points into the graph's
-  /// buffers.
-  struct fitting {
-    std::weak_ptr<const void> run_context;
+  /// What one epoch driver has made of the graph. The graph keeps it, since it points into the graph's buffers.
+  struct attachment {
+    std::weak_ptr<const void> owner;
     std::shared_ptr<session> state;
     std::shared_ptr<void> across_ranks = nullptr;  ///< In its place, what an MPI executor has made.
   };
@@ -39,16 +38,27 @@ struct graph_state {
   std::vector<precedence> precedences;
   std::shared_ptr<shared_storage> epoch = zeroed_storage({1, 1}, sizeof(std::size_t));
   std::shared_ptr<const task_graph> compiled;  ///< Null after a change.
-  std::vector<fitting> fittings;
+  std::vector<attachment> attachments;
   reentrant_lock user;
   std::mutex structure;  ///< Lets `tasks` be read without waiting for `user`.
   bool running = false;
   bool keeps_homes = false;  ///< See `task_graph`.
 
+  [[nodiscard]] std::size_t epochs_counted() const {
+    const auto mine = epoch->lock_contents();
+    return epoch_on_host();
+  }
+
+  void set_epochs_counted(std::size_t count) const {
+    const auto mine = epoch->lock_contents();
+    epoch->mark_host_written();
+    epoch_on_host() = count;
+  }
+
   void count_epoch() const {
     const auto mine = epoch->lock_contents();
     epoch->mark_host_written();
-    ++*reinterpret_cast<std::size_t*>(epoch->host().data);
+    ++epoch_on_host();
   }
 
   /// Waits for a run on another thread.
@@ -96,6 +106,8 @@ struct graph_state {
   }
 
  private:
+  [[nodiscard]] std::size_t& epoch_on_host() const { return *reinterpret_cast<std::size_t*>(epoch->host().data); }
+
   static std::vector<task> finishers(task& job, std::size_t position, task* join) {
     const std::size_t declared = job.accesses.size() - (join != nullptr ? 1 : 0);
     check_task(job, declared);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/graph/task.hpp>
-#include <yoke/detail/memory/command.hpp>
+#include <yoke/detail/memory/instruction.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
@@ -21,7 +21,7 @@ class stop_poll {
   stop_poll(const std::atomic<bool>& stop, const task& job) : stop_(&stop) { start(job); }
 
   /// Nothing for an item that has to run to its end.
-  static std::optional<stop_poll> of(const command& item) {
+  static std::optional<stop_poll> of(const instruction& item) {
     if (item.stop == nullptr) return std::nullopt;
     return stop_poll(*item.stop, *item.job);
   }

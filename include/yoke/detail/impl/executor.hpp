@@ -8,7 +8,6 @@
 #include <yoke/executor.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -24,11 +23,11 @@ YOKE_DETAIL_IMPL executor::executor()
 
 // NOLINTBEGIN(readability-make-member-function-const): the executor learns, or changes
 YOKE_DETAIL_IMPL report executor::run(const graph& tasks, std::size_t epochs, std::stop_token stop) {
-  return run_now(tasks, {checked(epochs), nullptr, std::move(stop)});
+  return run_now(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop)});
 }
 
 YOKE_DETAIL_IMPL run_handle executor::run_async(const graph& tasks, std::size_t epochs, std::stop_token stop) {
-  return run_later(tasks, {checked(epochs), nullptr, std::move(stop)});
+  return run_later(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop)});
 }
 
 YOKE_DETAIL_IMPL void executor::attach(const std::shared_ptr<observer>& watcher) {
@@ -49,11 +48,6 @@ YOKE_DETAIL_IMPL std::shared_ptr<detail::engine> executor::make_engine(const std
   descriptors.reserve(devices.size());
   for (const device& each : devices) descriptors.push_back(detail::handles::state(each));
   return detail::make_engine(std::move(descriptors), std::move(policy));
-}
-
-YOKE_DETAIL_IMPL std::size_t executor::checked(std::size_t epochs) {
-  if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
-  return epochs;
 }
 
 /// The other ranks know nothing of a body's own runs.

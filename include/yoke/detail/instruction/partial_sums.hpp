@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/graph/task.hpp>
-#include <yoke/detail/instruction/residency.hpp>
+#include <yoke/detail/instruction/operand.hpp>
 
 #include <cstddef>
 #include <map>
@@ -27,14 +27,14 @@ class partial_sums {
     return *found;
   }
 
-  /// Adds a need for each stretch of rows that holds sums.
-  void list_sums(sum_source source, std::vector<need>& needs) const {
+  /// Adds an operand for each stretch of rows that holds sums.
+  void list_sums(sum_source source, std::vector<operand>& operands) const {
     const auto first = buffers_.lower_bound({source.task, source.access, 0, 0});
     const auto last = buffers_.lower_bound({source.task, source.access + 1, 0, 0});
     for (auto it = first; it != last; ++it) {
       if (!it->second) continue;
       storage& sums = *it->second;
-      for (const range rows : sums.zero().gaps(sums.all())) needs.push_back({&sums, rows, {}, use_kind::write});
+      for (const range rows : sums.zero().gaps(sums.all())) operands.push_back({&sums, rows, use_kind::write});
     }
   }
 

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <yoke/detail/instruction/operand.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
 #include <yoke/detail/memory/storage.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <new>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -15,18 +18,7 @@
 
 namespace yoke::detail {
 
-/// Rows that an item must have in one extent.
-struct need {
-  storage* buffer = nullptr;
-  range window;
-  range hint;  ///< Rows that the next items will want too, worth allocating along with these.
-  use_kind kind = use_kind::read;
-  bool wants_contents = true;
-  bool on_host = false;
-  extent* place = nullptr;  ///< Set by residency::reserve.
-};
-
-enum class room : std::uint8_t { ready, after_a_completion, never };
+enum class reservation : std::uint8_t { ready, after_a_completion, never };
 
 /// Finds room for items in all device memories, each under its budget, and evicts when there is none.
 class residency {
@@ -39,6 +31,8 @@ class residency {
   residency(std::vector<std::shared_ptr<device_memory>> memories, transfers& copies)
       : memories_(std::move(memories)), leaving_bytes_(memories_.size()), copies_(&copies) {}
 
+  [[nodiscard]] bool has_memory(std::size_t device) const { return memories_[device] != nullptr; }
+
   /// The buffers that the epoch uses, which are the ones that may be evicted.
   void begin_epoch(const std::vector<storage*>& buffers) {
     buffers_ = &buffers;
@@ -48,17 +42,17 @@ class residency {
     }
   }
 
-  /// Gives every need its extent.
-  room reserve(std::size_t device, std::span<need> needs) {
-    room result = try_reserve(device, needs);
-    if (result != room::never) return result;
+  /// Gives every operand its extent.
+  reservation reserve(std::size_t device, std::span<operand> operands) {
+    reservation result = try_reserve(device, operands);
+    if (result != reservation::never) return result;
     // The extents it chose may be far larger than the item, and in each other's way.
     for (storage* buffer : *buffers_) {
       if (replica* at = buffer->find_replica(memories_[device].get())) at->home = {};
     }
     while (evict_one(device, victims::any)) {
     }
-    return leaving_bytes_[device] > 0 ? room::after_a_completion : try_reserve(device, needs);
+    return leaving_bytes_[device] > 0 ? reservation::after_a_completion : try_reserve(device, operands);
   }
 
   /// Starts write-backs early, so that the next streamed item need not wait for them.
@@ -68,13 +62,11 @@ class residency {
   }
 
   /// The command has ended. When its data cannot be trusted, the rows it wrote stop being current.
-  void release(const command& done, bool data_lost) {
+  void release(const command& done, bool data_lost) noexcept {
     for (const held_extent& held : done.held) {
       extent& place = *held.place;
       std::erase_if(place.at->uses, [&](const use& entry) { return entry.by == &done; });
-      if (data_lost) {
-        for (const range rows : unwrap(held.written, held.buffer->rows())) place.valid.erase(rows);
-      }
+      if (data_lost) distrust(held);
       if (--place.users == 0 && place.leaving) free(*held.buffer, place);
     }
   }
@@ -82,22 +74,28 @@ class residency {
  private:
   enum class victims : std::uint8_t { idle_guests, guests, any };  // A guest is an extent that is not a home.
 
-  static constexpr std::uint64_t epochs_to_forget = 16;
+  static void distrust(const held_extent& held) noexcept {
+    try {
+      for (const range rows : unwrap(held.written, held.buffer->rows())) held.place->valid.erase(rows);
+    } catch (const std::bad_alloc&) {
+      held.place->valid.clear();  // Reading a lost row is an error, where a stale one would be a wrong result.
+    }
+  }
 
-  room try_reserve(std::size_t device, std::span<need> needs) {
+  reservation try_reserve(std::size_t device, std::span<operand> operands) {
     std::size_t exact_bytes = 0;
-    for (need& each : needs) {
+    for (operand& each : operands) {
       each.place = nullptr;
       if (!each.on_host) exact_bytes += each.buffer->bytes_of(each.window);
     }
-    chosen_ = needs;
-    room result = room::ready;
-    for (std::size_t i = 0; i < needs.size() && result == room::ready; ++i) {
-      need& each = needs[i];
+    chosen_ = operands;
+    reservation result = reservation::ready;
+    for (std::size_t i = 0; i < operands.size() && result == reservation::ready; ++i) {
+      operand& each = operands[i];
       if (each.on_host || !memories_[device] || each.window.empty()) {
         each.place = &each.buffer->host_extent();
       } else {
-        result = place(device, each, joined_window(each, needs), exact_bytes);
+        result = place(device, each, joined_window(each, operands), exact_bytes);
       }
     }
     chosen_ = {};
@@ -105,12 +103,12 @@ class residency {
   }
 
   /// Accesses of one item that overlap share an extent, so that a body reads through one what it wrote through another.
-  static range joined_window(const need& own, std::span<const need> needs) {
+  static range joined_window(const operand& own, std::span<const operand> operands) {
     range joined = own.window;
     if (wraps(joined, own.buffer->rows())) return joined;
     for (range before; before != joined;) {
       before = joined;
-      for (const need& other : needs) {
+      for (const operand& other : operands) {
         const bool alike = other.buffer == own.buffer && !other.on_host && !wraps(other.window, own.buffer->rows());
         if (alike && overlap(other.window, joined)) joined = hull(joined, other.window);
       }
@@ -118,28 +116,28 @@ class residency {
     return joined;
   }
 
-  room place(std::size_t device, need& wanted, range window, std::size_t exact_bytes) {
+  reservation place(std::size_t device, operand& wanted, range window, std::size_t exact_bytes) {
     storage& buffer = *wanted.buffer;
     replica& at = buffer.replica_on(memories_[device], device);
-    for (const need& other : chosen_) {
+    for (const operand& other : chosen_) {
       if (other.place != nullptr && other.place->at == &at && contains(other.place->window, window)) {
         wanted.place = other.place;
-        return room::ready;
+        return reservation::ready;
       }
     }
     wanted.place = best_extent(at, window);
     if (contains(at.home, window) && (wanted.place == nullptr || !wanted.place->home)) {
-      const room result = allocate(device, wanted, at.home, victims::guests);
-      if (result == room::ready) wanted.place->home = true;
-      if (result != room::never) return result;
+      const reservation result = allocate(device, wanted, at.home, victims::guests);
+      if (result == reservation::ready) wanted.place->home = true;
+      if (result != reservation::never) return result;
       at.home = {};
       wanted.place = best_extent(at, window);
     }
-    if (wanted.place != nullptr) return room::ready;
+    if (wanted.place != nullptr) return reservation::ready;
     if (contains(wanted.hint, window) && buffer.bytes_of(wanted.hint) + exact_bytes <= at.memory->available() / 2) {
       wanted.place = buffer.add_extent(at, wanted.hint);
     }
-    return wanted.place != nullptr ? room::ready : allocate(device, wanted, window, victims::any);
+    return wanted.place != nullptr ? reservation::ready : allocate(device, wanted, window, victims::any);
   }
 
   static extent* best_extent(const replica& at, range window) {
@@ -152,18 +150,19 @@ class residency {
     return best;
   }
 
-  room allocate(std::size_t device, need& wanted, range window, victims furthest) {
+  reservation allocate(std::size_t device, operand& wanted, range window, victims furthest) {
     storage& buffer = *wanted.buffer;
     const device_memory& memory = *memories_[device];
     replica& at = *buffer.find_replica(&memory);
     wanted.place = nullptr;
     while ((wanted.place = buffer.add_extent(at, window)) == nullptr) {
       const std::size_t leaving = leaving_bytes_[device];
-      if (leaving > 0 && memory.available() + leaving >= buffer.bytes_of(window)) return room::after_a_completion;
+      if (leaving > 0 && memory.available() + leaving >= buffer.bytes_of(window))
+        return reservation::after_a_completion;
       if (evict_one(device, victims::idle_guests) || (reclaim && reclaim(memory))) continue;
-      if (!evict_one(device, furthest)) return leaving > 0 ? room::after_a_completion : room::never;
+      if (!evict_one(device, furthest)) return leaving > 0 ? reservation::after_a_completion : reservation::never;
     }
-    return room::ready;
+    return reservation::ready;
   }
 
   /// Guests go first, and homes last: under plain LRU a repeated sweep would never find its rows.
@@ -180,7 +179,7 @@ class residency {
       if (at == nullptr) continue;
       for (const auto& place : at->extents) {
         if (place->leaving || rank(*place) > furthest) continue;
-        if (std::ranges::find(chosen_, place.get(), &need::place) != chosen_.end()) continue;
+        if (std::ranges::find(chosen_, place.get(), &operand::place) != chosen_.end()) continue;
         const std::pair key(rank(*place), place->last_used);
         if (victim == nullptr || key < best_key)
           std::tie(owner, victim, best_key) = std::tuple(buffer, place.get(), key);
@@ -196,7 +195,8 @@ class residency {
       if (!at->memory) continue;
       for (const auto& place : at->extents) {
         const std::uint64_t idle = buffer.epochs() - place->last_used;
-        const std::uint64_t patience = overlap(at->home, place->window) ? 3 : epochs_to_forget;
+        const std::uint64_t patience =
+            overlap(at->home, place->window) ? tuning::guest::epochs_when_replaced : tuning::guest::epochs_to_forget;
         if (!place->home && !place->leaving && idle >= patience) return place.get();
       }
     }
@@ -205,6 +205,7 @@ class residency {
 
   void evict(storage& buffer, extent& place) {
     copies_->write_back(buffer, place);
+    place.valid.clear();
     place.leaving = true;
     place.home = false;
     leaving_bytes_[place.at->device] += buffer.bytes_of(place.window);
@@ -221,7 +222,7 @@ class residency {
   std::vector<std::size_t> leaving_bytes_;
   transfers* copies_;
   const std::vector<storage*>* buffers_ = nullptr;
-  std::span<const need> chosen_;  // The reservation under way, whose extents must stay.
+  std::span<const operand> chosen_;  // The reservation under way, whose extents must stay.
 };
 
 }  // namespace yoke::detail

@@ -3,28 +3,13 @@
 #include <yoke/detail/instruction/command_pool.hpp>
 #include <yoke/detail/memory/storage.hpp>
 
+#include <array>
 #include <cstddef>
 #include <set>
+#include <span>
 #include <utility>
 
 namespace yoke::detail {
-
-/// Records that a command touches a window of an extent, and orders it after the conflicting commands in flight.
-/// Conflicts are judged for the whole replica, so a row has one version at a time in each memory.
-inline void touch(command& by, storage& buffer, extent& place, range window, use_kind kind, bool host_reads = false) {
-  std::vector<use>& uses = place.at->uses;
-  for (const range rows : unwrap(window, buffer.rows())) {
-    if (rows.empty()) continue;
-    for (const use& other : uses) {
-      const bool commute = other.kind == kind && kind != use_kind::write;
-      if (other.by != &by && !commute && overlap(other.rows, rows)) command_pool::order(*other.by, by, host_reads);
-    }
-    uses.push_back({&by, rows, kind});
-  }
-  ++place.users;
-  place.last_used = buffer.epochs();
-  by.held.push_back({&buffer, &place, kind == use_kind::read ? range{} : window});
-}
 
 /// Calls `visit(holder, rows)` for the rows of `wanted` that the extents of `at` hold, and removes them from `wanted`.
 template <class Visit>
@@ -65,8 +50,12 @@ class transfers {
 
   /// Saves to the host the rows that only `place` holds.
   void write_back(storage& buffer, extent& place) {
-    range_set only_here = std::exchange(place.valid, {});
-    for (const auto& at : buffer.replicas()) take_from(*at, only_here, [](extent& /*holder*/, range /*rows*/) {});
+    range_set only_here = place.valid;
+    for (const auto& at : buffer.replicas()) {
+      for (const auto& other : at->extents) {
+        if (other.get() != &place) only_here.erase(other->valid);
+      }
+    }
     for (const range rows : only_here) copy(action::download, buffer, &place, buffer.host_extent(), rows);
   }
 
@@ -90,19 +79,20 @@ class transfers {
     }
   }
 
+  /// If noting the new rows throws, the copy still runs, and does no harm.
   void copy(action what, storage& buffer, extent* from, extent& to, range rows) {
-    command& next = commands_->issue(what, what == action::download ? from->at->device : to.at->device);
-    next.buffer = &buffer;
-    next.rows = rows;
-    next.bytes = buffer.bytes_of(rows);
-    next.to = buffer.address(to, rows.begin);
-    if (what == action::upload || what == action::download) next.host = &buffer.host();
-    if (from != nullptr) {
-      next.from = buffer.address(*from, rows.begin);
-      next.source_device = from->at->device;
-      touch(next, buffer, *from, rows, use_kind::read);
-    }
-    touch(next, buffer, to, rows, use_kind::write);
+    const bool crosses_link = what == action::upload || what == action::download;
+    const instruction step{.what = what,
+                           .device = what == action::download ? from->at->device : to.at->device,
+                           .buffer = &buffer,
+                           .rows = rows,
+                           .from = from != nullptr ? buffer.address(*from, rows.begin) : nullptr,
+                           .to = buffer.address(to, rows.begin),
+                           .bytes = buffer.bytes_of(rows),
+                           .host = crosses_link ? &buffer.host() : nullptr,
+                           .source_device = from != nullptr ? from->at->device : 0};
+    const std::array<operand, 2> ends{{{&buffer, rows, use_kind::read, from}, {&buffer, rows, use_kind::write, &to}}};
+    commands_->issue(step, std::span(ends).subspan(from != nullptr ? 0 : 1));
     to.valid.insert(rows);
   }
 

@@ -1,33 +1,22 @@
 #pragma once
 
-#include <yoke/detail/memory/binding.hpp>
-#include <yoke/detail/memory/host_block.hpp>
+#include <yoke/detail/memory/instruction.hpp>
+#include <yoke/detail/util/intrusive_queue.hpp>
 #include <yoke/range.hpp>
 
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
 
-class storage;
+class command;
+class command_pool;
 struct batch;
-struct command;
 struct extent;
-struct task;
-
-enum class action : std::uint8_t {
-  run,       ///< A task's body over some indices: an item.
-  upload,    ///< Host to device.
-  download,  ///< Device to host.
-  peer,      ///< Another device to this one.
-  move,      ///< Within the device's memory.
-  zero,      ///< Fills device memory with zero bytes.
-};
 
 /// How a command ended.
 struct outcome {
@@ -58,27 +47,12 @@ struct held_extent {
   range written;
 };
 
-/// One step for a back end. It may start once everything in `after` has ended.
-struct command {
-  action what = action::run;
-  std::size_t device = 0;
+/// An instruction in flight. It may start once everything in `after` has ended.
+class command : public queue_link<command> {
+ public:
+  explicit command(instruction given = {}) : step_(std::move(given)) {}
 
-  // An item.
-  const task* job = nullptr;
-  range indices;
-  std::size_t lane = 0;
-  std::vector<binding> bindings;
-  /// Once this is set, any of its indices may be skipped. Null when they all have to run.
-  const std::atomic<bool>* stop = nullptr;
-
-  // A copy or a fill.
-  storage* buffer = nullptr;
-  range rows;
-  const std::byte* from = nullptr;
-  std::byte* to = nullptr;
-  std::size_t bytes = 0;
-  host_block* host = nullptr;     ///< Holds the host's side of an upload or a download.
-  std::size_t source_device = 0;  ///< Of a peer copy.
+  [[nodiscard]] const instruction& step() const { return step_; }
 
   // Commands leave these lists as they retire, so a back end may read them only inside submit().
   std::vector<predecessor> after;
@@ -93,6 +67,11 @@ struct command {
   batch* part_of = nullptr;
   std::optional<outcome> result;
   bool follows_loss = false;
+
+ private:
+  friend command_pool;
+
+  instruction step_;
 };
 
 }  // namespace yoke::detail

@@ -75,7 +75,7 @@ class device_memory {
   [[nodiscard]] virtual bool lost() const { return false; }
 
  private:
-  virtual std::byte* do_allocate(std::size_t bytes) noexcept = 0;
+  virtual std::byte* do_allocate(std::size_t bytes) = 0;
   virtual void do_release(std::byte* block, std::size_t bytes) noexcept = 0;
 
   std::size_t budget_;

@@ -6,6 +6,7 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/region/range_set.hpp>
 #include <yoke/detail/region/window.hpp>
+#include <yoke/detail/util/capacity.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -103,9 +104,10 @@ class storage : public std::enable_shared_from_this<storage> {
 
   /// Null when the memory has no room.
   extent* add_extent(replica& at, range window) const {
-    std::byte* data = at.memory->allocate(bytes_of(window));
-    if (data == nullptr) return nullptr;
-    return at.extents.emplace_back(std::make_unique<extent>(extent{&at, window, data, {}, 0, epochs_})).get();
+    auto added = std::make_unique<extent>(extent{&at, window, nullptr, {}, 0, epochs_});
+    reserve_one_more(at.extents);
+    added->data = at.memory->allocate(bytes_of(window));  // Last, so that no throw can leak it.
+    return added->data == nullptr ? nullptr : at.extents.emplace_back(std::move(added)).get();
   }
 
   void remove_extent(extent& place) const {
@@ -114,15 +116,11 @@ class storage : public std::enable_shared_from_this<storage> {
     std::erase_if(at.extents, [&](const auto& other) { return other.get() == &place; });
   }
 
-  /// Makes `place` the only holder of `rows`.
+  /// Makes `place` the only holder of `rows`. A throw changes nothing.
   void mark_written(extent& place, range rows) {
-    zero_.erase(rows);
-    for (const auto& at : replicas_) {
-      for (const auto& other : at->extents) {
-        if (other.get() != &place) other->valid.erase(rows);
-      }
-    }
+    for_each_set_besides(place, [&](range_set& stale) { stale.prepare_to_erase(rows); });
     place.valid.insert(rows);
+    for_each_set_besides(place, [&](range_set& stale) { stale.erase(rows); });
   }
 
   void mark_zero(range rows) { zero_.insert(rows); }
@@ -187,6 +185,17 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
  private:
+  /// The rows that are zero, and those that each other extent holds.
+  template <class Visit>
+  void for_each_set_besides(const extent& place, Visit visit) {
+    visit(zero_);
+    for (const auto& at : replicas_) {
+      for (const auto& other : at->extents) {
+        if (other.get() != &place) visit(other->valid);
+      }
+    }
+  }
+
   void download_from(const replica& at, range wanted) {
     if (at.memory->lost()) return;
     extent& on_host = host_extent();

@@ -97,16 +97,15 @@ class rank_run {
     return !stopped_;
   }
 
-  [[nodiscard]] graph_state::fitting& fitting() const {
-    std::vector<graph_state::fitting>& all = graph_->fittings;
-    std::erase_if(all, [](const graph_state::fitting& each) { return each.run_context.expired(); });
-    const auto own =
-        std::ranges::find(all, shared_->identity, [](const auto& each) { return each.run_context.lock(); });
-    return own != all.end() ? *own : all.emplace_back(graph_state::fitting{shared_->identity, nullptr});
+  [[nodiscard]] graph_state::attachment& attachment() const {
+    std::vector<graph_state::attachment>& all = graph_->attachments;
+    std::erase_if(all, [](const graph_state::attachment& each) { return each.owner.expired(); });
+    const auto own = std::ranges::find(all, shared_->identity, [](const auto& each) { return each.owner.lock(); });
+    return own != all.end() ? *own : all.emplace_back(graph_state::attachment{shared_->identity, nullptr});
   }
 
   void fit() {
-    std::shared_ptr<void>& kept = fitting().across_ranks;
+    std::shared_ptr<void>& kept = attachment().across_ranks;
     spread_ = std::static_pointer_cast<spread_graph>(kept);
     if (const auto& whole = compiled(*graph_); !spread_ || spread_->whole != whole)
       kept = spread_ = std::make_shared<spread_graph>(*graph_, shared_->everyone, shared_->ranks->rank());
@@ -172,7 +171,7 @@ class rank_run {
         continue;  // A failed device has lost them, which whoever reads them will hear.
       }
     }
-    fitting().across_ranks.reset();  // Its sums were left unmerged.
+    attachment().across_ranks.reset();  // Its sums were left unmerged.
   }
 
   rank_context* shared_;

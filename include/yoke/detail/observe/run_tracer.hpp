@@ -22,12 +22,12 @@ namespace yoke::detail {
 class run_tracer {
  public:
   /// An executor's devices have the numbers from `first_device` on. Each of its run contexts has rows of its own.
-  [[gnu::cold]] run_tracer(trace_file& file, const device_table& host, const std::vector<device_info>& listed,
+  [[gnu::cold]] run_tracer(trace_file& file, const device_table& table, const std::vector<device_info>& listed,
                            std::size_t first_device, std::size_t context)
-      : file_(&file), first_device_(first_device), context_(context), devices_(host.devices.size()) {
+      : file_(&file), first_device_(first_device), context_(context), devices_(table.devices.size()) {
     notes_.reserve(most_notes);
     for (std::size_t i = 0; i < devices_.size(); ++i) {
-      const device_traits& traits = host.devices[i].traits;
+      const device_traits& traits = table.devices[i].traits;
       devices_[i].name = std::to_string(first_device + i) + ": " + traits.name;
       devices_[i].own_clock = i < listed.size() && listed[i].kind == device_kind::cuda;
       devices_[i].lanes = std::max({usual_lanes, traits.max_lanes, traits.task_lanes});
@@ -49,7 +49,7 @@ class run_tracer {
     for (device_rows& each : devices_) each.offset = each.own_clock ? forever : -file_->origin;
   }
 
-  [[gnu::cold]] void note(const command& done, const outcome& result, double now) noexcept {
+  [[gnu::cold]] void note(const instruction& done, const outcome& result, double now) noexcept {
     device_rows& device = devices_[done.device];
     // A command is heard of after it ends, so the soonest news bounds how far the device's clock is from the host's.
     if (device.own_clock) device.offset = std::min(device.offset, now - file_->origin - result.end);
@@ -71,7 +71,7 @@ class run_tracer {
     file_->append([this](trace_writer& trace) {
       if (const dispatcher* schedule = std::exchange(schedule_, nullptr)) {
         for (const split_move& move : schedule->moves()) {
-          trace_retune(trace, move.reason, schedule->work().job(move.group->tasks.front()).name, {first_device_, 0},
+          trace_retune(trace, move.reason, schedule->context().job(move.group->tasks.front()).name, {first_device_, 0},
                        began_, epoch_);
         }
       }
@@ -120,7 +120,8 @@ class run_tracer {
     done.row = {first_device_ + done.row.device, context_ * device.free_at.size() + row};
     double& free_at = device.free_at[row];
     if (free_at == unnamed)
-      trace.name_stream(done.row, row_name(device, row) + (context_ > 0 ? ", context " + std::to_string(context_) : ""));
+      trace.name_stream(done.row,
+                        row_name(device, row) + (context_ > 0 ? ", context " + std::to_string(context_) : ""));
     done.start = std::max({done.start + device.offset, free_at, began_});
     free_at = done.end = std::max(done.end + device.offset, done.start);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/util/capacity.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 
 namespace yoke::detail {
 
-/// A set of rows, kept as sorted ranges that neither overlap nor touch.
+/// A set of rows, kept as sorted ranges that neither overlap nor touch. A throw leaves it as it was.
 class range_set {
  public:
   range_set() = default;
@@ -31,8 +32,16 @@ class range_set {
     ranges_.erase(first + 1, last);
   }
 
+  /// erase(rows) then cannot throw. Only a range that is cut in two needs memory.
+  void prepare_to_erase(range rows) {
+    if (ranges_.size() < ranges_.capacity() || rows.empty()) return;
+    const auto holder = std::ranges::upper_bound(ranges_, rows.end, {}, &range::end);
+    if (holder != ranges_.end() && holder->begin < rows.begin) reserve_one_more(ranges_);
+  }
+
   void erase(range rows) {
     if (rows.empty()) return;
+    prepare_to_erase(rows);
     const auto first = std::ranges::upper_bound(ranges_, rows.begin, {}, &range::end);
     const auto last = std::ranges::lower_bound(first, ranges_.end(), rows.end, {}, &range::begin);
     if (first == last) return;

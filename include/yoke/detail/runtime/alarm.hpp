@@ -5,9 +5,9 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <exception>
 #include <functional>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -38,7 +38,7 @@ class alarm_clock {
     changed_.notify_one();
     try {
       if (!thread_.joinable()) thread_ = std::thread([this] { keep_time(); });
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       due_ = forever;  // Without it the run is only slower.
     }
   }

@@ -35,22 +35,21 @@ class background_run {
   background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
       : graph_(std::move(graph)), forward_(request.stop, stopper{this}) {
     list_buffers();
-    // A run that needs one of the launcher's own locks cannot start before the launcher's has ended.
-    if (!is_inside_a_run() || !(needs_callers_turn() || is_callers(graph_->epoch->user()))) {
-      for_each_turn([&](reentrant_lock& each) { each.reserve(position_); });
-      graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
-    }
     request.stop = stop_.get_token();
     request.on_start = [this] {
       has_started_ = true;
       withdraw();
     };
     try {
+      reserve();
       thread_ =
           body_thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
     } catch (const std::system_error& cause) {
       leave();
       throw error(std::string("cannot start a thread for the run: ") + cause.what());
+    } catch (...) {
+      leave();
+      throw;
     }
   }
   background_run(const background_run&) = delete;
@@ -118,13 +117,20 @@ class background_run {
   }
 
   template <class Visit>
-  void for_each_turn(Visit visit) const {
+  void for_each_lock(Visit visit) const {
     visit(graph_->user);
     for (const std::shared_ptr<storage>& each : buffers_) visit(shared_storage::of(*each).user());
   }
 
+  void reserve() const {
+    // A run that needs one of the launcher's own locks cannot start before the launcher's has ended.
+    if (is_inside_a_run() && (needs_callers_lock() || is_callers(graph_->epoch->user()))) return;
+    for_each_lock([&](reentrant_lock& each) { each.reserve(position_); });
+    graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
+  }
+
   void withdraw() const {
-    for_each_turn([&](reentrant_lock& each) { each.withdraw(position_); });
+    for_each_lock([&](reentrant_lock& each) { each.withdraw(position_); });
   }
 
   void leave() const {
@@ -134,9 +140,9 @@ class background_run {
 
   static bool is_callers(reentrant_lock& which) { return which.held_by_caller() || which.held_above(body_owner); }
 
-  [[nodiscard]] bool needs_callers_turn() const {
+  [[nodiscard]] bool needs_callers_lock() const {
     bool held = false;
-    for_each_turn([&](reentrant_lock& each) { held = held || is_callers(each); });
+    for_each_lock([&](reentrant_lock& each) { held = held || is_callers(each); });
     return held;
   }
 
@@ -146,7 +152,7 @@ class background_run {
 
   [[nodiscard]] bool is_waiting_for_caller() const {
     if (!is_inside_a_run() || done()) return false;
-    return has_started_ ? waiter_id().works_for(position_) : needs_callers_turn() && !stop_.stop_requested();
+    return has_started_ ? waiter_id().works_for(position_) : needs_callers_lock() && !stop_.stop_requested();
   }
 
   void run(engine& runner, const run_request& request) {

@@ -51,26 +51,37 @@ class buffer_locks {
     for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).require_whole();
   }
 
-  /// Brings home what other executors hold. The predicate may have run one, or swapped contents, so each epoch does
-  /// this.
-  void begin_epoch(const device_table& host) const {
-    const auto ours = [&](const replica& at) {
-      return at.device < host.devices.size() && host.devices[at.device].traits.memory == at.memory &&
-             !at.memory->lost();
-    };
-    for (const planned_buffer& each : graph_->buffers) {
-      shared_storage& buffer = shared_storage::of(*each.data);
-      const auto steady = buffer.hold_still();
-      buffer.keep_replicas(ours);
-      const bool constant = !each.written && buffer.current_on_host();
-      buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
+  /// Marks the buffers as in an epoch, and first brings home what other executors hold of them. The predicate may have
+  /// run one, or swapped contents, so each epoch does this.
+  class epoch_scope {
+   public:
+    epoch_scope(const buffer_locks& buffers, const device_table& table) : epoch_scope(*buffers.graph_) {
+      const auto ours = [&](const replica& at) {
+        return at.device < table.devices.size() && table.devices[at.device].traits.memory == at.memory &&
+               !at.memory->lost();
+      };
+      for (const planned_buffer& each : graph_->buffers) {
+        shared_storage& buffer = shared_storage::of(*each.data);
+        const auto steady = buffer.hold_still();
+        buffer.keep_replicas(ours);
+        const bool constant = !each.written && buffer.current_on_host();
+        buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
+      }
     }
-  }
+    epoch_scope(const epoch_scope&) = delete;
+    epoch_scope& operator=(const epoch_scope&) = delete;
 
-  void end_epoch() const {
-    for (const planned_buffer& each : graph_->buffers)
-      shared_storage::of(*each.data).enter(shared_storage::phase::between_epochs);
-  }
+    ~epoch_scope() {
+      for (const planned_buffer& each : graph_->buffers)
+        shared_storage::of(*each.data).enter(shared_storage::phase::between_epochs);
+    }
+
+   private:
+    /// Delegated to, so that the destructor runs if the other constructor throws.
+    explicit epoch_scope(const task_graph& graph) : graph_(&graph) {}
+
+    const task_graph* graph_;
+  };
 
   /// Makes lent memory current and unpins it, since its owner may free it. Returns the first failure.
   [[nodiscard]] std::exception_ptr return_borrowed() const noexcept {

@@ -8,7 +8,7 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/runtime/run_context.hpp>
-#include <yoke/detail/schedule/model_cache.hpp>
+#include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/session.hpp>
 #include <yoke/detail/sync/waiter_id.hpp>
 
@@ -37,7 +37,7 @@ class context_pool {
       const std::scoped_lock lock(pool.mutex_);
       pool.open();
       slot_ = &pool.find_slot(graph);
-      state_ = pool.session_for(graph, context());
+      state_ = pool.session_for(graph, context().driver());
       ++slot_->runs;
       context().caller = std::this_thread::get_id();
       context().outer = body_owner;
@@ -81,7 +81,7 @@ class context_pool {
     const own_arithmetic quietly;
     const std::scoped_lock lock(mutex_);
     open();
-    return use(first().host(), learnt_, first().devices().notes);
+    return use(first().driver().table(), learnt_, first().devices().notes);
   }
 
   [[nodiscard]] std::vector<device_info> info() {
@@ -102,7 +102,7 @@ class context_pool {
 
   /// From inside inspect(): what was learnt has been replaced, so graphs must start from it afresh.
   void forget_sessions() {
-    for (const slot& each : slots_) each.context->forget_sessions();
+    for (const slot& each : slots_) each.context->driver().forget_sessions();
   }
 
  private:
@@ -123,61 +123,48 @@ class context_pool {
     auto context = std::make_unique<run_context>(mutex_, arbiter_, descriptors_ ? descriptors_ : named);
     if (named && std::ranges::count(*named, device_kind::cuda, &device_descriptor::kind) > 0)
       context->devices().notes = find_gpus().notes;
-    strategy_ = make_strategy_(context->host().listed());
-    for (const device_state& each : context->host().devices) {
+    strategy_ = make_strategy_(context->driver().table().listed());
+    for (const device_state& each : context->driver().table().devices) {
       if (each.has_memory()) arbiter_.count_memory(each.traits.memory->budget());
     }
     trace_ = trace_file::from_environment();
-    if (trace_ != nullptr) first_traced_ = trace_->devices_numbered.fetch_add(context->host().devices.size());
+    if (trace_ != nullptr) first_traced_ = trace_->devices_numbered.fetch_add(context->driver().table().devices.size());
     add_slot(std::move(context));
   }
 
   [[gnu::cold]] slot& add_slot(std::unique_ptr<run_context> context) {
     if (trace_ != nullptr) {
-      context->trace_with(std::make_unique<run_tracer>(*trace_, context->host(), context->devices().info(),
+      context->trace_with(std::make_unique<run_tracer>(*trace_, context->driver().table(), context->devices().info(),
                                                        first_traced_, slots_.size()));
     }
+    arbiter_.prepare_to_enrol();
     slot& added = slots_.emplace_back(slot{std::move(context)});
     arbiter_.enrol(added.context->claim());
     return added;
   }
 
   slot& find_slot(const graph_state& graph) {
+    const auto knows_graph = [&](const slot& which) { return which.context->driver().find_session(graph) != nullptr; };
     slot* idle = nullptr;
     for (slot& each : slots_) {
       if (each.runs > 0 && each.context->caller == std::this_thread::get_id() && each.context->outer == body_owner)
         return each;
-      if (each.runs == 0 &&
-          (idle == nullptr || (!fitting_of(graph, *idle->context) && fitting_of(graph, *each.context))))
-        idle = &each;
+      if (each.runs == 0 && (idle == nullptr || (!knows_graph(*idle) && knows_graph(each)))) idle = &each;
     }
     for (const slot& each : slots_) {
-      if (each.runs == 0 && &each != idle) each.context->clear_up();
+      if (each.runs == 0 && &each != idle) each.context->driver().clear_up();
     }
     if (idle != nullptr) return *idle;
     const own_arithmetic quietly;
     return add_slot(std::make_unique<run_context>(mutex_, arbiter_, first().devices()));
   }
 
-  static std::shared_ptr<session> fitting_of(const graph_state& graph, const run_context& context) {
-    for (const graph_state::fitting& each : graph.fittings) {
-      if (each.run_context.lock() == context.identity()) return each.state;
-    }
-    return nullptr;
-  }
-
-  std::shared_ptr<session> session_for(graph_state& graph, run_context& context) {
+  std::shared_ptr<session> session_for(graph_state& graph, epoch_driver& driver) {
     const auto has_failed = [](const device_state& each) { return each.has_memory() && each.traits.memory->lost(); };
-    const auto failed = static_cast<std::size_t>(std::ranges::count_if(context.host().devices, has_failed));
-    if (std::exchange(failed_devices_, failed) != failed) forget_sessions();
-    if (auto known = fitting_of(graph, context)) return known;
-    std::erase_if(graph.fittings, [](const graph_state::fitting& each) { return each.run_context.expired(); });
-    const auto unsupported_reason = [&context](const task& job, std::size_t device) {
-      return context.devices().backends[device]->unsupported_reason(job);
-    };
-    graph.fittings.push_back(
-        {context.identity(), std::make_shared<session>(context.host(), strategy_, unsupported_reason, learnt_)});
-    return graph.fittings.back().state;
+    const auto failed = static_cast<std::size_t>(std::ranges::count_if(driver.table().devices, has_failed));
+    if (failed != failed_devices_) forget_sessions();
+    failed_devices_ = failed;
+    return driver.session_for(graph, strategy_, learnt_);
   }
 
   std::optional<std::vector<device_descriptor>> descriptors_;

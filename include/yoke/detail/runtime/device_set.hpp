@@ -47,13 +47,6 @@ class device_set {
   /// The first host device has no thread of its own: the caller of run() would only sleep, and waking another is slow.
   [[nodiscard]] worker& callers_device() const { return callers_->own_worker(); }
 
-  [[nodiscard]] std::vector<device_traits> traits() const {
-    std::vector<device_traits> all;
-    all.reserve(backends.size());
-    for (const auto& each : backends) all.push_back(each->traits());
-    return all;
-  }
-
   /// Of the user's devices.
   [[nodiscard, gnu::cold]] std::vector<device_info> info() const {
     std::vector<device_info> all;

@@ -4,10 +4,12 @@
 #include <yoke/detail/device/device_descriptor.hpp>
 #include <yoke/detail/schedule/strategy.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/error.hpp>
 #include <yoke/observer.hpp>
 #include <yoke/report.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -38,6 +40,11 @@ struct run_request {
   bool is_stage = false;                 ///< One rank's part of an epoch, inside such a call.
   const run_watch* whole_run = nullptr;  ///< Of a stage: who is to hear of its stalls.
 };
+
+inline std::size_t checked_epochs(std::size_t epochs) {
+  if (epochs > static_cast<std::size_t>(PTRDIFF_MAX)) throw error("the number of epochs overflows; was it negative?");
+  return epochs;
+}
 
 /// Without descriptors it uses what YOKE_DEVICES names, or else whatever the host has.
 YOKE_DETAIL_IMPL std::shared_ptr<engine> make_engine(std::optional<std::vector<device_descriptor>> descriptors,

@@ -7,22 +7,22 @@
 #include <yoke/detail/runtime/buffer_locks.hpp>
 #include <yoke/detail/runtime/device_set.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/runtime/epoch_driver.hpp>
 #include <yoke/detail/runtime/stall_watch.hpp>
-#include <yoke/detail/runtime/submitter.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
-#include <yoke/detail/schedule/session.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/detail/sync/memory_arbiter.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/util/clock.hpp>
 #include <yoke/error.hpp>
 
 #include <unistd.h>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdio>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <stop_token>
 #include <utility>
 #include <vector>
@@ -33,46 +33,27 @@ namespace yoke::detail {
 /// They share no buffer, so no command of one ever waits for another's.
 class run_context final : public completion_sink {
  public:
-  /// What a run has done so far.
-  struct counters {
-    std::size_t epochs = 0;
-    std::vector<device_report> devices;
-    run_info info;
-  };
-
   /// `mutex` guards the dispatchers of all the executor's run contexts, since they share memory and models.
   /// `source` is a list of descriptors or the first run context's devices.
   template <class Source>
   run_context(std::mutex& mutex, memory_arbiter& arbiter, const Source& source)
-      : mutex_(&mutex), arbiter_(&arbiter), devices_(source, *this) {
-    host_.devices.back().host_tasks_only = devices_.has_stand_in;
-    host_.rooms.reclaim = evict_idle_buffer;
-  }
+      : mutex_(&mutex), arbiter_(&arbiter), devices_(source, *this) {}
   run_context(const run_context&) = delete;
   run_context& operator=(const run_context&) = delete;
   ~run_context() = default;
 
   [[nodiscard]] device_set& devices() { return devices_; }
-  [[nodiscard]] device_table& host() { return host_; }
+  /// Use it under the lock.
+  [[nodiscard]] epoch_driver& driver() { return driver_; }
   [[nodiscard]] memory_arbiter::claim& claim() { return claim_; }
   /// Under the lock.
   void end_run() { arbiter_->end_run(claim_); }
 
   void trace_with(std::unique_ptr<run_tracer> tracer) { tracer_ = std::move(tracer); }
 
-  /// Graphs keep their sessions by this.
-  [[nodiscard]] const std::shared_ptr<const void>& identity() const { return identity_; }
-  void forget_sessions() { identity_ = std::make_shared<char>(); }
-
-  /// Under the lock, between epochs: frees what the last graph has left on the devices that nobody could evict.
-  void clear_up() {
-    const auto previous = std::exchange(last_run_, {}).lock();
-    if (previous && previous->schedule() != nullptr) previous->schedule()->step_aside();
-  }
-
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
   bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, std::size_t epochs_left,
-                 const run_request& request, const run_watch* observers, counters& totals) {
+                 const run_request& request, const run_watch* observers, run_totals& totals) {
     if (made_in.is_inherited()) throw error("a run cannot go on in the child of a fork; start a new one there");
     const std::stop_token& stop = request.stop;
     const own_arithmetic quietly;
@@ -80,108 +61,88 @@ class run_context final : public completion_sink {
     const std::stop_callback on_stop(stop, [this] { interrupt(); });
     std::unique_lock lock(*mutex_);
     if (!arbiter_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
-    const epoch_scope during(*this, buffers);
-    buffers.begin_epoch(host_);
-    if (last_run_.owner_before(state) || state.owner_before(last_run_)) {
-      clear_up();
-      last_run_ = state;
-    }
-    dispatcher& schedule = state->prepare(buffers.graph());
-    for (std::size_t i = 0; i < totals.devices.size(); ++i) host_.devices[i].counters = std::move(totals.devices[i]);
-    if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
-    current_ = &schedule;
+    const memory_turn during(*this);
     arithmetic = quietly.users();
     observers_ = observers;
-    cancelled_.store(false, std::memory_order_relaxed);
-    epoch_started_ = clock_seconds();
-    schedule.begin_epoch(epochs_left, stop.stop_possible());
-    if (stop.stop_requested()) schedule.stop();  // interrupt() may have come too early.
-    pass_on();
-    watch_for_stalls(epoch_started_);
-    lock.unlock();
-    devices_.callers_device().serve();
-    if (observers != nullptr) await_telling();
-    lock.lock();
-    const double seconds = now();
-    if (tracer_) {
-      tracer_->write();
-      totals.info.trace_seconds += now() - seconds;
-    }
-    const bool finished = schedule.end_epoch(seconds);
-    state->account(totals.epochs, seconds, totals.info);
-    for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(host_.devices[i].counters);
-    return finished;
+    return driver_.run_epoch(state, buffers, totals, [&](const dispatcher& schedule) {
+      if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
+      epoch_started_ = clock_seconds();
+      driver_.begin(epochs_left, stop.stop_possible());
+      if (stop.stop_requested()) driver_.stop();  // interrupt() may have come too early.
+      pass_on(now());
+      watch_for_stalls(epoch_started_);
+      lock.unlock();
+      devices_.callers_device().serve();
+      if (observers != nullptr) await_telling();
+      lock.lock();
+      const double seconds = now();
+      if (tracer_) {
+        tracer_->write();
+        totals.info.trace_seconds += now() - seconds;
+      }
+      return seconds;
+    });
   }
 
   void complete(command& done, outcome result) noexcept override {
     const auto lock = lock_soon();
-    if (tracer_) tracer_->note(done, result, clock_seconds());
-    stalls_.note_progress(done.device);
-    commands_.complete(*current_, done, std::move(result), now());
-    pass_on();
+    if (tracer_) tracer_->note(done.step(), result, clock_seconds());
+    stalls_.note_progress(done.step().device);
+    const double at = now();
+    driver_.complete(done, std::move(result), at);
+    pass_on(at);
   }
 
-  [[nodiscard]] bool cancelled() const noexcept override {
-    return cancelled_.load(std::memory_order_relaxed) || is_exiting;
-  }
+  [[nodiscard]] bool cancelled() const noexcept override { return driver_.has_failed() || is_exiting; }
 
  private:
   /// It ends under the lock.
-  class epoch_scope {
+  class memory_turn {
    public:
-    epoch_scope(run_context& context, const buffer_locks& buffers) : context_(&context), buffers_(&buffers) {}
-    epoch_scope(const epoch_scope&) = delete;
-    epoch_scope& operator=(const epoch_scope&) = delete;
-
-    ~epoch_scope() {
-      buffers_->end_epoch();
-      context_->arbiter_->end_epoch(context_->claim_);
-    }
+    explicit memory_turn(run_context& context) : context_(&context) {}
+    memory_turn(const memory_turn&) = delete;
+    memory_turn& operator=(const memory_turn&) = delete;
+    ~memory_turn() { context_->arbiter_->end_epoch(context_->claim_); }
 
    private:
     run_context* context_;
-    const buffer_locks* buffers_;
   };
 
   [[nodiscard]] double now() const { return clock_seconds() - epoch_started_; }
 
-  /// The dispatcher holds the lock for microseconds, and waking from a sleep on it can take hundreds.
   [[nodiscard]] std::unique_lock<std::mutex> lock_soon() {
-    constexpr double patience = 50e-6;
     std::unique_lock lock(*mutex_, std::try_to_lock);
     if (lock) return lock;
-    for (const double until = clock_seconds() + patience; clock_seconds() < until;) {
+    for (const double until = clock_seconds() + tuning::lock_spin_seconds; clock_seconds() < until;) {
       if (lock.try_lock()) return lock;
     }
     lock.lock();
     return lock;
   }
 
-  void pass_on() {
-    if (current_->failed()) cancelled_.store(true, std::memory_order_relaxed);
-    commands_.submit_ready();
-    if (current_->epoch_over()) {
-      current_ = nullptr;
-      devices_.callers_device().dismiss();
+  void pass_on(double at) {
+    driver_.submit_ready(at);
+    if (driver_.in_progress()) {
+      alarm_.ring_by(epoch_started_ + driver_.schedule().wake_at());
     } else {
-      alarm_.ring_by(epoch_started_ + current_->wake_at());
+      devices_.callers_device().dismiss();
     }
   }
 
   void interrupt() {
     const std::scoped_lock lock(*mutex_);
-    if (current_ != nullptr) current_->stop();
+    if (driver_.in_progress()) driver_.stop();
   }
 
   void look_again() {
-    if (current_ == nullptr) return;
-    current_->wake(now());
-    pass_on();
+    if (!driver_.in_progress()) return;
+    driver_.wake(now());
+    pass_on(now());
     if (is_watching()) report_stalls();
   }
 
   /// With nobody to tell, a run needs no thread for the alarm.
-  [[nodiscard]] bool is_watching() const { return current_ != nullptr && (observers_ != nullptr || on_terminal_); }
+  [[nodiscard]] bool is_watching() const { return driver_.in_progress() && (observers_ != nullptr || on_terminal_); }
 
   void watch_for_stalls(double from) {
     if (is_watching()) alarm_.ring_by(from + tuning::stall::interval_seconds);
@@ -193,8 +154,14 @@ class run_context final : public completion_sink {
     watch_for_stalls(at);
     if (at < looked_at_ + tuning::stall::interval_seconds / 2) return;  // The alarm was set for the dispatcher.
     looked_at_ = at;
-    const std::vector<device_stall> found = stalls_.look(
-        host_, at, [this](std::size_t task, std::size_t device) { return current_->is_timed(task, device); });
+    std::vector<device_stall> found;
+    try {
+      found = stalls_.look(driver_.table(), at, [this](std::size_t task, std::size_t device) {
+        return driver_.schedule().is_timed(task, device);
+      });
+    } catch (const std::bad_alloc&) {
+      return;  // A warning is no reason to fail the run.
+    }
     if (found.empty()) return;
     const run_watch* const observers = observers_;
     std::unique_lock telling(telling_);
@@ -213,17 +180,12 @@ class run_context final : public completion_sink {
 
   std::mutex* mutex_;
   memory_arbiter* arbiter_;
-  memory_arbiter::claim claim_{this, [this] { clear_up(); }};
-  std::shared_ptr<const void> identity_ = std::make_shared<char>();
-  std::weak_ptr<session> last_run_;
-  dispatcher* current_ = nullptr;  // While commands are in flight.
+  memory_arbiter::claim claim_{this, [this] { driver_.clear_up(); }};
   double epoch_started_ = 0;
-  std::atomic<bool> cancelled_ = false;
   std::unique_ptr<run_tracer> tracer_;  // Null unless YOKE_TRACE is set.
   device_set devices_;
-  device_table host_{devices_.traits()};
-  submitter commands_{host_, devices_.pointers()};
-  stall_watch stalls_{host_.devices.size()};
+  epoch_driver driver_{devices_.pointers(), devices_.has_stand_in};
+  stall_watch stalls_{devices_.backends.size()};
   double looked_at_ = 0;
   const run_watch* observers_ = nullptr;  // Of the epoch in progress.
   bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;

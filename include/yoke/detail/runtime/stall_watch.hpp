@@ -26,11 +26,11 @@ class stall_watch {
   /// Those that have stalled since the last look. `is_predicted(task, device)` says whether a batch's time is more than
   /// a guess.
   template <class IsPredicted>
-  std::vector<device_stall> look(const device_table& host, double now, IsPredicted is_predicted) {
+  std::vector<device_stall> look(const device_table& table, double now, IsPredicted is_predicted) {
     std::vector<device_stall> found;
     for (std::size_t device = 0; device < silences_.size(); ++device) {
       silence& quiet = silences_[device];
-      const due_work due = due_on(host, device, is_predicted);
+      const due_work due = due_on(table, device, is_predicted);
       if (due.first == nullptr) quiet = {};
       if (due.first == nullptr || quiet.is_reported) continue;
       if (!quiet.since) quiet.since = now;
@@ -38,7 +38,7 @@ class stall_watch {
       const double least = due.is_predicted ? tuning::stall::least_seconds : tuning::stall::unpredicted_seconds;
       if (seconds < std::max(least, tuning::stall::margin * due.seconds)) continue;
       quiet.is_reported = true;
-      found.push_back(describe(host.devices[device].traits.name, due, seconds));
+      found.push_back(describe(table.devices[device].traits.name, due, seconds));
     }
     return found;
   }
@@ -57,10 +57,10 @@ class stall_watch {
   };
 
   template <class IsPredicted>
-  static due_work due_on(const device_table& host, std::size_t device, IsPredicted is_predicted) {
-    const device_state& state = host.devices[device];
+  static due_work due_on(const device_table& table, std::size_t device, IsPredicted is_predicted) {
+    const device_state& state = table.devices[device];
     const auto is_due = [&](const command& each) {
-      return each.device == device && each.submitted && each.after.empty() && !each.result;
+      return each.step().device == device && each.submitted && each.after.empty() && !each.result;
     };
     due_work due;
     for (const auto* batches : {&state.in_flight, &state.beside}) {
@@ -72,18 +72,18 @@ class stall_watch {
         due.is_predicted = due.is_predicted && is_predicted(each.task, device);
       }
     }
-    for (const command& each : host.commands.all()) {
-      if (each.what == action::run || !is_due(each)) continue;
+    for (const command& each : table.commands.all()) {
+      if (each.step().what == action::run || !is_due(each)) continue;
       if (due.first == nullptr) due.first = &each;
-      const auto bytes = static_cast<double>(each.bytes);
-      due.seconds += each.what == action::download ? state.download_seconds(bytes) : state.upload_seconds(bytes);
+      const auto bytes = static_cast<double>(each.step().bytes);
+      due.seconds += each.step().what == action::download ? state.download_seconds(bytes) : state.upload_seconds(bytes);
       due.is_predicted = due.is_predicted && (state.link_in.has_rate() || state.link_out.has_rate());
     }
     return due;
   }
 
   static device_stall describe(const std::string& name, const due_work& due, double seconds) {
-    const command& stuck = *due.first;
+    const instruction& stuck = due.first->step();
     const bool is_item = stuck.what == action::run;
     device_stall stall{.device = stuck.device, .task = is_item ? stuck.job->name : "", .seconds = seconds};
     if (due.is_predicted) stall.predicted_seconds = due.seconds;

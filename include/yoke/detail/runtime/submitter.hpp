@@ -1,59 +1,60 @@
 #pragma once
 
 #include <yoke/detail/backend/backend.hpp>
-#include <yoke/detail/schedule/dispatcher.hpp>
+#include <yoke/detail/schedule/device_table.hpp>
 
 #include <algorithm>
 #include <cstddef>
+#include <exception>
 #include <utility>
 #include <vector>
 
 namespace yoke::detail {
 
-/// Passes a dispatcher's commands to the back ends, each as soon as its back end can keep it in order.
+/// Passes issued commands to the back ends, each as soon as its back end can keep it in order. It allocates nothing.
 class submitter {
  public:
-  submitter(device_table& host, std::vector<backend*> backends) : host_(&host), backends_(std::move(backends)) {
+  submitter(device_table& table, std::vector<backend*> backends)
+      : candidates_(&table.commands.issued()), backends_(std::move(backends)) {
     for (std::size_t to = 0; to < backends_.size(); ++to) {
       for (std::size_t from = 0; from < backends_.size(); ++from) {
-        if (from != to && backends_[to]->connect(*backends_[from])) host.copies.allow_peer_copies(from, to);
+        if (from != to && backends_[to]->connect(*backends_[from])) table.copies.allow_peer_copies(from, to);
       }
     }
   }
 
-  /// Call submit_ready() next.
-  void complete(dispatcher& schedule, command& done, outcome result, double now) {
-    schedule.complete(done, std::move(result), now, [&](const command& retired) { reconsider_after(retired); });
+  /// `earlier` has been submitted, or has ended.
+  void reconsider_after(const command& earlier) noexcept {
+    for (command* later : earlier.before) {
+      if (!later->submitted && !later->result && !later->is_queued()) candidates_->push_back(*later);
+    }
   }
 
-  void submit_ready() {
-    std::vector<command*>& issued = host_->commands.issued();
-    candidates_.insert(candidates_.end(), issued.begin(), issued.end());
-    issued.clear();
-    for (std::size_t i = 0; i < candidates_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows meanwhile
-      command& next = *candidates_[i];
-      backend& target = *backends_[next.device];
+  /// Calls `fail(command, cause)` for one that its back end could not take. Its successors wait until it has retired.
+  template <class Fail>
+  void submit_ready(Fail fail) {
+    while (command* const next = candidates_->pop_front()) {
+      backend& target = backend_of(*next);
       const auto keeps_order = [&](const predecessor& link) {
-        return link.earlier->submitted && !link.host_reads && target.can_follow(*backends_[link.earlier->device]);
+        return link.earlier->submitted && !link.host_reads && target.can_follow(backend_of(*link.earlier));
       };
-      if (next.submitted || !std::ranges::all_of(next.after, keeps_order)) continue;
-      next.submitted = true;
-      target.submit(next);
-      reconsider_after(next);
+      if (!std::ranges::all_of(next->after, keeps_order)) continue;
+      try {
+        target.submit(*next);
+      } catch (...) {
+        fail(*next, std::current_exception());
+        continue;
+      }
+      next->submitted = true;
+      reconsider_after(*next);
     }
-    candidates_.clear();
   }
 
  private:
-  void reconsider_after(const command& earlier) {
-    for (command* later : earlier.before) {
-      if (!later->submitted) candidates_.push_back(later);
-    }
-  }
+  [[nodiscard]] backend& backend_of(const command& which) const { return *backends_[which.step().device]; }
 
-  device_table* host_;
+  intrusive_queue<command>* candidates_;
   std::vector<backend*> backends_;
-  std::vector<command*> candidates_;
 };
 
 }  // namespace yoke::detail

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <yoke/detail/instruction/lowering.hpp>
 #include <yoke/detail/schedule/forecast.hpp>
-#include <yoke/detail/schedule/issuer.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/schedule/split/feeder.hpp>
+#include <yoke/detail/schedule/unsplit/placer.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,88 +12,105 @@
 #include <list>
 #include <span>
 #include <string>
-#include <utility>
 
 namespace yoke::detail {
 
-struct issued {
-  room result = room::never;
-  range indices;
-};
-
-/// Cuts a batch into items of equal work, one for each stream, and puts it among its device's batches in flight.
+/// Has batches lowered, one item for each stream, and keeps each device's list of those in flight.
 class batcher {
  public:
-  batcher(const schedule_context& work, forecast& outlooks, issuer& commands)
-      : work_(&work), forecast_(&outlooks), issuer_(&commands) {}
+  struct issued {
+    reservation room = reservation::never;
+    batch* made = nullptr;  ///< Null unless there was room for an item.
+  };
 
-  /// Issues as many of the batch's items as there is memory for.
-  issued issue(std::size_t id, std::size_t device, range indices, range expected, std::size_t width) {
-    batch& next = open_batch(id, device, indices, 0);
-    room result = room::ready;
-    try {
+  batcher(schedule_context& context, forecast& outlooks, lowering& lowerer)
+      : context_(&context), forecast_(&outlooks), lowering_(&lowerer) {}
+
+  /// Issues as many of the batch's items as there is memory for. They have equal work.
+  issued issue(const batch_choice& choice) {
+    return with_batch(choice.task, choice.device, choice.indices, 0, choice.width, [&](batch& next) {
+      item_placement item = placement(choice.task, choice.device, choice.indices, choice.expected);
       // One copy for the whole batch is cheaper than one for each item, and lets them start together.
-      if (width > 1) result = issuer_->prepare(id, device, 0, indices, expected);
-      for (std::size_t lane = 0; lane < width && result == room::ready && next.indices.end < indices.end; ++lane) {
-        const range part = lane_part(id, {next.indices.end, indices.end}, width - lane);
-        result = issuer_->issue(device, part, expected, next);
-        if (result == room::ready) next.indices.end = part.end;
+      reservation room = choice.width > 1 ? lowering_->fetch_operands(item) : reservation::ready;
+      const std::size_t end = choice.indices.end;
+      for (; item.lane < choice.width && room == reservation::ready && next.indices.end < end; ++item.lane) {
+        item.indices = lane_part(choice.task, {next.indices.end, end}, choice.width - item.lane);
+        room = add_item(next, item);
       }
-    } catch (...) {
-      close_batch(device, next);
-      throw;
-    }
-    const range done = next.indices;
-    return {close_batch(device, next) ? room::ready : result, done};
+      return room;
+    });
   }
 
-  /// Issues an unsplit task, to start when the items `after` have ended. The item is null unless there was room.
-  std::pair<room, command*> issue_unsplit(std::size_t id, std::size_t device, std::size_t lane, double seconds,
-                                          std::span<command* const> after) {
+  /// Issues an unsplit task, to start when the items `after` have ended.
+  issued issue(const task_choice& choice, std::span<command* const> after) {
     constexpr range all{0, 1};
-    batch& next = open_batch(id, device, all, lane);
-    next.seconds = seconds;
-    room result = room::never;
-    try {
-      result = issuer_->issue(device, all, all, next);
-    } catch (...) {
-      close_batch(device, next);
-      throw;
-    }
-    next.indices = all;
-    command* const item = next.items.empty() ? nullptr : next.items.front();
-    for (command* earlier : item != nullptr ? after : after.first(0)) command_pool::order(*earlier, *item);
-    close_batch(device, next);
-    return {result, item};
+    return with_batch(choice.task, choice.device, all, choice.lane, 1, [&](batch& next) {
+      next.seconds = choice.seconds;
+      item_placement item = placement(choice.task, choice.device, all, all);
+      item.lane = choice.lane;
+      const reservation room = add_item(next, item);
+      if (room != reservation::ready) return room;
+      for (command* earlier : after) command_pool::order(*earlier, *next.items.front());
+      return room;
+    });
   }
 
   [[noreturn]] void fail_for_memory(std::size_t id, std::size_t device, range indices) const {
-    const device_traits& traits = work_->host.devices[device].traits;
-    fail_task(work_->job(id).name, "device " + std::to_string(device) + " (" + traits.name +
-                                       ") is out of memory: indices " + to_text(indices) + " need " +
-                                       std::to_string(footprint_bytes(work_->job(id), indices)) +
-                                       " bytes; its budget is " + std::to_string(traits.memory->budget()) +
-                                       ", of which " + std::to_string(traits.memory->used()) + " cannot be freed");
+    const device_traits& traits = context_->device(device).traits;
+    fail_task(context_->job(id).name, "device " + std::to_string(device) + " (" + traits.name +
+                                          ") is out of memory: indices " + to_text(indices) + " need " +
+                                          std::to_string(footprint_bytes(context_->job(id), indices)) +
+                                          " bytes; its budget is " + std::to_string(traits.memory->budget()) +
+                                          ", of which " + std::to_string(traits.memory->used()) + " cannot be freed");
   }
 
  private:
-  batch& open_batch(std::size_t id, std::size_t device, range indices, std::size_t first_lane) {
-    device_table& host = work_->host;
-    if (host.spare_batches.empty()) host.spare_batches.emplace_back();
-    batch& next = host.spare_batches.front();
+  [[nodiscard]] item_placement placement(std::size_t id, std::size_t device, range indices, range expected) const {
+    return {id, device, 0, indices, expected, context_->may_cut_short(device) ? &context_->stopped : nullptr};
+  }
+
+  /// Whatever `add_items(batch)` has issued must drain, so the batch is closed even if it throws.
+  template <class AddItems>
+  issued with_batch(std::size_t id, std::size_t device, range indices, std::size_t first_lane, std::size_t most_items,
+                    AddItems add_items) {
+    batch& next = open_batch(id, device, indices, first_lane, most_items);
+    reservation room = reservation::never;
+    try {
+      room = add_items(next);
+    } catch (...) {
+      close_batch(device, next);
+      throw;
+    }
+    return close_batch(device, next) ? issued{reservation::ready, &next} : issued{room};
+  }
+
+  reservation add_item(batch& into, const item_placement& item) {
+    const auto [room, issued_item] = lowering_->lower(item);
+    if (issued_item == nullptr) return room;
+    issued_item->part_of = &into;
+    into.items.push_back(issued_item);
+    into.indices.end = item.indices.end;
+    return room;
+  }
+
+  batch& open_batch(std::size_t id, std::size_t device, range indices, std::size_t first_lane, std::size_t most_items) {
+    device_table& table = context_->table();
+    if (table.spare_batches.empty()) table.spare_batches.emplace_back();
+    batch& next = table.spare_batches.front();
     next.reset(id, {indices.begin, indices.begin});
+    next.reserve(most_items);
     next.first_lane = first_lane;
-    next.copy_seconds = work_->fetch_seconds(id, device, indices);
-    std::list<batch>& list = host.devices[device].list_for(next);
+    next.copy_seconds = context_->fetch_seconds(id, device, indices);
+    std::list<batch>& list = table.devices[device].list_for(next);
     next.onto_idle = list.empty();
-    list.splice(list.end(), host.spare_batches, host.spare_batches.begin());
+    list.splice(list.end(), table.spare_batches, table.spare_batches.begin());
     return next;
   }
 
   [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
     if (lanes == 1) return left;
-    const cost_map& map = work_->model(id).map;
-    const std::size_t grain = work_->group(id).grain;
+    const cost_map& map = context_->model(id).map;
+    const std::size_t grain = context_->group(id).grain;
     const std::size_t size = map.indices_for(left, map.work(left) / static_cast<double>(lanes));
     const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
     return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
@@ -99,15 +118,15 @@ class batcher {
 
   /// Completes the record of the device's newest batch, or withdraws it if it got no item.
   bool close_batch(std::size_t device, batch& next) {
-    device_table& host = work_->host;
-    device_state& state = host.devices[device];
+    device_table& table = context_->table();
+    device_state& state = table.devices[device];
     forecast_->invalidate(device);
     if (next.items.empty()) {
-      host.recycle(device, next);
+      table.recycle(device, next);
       return false;
     }
     next.width = next.items.size();
-    if (work_->job(next.task).split) next.seconds = work_->compute_seconds(next.task, device, next.indices);
+    if (context_->job(next.task).split) next.seconds = context_->compute_seconds(next.task, device, next.indices);
     if (next.width != state.last_issued_width) wait_for_other_widths(state, next);
     state.last_issued_width = next.width;
     for (const command* item : next.items) {
@@ -128,14 +147,14 @@ class batcher {
     if (state.in_flight.size() < 2 || state.traits.max_lanes == 1) return;
     for (command* earlier : std::prev(state.in_flight.end(), 2)->items) {
       for (command* item : next.items) {
-        if (item->lane != earlier->lane) command_pool::order(*earlier, *item);
+        if (item->step().lane != earlier->step().lane) command_pool::order(*earlier, *item);
       }
     }
   }
 
-  const schedule_context* work_;
+  schedule_context* context_;
   forecast* forecast_;
-  issuer* issuer_;
+  lowering* lowering_;
 };
 
 }  // namespace yoke::detail

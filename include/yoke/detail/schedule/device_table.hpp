@@ -8,10 +8,13 @@
 #include <yoke/detail/instruction/residency.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <memory>
 #include <set>
@@ -20,12 +23,11 @@
 
 namespace yoke::detail {
 
-/// When a share does not fit, this much of the budget is for streaming and the rest stays resident. A small memory
-/// gives more of itself, or its batches would be all overhead.
-inline double streaming_bytes(double budget) { return std::max(budget / 5, std::min(budget * 0.75, 32e6)); }
-
-/// Streamed batches that are in memory at once: arriving, running, being saved, and waiting to be freed.
-inline constexpr std::size_t streamed_batches = 6;
+/// When a share does not fit, this much of the budget is for streaming and the rest stays resident.
+inline double streaming_bytes(double budget) {
+  return std::max(budget * tuning::streaming::part_of_budget,
+                  std::min(budget * tuning::streaming::part_of_small_budget, tuning::streaming::enough_bytes));
+}
 
 /// Consecutive indices that a device was given at once, as one item on each of `width` streams.
 /// It is the unit that is sized and timed.
@@ -62,6 +64,12 @@ struct batch {
     indices = first;
   }
 
+  /// So that adding that many items, and ending them, allocates nothing.
+  void reserve(std::size_t most_items) {
+    items.reserve(most_items);
+    ended.reserve(most_items);
+  }
+
   void end_item(command& item, const outcome& result) {
     const double took = std::max(result.end - result.start, 1e-9);
     first_start = std::min(first_start, result.start);
@@ -72,14 +80,14 @@ struct batch {
     thread_seconds += result.thread_seconds > 0 ? result.thread_seconds : took - result.queued_seconds;
     queued_seconds += result.queued_seconds;
     skipped += result.skipped;
-    ended.push_back({item.device, item.indices, took});
+    ended.push_back({item.step().device, item.step().indices, took});
     std::erase(items, &item);
   }
 };
 
 /// Whether waiting for `earlier` can leave the device of `item` idle.
 inline bool holds_up(const command& earlier, const command& item) {
-  return earlier.what != action::run || earlier.device != item.device;
+  return earlier.step().what != action::run || earlier.step().device != item.step().device;
 }
 
 /// What the dispatcher knows of a device, whatever the task.
@@ -116,11 +124,13 @@ struct device_state {
 
   [[nodiscard]] std::list<batch>& list_for(const batch& which) { return which.first_lane == 0 ? in_flight : beside; }
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
-  [[nodiscard]] bool full() const { return has_memory() && spare_bytes < traits.memory->budget() / 64; }
+  [[nodiscard]] bool full() const {
+    return has_memory() && spare_bytes < traits.memory->budget() / tuning::streaming::full_divisor;
+  }
   /// The most that one batch may need outside the homes.
   [[nodiscard]] std::size_t guest_limit() const {
     const auto evicting = static_cast<std::size_t>(streaming_bytes(static_cast<double>(traits.memory->budget())));
-    return (full() ? evicting : spare_bytes) / streamed_batches;
+    return (full() ? evicting : spare_bytes) / tuning::streaming::batches;
   }
   [[nodiscard]] double upload_seconds(double bytes) const { return link_seconds(link_in, link_out, bytes); }
   [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
@@ -137,14 +147,20 @@ class device_table {
   std::vector<device_state> devices;
   command_pool commands;
   transfers copies{commands};
-  residency rooms;
+  residency memories;
   std::list<batch> spare_batches;
   bool has_device_memory = false;
   const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
+  /// Whether a loop with a flag makes another pass. Its first task has just read the flag on the host, and no writer
+  /// can have started since. Simulated devices compute no flags, and replace this.
+  std::function<bool(const task& loop, std::size_t passes)> loop_goes_on = [](const task& loop,
+                                                                              std::size_t /*passes*/) {
+    return *loop.accesses.front().buffer->host().data != std::byte{0};
+  };
 
   explicit device_table(const std::vector<device_traits>& listed)
-      : devices(listed.size()), rooms(memories_of(listed), copies) {
+      : devices(listed.size()), memories(memories_of(listed), copies) {
     for (std::size_t i = 0; i < listed.size(); ++i) devices[i].traits = listed[i];
     has_device_memory = std::ranges::any_of(devices, &device_state::has_memory);
   }
@@ -164,8 +180,7 @@ class device_table {
   /// For comparing devices. Their first samples include set-up, and differ by more than their latencies do, so until a
   /// device has more it is credited with the least that any has shown.
   [[nodiscard]] double comparable_latency(std::size_t device) const {
-    constexpr std::size_t enough_samples = 3;
-    if (devices[device].latency_samples >= enough_samples) return devices[device].latency;
+    if (devices[device].latency_samples >= tuning::latency::comparable_samples) return devices[device].latency;
     double least = 0;
     for (const device_state& each : devices) {
       if (each.latency > 0 && (least == 0 || each.latency < least)) least = each.latency;
@@ -204,10 +219,10 @@ class device_table {
 
  private:
   static std::vector<std::shared_ptr<device_memory>> memories_of(const std::vector<device_traits>& listed) {
-    std::vector<std::shared_ptr<device_memory>> memories;
-    memories.reserve(listed.size());
-    for (const device_traits& traits : listed) memories.push_back(traits.memory);
-    return memories;
+    std::vector<std::shared_ptr<device_memory>> all;
+    all.reserve(listed.size());
+    for (const device_traits& traits : listed) all.push_back(traits.memory);
+    return all;
   }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/detail/schedule/balancer.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -22,7 +22,7 @@ struct pending_range {
 
 /// One device's unstarted part of a task, in the order it will take it.
 struct task_queue {
-  std::vector<pending_range> pieces;
+  std::vector<pending_range> ranges;
   double work = 0;
   double link_rate = 0;  ///< Seconds of copying per unit of work, going by the last batch.
 };
@@ -36,6 +36,13 @@ struct task_progress {
   std::vector<task_queue> queues;  ///< By device. A last one is shared by all.
 };
 
+/// How one cohort's epoch went.
+struct cohort_epoch {
+  double seconds = 0;          ///< With any of its tasks open.
+  std::vector<double> finish;  ///< By device, from the cohort's start, as it would have been without stealing.
+  bool abrupt = false;         ///< A model has jumped.
+};
+
 /// The state of one epoch: which tasks are open, and who has which of their indices.
 class epoch_state {
  public:
@@ -44,16 +51,18 @@ class epoch_state {
   std::vector<std::size_t> ready;  ///< Unsplit tasks whose waits have ended. Whoever places them empties this.
   std::vector<cohort_epoch> cohorts;
 
-  explicit epoch_state(schedule_context& work)
-      : tasks(work.graph.tasks.size()), cohorts(work.fit.cohorts.size()), work_(&work), clocks_(cohorts.size()) {}
+  explicit epoch_state(schedule_context& context)
+      : tasks(context.graph.tasks.size()),
+        cohorts(context.layout.cohorts.size()),
+        context_(&context),
+        clocks_(cohorts.size()) {}
 
   [[nodiscard]] bool finished() const { return unfinished_tasks_ == 0; }
-  [[nodiscard]] std::size_t shared_queue() const { return work_->devices(); }
+  [[nodiscard]] std::size_t shared_queue() const { return context_->devices(); }
 
-  /// The dispatcher looks no further ahead than this, which keeps its cost per item independent of the graph's size.
-  [[nodiscard]] std::span<const std::size_t> horizon() const {
-    constexpr std::size_t most_tasks = 16;
-    return std::span(open).first(std::min(open.size(), most_tasks));
+  /// The open tasks that the policies consider.
+  [[nodiscard]] std::span<const std::size_t> lookahead() const {
+    return std::span(open).first(std::min(open.size(), tuning::lookahead_tasks));
   }
 
   void begin(double now) {
@@ -64,13 +73,13 @@ class epoch_state {
     for (std::size_t i = 0; i < cohorts.size(); ++i) {
       cohorts[i].seconds = 0;
       cohorts[i].abrupt = false;
-      cohorts[i].finish.assign(work_->devices(), 0.0);
+      cohorts[i].finish.assign(context_->devices(), 0.0);
       clocks_[i].open_tasks = 0;
-      clocks_[i].stolen_seconds.assign(work_->devices(), 0.0);
+      clocks_[i].stolen_seconds.assign(context_->devices(), 0.0);
     }
     for (std::size_t id = 0; id < tasks.size(); ++id) {
       arm(id);
-      work_->records[id].passes = 0;
+      context_->records[id].passes = 0;
       if (tasks[id].waits == 0) opening_.push_back(id);
     }
     open_pending(now);
@@ -78,20 +87,21 @@ class epoch_state {
 
   /// Whether everything that the indices depend on has been issued, and is sure to run.
   [[nodiscard]] bool can_issue(std::size_t id, range indices) const {
-    const task& job = work_->job(id);
-    for (const range_edge& edge : work_->graph.tasks[id].follows) {
+    const task& job = context_->job(id);
+    for (const range_edge& edge : context_->graph.tasks[id].follows) {
       const task_progress& before = tasks[edge.earlier];
-      if ((work_->stoppable ? before.unfinished : before.unissued) == 0) continue;
+      if ((context_->stoppable ? before.unfinished : before.unissued) == 0) continue;
       const range rows = job.window(*edge.mine, indices);
       const auto conflicts = [&](range theirs) {
-        return windows_overlap(work_->job(edge.earlier).window(*edge.theirs, theirs), rows, edge.mine->buffer->rows());
+        return windows_overlap(context_->job(edge.earlier).window(*edge.theirs, theirs), rows,
+                               edge.mine->buffer->rows());
       };
       for (const task_queue& queue : before.queues) {
-        if (std::ranges::any_of(queue.pieces, conflicts, &pending_range::indices)) return false;
+        if (std::ranges::any_of(queue.ranges, conflicts, &pending_range::indices)) return false;
       }
-      for (std::size_t device = 0; device < work_->devices(); ++device) {
-        if (!work_->may_cut_short(device)) continue;
-        for (const batch& each : work_->host.devices[device].in_flight) {
+      for (std::size_t device = 0; device < context_->devices(); ++device) {
+        if (!context_->may_cut_short(device)) continue;
+        for (const batch& each : context_->device(device).in_flight) {
           if (each.task == edge.earlier && conflicts(each.indices)) return false;
         }
       }
@@ -101,17 +111,20 @@ class epoch_state {
 
   /// Gives `to` whatever `from` has of `indices`, and is free to give.
   void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices, bool anchor = false) {
-    const task_model& model = work_->model(id);
-    std::vector<double>& stolen = clocks_[work_->group(id).cohort].stolen_seconds;
+    const task_model& model = context_->model(id);
+    std::vector<double>& stolen = clocks_[context_->group(id).cohort].stolen_seconds;
     task_queue& queue = tasks[id].queues[to];
     remove(id, from, indices, [&](const pending_range& whole, range part) {
       if (whole.anchored) return false;
       enqueue(id, queue, {part, false, true, anchor});
-      if (from != shared_queue()) stolen[from] -= model.rate(work_->host, from) * model.map.work(part);
-      stolen[to] += work_->compute_seconds(id, to, part);
+      if (from != shared_queue()) stolen[from] -= model.rate(context_->table(), from) * model.map.work(part);
+      stolen[to] += context_->compute_seconds(id, to, part);
       return true;
     });
   }
+
+  /// Of an unsplit task.
+  void mark_issued(std::size_t id) { tasks[id].unissued = 0; }
 
   void mark_issued(std::size_t id, std::size_t from, range indices) {
     remove(id, from, indices, [](const pending_range& /*whole*/, range /*part*/) { return true; });
@@ -124,18 +137,18 @@ class epoch_state {
 
   /// Whether it is a merge that has not been issued, though some indices have added to its sums.
   [[nodiscard]] bool has_sums_waiting(std::size_t id) const {
-    const std::optional<sum_source>& merges = work_->job(id).merges;
+    const std::optional<sum_source>& merges = context_->job(id).merges;
     if (!merges || tasks[id].unissued == 0) return false;
     std::size_t source = id;
-    while (work_->graph.tasks[source].origin != merges->task) --source;
-    return tasks[source].unfinished < work_->job(source).size;
+    while (context_->graph.tasks[source].origin != merges->task) --source;
+    return tasks[source].unfinished < context_->job(source).size;
   }
 
   void mark_finished(std::size_t id, std::size_t device, range indices, double now) {
     const bool last = (tasks[id].unfinished -= indices.size()) == 0;
-    if (work_->job(id).split) clock_finish(work_->group(id).cohort, device, last, now);
+    if (context_->job(id).split) clock_finish(context_->group(id).cohort, device, last, now);
     if (!last) return;
-    work_->records[id].span = now - work_->records[id].opened_at;
+    context_->records[id].span = now - context_->records[id].opened_at;
     finish(id);
     open_pending(now);
   }
@@ -147,20 +160,20 @@ class epoch_state {
     std::vector<double> stolen_seconds;  // What each device has gained by stealing, or lost.
   };
 
-  /// Takes out of a queue those parts of `indices` that `takes(piece, part)`.
+  /// Takes out of a queue those parts of `indices` that `takes(whole, part)`.
   template <class Takes>
   void remove(std::size_t id, std::size_t from, range indices, Takes takes) {
     task_queue& queue = tasks[id].queues[from];
-    for (std::size_t i = 0; i < queue.pieces.size(); ++i) {
-      const pending_range whole = queue.pieces[i];
+    for (std::size_t i = 0; i < queue.ranges.size(); ++i) {
+      const pending_range whole = queue.ranges[i];
       const range part = intersection(whole.indices, indices);
       if (part.empty() || !takes(whole, part)) continue;
-      queue.pieces[i].indices = {part.end, whole.indices.end};
+      queue.ranges[i].indices = {part.end, whole.indices.end};
       if (part.begin > whole.indices.begin) {
-        queue.pieces.insert(queue.pieces.begin() + static_cast<std::ptrdiff_t>(i), whole)->indices.end = part.begin;
+        queue.ranges.insert(queue.ranges.begin() + static_cast<std::ptrdiff_t>(i), whole)->indices.end = part.begin;
       }
     }
-    std::erase_if(queue.pieces, [](const pending_range& each) { return each.indices.empty(); });
+    std::erase_if(queue.ranges, [](const pending_range& each) { return each.indices.empty(); });
     total_work(id, queue);
   }
 
@@ -171,22 +184,22 @@ class epoch_state {
     if (!closes_task || --clock.open_tasks > 0) return;
     epoch.seconds += now - clock.opened_at;
     for (std::size_t each = 0; each < epoch.finish.size(); ++each) {
-      const auto has_share = [&](std::size_t id) { return !work_->fit.groups[id].shares[each].empty(); };
+      const auto has_share = [&](std::size_t id) { return !context_->layout.groups[id].shares[each].empty(); };
       const double unstolen = epoch.finish[each] - std::exchange(clock.stolen_seconds[each], 0.0);
       epoch.finish[each] =
-          std::ranges::any_of(work_->fit.cohorts[cohort].groups, has_share) ? std::max(unstolen, 0.0) : 0;
+          std::ranges::any_of(context_->layout.cohorts[cohort].groups, has_share) ? std::max(unstolen, 0.0) : 0;
     }
   }
 
   void arm(std::size_t id) {
-    tasks[id].waits = work_->graph.tasks[id].waits;
-    tasks[id].unissued = tasks[id].unfinished = work_->job(id).size;
+    tasks[id].waits = context_->graph.tasks[id].waits;
+    tasks[id].unissued = tasks[id].unfinished = context_->job(id).size;
     tasks[id].passes = 0;
   }
 
   void finish(std::size_t id) {
     --unfinished_tasks_;
-    const std::size_t other_end = work_->graph.tasks[id].other_end;
+    const std::size_t other_end = context_->graph.tasks[id].other_end;
     // A pass that found nothing to run would be repeated without end, and without a chance to stop it.
     if (other_end < id && has_passes_left(other_end) && tasks[other_end].opened_before != opened_) {
       go_round(other_end, id);
@@ -196,17 +209,17 @@ class epoch_state {
       unfinished_tasks_ -= other_end - id;
       id = other_end;
     }
-    for (const std::size_t next : work_->graph.tasks[id].opened_by_end) release(next);
+    for (const std::size_t next : context_->graph.tasks[id].opened_by_end) release(next);
   }
 
   [[nodiscard]] bool has_passes_left(std::size_t first) const {
-    return tasks[first].passes < work_->job(first).opens->passes;
+    return tasks[first].passes < context_->job(first).opens->passes;
   }
 
-  /// The loop's first task has just read its flag on the host, and no writer can have started since.
   bool begins_pass(std::size_t first) {
-    const std::vector<access>& flag = work_->job(first).accesses;
-    if (!has_passes_left(first) || (!flag.empty() && *flag.front().buffer->host().data == std::byte{0})) return false;
+    const task& loop = context_->job(first);
+    if (!has_passes_left(first)) return false;
+    if (!loop.accesses.empty() && !context_->table().loop_goes_on(loop, tasks[first].passes)) return false;
     ++tasks[first].passes;
     tasks[first].opened_before = opened_;
     return true;
@@ -228,8 +241,8 @@ class epoch_state {
     while (!opening_.empty()) {
       const std::size_t id = opening_.back();
       opening_.pop_back();
-      const task& job = work_->job(id);
-      task_record& record = work_->records[id];
+      const task& job = context_->job(id);
+      task_record& record = context_->records[id];
       record = {record.passes + 1, 0, now, record.span};
       opened_ += job.size > 0 ? 1 : 0;
       if (job.size == 0) {
@@ -243,62 +256,62 @@ class epoch_state {
   }
 
   void open_split(std::size_t id, double now) {
-    work_->model(id).forget_epoch();  // In a loop it learns from its last pass.
-    const task_group& group = work_->group(id);
+    context_->model(id).forget_epoch();  // In a loop it learns from its last pass.
+    const task_group& group = context_->group(id);
     std::vector<task_queue>& queues = tasks[id].queues;
-    queues.resize(work_->devices() + 1);
+    queues.resize(context_->devices() + 1);
     for (std::size_t device = 0; device < queues.size(); ++device) {
       task_queue& queue = queues[device];
-      queue.pieces.clear();
+      queue.ranges.clear();
       queue.work = queue.link_rate = 0;
-      if (work_->rules().shared_queue && group.pinned.empty()) {
+      if (context_->rules().shared_queue && group.pinned.empty()) {
         if (device == shared_queue()) enqueue(id, queue, {{0, group.size}});
       } else if (device != shared_queue() && !group.shares[device].empty()) {
         enqueue(id, queue, {group.shares[device]});
       }
     }
-    const auto rank = [&](std::size_t each) { return work_->graph.tasks[each].rank; };
+    const auto rank = [&](std::size_t each) { return context_->graph.tasks[each].rank; };
     open.insert(std::ranges::upper_bound(open, rank(id), {}, rank), id);
     cohort_clock& clock = clocks_[group.cohort];
     if (clock.open_tasks++ == 0) clock.opened_at = now;
-    for (const std::size_t next : work_->graph.tasks[id].opened_by_start) release(next);
+    for (const std::size_t next : context_->graph.tasks[id].opened_by_start) release(next);
   }
 
   /// Sets the rows at the low end aside when they depend on a neighbour; those at the high end come last anyway.
   /// Rows at the seam of a periodic buffer are set aside at both ends, since they are copied to be contiguous.
   void enqueue(std::size_t id, task_queue& queue, const pending_range& added) const {
     const range indices = added.indices;
-    const task& job = work_->job(id);
+    const task& job = context_->job(id);
     std::size_t reach = 0;
     bool periodic = false;
     for (const access& through : job.accesses) {
       reach = std::max(reach, std::min(through.map.reach, job.size));
       periodic = periodic || through.map.kind == mapping::rule::periodic;
     }
-    for (const range_edge& edge : work_->graph.tasks[id].follows)
+    for (const range_edge& edge : context_->graph.tasks[id].follows)
       reach = std::max(reach, std::min(edge.theirs->map.reach, job.size));
-    const std::size_t grain = work_->group(id).grain;
+    const std::size_t grain = context_->group(id).grain;
     reach = round_up(reach, grain);
 
     range inner = indices;
-    if (reach > 0 && indices.size() / 4 >= reach) {
+    if (reach > 0 && indices.size() / tuning::halos_to_reorder >= reach) {
       if (indices.begin > 0 || periodic) inner.begin += reach;
       if (indices.end == job.size && periodic) inner.end = round_down(inner.end - reach, grain);
     }
-    const auto first_border = std::ranges::find(queue.pieces, true, &pending_range::border);
-    queue.pieces.insert(first_border, {inner, false, added.stolen, added.anchored});
-    if (inner.end < indices.end) queue.pieces.push_back({{inner.end, indices.end}, true, added.stolen, added.anchored});
+    const auto first_border = std::ranges::find(queue.ranges, true, &pending_range::border);
+    queue.ranges.insert(first_border, {inner, false, added.stolen, added.anchored});
+    if (inner.end < indices.end) queue.ranges.push_back({{inner.end, indices.end}, true, added.stolen, added.anchored});
     if (inner.begin > indices.begin)
-      queue.pieces.push_back({{indices.begin, inner.begin}, true, added.stolen, added.anchored});
+      queue.ranges.push_back({{indices.begin, inner.begin}, true, added.stolen, added.anchored});
     total_work(id, queue);
   }
 
   void total_work(std::size_t id, task_queue& queue) const {
     queue.work = 0;
-    for (const pending_range& each : queue.pieces) queue.work += work_->model(id).map.work(each.indices);
+    for (const pending_range& each : queue.ranges) queue.work += context_->model(id).map.work(each.indices);
   }
 
-  schedule_context* work_;
+  schedule_context* context_;
   std::vector<cohort_clock> clocks_;
   std::vector<std::size_t> opening_;
   std::size_t unfinished_tasks_ = 0;

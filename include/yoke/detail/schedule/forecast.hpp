@@ -2,6 +2,7 @@
 
 #include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,7 +11,9 @@
 namespace yoke::detail {
 
 /// How much to believe that a batch which took `seconds` shows the pace of the next `ahead` seconds.
-inline double evidence(double seconds, double ahead) { return seconds / (seconds + 0.1 * ahead + 1e-12); }
+inline double evidence(double seconds, double ahead) {
+  return seconds / (seconds + tuning::pace::half_evidence * ahead + 1e-12);
+}
 
 /// When each device will be through with what it has.
 class forecast {
@@ -23,8 +26,8 @@ class forecast {
     [[nodiscard]] double finish() const { return free_at + queued; }
   };
 
-  forecast(const schedule_context& work, const epoch_state& state)
-      : work_(&work), epoch_state_(&state), outlooks_(work.devices()) {}
+  forecast(const schedule_context& context, const epoch_state& state)
+      : context_(&context), epoch_(&state), outlooks_(context.devices()) {}
 
   [[nodiscard]] double now() const { return now_; }
 
@@ -32,11 +35,22 @@ class forecast {
   void set_time(double now) {
     now_ = now;
     ++moment_;
+    ++revision_;
     if (now == 0) fair_.clear();
   }
 
-  /// Its queues or batches have changed.
+  /// It has been given a batch.
   void invalidate(std::size_t device) { outlooks_[device].moment = 0; }
+
+  /// Work has moved between the two.
+  void invalidate(std::size_t from, std::size_t to) {
+    invalidate(from);
+    invalidate(to);
+    ++revision_;
+  }
+
+  /// Changes whenever the order in which the devices will finish may have.
+  [[nodiscard]] std::size_t revision() const { return revision_; }
 
   [[nodiscard]] const outlook& of(std::size_t device) const {
     entry& cached = outlooks_[device];
@@ -46,27 +60,27 @@ class forecast {
 
   /// Seconds per unit of work that a device needs for a task's queue, copies included.
   [[nodiscard]] double queue_rate(std::size_t id, std::size_t device) const {
-    return work_->combined_seconds(device, work_->model(id).rate_now(work_->host, device),
-                                   epoch_state_->tasks[id].queues[device].link_rate);
+    return context_->combined_seconds(device, context_->model(id).rate_now(context_->table(), device),
+                                      epoch_->tasks[id].queues[device].link_rate);
   }
 
   /// When all would finish if this task's work could be passed round freely.
   [[nodiscard]] double fair_finish(std::size_t id) const {
     double weighted = 0;
     double speeds = 0;
-    for (std::size_t device = 0; device < work_->devices(); ++device) {
-      const double rate = work_->fit.allowed[id][device] ? queue_rate(id, device) * of(device).stretch : 0;
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      const double rate = context_->layout.allowed[id][device] ? queue_rate(id, device) * of(device).stretch : 0;
       if (rate <= 0) continue;
       weighted += of(device).finish() / rate;
       speeds += 1 / rate;
     }
-    return speeds > 0 ? (weighted + epoch_state_->tasks[id].queues.back().work) / speeds : forever;
+    return speeds > 0 ? (weighted + epoch_->tasks[id].queues.back().work) / speeds : forever;
   }
 
   /// The same, recently. One device's completion changes it little when there are many, and asking all of them at
   /// each would make an item's cost grow with their number.
   [[nodiscard]] double recent_fair_finish(std::size_t id) const {
-    std::erase_if(fair_, [&](const fair_entry& each) { return moment_ - each.moment > work_->devices() / 2; });
+    std::erase_if(fair_, [&](const fair_entry& each) { return moment_ - each.moment > context_->devices() / 2; });
     const auto known = std::ranges::find(fair_, id, &fair_entry::task);
     return known != fair_.end() ? known->finish : fair_.emplace_back(fair_entry{id, moment_, fair_finish(id)}).finish;
   }
@@ -84,18 +98,18 @@ class forecast {
   };
 
   [[nodiscard]] outlook compute(std::size_t device) const {
-    const device_state& state = work_->host.devices[device];
+    const device_state& state = context_->device(device);
     outlook result;
-    for (const std::size_t id : epoch_state_->horizon()) {
-      const task_queue& queue = epoch_state_->tasks[id].queues[device];
-      if (!queue.pieces.empty())
-        result.queued += work_->model(id).on[device].fixed() + queue.work * queue_rate(id, device);
+    for (const std::size_t id : epoch_->lookahead()) {
+      const task_queue& queue = epoch_->tasks[id].queues[device];
+      if (!queue.ranges.empty())
+        result.queued += context_->model(id).on[device].fixed() + queue.work * queue_rate(id, device);
     }
     double end = state.last_heard;
     for (const batch& each : state.in_flight) {
       const double start = std::max(end, (each.waits > 0 ? std::max(each.unblocked_at, now_) : each.unblocked_at));
       const double seconds =
-          work_->job(each.task).split ? work_->compute_seconds(each.task, device, each.indices) : each.seconds;
+          context_->job(each.task).split ? context_->compute_seconds(each.task, device, each.indices) : each.seconds;
       end = start + seconds * result.stretch;
       if (&each != &state.in_flight.front() || end >= now_) continue;
       const double elapsed = now_ - start;
@@ -107,11 +121,12 @@ class forecast {
     return result;
   }
 
-  const schedule_context* work_;
-  const epoch_state* epoch_state_;
+  const schedule_context* context_;
+  const epoch_state* epoch_;
   mutable std::vector<entry> outlooks_;
   mutable std::vector<fair_entry> fair_;
   std::size_t moment_ = 1;
+  std::size_t revision_ = 1;
   double now_ = 0;
 };
 

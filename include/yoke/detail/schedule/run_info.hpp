@@ -39,4 +39,12 @@ struct run_info {
   }
 };
 
+/// What a run has done so far.
+struct run_totals {
+  std::size_t epochs = 0;
+  bool stopped = false;
+  std::vector<device_report> devices;
+  run_info info;
+};
+
 }  // namespace yoke::detail

@@ -2,10 +2,12 @@
 
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
-#include <yoke/detail/schedule/layout.hpp>
-#include <yoke/detail/schedule/model_cache.hpp>
+#include <yoke/detail/schedule/graph_layout.hpp>
+#include <yoke/detail/schedule/model/model_cache.hpp>
+#include <yoke/detail/schedule/model/task_model.hpp>
 #include <yoke/detail/schedule/strategy.hpp>
-#include <yoke/detail/schedule/task_model.hpp>
+#include <yoke/detail/tuning/balancing.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -23,15 +25,14 @@ struct task_record {
   double span = 0;
 };
 
-/// One graph on one machine, with what has been learnt about it. Every part of the dispatcher works on this.
-struct schedule_context {
-  device_table& host;
+/// One graph on some devices, with what has been learnt about it. Nothing can be changed through a const reference,
+/// which is all that a policy gets.
+class schedule_context {
+ public:
   const strategy& chosen;
   const task_graph& graph;
-  graph_models& learnt;
-  layout fit;
+  graph_layout layout;
   std::vector<std::size_t> split_tasks;
-  std::vector<task_model*> models;  ///< Null for an unsplit task.
   std::vector<task_record> records;
   /// By buffer: the host rewrites it before every epoch.
   std::vector<bool> fresh;
@@ -44,56 +45,67 @@ struct schedule_context {
   /// It has been. Items in flight read this.
   std::atomic<bool> stopped = false;
 
+  /// Summed over the finished epochs.
+  double seconds_run = 0;
+
   schedule_context(device_table& devices, const strategy& policy, const task_graph& compiled,
                    const unsupported_reason_finder& unsupported_reason, graph_models& so_far)
-      : host(devices),
-        chosen(policy),
+      : chosen(policy),
         graph(compiled),
-        learnt(so_far),
-        fit(graph, host, unsupported_reason),
-        models(graph.tasks.size()),
+        layout(graph, devices, unsupported_reason),
         records(graph.tasks.size()),
-        fresh(graph.buffers.size()) {
-    for (std::size_t id = 0; id < models.size(); ++id) {
+        fresh(graph.buffers.size()),
+        table_(&devices),
+        learnt_(&so_far),
+        models_(graph.tasks.size()) {
+    for (std::size_t id = 0; id < models_.size(); ++id) {
       if (!job(id).split) continue;
-      models[id] = learnt.models[graph.tasks[id].origin].get();
+      models_[id] = so_far.model(graph.tasks[id].origin);
       if (job(id).size > 0) split_tasks.push_back(id);
     }
   }
 
+  [[nodiscard]] const device_table& table() const { return *table_; }
+  [[nodiscard]] device_table& table() { return *table_; }
+  [[nodiscard]] const device_state& device(std::size_t number) const { return table_->devices[number]; }
+  [[nodiscard]] device_state& device(std::size_t number) { return table_->devices[number]; }
+  [[nodiscard]] const graph_models& learnt() const { return *learnt_; }
+  [[nodiscard]] graph_models& learnt() { return *learnt_; }
+  /// Of a split task.
+  [[nodiscard]] const task_model& model(std::size_t id) const { return *models_[id]; }
+  [[nodiscard]] task_model& model(std::size_t id) { return *models_[id]; }
+
   [[nodiscard]] const policy_rules& rules() const { return chosen.rules; }
-  [[nodiscard]] std::size_t devices() const { return host.devices.size(); }
+  [[nodiscard]] std::size_t devices() const { return table_->devices.size(); }
   [[nodiscard]] const task& job(std::size_t id) const { return *graph.tasks[id].job; }
-  [[nodiscard]] task_model& model(std::size_t id) const { return *models[id]; }
-  [[nodiscard]] const task_group& group(std::size_t id) const { return fit.groups[fit.group_of[id]]; }
+  [[nodiscard]] const task_group& group(std::size_t id) const { return layout.groups[layout.group_of[id]]; }
 
   /// Whether a stop may leave some indices of an item there unrun. Its rows count as written from its issue, so they
   /// must hold their old values until then, and no item may be queued behind it that needs its results.
   [[nodiscard]] bool may_cut_short(std::size_t device) const {
-    return stoppable && host.devices[device].traits.stops_mid_item;
+    return stoppable && table_->devices[device].traits.stops_mid_item;
   }
 
   /// The epochs over which an investment may pay. Users call run() in a loop, so a graph that has run for long is
   /// likely to run as long again.
   [[nodiscard]] double horizon() const {
-    constexpr std::size_t when_unknown = 16;
-    return static_cast<double>(std::max(epochs_left == 0 ? when_unknown : epochs_left, learnt.epochs));
+    return static_cast<double>(std::max(epochs_left == 0 ? tuning::unknown_epochs : epochs_left, learnt_->epochs));
   }
 
   /// What a batch of a split task would take just now.
   [[nodiscard]] double compute_seconds(std::size_t id, std::size_t device, range indices) const {
     const task_model& costs = model(id);
-    return costs.on[device].fixed() + costs.rate_now(host, device) * costs.map.work(indices);
+    return costs.on[device].fixed() + costs.rate_now(*table_, device) * costs.map.work(indices);
   }
 
   /// What it would take to bring a device the inputs of some indices.
   [[nodiscard]] double fetch_seconds(std::size_t id, std::size_t device, range indices) const {
-    if (!host.has_device_memory) return 0;
+    if (!table_->has_device_memory) return 0;
     const task& reader = job(id);
     double seconds = 0;
     for (const access& through : reader.accesses) {
       if (!through.reads() || through.mode == access_mode::value) continue;
-      seconds += host.fetch_seconds(device, *through.buffer, reader.window(through, indices));
+      seconds += table_->fetch_seconds(device, *through.buffer, reader.window(through, indices));
     }
     return seconds;
   }
@@ -107,18 +119,31 @@ struct schedule_context {
       const access& through = reader.accesses[i];
       if (!through.reads() || through.mode == access_mode::value) continue;
       const range window = reader.window(through, indices);
-      const device_state& state = host.devices[device];
+      const device_state& state = table_->devices[device];
       const replica* at = through.buffer->find_replica(state.traits.memory.get());
       const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
       if (!at_home || !must_reach_home(graph.tasks[id].buffers[i]))
-        seconds += host.fetch_seconds(device, *through.buffer, window);
+        seconds += table_->fetch_seconds(device, *through.buffer, window);
     }
     return seconds;
   }
 
+  /// The bytes that an item needs outside the device's homes.
+  [[nodiscard]] std::size_t guest_bytes(std::size_t id, std::size_t device, range indices) const {
+    const device_memory* memory = table_->devices[device].traits.memory.get();
+    std::size_t bytes = 0;
+    for (const access& through : job(id).accesses) {
+      if (through.map.same_for_all()) continue;  // No smaller item would need less.
+      const replica* at = through.mode == access_mode::accumulate ? nullptr : through.buffer->find_replica(memory);
+      const range window = job(id).window(through, indices);
+      if (at == nullptr || !contains(at->home, window)) bytes += through.buffer->bytes_of(window);
+    }
+    return bytes;
+  }
+
   [[nodiscard]] bool must_reach_home(std::size_t position) const {
     const bool constant = !graph.buffers[position].written && !fresh[position];
-    return carried_over(position) || (constant && epochs_left != 1 && learnt.epochs > 0);
+    return carried_over(position) || (constant && epochs_left != 1 && learnt_->epochs > 0);
   }
 
   /// Whether the next epoch will read what the split tasks of this one write to a buffer.
@@ -129,24 +154,27 @@ struct schedule_context {
 
   /// Computing and copying together.
   [[nodiscard]] double combined_seconds(std::size_t device, double compute, double copy) const {
-    return host.devices[device].traits.copies_overlap ? std::max(compute, copy) : compute + copy;
+    return table_->devices[device].traits.copies_overlap ? std::max(compute, copy) : compute + copy;
   }
 
   /// The indices in a batch while nothing is known.
   [[nodiscard]] std::size_t first_size(std::size_t id) const {
     const std::size_t grain = group(id).grain;
-    return std::max(round_down(job(id).size / (8192 * host.listed()), grain), 2 * grain);
+    return std::max(round_down(job(id).size / (tuning::batch::first_divisor * table_->listed()), grain), 2 * grain);
   }
 
   /// A shorter batch spends too much of its time on its own overhead, or ends before the next can be queued.
   [[nodiscard]] double shortest_batch(std::size_t id, std::size_t device) const {
-    constexpr double fixed_costs = 30;
-    constexpr double dispatch_floor = 30e-6;
     const task_cost& cost = model(id).on[device];
     const auto streams = static_cast<double>(cost.streams.streams());
-    return std::max(
-        {fixed_costs * cost.fixed() * std::sqrt(streams), 1.5 * host.devices[device].latency, dispatch_floor});
+    return std::max({tuning::batch::fixed_costs * cost.fixed() * std::sqrt(streams),
+                     tuning::batch::latencies * table_->devices[device].latency, tuning::batch::least_seconds});
   }
+
+ private:
+  device_table* table_;
+  graph_models* learnt_;
+  std::vector<task_model*> models_;
 };
 
 }  // namespace yoke::detail

@@ -2,9 +2,9 @@
 
 #include <yoke/detail/graph/fused_graph.hpp>
 #include <yoke/detail/schedule/dispatcher.hpp>
-#include <yoke/detail/schedule/fuser.hpp>
-#include <yoke/detail/schedule/model_cache.hpp>
+#include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/report_builder.hpp>
+#include <yoke/detail/schedule/unsplit/fuser.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -15,19 +15,22 @@
 
 namespace yoke::detail {
 
-/// One graph on one machine, over all its runs. It makes a new dispatcher when the graph changes, and when tasks are
+/// One graph on some devices, over all its runs. It makes a new dispatcher when the graph changes, and when tasks are
 /// fused or come apart, and hands each what the others have learnt.
 class session {
  public:
-  session(device_table& host, strategy policy, unsupported_reason_finder unsupported_reason, model_cache& known)
-      : host_(&host), policy_(std::move(policy)), unsupported_reason_(std::move(unsupported_reason)), known_(&known) {}
+  session(device_table& table, strategy policy, unsupported_reason_finder unsupported_reason, model_cache& known)
+      : table_(&table),
+        policy_(std::move(policy)),
+        unsupported_reason_(std::move(unsupported_reason)),
+        known_(&known) {}
 
   /// Before each epoch. Throws when some task can run on no device.
   dispatcher& prepare(const std::shared_ptr<const task_graph>& whole) {
     const bool has_news = std::exchange(epochs_seen_, learnt_.epochs) != learnt_.epochs;
     if (whole != whole_ || !schedule_) {
       start_from(whole);
-    } else if (has_news && policy_.rules.retune && policy_.rules.fuse_tasks && fuser_->review(schedule_->work())) {
+    } else if (has_news && policy_.rules.retune && policy_.rules.fuse_tasks && fuser_->review(schedule_->context())) {
       fuse();
     }
     return *schedule_;
@@ -35,7 +38,14 @@ class session {
 
   /// After each epoch that has not failed. `epoch` counts from the run's start.
   void account(std::size_t epoch, double seconds, run_info& info) const {
-    accounts_.add_epoch(*schedule_, epoch, seconds, info);
+    accounts_.add_epoch(*schedule_, *table_, epoch, seconds, info);
+  }
+
+  /// The host ran out of memory, perhaps in the middle of an update. The next epoch starts afresh, from what the model
+  /// cache knows of the tasks' names. No command is in flight.
+  void discard() noexcept {
+    schedule_.reset();
+    learnt_ = {};
   }
 
   /// Null before the first epoch.
@@ -49,21 +59,21 @@ class session {
     fused_.reset();
     whole_ = whole;
     fuser_.emplace(*whole);
-    known_->equip(learnt_, *whole, *host_, policy_.rules);
-    schedule_ = std::make_unique<dispatcher>(*host_, policy_, *whole, unsupported_reason_, learnt_);
-    notes_ = schedule_->work().fit.notes;
-    accounts_.start_from(schedule_->work());
+    known_->equip(learnt_, *whole, *table_, policy_.rules);
+    schedule_ = std::make_unique<dispatcher>(*table_, policy_, *whole, unsupported_reason_, learnt_);
+    notes_ = schedule_->context().layout.notes;
+    accounts_.start_from(schedule_->context());
   }
 
   void fuse() {
     schedule_.reset();
     fused_.emplace(*whole_, fuser_->clusters());
-    learnt_.durations->resize(whole_->tasks.size());
-    learnt_.durations->resize(whole_->tasks.size() + fuser_->clusters().size());
-    schedule_ = std::make_unique<dispatcher>(*host_, policy_, fused_->graph, unsupported_reason_, learnt_);
+    learnt_.durations().resize(whole_->tasks.size());
+    learnt_.durations().resize(whole_->tasks.size() + fuser_->clusters().size());
+    schedule_ = std::make_unique<dispatcher>(*table_, policy_, fused_->graph, unsupported_reason_, learnt_);
   }
 
-  device_table* host_;
+  device_table* table_;
   strategy policy_;
   unsupported_reason_finder unsupported_reason_;
   model_cache* known_;

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/detail/tuning/memory.hpp>
+#include <yoke/detail/util/capacity.hpp>
 
 #include <algorithm>
 #include <chrono>
@@ -32,6 +33,8 @@ class memory_arbiter {
     [[nodiscard]] bool is_worth_waiting_for() const { return in_epoch && run->blocked_bodies == 0; }
   };
 
+  /// enrol() then cannot throw.
+  void prepare_to_enrol() { reserve_one_more(claims_); }
   void enrol(claim& added) { claims_.push_back(&added); }
 
   void count_memory(std::size_t budget) { plenty_ = std::min(plenty_, budget / tuning::arbiter::copies); }

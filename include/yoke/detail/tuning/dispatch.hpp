@@ -45,6 +45,11 @@ inline constexpr double calm_queued_part = 0.25;
 inline constexpr double unqueued_part = 0.6;
 inline constexpr double unqueued_part_of_epoch = 0.38;
 
+/// Each of this many devices in a row takes a slightly smaller part, or all would report at the same instants and
+/// queue for the dispatcher.
+inline constexpr std::size_t stagger_period = 8;
+inline constexpr double stagger = 0.015;
+
 /// A device whose batches vary by less than this needs no fine grain at the end.
 inline constexpr double calm_noise = 0.03;
 /// Its batch is no shorter than either of these. Keeping work back for thieves then costs under 1%.

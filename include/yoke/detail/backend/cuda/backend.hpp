@@ -4,13 +4,13 @@
 #include <yoke/detail/backend/cuda/image_probe.hpp>
 #include <yoke/detail/backend/cuda/peer_link.hpp>
 #include <yoke/detail/backend/cuda/stream_pool.hpp>
+#include <yoke/detail/backend/gpu_streams.hpp>
 #include <yoke/detail/device/device_descriptor.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <exception>
 #include <map>
 #include <memory>
 #include <set>
@@ -22,7 +22,7 @@ namespace yoke::detail {
 /// One GPU, or some of its SMs, as a device. Commands go to streams by kind, so that copies overlap kernels.
 class cuda_backend final : public backend {
  public:
-  static constexpr std::size_t max_lanes = 16;
+  static constexpr std::size_t max_lanes = gpu_streams::lanes;
 
   /// Throws yoke::error when the GPU is unusable.
   cuda_backend(completion_sink& sink, const gpu_settings& settings)
@@ -66,19 +66,14 @@ class cuda_backend final : public backend {
                open_peer_link(*device_.memory, *peer->device_.memory);
   }
 
-  void submit(command& next) noexcept override {
-    pending_command posted(next);
-    posted.after.reserve(next.after.size());
+  void submit(command& next) override {
+    stream_pool& pool = pool_at(gpu_streams::of(next.step()));
+    auto posted = std::make_unique<pending_command>(next);
+    posted->after.reserve(next.after.size());
     for (const predecessor& link : next.after)
-      posted.after.push_back(std::static_pointer_cast<command_event>(link.earlier->token));
-    next.token = posted.own;
-    stream_pool* pool = pools_[local_stream].get();
-    try {
-      pool = &pool_at(stream_for(next));
-    } catch (const error&) {
-      posted.fail(std::current_exception());  // It may not be completed from here, so a pool that exists reports it.
-    }
-    pool->post(std::move(posted));
+      posted->after.push_back(std::static_pointer_cast<command_event>(link.earlier->token));
+    next.token = posted->own;
+    pool.post(std::move(posted));
   }
 
  private:
@@ -108,26 +103,7 @@ class cuda_backend final : public backend {
         device_(shared_->device),
         traits_(traits_of(device_)),
         first_lane_(shared_->lanes_taken) {
-    pool_at(local_stream);
     shared_->lanes_taken += max_lanes;
-  }
-
-  // The lanes come first. A peer copy waits for another GPU's kernel, so it must not stand in front of uploads.
-  static constexpr std::size_t upload_stream = max_lanes;
-  static constexpr std::size_t download_stream = max_lanes + 1;
-  static constexpr std::size_t peer_stream = max_lanes + 2;
-  static constexpr std::size_t local_stream = max_lanes + 3;
-
-  static std::size_t stream_for(const command& next) {
-    switch (next.what) {
-      case action::run: return next.lane;
-      case action::upload: return upload_stream;
-      case action::download: return download_stream;
-      case action::peer: return peer_stream;
-      case action::move:
-      case action::zero: break;
-    }
-    return local_stream;
   }
 
   stream_pool& pool_at(std::size_t stream) {
@@ -158,7 +134,7 @@ class cuda_backend final : public backend {
   open_gpu& device_;
   device_traits traits_;
   std::size_t first_lane_;
-  std::array<std::unique_ptr<stream_pool>, local_stream + 1> pools_;  // Started by their first command.
+  std::array<std::unique_ptr<stream_pool>, gpu_streams::count> pools_;  // Started by their first command.
 };
 
 /// A named type, so that partition() can get the settings back out of a descriptor.

@@ -8,7 +8,6 @@
 #include <map>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 namespace yoke::detail {
 
@@ -27,67 +26,78 @@ class block_cache {
     const std::size_t capacity = best->first;
     if (capacity - bytes > std::min(bytes / tuning::cuda::block_waste_divisor, most_waste_ - waste_)) return nullptr;
     std::byte* const block = best->second.block;
-    lend(block, capacity, bytes);
-    idle_.erase(best);
+    loan& made = lend(block, capacity, bytes);
+    made.entry = idle_.extract(best);
     idle_bytes_ -= capacity;
     return block;
   }
 
   /// A block fresh from the driver, in use.
-  void adopt(std::byte* block, std::size_t bytes) { lend(block, bytes, bytes); }
+  void adopt(std::byte* block, std::size_t bytes) {
+    auto entry = idle_.extract(idle_.emplace(bytes, idle_block{block}));
+    lend(block, bytes, bytes).entry = std::move(entry);
+  }
 
-  void release(std::byte* block) {
-    const loan ended = lent_.extract(block).mapped();
+  void release(std::byte* block) noexcept {
+    loan ended = std::move(lent_.extract(block).mapped());
     lent_bytes_ -= ended.capacity;
     waste_ -= ended.waste;
-    idle_.emplace(ended.capacity, idle_block{block, releases_++});
+    ended.entry.mapped().since = releases_++;
+    idle_.insert(std::move(ended.entry));
     idle_bytes_ += ended.capacity;
   }
 
-  /// Gives up idle blocks, the longest idle first, until a fresh one of `bytes` keeps the total within the budget and
-  /// within twice the most that was ever in use.
-  [[nodiscard]] std::vector<std::byte*> make_room(std::size_t bytes) {
+  /// Calls `free` with idle blocks, the longest idle first, until a fresh one of `bytes` keeps the total within the
+  /// budget and within twice the most that was ever in use.
+  template <class Free>
+  void make_room(std::size_t bytes, Free free) {
     const std::size_t needed = lent_bytes_ + bytes;
     const std::size_t peak = std::max(peak_, needed);
     const std::size_t limit = std::max(peak, std::min(budget_ + most_waste_, 2 * peak));
-    return shed_down_to(limit - needed);
+    shed_down_to(limit - needed, free);
   }
 
-  [[nodiscard]] std::vector<std::byte*> shed_all() { return shed_down_to(0); }
+  template <class Free>
+  void shed_all(Free free) {
+    shed_down_to(0, free);
+  }
 
  private:
-  struct loan {
-    std::size_t capacity = 0;
-    std::size_t waste = 0;
-  };
-
   struct idle_block {
     std::byte* block = nullptr;
     std::uint64_t since = 0;
   };
 
-  void lend(std::byte* block, std::size_t capacity, std::size_t bytes) {
-    lent_.emplace(block, loan{capacity, capacity - bytes});
+  using idle_blocks = std::multimap<std::size_t, idle_block>;  // By capacity.
+
+  struct loan {
+    std::size_t capacity = 0;
+    std::size_t waste = 0;
+    idle_blocks::node_type entry;  // Kept, so that a release allocates nothing.
+  };
+
+  loan& lend(std::byte* block, std::size_t capacity, std::size_t bytes) {
+    loan& made = lent_.emplace(block, loan{capacity, capacity - bytes, {}}).first->second;
     lent_bytes_ += capacity;
     waste_ += capacity - bytes;
     peak_ = std::max(peak_, lent_bytes_);
+    return made;
   }
 
-  std::vector<std::byte*> shed_down_to(std::size_t idle_limit) {
-    std::vector<std::byte*> shed;
+  template <class Free>
+  void shed_down_to(std::size_t idle_limit, Free free) {
     while (idle_bytes_ > idle_limit) {
       const auto oldest = std::ranges::min_element(idle_, {}, [](const auto& entry) { return entry.second.since; });
-      shed.push_back(oldest->second.block);
+      free(oldest->second.block);
       idle_bytes_ -= oldest->first;
       idle_.erase(oldest);
     }
-    return shed;
   }
 
   std::size_t budget_;
   std::size_t most_waste_;
   std::unordered_map<std::byte*, loan> lent_;
-  std::multimap<std::size_t, idle_block> idle_;  // By capacity.
+  idle_blocks idle_;
   std::size_t lent_bytes_ = 0;
   std::size_t idle_bytes_ = 0;
   std::size_t waste_ = 0;  // What the blocks in use have beyond the sizes asked for.

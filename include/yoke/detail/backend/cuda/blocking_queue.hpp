@@ -1,21 +1,20 @@
 #pragma once
 
+#include <yoke/detail/util/intrusive_queue.hpp>
+
 #include <condition_variable>
-#include <deque>
 #include <mutex>
-#include <optional>
-#include <utility>
 
 namespace yoke::detail {
 
-/// A queue whose one reader sleeps while it is empty.
+/// A queue whose one reader sleeps while it is empty. It does not own its items.
 template <class Item>
 class blocking_queue {
  public:
-  void post(Item item) {
+  void post(Item& item) noexcept {
     {
       const std::scoped_lock lock(mutex_);
-      items_.push_back(std::move(item));
+      items_.push_back(item);
     }
     changed_.notify_one();
   }
@@ -26,20 +25,17 @@ class blocking_queue {
     changed_.notify_one();
   }
 
-  /// Empty once the queue is closed and every item has been taken.
-  std::optional<Item> take() {
+  /// Null once the queue is closed and every item has been taken.
+  Item* take() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return closed_ || !items_.empty(); });
-    if (items_.empty()) return std::nullopt;
-    std::optional<Item> first(std::move(items_.front()));
-    items_.pop_front();
-    return first;
+    return items_.pop_front();
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Item> items_;
+  intrusive_queue<Item> items_;
   bool closed_ = false;
 };
 

@@ -14,7 +14,7 @@
 namespace yoke::detail {
 
 /// A command on its way through a stream.
-struct pending_command {
+struct pending_command : queue_link<pending_command> {
   explicit pending_command(command& given) : order(&given) {}
 
   command* order;
@@ -64,7 +64,7 @@ class command_stream {
       enqueue_work(next);
     } catch (...) {
       next.fail(std::current_exception());  // What it did enqueue still has to end before the command does.
-      next.result.data_lost = next.order->what != action::run;
+      next.result.data_lost = next.order->step().what != action::run;
     }
     next.scratch = lane_.hand_over_scratch();
     health_.retry([&] { return cudaEventRecord(next.events.end.get(), stream_.get()); });
@@ -75,13 +75,13 @@ class command_stream {
  private:
   /// Before the start event, or pinning and waiting would pass for a slow link.
   void prepare_host_side(const pending_command& next) {
-    const command& order = *next.order;
+    const instruction& order = next.order->step();
     if (order.what == action::download) copier_.pin(*order.host, order.to, order.bytes);
     if (order.what == action::upload && !copier_.pin(*order.host, order.from, order.bytes)) next.await_predecessors();
   }
 
   void enqueue_work(const pending_command& next) {
-    const command& order = *next.order;
+    const instruction& order = next.order->step();
     switch (order.what) {
       case action::run: launch_item(order); break;
       case action::upload:
@@ -99,7 +99,7 @@ class command_stream {
     }
   }
 
-  void launch_item(const command& item) {
+  void launch_item(const instruction& item) {
     const task& job = *item.job;
     health_.item_launched(item);
     try {

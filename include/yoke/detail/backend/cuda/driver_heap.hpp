@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -49,13 +48,14 @@ class driver_heap {
     if (!pool_) return health_.succeeded(cudaMalloc(&block, bytes)) ? static_cast<std::byte*>(block) : nullptr;
     if (!health_.succeeded(cudaMallocFromPoolAsync(&block, bytes, pool_.get(), stream_.get()))) return nullptr;
     if (settle()) return static_cast<std::byte*>(block);
-    free_block(block);
+    free(block);
     return nullptr;
   }
 
-  /// Nothing in flight uses the blocks.
-  void free(std::span<std::byte* const> blocks) {
-    for (std::byte* block : blocks) free_block(block);
+  /// Nothing in flight uses the block.
+  void free(void* block) {
+    // cudaFree also takes a pool's blocks, and needs no memory of its own to do so.
+    if (!pool_ || !health_.succeeded(cudaFreeAsync(block, stream_.get()))) health_.succeeded(cudaFree(block));
   }
 
   /// Hands the pool's unused pages back, for other users of the GPU.
@@ -90,11 +90,6 @@ class driver_heap {
 
   /// The stream never holds work for the GPU, so this does not spin. An event could queue behind a kernel.
   bool settle() { return health_.succeeded(cudaStreamSynchronize(stream_.get())); }
-
-  void free_block(void* block) {
-    // cudaFree also takes a pool's blocks, and needs no memory of its own to do so.
-    if (!pool_ || !health_.succeeded(cudaFreeAsync(block, stream_.get()))) health_.succeeded(cudaFree(block));
-  }
 
   gpu_health& health_;
   unique_stream stream_;

@@ -58,22 +58,25 @@ class gpu_thread {
   static std::shared_ptr<gpu_thread> make_shared() { return {new gpu_thread, delete_unless_inherited{}}; }
 
   /// Waits for `work`, and throws what it throws. In the child of a fork only clean-up gets here, and is skipped.
-  void call(const std::function<void()>& work) {
+  /// It allocates nothing, so destructors can use it.
+  template <class Work>
+  void call(const Work& work) {
     if (first_use().is_inherited()) return;
     if (thread_.is_current()) {  // As when a per-device value that owns a buffer is destroyed.
       work();
       return;
     }
-    request mine{&work};
-    requests_.post(&mine);
+    request mine;
+    mine.work = std::cref(work);
+    requests_.post(mine);
     std::unique_lock lock(mutex_);
     answered_.wait(lock, [&] { return mine.done; });
     if (mine.failure) std::rethrow_exception(mine.failure);
   }
 
  private:
-  struct request {
-    const std::function<void()>* work = nullptr;
+  struct request : queue_link<request> {
+    std::function<void()> work;
     std::exception_ptr failure = nullptr;
     bool done = false;
   };
@@ -84,20 +87,19 @@ class gpu_thread {
   }
 
   void serve() {
-    while (const auto letter = requests_.take()) {
-      request& next = **letter;
+    while (request* const next = requests_.take()) {
       try {
-        (*next.work)();
+        next->work();
       } catch (...) {
-        next.failure = std::current_exception();
+        next->failure = std::current_exception();
       }
       const std::scoped_lock lock(mutex_);
-      next.done = true;
+      next->done = true;
       answered_.notify_all();
     }
   }
 
-  blocking_queue<request*> requests_;
+  blocking_queue<request> requests_;
   std::mutex mutex_;
   std::condition_variable answered_;
   body_thread thread_;

@@ -3,7 +3,7 @@
 #include <yoke/config.hpp>
 #include <yoke/detail/backend/cuda/status.hpp>
 #include <yoke/detail/graph/task.hpp>
-#include <yoke/detail/memory/command.hpp>
+#include <yoke/detail/memory/instruction.hpp>
 #include <yoke/error.hpp>
 
 #include <atomic>
@@ -81,11 +81,11 @@ class gpu_health {
   }
 
   // A fault's message lists the items between these two calls.
-  void item_launched(const command& item) {
+  void item_launched(const instruction& item) {
     const std::scoped_lock lock(items_mutex_);
     items_.push_back(&item);
   }
-  void item_ended(const command& item) {
+  void item_ended(const instruction& item) {
     const std::scoped_lock lock(items_mutex_);
     std::erase(items_, &item);
   }
@@ -103,7 +103,7 @@ class gpu_health {
 
   void list_items(std::string& text) const {
     const std::scoped_lock lock(items_mutex_);
-    for (const command* item : items_) {
+    for (const instruction* item : items_) {
       if (!text.empty()) text += "; ";
       text += "task " + in_quotes(item->job->name) + " " + to_text(item->indices) + " on " + name_;
     }
@@ -113,7 +113,7 @@ class gpu_health {
   std::string name_;
   std::uint64_t faults_before_ = 0;
   mutable std::mutex items_mutex_;
-  std::vector<const command*> items_;
+  std::vector<const instruction*> items_;
 };
 
 }  // namespace yoke::detail

@@ -77,7 +77,8 @@ class cuda_memory final : public device_memory {
   [[nodiscard]] bool lost() const override { return health_->lost() || made_in_.is_inherited(); }
 
   /// Runs `work` with the GPU current, and throws what it throws.
-  void call(const std::function<void(tools&)>& work) {
+  template <class Work>
+  void call(const Work& work) {
     pins_.thread->call([&] { work(*tools_); });
   }
 
@@ -108,13 +109,18 @@ class cuda_memory final : public device_memory {
     std::byte* block = cache_.reuse(capacity);
     if (block != nullptr) return block;
     call([&](tools& with) {
-      with.heap.free(cache_.make_room(capacity));
+      cache_.make_room(capacity, [&](std::byte* idle) { with.heap.free(idle); });
       block = with.heap.allocate(capacity);
       if (block != nullptr) return;
       free_idle_blocks();
       block = with.heap.allocate(capacity);
     });
-    if (block != nullptr) cache_.adopt(block, capacity);
+    try {
+      if (block != nullptr) cache_.adopt(block, capacity);
+    } catch (...) {
+      pins_.thread->call([&] { tools_->heap.free(block); });
+      throw;
+    }
     return block;
   }
 
@@ -138,11 +144,11 @@ class cuda_memory final : public device_memory {
   }
 
  private:
-  std::byte* do_allocate(std::size_t bytes) noexcept override { return take_block(bytes); }
+  std::byte* do_allocate(std::size_t bytes) override { return take_block(bytes); }
   void do_release(std::byte* block, std::size_t /*bytes*/) noexcept override { return_block(block); }
 
   void free_idle_blocks() {
-    tools_->heap.free(cache_.shed_all());
+    cache_.shed_all([&](std::byte* idle) { tools_->heap.free(idle); });
     tools_->heap.trim();
   }
 

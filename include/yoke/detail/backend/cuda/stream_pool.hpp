@@ -5,6 +5,7 @@
 #include <yoke/detail/backend/cuda/gpu_thread.hpp>
 
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -39,18 +40,18 @@ class stream_pool {
     submitter_.join();
   }
 
-  /// A command that already has an error is only reported.
-  void post(pending_command next) { queued_.post(std::move(next)); }
+  /// The waiter destroys it.
+  void post(std::unique_ptr<pending_command> next) noexcept { queued_.post(*next.release()); }
 
  private:
   void submit_all() {
-    while (auto next = queued_.take()) {
+    while (pending_command* const next = queued_.take()) {
       try {
         submit(*next);
       } catch (...) {
         next->fail(std::current_exception());
       }
-      submitted_.post(std::move(*next));
+      submitted_.post(*next);
     }
     // CUDA objects go on this thread, where their GPU is current.
     stop_waiter();
@@ -60,7 +61,7 @@ class stream_pool {
   }
 
   void submit(pending_command& next) {
-    if (next.result.error || health_.lost()) return;
+    if (health_.lost()) return;
     command_stream& stream = stream_ ? *stream_ : open_stream();
     // Before the partition is reserved, since a predecessor's submitter may need it.
     for (const auto& earlier : next.after) {
@@ -68,7 +69,7 @@ class stream_pool {
       next.tainted = next.tainted || earlier->failed();
     }
     // Besides being wasted, an item that read what a failed command left could fault, and lose every GPU.
-    if (next.order->what == action::run && (next.tainted || sink_.cancelled())) {
+    if (next.order->step().what == action::run && (next.tainted || sink_.cancelled())) {
       next.tainted = true;
       return;
     }
@@ -88,7 +89,7 @@ class stream_pool {
   }
 
   void wait_for_all() {
-    while (auto next = submitted_.take()) {
+    while (const std::unique_ptr<pending_command> next{submitted_.take()}) {
       device_.clock.stamp(next->result);
       try {
         if (next->on_stream) wait_for(*next);
@@ -115,9 +116,9 @@ class stream_pool {
       result.error = std::make_exception_ptr(error(health_.fault()));
       result.data_lost = true;
     }
-    const bool is_item = ended.order->what == action::run;
+    const bool is_item = ended.order->step().what == action::run;
     if (!is_item && !ended.on_stream) result.data_lost = true;
-    if (is_item) health_.item_ended(*ended.order);
+    if (is_item) health_.item_ended(ended.order->step());
     ended.own->close(ended.tainted || result.error != nullptr);
     ended.scratch.clear();
     keep_spare_events(std::move(ended.events));
@@ -131,7 +132,10 @@ class stream_pool {
 
   event_pair take_spare_events() {
     const std::scoped_lock lock(spare_mutex_);
-    if (spare_events_.empty()) return {};
+    if (spare_events_.empty()) {
+      spare_events_.reserve(++event_pairs_);  // So that reporting a command allocates nothing.
+      return {};
+    }
     event_pair events = std::move(spare_events_.back());
     spare_events_.pop_back();
     return events;
@@ -151,6 +155,7 @@ class stream_pool {
   bool waiter_entered_ = false;           // The waiter's own.
   std::mutex spare_mutex_;
   std::vector<event_pair> spare_events_;
+  std::size_t event_pairs_ = 0;
   blocking_queue<pending_command> queued_;
   blocking_queue<pending_command> submitted_;
   body_thread waiter_;

@@ -56,9 +56,9 @@ class emulated_backend final : public backend {
         link_gb_s_(link_gb_s),
         traits_(std::move(traits)),
         lanes_(std::move(lanes)),
-        compute_(sink, [this](const command& next, outcome& result) { compute(next, result); }),
-        uploads_(sink, [this](const command& next, outcome& /*result*/) { copy(next); }),
-        downloads_(sink, [this](const command& next, outcome& /*result*/) { copy(next); }) {
+        compute_(sink, [this](const instruction& next, outcome& result) { compute(next, result); }),
+        uploads_(sink, [this](const instruction& next, outcome& /*result*/) { copy(next); }),
+        downloads_(sink, [this](const instruction& next, outcome& /*result*/) { copy(next); }) {
     compute_.start_thread();
     downloads_.start_thread();  // Always, or a neighbour would wait for its halo until this device's item had ended.
     if (traits_.copies_overlap) uploads_.start_thread();
@@ -71,10 +71,11 @@ class emulated_backend final : public backend {
   [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
 
   void submit(command& next) noexcept override {
-    if (next.what == action::download) {
+    const action what = next.step().what;
+    if (what == action::download) {
       downloads_.push(next);
     } else {
-      (next.what == action::upload && traits_.copies_overlap ? uploads_ : compute_).push(next);
+      (what == action::upload && traits_.copies_overlap ? uploads_ : compute_).push(next);
     }
   }
 
@@ -90,7 +91,7 @@ class emulated_backend final : public backend {
 
   /// Where devices outnumber cores, one that is woken may wait for a core, as no real one would. A slowed device makes
   /// that up in its next item.
-  void compute(const command& next, outcome& result) {
+  void compute(const instruction& next, outcome& result) {
     if (slowdown_ > 1 && compute_.woken_at()) free_at_ = compute_.woken_at();
     if (next.what == action::run) {
       lane_pool::lease lease(*lanes_, *sink_);
@@ -106,7 +107,7 @@ class emulated_backend final : public backend {
     }
   }
 
-  void copy(const command& next) const {
+  void copy(const instruction& next) const {
     const work_scope at_work(*sink_);
     if (next.what == action::zero) {
       std::memset(next.to, 0, next.bytes);
@@ -120,7 +121,7 @@ class emulated_backend final : public backend {
   }
 
   /// Returns how much of its lateness it made up.
-  double run(const command& item, lane_pool::lease& lease, double late, std::size_t& skipped) {
+  double run(const instruction& item, lane_pool::lease& lease, double late, std::size_t& skipped) {
     const task& job = *item.job;
     const throttle speed;
     const poisoned_rows discarded(item);

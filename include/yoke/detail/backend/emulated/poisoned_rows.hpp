@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/graph/task.hpp>
-#include <yoke/detail/memory/command.hpp>
+#include <yoke/detail/memory/instruction.hpp>
 #include <yoke/detail/region/range_set.hpp>
 
 #include <cstddef>
@@ -16,7 +16,7 @@ inline constexpr int poison_byte = 0xFF;
 /// Spoils the rows that an item overwrites, so that it shows when a body relies on what overwrite() discards.
 class poisoned_rows {
  public:
-  explicit poisoned_rows(const command& item) : item_(&item) {
+  explicit poisoned_rows(const instruction& item) : item_(&item) {
     const task& job = *item.job;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
@@ -64,7 +64,7 @@ class poisoned_rows {
     std::memset(first, poison_byte, bytes);
   }
 
-  const command* item_;
+  const instruction* item_;
   std::vector<old_contents> saved_;
 };
 

@@ -52,14 +52,14 @@ class host_backend final : public backend {
         parts_(traits_.item_threads),
         arena_(static_cast<int>(parts_.size())),
         helpers_(traits_.task_lanes),
-        worker_(sink, [this](const command& item, outcome& result) { run(item, result); }) {}
+        worker_(sink, [this](const instruction& item, outcome& result) { run(item, result); }) {}
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& sink) override {
     return std::make_unique<host_backend>(sink, traits_, lanes_);
   }
   [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
-  void submit(command& next) noexcept override { worker_for(next.lane).push(next); }
+  void submit(command& next) override { worker_for(next.step().lane).push(next); }
 
   /// Over which it spreads an item.
   [[nodiscard]] std::size_t threads() const { return parts_.size(); }
@@ -70,8 +70,9 @@ class host_backend final : public backend {
  private:
   struct helper {
     explicit helper(host_backend& device)
-        : own_worker(*device.sink_,
-                     [this, &device](const command& item, outcome& result) { device.run_whole(part, item, result); }) {
+        : own_worker(*device.sink_, [this, &device](const instruction& item, outcome& result) {
+            device.run_whole(part, item, result);
+          }) {
       own_worker.start_thread();
     }
 
@@ -99,7 +100,7 @@ class host_backend final : public backend {
     return helpers_[lane - 1]->own_worker;
   }
 
-  void run(const command& item, outcome& result) {
+  void run(const instruction& item, outcome& result) {
     const std::size_t grain = item.job->split ? item.job->grain() : 1;
     const std::size_t threads = std::min(parts_.size(), item.indices.size() / grain);
     if (threads < 2) {
@@ -127,14 +128,14 @@ class host_backend final : public backend {
     return lease.waited();
   }
 
-  void run_whole(host_lane& part, const command& item, outcome& result) {
+  void run_whole(host_lane& part, const instruction& item, outcome& result) {
     std::optional<stop_poll> poll = stop_poll::of(item);
     result.queued_seconds =
         on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false, poll ? &*poll : nullptr); });
     if (poll) result.skipped = poll->skipped();
   }
 
-  void spread(const command& item, guided_cursor& cursor, std::size_t threads, outcome& result) {
+  void spread(const instruction& item, guided_cursor& cursor, std::size_t threads, outcome& result) {
     std::atomic<double> seconds = 0;
     std::atomic<double> waits = 0;
     std::atomic<std::size_t> skipped = 0;
@@ -157,7 +158,8 @@ class host_backend final : public backend {
   }
 
   /// Until none is left or somebody waits for a lane.
-  void take_parts(const command& item, guided_cursor& cursor, std::size_t thread, std::size_t lane, stop_poll* poll) {
+  void take_parts(const instruction& item, guided_cursor& cursor, std::size_t thread, std::size_t lane,
+                  stop_poll* poll) {
     try {
       for (range indices = cursor.take(); !indices.empty(); indices = cursor.take()) {
         parts_[thread].run(item, indices, lane, thread != 0, poll);

@@ -3,8 +3,8 @@
 #include <yoke/detail/graph/host_call.hpp>
 #include <yoke/detail/graph/stop_poll.hpp>
 #include <yoke/detail/graph/task.hpp>
-#include <yoke/detail/memory/command.hpp>
 #include <yoke/detail/memory/host_block.hpp>
+#include <yoke/detail/memory/instruction.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -17,7 +17,7 @@ namespace yoke::detail {
 class alignas(64) host_lane {
  public:
   /// Runs some of the item's indices. One thread adds straight to the device's sums, and any others to their own.
-  void run(const command& item, range indices, std::size_t lane, bool sums_apart, stop_poll* poll = nullptr) {
+  void run(const instruction& item, range indices, std::size_t lane, bool sums_apart, stop_poll* poll = nullptr) {
     const task& job = *item.job;
     bindings_ = item.bindings;
     if (scratch_.size() < job.accesses.size()) scratch_.resize(job.accesses.size());
@@ -33,7 +33,7 @@ class alignas(64) host_lane {
   }
 
   /// Adds its sums to the device's. No other part of the item is running.
-  void hand_in_sums(const command& item) {
+  void hand_in_sums(const instruction& item) {
     for (std::size_t i = 0; i < scratch_.size(); ++i) {
       const range rows = std::exchange(scratch_[i].touched, {});
       if (rows.empty()) continue;

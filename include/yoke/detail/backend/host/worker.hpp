@@ -3,10 +3,9 @@
 #include <yoke/detail/backend/backend.hpp>
 #include <yoke/detail/process/body_thread.hpp>
 #include <yoke/detail/util/clock.hpp>
+#include <yoke/detail/util/intrusive_queue.hpp>
 
-#include <chrono>
 #include <condition_variable>
-#include <deque>
 #include <exception>
 #include <functional>
 #include <mutex>
@@ -18,7 +17,7 @@ namespace yoke::detail {
 /// Carries out commands one at a time, in order, and reports them: on a thread of its own, or on a guest's.
 class worker {
  public:
-  worker(completion_sink& sink, std::function<void(const command&, outcome&)> execute)
+  worker(completion_sink& sink, std::function<void(const instruction&, outcome&)> execute)
       : sink_(&sink), execute_(std::move(execute)) {}
   worker(const worker&) = delete;
   worker& operator=(const worker&) = delete;
@@ -32,10 +31,10 @@ class worker {
     thread_ = body_thread([this] { serve(); });
   }
 
-  void push(command& next) {
+  void push(command& next) noexcept {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(asleep_, false)) called_at_ = clock_seconds();
-    queue_.push_back(&next);
+    queue_.push_back(next);
     changed_.notify_one();
   }
 
@@ -51,7 +50,7 @@ class worker {
 
   /// Works on the calling thread until dismissed.
   void serve() {
-    while (command* next = take()) sink_->complete(*next, carry_out(*next));
+    while (command* next = take()) sink_->complete(*next, carry_out(next->step()));
   }
 
  private:
@@ -61,16 +60,11 @@ class worker {
     changed_.wait(lock, [&] { return dismissed_ || !queue_.empty(); });
     asleep_ = false;
     woken_at_ = std::exchange(called_at_, std::nullopt);
-    if (queue_.empty()) {
-      dismissed_ = false;
-      return nullptr;
-    }
-    command* next = queue_.front();
-    queue_.pop_front();
-    return next;
+    if (queue_.empty()) dismissed_ = false;
+    return queue_.pop_front();
   }
 
-  outcome carry_out(const command& next) {
+  outcome carry_out(const instruction& next) {
     outcome result;
     result.start = clock_seconds();
     try {
@@ -83,10 +77,10 @@ class worker {
   }
 
   completion_sink* sink_;
-  std::function<void(const command&, outcome&)> execute_;
+  std::function<void(const instruction&, outcome&)> execute_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<command*> queue_;
+  intrusive_queue<command> queue_;
   bool dismissed_ = false;
   bool asleep_ = false;
   std::optional<double> called_at_;

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <yoke/detail/backend/backend.hpp>
-#include <yoke/detail/backend/simulated/world.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -15,43 +16,51 @@ inline std::byte* simulated_address() {
   return &nowhere;
 }
 
+/// It holds no bytes, so a download leaves the host's as they were.
 class simulated_memory final : public device_memory {
  public:
-  using device_memory::device_memory;
+  /// Told of each download between epochs, with its offsets in the block.
+  using download_listener = std::function<void(const host_block&, range)>;
 
-  void download(host_block& /*host*/, std::byte* /*to*/, const std::byte* /*from*/, std::size_t /*bytes*/) override {}
+  explicit simulated_memory(std::size_t budget, download_listener on_download = nullptr)
+      : device_memory(budget), on_download_(std::move(on_download)) {}
+
+  void download(host_block& host, std::byte* to, const std::byte* /*from*/, std::size_t bytes) override {
+    if (!on_download_) return;
+    const auto first = static_cast<std::size_t>(to - host.data);
+    on_download_(host, {first, first + bytes});
+  }
 
  private:
-  std::byte* do_allocate(std::size_t /*bytes*/) noexcept override { return simulated_address(); }
+  std::byte* do_allocate(std::size_t /*bytes*/) override { return simulated_address(); }
   void do_release(std::byte* /*block*/, std::size_t /*bytes*/) noexcept override {}
+
+  download_listener on_download_;
 };
 
-/// Tells the dispatcher what a real host would: the size of a device's memory and whether it has a link.
+/// It takes every task, and runs no body. The devices that queue ahead can follow each other, as GPUs can.
 class simulated_backend final : public backend {
  public:
-  simulated_backend(simulated_world& world, const scenario_device& truth, bool has_peer_links)
-      : world_(&world), has_peer_links_(has_peer_links) {
-    traits_.name = traits_.identity = truth.name;
-    if (truth.memory) traits_.memory = std::make_shared<simulated_memory>(truth.memory->bytes);
-    traits_.max_lanes = simulated_world::lanes;
-    traits_.queues_ahead = true;
-  }
+  simulated_backend(device_traits traits, bool has_peer_links, std::function<void(command&)> submit)
+      : traits_(std::move(traits)), has_peer_links_(has_peer_links), submit_(std::move(submit)) {}
 
   [[nodiscard]] const device_traits& traits() const override { return traits_; }
   [[nodiscard]] std::unique_ptr<backend> twin(completion_sink& /*sink*/) override {
     throw error("a simulation has one run at a time");
   }
   [[nodiscard]] std::string unsupported_reason(const task& /*job*/) override { return {}; }
-  [[nodiscard]] bool can_follow(const backend& /*other*/) const override { return true; }
+  [[nodiscard]] bool can_follow(const backend& other) const override {
+    return traits_.queues_ahead && other.traits().queues_ahead;
+  }
   [[nodiscard]] bool connect(backend& other) override {
     return has_peer_links_ && traits_.memory && other.traits().memory;
   }
-  void submit(command& next) noexcept override { world_->submit(next); }
+  void submit(command& next) override { submit_(next); }
 
  private:
-  simulated_world* world_;
-  bool has_peer_links_;
   device_traits traits_;
+  bool has_peer_links_;
+  std::function<void(command&)> submit_;
 };
 
 }  // namespace yoke::detail

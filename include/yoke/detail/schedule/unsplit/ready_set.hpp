@@ -14,6 +14,9 @@ class ready_set {
   [[nodiscard]] bool empty() const { return count_ == 0; }
   /// The sum of their durations.
   [[nodiscard]] double seconds() const { return seconds_; }
+  /// Of a set that is not empty.
+  [[nodiscard]] std::uint32_t first() const { return lowest_.front(); }
+  [[nodiscard]] std::uint32_t last() const { return highest_.front(); }
 
   void clear() {
     lowest_.clear();
@@ -31,31 +34,25 @@ class ready_set {
     seconds_ += seconds;
   }
 
-  /// One has been taken. It leaves the heaps when it comes to the top of them.
-  void count_taken(double seconds) {
+  /// One has been taken, and `waits(position)` is now false for it. It leaves a heap when it comes to the top.
+  template <class Waits>
+  void count_taken(double seconds, Waits waits) {
     seconds_ -= seconds;
-    if (--count_ == 0) clear();
-  }
-
-  /// Of a set that is not empty. `waits(position)` is false for those that have been taken.
-  template <class Waits>
-  [[nodiscard]] std::uint32_t first(Waits waits) {
-    return top(lowest_, std::greater{}, waits);
-  }
-
-  template <class Waits>
-  [[nodiscard]] std::uint32_t last(Waits waits) {
-    return top(highest_, std::less{}, waits);
+    if (--count_ == 0) {
+      clear();
+      return;
+    }
+    drop_taken(lowest_, std::greater{}, waits);
+    drop_taken(highest_, std::less{}, waits);
   }
 
  private:
   template <class Order, class Waits>
-  static std::uint32_t top(std::vector<std::uint32_t>& heap, Order order, Waits waits) {
+  static void drop_taken(std::vector<std::uint32_t>& heap, Order order, Waits waits) {
     while (!waits(heap.front())) {
       std::ranges::pop_heap(heap, order);
       heap.pop_back();
     }
-    return heap.front();
   }
 
   std::vector<std::uint32_t> lowest_;

@@ -6,6 +6,7 @@
 #include <yoke/detail/control/outlier_gate.hpp>
 #include <yoke/detail/control/stream_tuner.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/policy.hpp>
 
 #include <algorithm>
@@ -30,7 +31,7 @@ struct task_cost {
 
   /// Starts from earlier knowledge. The next samples outweigh it.
   void assume(double fixed_seconds, double seconds_per_work, std::size_t stream_count, std::size_t size) {
-    const double work = std::max(1.0, static_cast<double>(size) / 64);
+    const double work = std::max(1.0, static_cast<double>(size) * tuning::task_model::assumed_part);
     recent.observe(work, fixed_seconds + seconds_per_work * work);
     if (work >= 2) recent.observe(1, fixed_seconds + seconds_per_work);
     recent.settle_at(fixed_seconds);
@@ -41,7 +42,7 @@ struct task_cost {
 
   [[nodiscard]] double fixed() const { return recent.fixed(); }
   /// Whether a batch that took so long was mostly work.
-  [[nodiscard]] bool shows_rate(double seconds) const { return seconds >= 4 * fixed(); }
+  [[nodiscard]] bool shows_rate(double seconds) const { return seconds >= tuning::cost_line::mostly_work * fixed(); }
   [[nodiscard]] bool has_rate() const { return rate.known() || rough_rate; }
   [[nodiscard]] double model_rate() const { return rate.known() ? rate.level() : recent.rate(); }
 };
@@ -61,22 +62,22 @@ class task_model {
 
   void resize(std::size_t size) {
     map.resize(size);
-    if (!map.flat()) trusted_from_ = epochs + 2;
+    if (!map.flat()) trusted_from_ = epochs + tuning::task_model::untrusted_epochs;
   }
 
   /// Seconds per unit of work, without the device's present pace. A device that has not been timed is guessed from one
   /// that has. Zero when none has.
-  [[nodiscard]] double rate(const device_table& host, std::size_t device) const {
+  [[nodiscard]] double rate(const device_table& table, std::size_t device) const {
     if (on[device].has_rate()) return on[device].model_rate();
     for (std::size_t other = 0; other < on.size(); ++other) {
       if (!on[other].has_rate()) continue;
-      return on[other].model_rate() * host.devices[other].traits.speed_hint / host.devices[device].traits.speed_hint;
+      return on[other].model_rate() * table.devices[other].traits.speed_hint / table.devices[device].traits.speed_hint;
     }
     return 0;
   }
 
-  [[nodiscard]] double rate_now(const device_table& host, std::size_t device) const {
-    return rate(host, device) * (on[device].rate.known() ? host.devices[device].pace : 1);
+  [[nodiscard]] double rate_now(const device_table& table, std::size_t device) const {
+    return rate(table, device) * (on[device].rate.known() ? table.devices[device].pace : 1);
   }
 
   /// Shares a batch's time among its items, as they took it.
@@ -105,9 +106,9 @@ class task_model {
     samples_.clear();
 
     const auto moved_far = [](const total& sum) {
-      return std::abs(sum.work - sum.work_before) > 0.25 * sum.work_before;
+      return std::abs(sum.work - sum.work_before) > tuning::task_model::far_remap * sum.work_before;
     };
-    if (std::ranges::any_of(totals_, moved_far)) trusted_from_ = epochs + 2;
+    if (std::ranges::any_of(totals_, moved_far)) trusted_from_ = epochs + tuning::task_model::untrusted_epochs;
     bool abrupt = remapped;
     for (std::size_t device = 0; device < on.size(); ++device) {
       on[device].recent.settle();
@@ -131,30 +132,30 @@ class task_model {
     double batches = 0;
   };
 
-  /// Those taken with another number of streams say little about the present one. A sliver that is mostly fixed cost
-  /// says nothing about the rate, least of all when a trial had the rest of the share.
+  /// Those taken with another number of streams say little about the present one. A small item that is mostly fixed
+  /// cost says nothing about the rate, least of all when a trial had the rest of the share.
   void keep_comparable_samples() {
-    constexpr std::size_t slivers_in_a_share = 16;
     for (const sample& each : samples_) totals_[each.timed.worker].indices += each.timed.indices.size();
     std::erase_if(samples_, [&](const sample& each) {
       const task_cost& cost = on[each.timed.worker];
-      const bool sliver =
-          each.timed.indices.size() * each.width < totals_[each.timed.worker].indices / slivers_in_a_share;
+      const bool is_small = each.timed.indices.size() * each.width <
+                            totals_[each.timed.worker].indices / tuning::task_model::small_item_divisor;
       const double batch_seconds = each.timed.seconds * static_cast<double>(each.width);
-      return each.width != cost.streams.streams() || (sliver && !cost.shows_rate(batch_seconds));
+      return each.width != cost.streams.streams() || (is_small && !cost.shows_rate(batch_seconds));
     });
   }
 
   bool learn_map() {
-    telling_.clear();
+    map_samples_.clear();
     for (const sample& each : samples_) {
       const cost_line& line = on[each.timed.worker].recent;
-      const bool sliver = each.timed.indices.size() < size() / (16 * cost_map::most_bins);
-      if (sliver || each.timed.seconds < 5 * line.fixed()) continue;
+      const bool is_small =
+          each.timed.indices.size() < size() / (tuning::task_model::small_item_divisor * cost_map::most_bins);
+      if (is_small || each.timed.seconds < tuning::task_model::map_shaping_fixed_costs * line.fixed()) continue;
       const double seconds = line.net(each.timed.seconds, 1 / static_cast<double>(each.width));
-      telling_.push_back({each.timed.worker, each.timed.indices, seconds});
+      map_samples_.push_back({each.timed.worker, each.timed.indices, seconds});
     }
-    return map.learn(telling_, on.size());
+    return map.learn(map_samples_, on.size());
   }
 
   static verdict learn_rate(task_cost& cost, const total& sum, const policy_rules& rules) {
@@ -164,7 +165,7 @@ class task_model {
     }
     const double observed = std::max(cost.recent.net(sum.seconds, sum.batches) / sum.work, 1e-18);
     const double rescale = sum.work_before / sum.work;
-    if (std::abs(std::log(rescale)) > 0.05) return cost.rate.restart(observed);
+    if (std::abs(std::log(rescale)) > tuning::task_model::history_breaking_remap) return cost.rate.restart(observed);
     cost.rate.scale(rescale);
     const bool was_known = cost.rate.known();
     const verdict result = rules.detect_changes ? cost.rate.observe(observed) : cost.rate.smooth(observed);
@@ -174,7 +175,7 @@ class task_model {
 
   std::size_t trusted_from_ = 0;
   std::vector<sample> samples_;
-  std::vector<timed_range> telling_;
+  std::vector<timed_range> map_samples_;
   std::vector<total> totals_;
 };
 

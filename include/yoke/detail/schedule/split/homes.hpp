@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -20,13 +21,14 @@ struct claim {
 };
 
 /// Adds what the tasks of a group touch when a device has `share`.
-inline void add_claims(const schedule_context& work, const task_group& group, range share, std::vector<claim>& claims) {
+inline void add_claims(const schedule_context& context, const task_group& group, range share,
+                       std::vector<claim>& claims) {
   for (const std::size_t id : group.tasks) {
-    const task& job = work.job(id);
+    const task& job = context.job(id);
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       if (through.mode == access_mode::value) continue;
-      claim next{work.graph.tasks[id].buffers[i], job.window(through, share), !through.map.same_for_all(),
+      claim next{context.graph.tasks[id].buffers[i], job.window(through, share), !through.map.same_for_all(),
                  through.mode == access_mode::accumulate};
       if (wraps(next.rows, through.buffer->rows())) {  // The rows at the seam get small extents of their own.
         next.rows =
@@ -48,10 +50,10 @@ struct memory_demand {
   double whole = 0;
   double divisible = 0;
 
-  memory_demand(const schedule_context& work, std::span<const claim> claims) {
+  memory_demand(const schedule_context& context, std::span<const claim> claims) {
     for (const claim& each : claims) {
       (each.divisible ? divisible : whole) +=
-          static_cast<double>(work.graph.buffers[each.buffer].data->bytes_of(each.rows));
+          static_cast<double>(context.graph.buffers[each.buffer].data->bytes_of(each.rows));
     }
   }
 
@@ -70,15 +72,16 @@ struct memory_demand {
 inline bool home_will_do(range home, range rows, double resident, double headroom) {
   const double size = static_cast<double>(home.size()) / static_cast<double>(rows.size());
   const double useful = static_cast<double>(intersection(home, rows).size()) / static_cast<double>(rows.size());
-  if (resident < 1) return size <= resident * 1.05 && useful >= resident * 0.9;
-  return size <= 1 + std::min(headroom / 2, 1.0) && contains(home, rows);
+  if (resident < 1)
+    return size <= resident * tuning::home::largest_resident && useful >= resident * tuning::home::least_useful;
+  return size <= 1 + std::min(2 * tuning::home::slack_of_headroom * headroom, 1.0) && contains(home, rows);
 }
 
 inline void set_home(replica& at, const storage& buffer, range rows, double resident, double headroom) {
   const auto scaled = [&](double factor) {
     return static_cast<std::size_t>(static_cast<double>(rows.size()) * factor);
   };
-  const std::size_t slack = scaled(std::min(headroom / 4, 1.0 / 16));
+  const std::size_t slack = scaled(std::min(tuning::home::slack_of_headroom * headroom, tuning::home::slack));
   const range wanted = resident < 1
                            ? range{rows.end - scaled(resident), rows.end}
                            : range{rows.begin - std::min(rows.begin, slack), std::min(buffer.rows(), rows.end + slack)};
@@ -90,44 +93,43 @@ inline void set_home(replica& at, const storage& buffer, range rows, double resi
   }
 }
 
-inline void list_claims_of(const schedule_context& work, std::size_t device, std::vector<claim>& claims) {
-  claims.clear();
-  if (work.rules().shared_queue) return;
-  for (const task_group& group : work.fit.groups) {
-    if (!group.shares[device].empty()) add_claims(work, group, group.shares[device], claims);
+/// Which rows a device is to hold.
+struct home_choice {
+  std::vector<claim> claims;  ///< In the order of the buffers, and then the partial sums.
+  double resident = 1;        ///< The part of the divisible rows that stays in its memory.
+  double headroom = 0;        ///< The memory left over, as a part of what the shares need.
+};
+
+/// For a device with a memory. `choice` is an argument so that its capacity is kept.
+inline void choose_homes(const schedule_context& context, std::size_t device, home_choice& choice) {
+  choice.claims.clear();
+  for (const task_group& group : context.layout.groups) {
+    if (!context.rules().shared_queue && !group.shares[device].empty())
+      add_claims(context, group, group.shares[device], choice.claims);
   }
+  const memory_demand demand(context, choice.claims);
+  const auto budget = static_cast<double>(context.device(device).traits.memory->budget());
+  choice.resident = demand.resident(budget);
+  choice.headroom = std::max(0.0, budget / std::max(demand.total(), 1.0) - 1);
+  std::ranges::sort(choice.claims, {}, [](const claim& each) { return std::pair(each.sums, each.buffer); });
 }
 
-inline bool needs_homes(const schedule_context& work, const device_state& state) {
-  return state.has_memory() && (!work.graph.keeps_homes || state.spare_bytes == 0);
-}
-
-/// Tells each replica which rows to hold. The extents are allocated when an item first needs them.
-/// Every epoch does this, since other graphs, or swap_contents, may have touched the sites.
-inline void assign_homes(const schedule_context& work, std::vector<claim>& claims) {
-  for (std::size_t device = 0; device < work.devices(); ++device) {
-    device_state& state = work.host.devices[device];
-    if (!needs_homes(work, state)) continue;
-    list_claims_of(work, device, claims);
-    const memory_demand demand(work, claims);
-    const auto budget = static_cast<double>(state.traits.memory->budget());
-    const double resident = state.resident = demand.resident(budget);
-    const double headroom = std::max(0.0, budget / std::max(demand.total(), 1.0) - 1);
-
-    std::size_t set_aside = 0;
-    std::ranges::sort(claims, {}, [](const claim& each) { return std::pair(each.sums, each.buffer); });
-    auto next = claims.begin();
-    for (std::size_t i = 0; i < work.graph.buffers.size(); ++i) {
-      const claim wanted = next != claims.end() && !next->sums && next->buffer == i ? *next++ : claim{};
-      storage& buffer = *work.graph.buffers[i].data;
-      replica* at = wanted.rows.empty() ? buffer.find_replica(state.traits.memory.get())
-                                        : &buffer.replica_on(state.traits.memory, device);
-      if (at == nullptr) continue;
-      set_home(*at, buffer, wanted.rows, wanted.divisible ? resident : 1, headroom);
-      set_aside += buffer.bytes_of(at->home);
-    }
-    state.spare_bytes = state.traits.memory->budget() - std::min(set_aside, state.traits.memory->budget());
+/// Tells each replica on the device which rows to hold. The extents are allocated when an item first needs them.
+inline void apply_homes(schedule_context& context, std::size_t device, const home_choice& choice) {
+  device_state& state = context.device(device);
+  state.resident = choice.resident;
+  std::size_t set_aside = 0;
+  auto next = choice.claims.begin();
+  for (std::size_t i = 0; i < context.graph.buffers.size(); ++i) {
+    const claim wanted = next != choice.claims.end() && !next->sums && next->buffer == i ? *next++ : claim{};
+    storage& buffer = *context.graph.buffers[i].data;
+    replica* at = wanted.rows.empty() ? buffer.find_replica(state.traits.memory.get())
+                                      : &buffer.replica_on(state.traits.memory, device);
+    if (at == nullptr) continue;
+    set_home(*at, buffer, wanted.rows, wanted.divisible ? choice.resident : 1, choice.headroom);
+    set_aside += buffer.bytes_of(at->home);
   }
+  state.spare_bytes = state.traits.memory->budget() - std::min(set_aside, state.traits.memory->budget());
 }
 
 }  // namespace yoke::detail

@@ -26,12 +26,14 @@ struct task_group {
   std::size_t cohort = 0;
   std::vector<double> pinned;
   split shares;
+  std::vector<double> probed_at;  ///< By device, in the seconds that the graph has run.
 };
 
 /// Groups that run side by side and are balanced together.
 struct task_cohort {
   std::vector<std::size_t> groups;
   bool one_stage = false;  ///< No task of it waits for the end of another.
+  bool solo = false;       ///< Other devices keep out, because one alone is fastest.
 };
 
 /// The bytes of device memory that an item needs.
@@ -51,8 +53,8 @@ class no_device_error : public error {
 /// Why a task cannot run on a device; empty when it can.
 using unsupported_reason_finder = std::function<std::string(const task&, std::size_t device)>;
 
-/// A plan fitted to a machine: where each task may run, and which tasks are split alike.
-class layout {
+/// A graph fitted to the devices: where each task may run, and which tasks are split alike.
+class graph_layout {
  public:
   device_sets allowed;
   std::vector<std::size_t> group_of;  ///< Meaningful for split tasks with indices.
@@ -60,13 +62,14 @@ class layout {
   std::vector<task_cohort> cohorts;
   std::vector<std::string> notes;
 
-  layout(const task_graph& graph, const device_table& host, const unsupported_reason_finder& unsupported_reason)
+  graph_layout(const task_graph& graph, const device_table& table, const unsupported_reason_finder& unsupported_reason)
       : allowed(graph.tasks.size()), group_of(graph.tasks.size()) {
-    std::vector<bool> noted(host.devices.size());
+    std::vector<bool> noted(table.devices.size());
     for (std::size_t id = 0; id < graph.tasks.size(); ++id)
-      allowed.set(id, find_devices(*graph.tasks[id].job, host, unsupported_reason, noted));
+      allowed.set(id, find_devices(*graph.tasks[id].job, table, unsupported_reason, noted));
     form_groups(graph);
     form_cohorts(graph);
+    for (task_group& group : groups) group.probed_at.resize(table.devices.size());
   }
 
   [[nodiscard]] const std::vector<bool>& allowed_for(const task_group& group) const {
@@ -92,14 +95,14 @@ class layout {
            std::to_string(state.traits.memory->budget());
   }
 
-  std::vector<bool> find_devices(const task& job, const device_table& host,
+  std::vector<bool> find_devices(const task& job, const device_table& table,
                                  const unsupported_reason_finder& unsupported_reason, std::vector<bool>& noted) {
-    check_limits(job, host.listed());
-    std::vector<bool> result(host.devices.size());
+    check_limits(job, table.listed());
+    std::vector<bool> result(table.devices.size());
     if (job.size == 0) return result;
     std::string reasons;
     for (std::size_t device = 0; device < result.size(); ++device) {
-      const device_state& state = host.devices[device];
+      const device_state& state = table.devices[device];
       if (!wanted_on(job, state, device)) continue;
       std::string why = unsupported_reason(job, device);
       if (why.empty()) why = why_it_does_not_fit(job, state);
@@ -142,7 +145,7 @@ class layout {
       const task& job = *graph.tasks[id].job;
       if (!job.split || job.size == 0) continue;
       const auto [known, is_new] = group_of_root.try_emplace(root(id), groups.size());
-      if (is_new) groups.push_back({{}, job.size, 1, 0, job.limits.ratios, {}});
+      if (is_new) groups.push_back({{}, job.size, 1, 0, job.limits.ratios, {}, {}});
       task_group& group = groups[group_of[id] = known->second];
       group.tasks.push_back(id);
       group.grain = common_grain(group.grain, common_grain(job.leaf, job.limits.alignment, 1, job.size), 1, job.size);

@@ -3,6 +3,7 @@
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -27,26 +28,25 @@ inline void count_overhead(device_report& counters, double seconds) {
 
 /// A split task wastes its fixed cost, and on a CPU the threads that get none of its indices or end early.
 inline void count_split_time(device_state& state, const batch& done, double seconds, double fixed) {
-  constexpr double too_short_to_spread = 200e-6;
   const bool beside_unsplit = !state.beside.empty() || done.first_start < state.busy_until;  // Those have the threads.
   const double busy = count_busy_time(state, done, seconds);
   const auto threads = static_cast<double>(state.traits.item_threads);
   const double idle = threads > 1 ? busy - done.thread_seconds / threads : 0;
-  const double overhead = std::min(busy, seconds < too_short_to_spread ? std::max(fixed, idle) : fixed);
+  const double overhead = std::min(busy, seconds < tuning::report::too_short_to_spread ? std::max(fixed, idle) : fixed);
   count_overhead(state.counters, overhead);
   device_evidence& evidence = state.counters.evidence;
   (beside_unsplit ? evidence.spare_seconds : evidence.narrow_seconds) += std::max(idle - overhead, 0.0);
 }
 
-inline void count_barred_time(device_table& host, const task& job, double seconds) {
+inline void count_barred_time(device_table& table, const task& job, double seconds) {
   if (job.limits.devices.empty() && job.limits.ratios.empty()) return;
-  for (std::size_t device = 0; device < host.listed(); ++device) {
-    if (job.limits.bar(device)) host.devices[device].counters.evidence.barred_seconds += seconds;
+  for (std::size_t device = 0; device < table.listed(); ++device) {
+    if (job.limits.bar(device)) table.devices[device].counters.evidence.barred_seconds += seconds;
   }
 }
 
 /// An unsplit task uses one lane, however many the device has.
-inline void count_unsplit_time(device_table& host, device_state& state, const task& job, const batch& done,
+inline void count_unsplit_time(device_table& table, device_state& state, const task& job, const batch& done,
                                double seconds) {
   device_evidence& evidence = state.counters.evidence;
   const double busy = count_busy_time(state, done, seconds);
@@ -60,10 +60,10 @@ inline void count_unsplit_time(device_table& host, device_state& state, const ta
   evidence.unsplit_seconds += busy;
   evidence.spare_seconds += spare;
   // The sum leaves out the longest, which no second device would shorten.
-  count_barred_time(host, job, std::min(running, host.longest_seconds) / lanes);
-  if (running <= host.longest_seconds) return;
-  host.longest_task = &job;
-  host.longest_seconds = running;
+  count_barred_time(table, job, std::min(running, table.longest_seconds) / lanes);
+  if (running <= table.longest_seconds) return;
+  table.longest_task = &job;
+  table.longest_seconds = running;
 }
 
 }  // namespace yoke::detail

@@ -3,7 +3,7 @@
 #include <yoke/detail/control/duration_table.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
-#include <yoke/detail/schedule/task_model.hpp>
+#include <yoke/detail/schedule/model/task_model.hpp>
 #include <yoke/policy.hpp>
 
 #include <cstddef>
@@ -16,11 +16,21 @@
 
 namespace yoke::detail {
 
-/// What one graph has taught on one machine, by position in the graph. It outlasts changes to the graph.
-struct graph_models {
-  std::vector<std::shared_ptr<task_model>> models;  ///< Null for an unsplit task.
-  std::shared_ptr<duration_table> durations;
+/// What one graph has taught on some devices, by position in the graph. It outlasts changes to the graph.
+class graph_models {
+ public:
   std::size_t epochs = 0;
+
+  /// Null for an unsplit task.
+  [[nodiscard]] task_model* model(std::size_t position) { return models_[position].get(); }
+  [[nodiscard]] const duration_table& durations() const { return *durations_; }
+  [[nodiscard]] duration_table& durations() { return *durations_; }
+
+ private:
+  friend class model_cache;
+
+  std::vector<std::shared_ptr<task_model>> models_;
+  std::shared_ptr<duration_table> durations_;
 };
 
 /// A task's name, and how many tasks of its graph had that name before it.
@@ -39,15 +49,15 @@ class model_cache {
   std::map<task_key, duration_row> durations;  ///< Of unsplit tasks. A profile gives those a model instead.
 
   /// Fits `learnt` to the graph, whose tasks may have grown in number or changed in size.
-  void equip(graph_models& learnt, const task_graph& graph, const device_table& host, const policy_rules& rules) {
-    const std::size_t known = learnt.models.size();
-    if (!learnt.durations) learnt.durations = std::make_shared<duration_table>(host.devices.size());
-    learnt.durations->resize(known);  // The rest were of fused tasks.
-    learnt.durations->resize(graph.tasks.size());
+  void equip(graph_models& learnt, const task_graph& graph, const device_table& table, const policy_rules& rules) {
+    const std::size_t known = learnt.models_.size();
+    if (!learnt.durations_) learnt.durations_ = std::make_shared<duration_table>(table.devices.size());
+    learnt.durations_->resize(known);  // The rest were of fused tasks.
+    learnt.durations_->resize(graph.tasks.size());
     for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
       const task& job = *graph.tasks[id].job;
-      if (id >= known) learnt.models.push_back(job.split ? fresh_model(job, host, rules) : nullptr);
-      if (job.split && learnt.models[id]->size() != job.size) learnt.models[id]->resize(job.size);
+      if (id >= known) learnt.models_.push_back(job.split ? fresh_model(job, table, rules) : nullptr);
+      if (job.split && learnt.models_[id]->size() != job.size) learnt.models_[id]->resize(job.size);
     }
     if (known < graph.tasks.size()) exchange(learnt, graph, known);
   }
@@ -68,20 +78,21 @@ class model_cache {
       if (id < first) continue;
       const task_key key{job.name, occurrence};
       if (job.split) {
-        if (const auto earlier = std::exchange(models[key], learnt.models[id]))
-          inherit(*learnt.models[id], *earlier, job);
+        if (const auto earlier = std::exchange(models[key], learnt.models_[id]))
+          inherit(*learnt.models_[id], *earlier, job);
         durations.erase(key);
       } else {
-        inherit_durations(*learnt.durations, id, key);
-        durations[key] = {learnt.durations, id};
+        inherit_durations(*learnt.durations_, id, key);
+        durations[key] = {learnt.durations_, id};
       }
     }
   }
 
-  static std::shared_ptr<task_model> fresh_model(const task& job, const device_table& host, const policy_rules& rules) {
-    auto model = std::make_shared<task_model>(job.size, host.devices.size());
-    for (std::size_t device = 0; device < host.devices.size(); ++device) {
-      const device_traits& traits = host.devices[device].traits;
+  static std::shared_ptr<task_model> fresh_model(const task& job, const device_table& table,
+                                                 const policy_rules& rules) {
+    auto model = std::make_shared<task_model>(job.size, table.devices.size());
+    for (std::size_t device = 0; device < table.devices.size(); ++device) {
+      const device_traits& traits = table.devices[device].traits;
       model->on[device].streams = stream_tuner(rules.tune_streams ? traits.max_lanes : 1);
       model->on[device].small_probes = traits.slow_first_item ? 2 : 1;
     }
@@ -98,14 +109,14 @@ class model_cache {
     }
   }
 
-  void inherit_durations(duration_table& table, std::size_t row, const task_key& key) {
+  void inherit_durations(duration_table& into, std::size_t row, const task_key& key) {
     const auto earlier = durations.find(key);
     const auto saved = models.extract(key);
-    for (std::size_t device = 0; device < table.devices(); ++device) {
+    for (std::size_t device = 0; device < into.devices(); ++device) {
       if (earlier != durations.end()) {
-        table.assume(row, device, earlier->second.table->seconds(earlier->second.row, device));
+        into.assume(row, device, earlier->second.table->seconds(earlier->second.row, device));
       } else if (saved && saved.mapped()->on[device].has_rate()) {
-        table.assume(row, device, saved.mapped()->on[device].fixed() + saved.mapped()->on[device].model_rate());
+        into.assume(row, device, saved.mapped()->on[device].fixed() + saved.mapped()->on[device].model_rate());
       }
     }
   }

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <yoke/config.hpp>
+#include <yoke/detail/runtime/graph_simulation.hpp>
+#include <yoke/error.hpp>
+#include <yoke/simulator.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+// NOLINTBEGIN(misc-definitions-in-headers)
+namespace yoke {
+
+YOKE_DETAIL_IMPL std::shared_ptr<detail::graph_simulation> simulator::open(const simulated_host& host,
+                                                                           const detail::strategy_maker& policy) {
+  return std::make_shared<detail::graph_simulation>(host, policy);
+}
+
+YOKE_DETAIL_IMPL detail::graph_simulation& simulator::state() const {
+  if (!state_) throw error("this simulator has been moved from");
+  return *state_;
+}
+
+// NOLINTBEGIN(readability-make-member-function-const): the simulator learns, or changes
+YOKE_DETAIL_IMPL void simulator::cost(const std::string& name, double seconds) {
+  state().assumptions().set_cost(name, seconds);
+}
+
+YOKE_DETAIL_IMPL void simulator::passes(const std::string& name, std::size_t count) {
+  state().assumptions().set_passes(name, count);
+}
+
+YOKE_DETAIL_IMPL report simulator::run(const graph& tasks, std::size_t epochs, std::stop_token stop) {
+  return run_now(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop)});
+}
+// NOLINTEND(readability-make-member-function-const)
+
+YOKE_DETAIL_IMPL report simulator::run_now(const graph& tasks, const detail::run_request& request) const {
+  return state().run(*detail::handles::state(tasks), request);
+}
+
+}  // namespace yoke
+// NOLINTEND(misc-definitions-in-headers)

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <yoke/detail/graph/fused_task.hpp>
+#include <yoke/detail/graph/task_graph.hpp>
+#include <yoke/detail/instruction/command_pool.hpp>
+#include <yoke/detail/instruction/operand.hpp>
+#include <yoke/detail/instruction/partial_sums.hpp>
+#include <yoke/detail/instruction/residency.hpp>
+#include <yoke/detail/instruction/transfers.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Where some indices of a task are to run.
+struct item_placement {
+  std::size_t task = 0;
+  std::size_t device = 0;
+  std::size_t lane = 0;
+  range indices;
+  range expected;                           ///< Those that the device is likely to run next.
+  const std::atomic<bool>* stop = nullptr;  ///< Null unless a stop may cut the item short.
+};
+
+/// Turns the items of one graph into instructions: finds room for their rows, fetches those, and binds them.
+/// It makes no choice of device or size, and knows nothing of time.
+class lowering {
+ public:
+  struct lowered {
+    reservation room = reservation::never;
+    command* item = nullptr;  ///< Null unless there was room.
+  };
+
+  lowering(const task_graph& graph, command_pool& commands, transfers& copies, residency& memories)
+      : graph_(&graph), commands_(&commands), copies_(&copies), memories_(&memories) {
+    reset();
+  }
+
+  void begin_epoch() { memories_->begin_epoch(buffers_); }
+
+  /// Drops the partial sums, which a failed epoch leaves unmerged.
+  void reset() {
+    buffers_.clear();
+    for (const planned_buffer& buffer : graph_->buffers) buffers_.push_back(buffer.data.get());
+    sums_.clear();
+  }
+
+  void free_partial_sums() { sums_.free_device_memory(); }
+
+  /// Issues the copies that an item needs, and not the item.
+  reservation fetch_operands(const item_placement& item) {
+    list_operands(item);
+    const reservation room = memories_->reserve(item.device, operands_);
+    const task& job = *graph_->tasks[item.task].job;
+    may_skip_ = item.stop != nullptr && (job.split || !job.members.empty());
+    for (std::size_t i = 0; i < operands_.size() && room == reservation::ready; ++i) {
+      const operand& each = operands_[i];
+      const bool is_leaves = job.fit_leaves != nullptr && i + 1 == operands_.size();  // Nobody sees those after a stop.
+      if (!each.wants_contents && (!may_skip_ || is_leaves)) continue;
+      const range_set lost = copies_->fetch(*each.buffer, *each.place, each.window);
+      if (lost.empty()) continue;
+      if (each.wants_contents) require_replaced(job, *each.buffer, lost);
+      may_skip_ = false;
+    }
+    return room;
+  }
+
+  /// Issues the item behind its copies. If it throws, the epoch must fail, so that no item of it starts.
+  lowered lower(const item_placement& item) {
+    if (const reservation room = fetch_operands(item); room != reservation::ready) return {room};
+    const task& job = *graph_->tasks[item.task].job;
+    launch_.device = item.device;
+    launch_.job = &job;
+    launch_.indices = item.indices;
+    launch_.lane = item.lane;
+    launch_.stop = may_skip_ ? item.stop : nullptr;
+    launch_.bindings.clear();
+    for (const operand& each : operands_) launch_.bindings.push_back(bind(each));
+
+    command& issued = commands_->issue(launch_, operands_);
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      const operand& each = operands_[i];
+      if (each.kind == use_kind::read) continue;
+      for (const range rows : unwrap(each.window, each.buffer->rows())) each.buffer->mark_written(*each.place, rows);
+      if (i >= job.accesses.size()) each.buffer->mark_zero(each.window);  // A merge drains the sums.
+    }
+    return {reservation::ready, &issued};
+  }
+
+  /// Carries out a merge at once, on this thread. No command is in flight. The partial sums must then be reset.
+  void merge_now(const task& merge, sum_source source) {
+    operands_.clear();
+    for (const access& target : merge.accesses) {
+      operands_.push_back({.buffer = target.buffer.get(),
+                           .window = merge.window(target, {0, 1}),
+                           .kind = use_kind::write,
+                           .wants_contents = target.reads()});
+    }
+    sums_.list_sums(source, operands_);
+    std::vector<binding> bindings;
+    for (operand& each : operands_) {
+      if (each.wants_contents) each.buffer->fetch_to_host(each.window);
+      each.place = &each.buffer->host_extent();
+      bindings.push_back(bind(each));
+    }
+    for (const operand& each : operands_) each.buffer->mark_written(*each.place, each.window);
+    merge.on_host(merge, {{0, 1}, bindings});
+  }
+
+ private:
+  /// A fused task asks for the rows that its members overwrite too, but can do without them.
+  static void require_replaced(const task& job, const storage& buffer, const range_set& lost) {
+    const fused_body* const fused = fused_body::of(job);
+    if (fused == nullptr || !fused->overwrites_unread(buffer, lost)) throw error(storage::loss_message(*lost.begin()));
+    fused->finish_regardless();
+  }
+
+  void list_operands(const item_placement& item) {
+    const planned_task& planned = graph_->tasks[item.task];
+    const task& job = *planned.job;
+    operands_.clear();
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      const access& through = job.accesses[i];
+      operand& next = operands_.emplace_back();
+      next.buffer = through.buffer.get();
+      next.window = job.window(through, item.indices);
+      if (memories_->has_memory(item.device) && !wraps(next.window, next.buffer->rows()))
+        next.hint = unwrap(job.window(through, item.expected), next.buffer->rows())[0];
+      next.kind = through.writes() ? use_kind::write : use_kind::read;
+      next.wants_contents = through.mode != access_mode::overwrite;
+      next.on_host = through.mode == access_mode::value;
+      if (through.mode == access_mode::accumulate) {
+        // A chunk may add without atomics, so it shares its sums with no other stream.
+        next.buffer = &sums_.at({planned.origin, i}, through, item.device, job.chunked ? item.lane : 0, buffers_);
+        next.kind = use_kind::add;
+      }
+    }
+    if (job.merges) sums_.list_sums(*job.merges, operands_);
+  }
+
+  static binding bind(const operand& reserved) {
+    const storage& buffer = *reserved.buffer;
+    const extent& place = *reserved.place;
+    // The host holds a wrapped window in two pieces, and so binds everything.
+    const range window = !place.at->memory && wraps(reserved.window, buffer.rows()) ? buffer.all() : reserved.window;
+    return {window.empty() ? nullptr : buffer.address(place, window.begin), window, buffer.rows(), buffer.columns()};
+  }
+
+  const task_graph* graph_;
+  command_pool* commands_;
+  transfers* copies_;
+  residency* memories_;
+  std::vector<storage*> buffers_;  // The graph's, and the partial sums.
+  partial_sums sums_;
+  std::vector<operand> operands_;  // This and the rest are of the item being lowered, and kept for their capacity.
+  instruction launch_;
+  bool may_skip_ = false;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <yoke/detail/graph/compiled.hpp>
+#include <yoke/detail/graph/graph_state.hpp>
+#include <yoke/detail/runtime/buffer_locks.hpp>
+#include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/schedule/run_info.hpp>
+#include <yoke/detail/sync/body_scope.hpp>
+
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+namespace yoke::detail {
+
+/// One run of a graph, on real or simulated devices: its hold on the graph and the buffers, and the loop over epochs.
+class graph_run {
+ public:
+  /// Waits for other runs that have the graph or one of its buffers. See has_begun().
+  graph_run(graph_state& graph, const run_request& request) : graph_(&graph), request_(&request) {
+    if (graph.user.held_above(body_owner)) refuse_own_graph();
+    // It holds nothing while it waits, since another run's predicate may need that.
+    while (graph.user.lock_unless(request.stop)) {
+      graph_lock_ = std::unique_lock(graph.user, std::adopt_lock);
+      if (graph.running) refuse_own_graph();
+      const std::shared_ptr<storage> busy = at_start_.emplace(compiled(graph)).busy();
+      if (!busy) return;
+      at_start_.reset();
+      graph_lock_.unlock();
+      reentrant_lock& user = shared_storage::of(*busy).user();
+      if (!user.lock_unless(request.stop)) return;
+      user.unlock();
+    }
+  }
+
+  /// False when a stop came first.
+  [[nodiscard]] bool has_begun() const { return at_start_.has_value(); }
+  [[nodiscard]] const buffer_locks& buffers() const { return after_change_ ? *after_change_ : *at_start_; }
+
+  /// Calls `work()` as the run. Makes lent memory current however that ends, and throws the first failure.
+  template <class Work>
+  void carry_out(Work work) {
+    const running_scope running(*graph_);
+    if (request_->on_start) request_->on_start();
+    try {
+      work();
+    } catch (...) {
+      static_cast<void>(buffers().return_borrowed());
+      throw;
+    }
+    if (request_->is_stage) return;
+    if (const std::exception_ptr failure = buffers().return_borrowed()) std::rethrow_exception(failure);
+  }
+
+  /// `run_epoch(epochs_left)` is false when it was stopped. `goes_on()` is asked after each epoch.
+  template <class RunEpoch, class GoesOn>
+  void repeat(run_totals& totals, RunEpoch run_epoch, GoesOn goes_on) {
+    while (totals.epochs != request_->epochs) {
+      // A predicate has changed a setting. Any new buffer is the graph's own, so nobody else has it.
+      if (!graph_->compiled) after_change_ = std::make_unique<buffer_locks>(compiled(*graph_));
+      if (!request_->is_stage) buffers().require_whole();
+      const std::size_t left = request_->epochs ? *request_->epochs - totals.epochs : 0;
+      totals.stopped = request_->stop.stop_requested() || !run_epoch(left);
+      if (totals.stopped) return;
+      ++totals.epochs;
+      graph_->count_epoch();
+      if (!goes_on()) return;
+    }
+  }
+
+ private:
+  class running_scope {
+   public:
+    explicit running_scope(graph_state& graph) : graph_(&graph) {
+      graph.running = true;
+      ++runs_on_this_thread;
+      exit_watch::arm();
+    }
+    running_scope(const running_scope&) = delete;
+    running_scope& operator=(const running_scope&) = delete;
+    ~running_scope() {
+      graph_->running = false;
+      --runs_on_this_thread;
+    }
+
+   private:
+    graph_state* graph_;
+  };
+
+  [[noreturn]] static void refuse_own_graph() { throw error("a graph cannot be run from inside its own run"); }
+
+  graph_state* graph_;
+  const run_request* request_;
+  device_loan while_running_;
+  std::unique_lock<reentrant_lock> graph_lock_;
+  std::optional<buffer_locks> at_start_;
+  std::unique_ptr<buffer_locks> after_change_;
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <yoke/detail/backend/simulated/backend.hpp>
+#include <yoke/detail/backend/simulated/event_queue.hpp>
+#include <yoke/detail/backend/simulated/host_model.hpp>
+#include <yoke/detail/process/float_environment.hpp>
+#include <yoke/detail/runtime/epoch_driver.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Drives epochs in virtual time, on the caller's thread, as run_context does in real time.
+class simulated_context {
+ public:
+  using host_maker = std::function<std::unique_ptr<host_model>(event_queue&)>;
+
+  /// Sees the dispatcher once each epoch has begun.
+  std::function<void(const dispatcher&)> on_begin;
+  /// Sees every command as it completes, and may change what the dispatcher is told.
+  std::function<void(simulated_completion&)> on_completion;
+
+  /// `told` is what the dispatcher is told of each device.
+  simulated_context(const std::vector<device_traits>& told, bool has_stand_in, bool has_peer_links,
+                    host_maker make_host)
+      : make_host_(std::move(make_host)), driver_(open(told, has_peer_links), has_stand_in) {}
+  simulated_context(const simulated_context&) = delete;
+  simulated_context& operator=(const simulated_context&) = delete;
+  ~simulated_context() = default;
+
+  [[nodiscard]] epoch_driver& driver() { return driver_; }
+  [[nodiscard]] const epoch_driver& driver() const { return driver_; }
+  [[nodiscard]] double now() const { return events_.now(); }
+  /// Between epochs.
+  void pass_time(double seconds) { events_.advance_to(now() + seconds); }
+  /// Real time spent in the dispatcher and the controller.
+  [[nodiscard]] double dispatch_seconds() const { return dispatch_time_.count(); }
+
+  void run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, std::size_t epochs_left,
+                 bool stoppable, run_totals& totals) {
+    const own_arithmetic quietly;
+    if (!host_) host_ = make_host_(events_);
+    began_ = now();
+    const real_clock::time_point started = real_clock::now();
+    driver_.run_epoch(state, buffers, totals, [&](const dispatcher& schedule) {
+      driver_.begin(epochs_left, stoppable);
+      for (simulate([&] { start(schedule); }); driver_.in_progress(); simulate([&] { submit_ready(); })) step();
+      if (host_) host_->return_to_caller();
+      return elapsed();
+    });
+    dispatch_time_ += real_clock::now() - started;
+  }
+
+ private:
+  using real_clock = std::chrono::steady_clock;
+
+  std::vector<backend*> open(const std::vector<device_traits>& told, bool has_peer_links) {
+    const auto submit = [this](command& next) {
+      if (host_) guarded([&] { host_->submit(next); });
+    };
+    std::vector<backend*> opened;
+    opened.reserve(told.size());
+    for (const device_traits& each : told) opened.push_back(&backends_.emplace_back(each, has_peer_links, submit));
+    return opened;
+  }
+
+  [[nodiscard]] double elapsed() const { return now() - began_; }
+
+  /// Work that a real host would not do, and that dispatch_seconds() leaves out.
+  template <class Work>
+  void simulate(Work work) {
+    const real_clock::time_point started = real_clock::now();
+    work();
+    dispatch_time_ -= real_clock::now() - started;
+  }
+
+  /// A throw leaves the model half changed, so it is dropped, and the epoch fails.
+  template <class Work>
+  void guarded(Work work) noexcept {
+    try {
+      work();
+    } catch (...) {
+      failure_ = std::current_exception();
+      events_.clear();
+      host_.reset();
+    }
+  }
+
+  void start(const dispatcher& schedule) {
+    if (on_begin) guarded([&] { on_begin(schedule); });
+    submit_ready();
+  }
+
+  void submit_ready() { driver_.submit_ready(elapsed()); }
+
+  void step() {
+    std::optional<simulated_completion> next;
+    if (host_) simulate([&] { guarded([&] { next = await_completion(); }); });
+    if (next) {
+      driver_.complete(*next->done, next->reported, elapsed());
+    } else if (host_) {
+      driver_.wake(elapsed());
+    } else {
+      for (command& each : driver_.table().commands.all()) {
+        if (each.submitted && !each.result) driver_.complete(each, {.error = failure_}, elapsed());
+      }
+    }
+  }
+
+  /// Nothing when the dispatcher's alarm comes first.
+  std::optional<simulated_completion> await_completion() {
+    const double alarm = began_ + driver_.schedule().wake_at();
+    std::optional<simulated_completion> next = host_->next_completion(alarm);
+    if (next && on_completion) on_completion(*next);
+    if (next) return next;
+    if (is_forever(alarm)) throw error("the simulated devices have stalled; this is a fault in yoke");
+    events_.advance_to(alarm);
+    return std::nullopt;
+  }
+
+  host_maker make_host_;
+  event_queue events_;
+  std::unique_ptr<host_model> host_;  // Null before the first epoch, and after a failure of its own.
+  std::exception_ptr failure_;
+  std::deque<simulated_backend> backends_;
+  epoch_driver driver_;
+  double began_ = 0;
+  std::chrono::duration<double> dispatch_time_{0};
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <yoke/detail/schedule/snapshot.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The same indices of every open task of a group move together, so that the data between those tasks stays together.
+struct steal {
+  std::size_t group = 0;
+  std::size_t victim = 0;
+  std::size_t thief = 0;
+  range indices;
+};
+
+/// Chooses unstarted work to take from the device that will finish last, when the epoch then ends sooner, copies
+/// included.
+class work_stealer {
+ public:
+  /// What a steal would do to the two devices, in seconds.
+  struct candidate {
+    steal taken;
+    double victim_gain = 0;
+    double thief_cost = 0;
+    double back = 0;  ///< For its results to return, which the next task or epoch waits for.
+
+    [[nodiscard]] double advantage() const { return victim_gain / thief_cost; }
+  };
+
+  explicit work_stealer(const snapshot& state)
+      : context_(state.context), epoch_(state.epoch), forecast_(state.outlooks) {}
+
+  [[nodiscard]] std::optional<steal> choose(std::size_t thief) const {
+    for (const std::size_t victim : victims()) {
+      if (victim == thief || forecast_->of(victim).finish() <= forecast_->of(thief).finish()) continue;
+      std::optional<candidate> best;
+      seen_.clear();
+      // The latest task of each group stands for it, since it has the most left.
+      for (std::size_t position = epoch_->lookahead().size(); position-- > 0;) {
+        const std::size_t id = epoch_->lookahead()[position];
+        const task_group& group = context_->group(id);
+        if (epoch_->tasks[id].queues[victim].ranges.empty() || std::ranges::count(seen_, &group) > 0) continue;
+        seen_.push_back(&group);
+        const bool is_fixed = !group.pinned.empty() || context_->layout.cohorts[group.cohort].solo;
+        if (!context_->layout.allowed[id][thief] || is_fixed) continue;
+        const std::optional<candidate> found = best_candidate(id, victim, thief);
+        if (found && (!best || found->advantage() > best->advantage())) best = found;
+      }
+      if (best) return best->taken;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] candidate price(const steal& taken) const {
+    const std::size_t victim = taken.victim;
+    const std::size_t device = taken.thief;
+    const device_state& state = context_->device(device);
+    candidate result{taken};
+    double compute = 0;
+    double copy = 0;
+    double shortest = 0;
+    touched_.clear();
+    for (const std::size_t id : epoch_->lookahead()) {
+      if (context_->layout.group_of[id] != taken.group) continue;
+      for (const pending_range& each : epoch_->tasks[id].queues[victim].ranges) {
+        const range part = intersection(each.indices, taken.indices);
+        if (part.empty() || each.anchored) continue;
+        result.victim_gain +=
+            context_->model(id).map.work(part) * forecast_->queue_rate(id, victim) * forecast_->of(victim).stretch;
+        compute += context_->compute_seconds(id, device, part);
+        shortest = context_->shortest_batch(id, device);
+        add_copies(id, victim, device, part, copy, result.back);
+      }
+    }
+    const double exposed = state.traits.copies_overlap ? std::min({compute, copy, shortest}) : 0;
+    result.thief_cost = context_->combined_seconds(device, compute, copy) + exposed;
+    // A device that its share fills has to evict that, and load it again.
+    if (state.full() && context_->epochs_left != 1)
+      result.thief_cost += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
+    if (copy > 0) result.thief_cost += state.latency + context_->device(victim).latency;
+    return result;
+  }
+
+  /// About `size` indices from the end of `source`: at least a whole item, and starting on a grain.
+  [[nodiscard]] range tail_of(std::size_t id, range source, double size) const {
+    const task_group& group = context_->group(id);
+    const auto count = static_cast<std::size_t>(std::min(static_cast<double>(source.size()), size));
+    const std::size_t last = round_down(source.end - std::min(source.size(), group.grain), group.grain);
+    return {std::max(std::min(round_up(source.end - count, group.grain), last), source.begin), source.end};
+  }
+
+ private:
+  [[nodiscard]] const std::vector<std::size_t>& victims() const {
+    if (std::exchange(victims_revision_, forecast_->revision()) == forecast_->revision()) return victims_;
+    victims_.clear();
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      if (forecast_->of(device).queued > 0) victims_.push_back(device);
+    }
+    const auto kept =
+        victims_.begin() + static_cast<std::ptrdiff_t>(std::min(victims_.size(), tuning::stealing::most_victims));
+    std::ranges::partial_sort(victims_, kept, std::greater{},
+                              [&](std::size_t device) { return forecast_->of(device).finish(); });
+    victims_.erase(kept, victims_.end());
+    return victims_;
+  }
+
+  /// Inputs come once for the whole steal. Rows that the victim will want again have to travel back.
+  void add_copies(std::size_t id, std::size_t victim, std::size_t device, range part, double& copy,
+                  double& back) const {
+    const task& job = context_->job(id);
+    const std::size_t last = context_->group(id).tasks.back();
+    const bool group_goes_on = epoch_->tasks[last].unissued > 0 && std::ranges::count(epoch_->lookahead(), last) == 0;
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      const access& through = job.accesses[i];
+      if (through.mode == access_mode::value || through.mode == access_mode::accumulate) continue;
+      const std::size_t position = context_->graph.tasks[id].buffers[i];
+      const planned_buffer& buffer = context_->graph.buffers[position];
+      const range window = job.window(through, part);
+      auto known = std::ranges::find(touched_, position, &touched_buffer::position);
+      if (known == touched_.end()) known = touched_.insert(known, {position, {}, {}});
+      if (through.reads())
+        copy += context_->table().fetch_seconds(device, *through.buffer, window) * unseen_part(known->seen, window);
+      const bool wanted_later = buffer.read_split && group_goes_on;
+      if (through.writes() && (context_->carried_over(position) || wanted_later)) {
+        const double bytes =
+            static_cast<double>(through.buffer->bytes_of(window)) * unseen_part(known->written, window);
+        back += context_->table().copy_seconds(device, victim, bytes);
+        known->written = hull(known->written, window);
+      }
+      known->seen = hull(known->seen, window);
+    }
+  }
+
+  static double unseen_part(range seen, range window) {
+    return window.empty()
+               ? 0
+               : 1 - static_cast<double>(intersection(seen, window).size()) / static_cast<double>(window.size());
+  }
+
+  /// The tail of the victim's largest range, as long as makes the two finish together, or the thief finish on time.
+  [[nodiscard]] std::optional<candidate> best_candidate(std::size_t id, std::size_t victim, std::size_t device) const {
+    const std::size_t group = context_->layout.group_of[id];
+    const device_state& state = context_->device(device);
+    const double late = forecast_->of(victim).finish();
+    const double early = forecast_->of(device).finish();
+    const double least_gain = context_->model(id).on[device].fixed() + state.latency / 2;
+    if (late - early < 2 * least_gain) return std::nullopt;
+
+    const auto& ranges = epoch_->tasks[id].queues[victim].ranges;
+    const pending_range largest =
+        std::ranges::max(ranges, {}, [](const pending_range& each) { return each.anchored ? 0 : each.indices.size(); });
+    if (largest.anchored) return std::nullopt;
+    const range source = largest.indices;
+    const double own_limit = std::max(forecast_->fair_finish(id) - early, context_->shortest_batch(id, device));
+
+    candidate found = price({group, victim, device, source});
+    for (int attempt = 0; attempt < tuning::stealing::sizing_tries && found.victim_gain > found.back; ++attempt) {
+      const double scale =
+          std::min((late - early) / (found.victim_gain + found.thief_cost), own_limit / found.thief_cost);
+      const range next = tail_of(id, source, static_cast<double>(found.taken.indices.size()) * scale);
+      if (std::abs(scale - 1) < tuning::stealing::close_enough || next == found.taken.indices) break;
+      found = price({group, victim, device, next});
+    }
+    const bool pays = std::min(found.victim_gain, late - early - found.thief_cost) > least_gain + found.back;
+    return pays ? std::optional(found) : std::nullopt;
+  }
+
+  struct touched_buffer {
+    std::size_t position = 0;
+    range seen;
+    range written;
+  };
+
+  const schedule_context* context_;
+  const epoch_state* epoch_;
+  const forecast* forecast_;
+  mutable std::vector<std::size_t> victims_;  // As of that revision of the forecast.
+  mutable std::size_t victims_revision_ = 0;
+  mutable std::vector<const task_group*> seen_;  // This and the next are kept for their capacity.
+  mutable std::vector<touched_buffer> touched_;
+};
+
+}  // namespace yoke::detail
