@@ -39,9 +39,11 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Relea
 # Nor does that of the files that only read, arrange and print.
 set_source_files_properties(dag/dag_command.cpp devices/survey.cpp overhead/overhead_command.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(devices/devices_command.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
+set_source_files_properties(devices/devices_command.cpp simulated_workloads/workloads_command.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
 
-target_sources(yoke-bench PRIVATE simulate/simulate.cpp dag/dag_command.cpp devices/devices_command.cpp)
+target_sources(yoke-bench PRIVATE simulate/simulate.cpp dag/dag_command.cpp devices/devices_command.cpp
+                                  simulated_workloads/workloads_command.cpp)
 target_sources(yoke-bench PRIVATE overhead/overhead_command.cpp overhead/scale_command.cpp overhead/tbb.cpp
                                   overhead/yoke.cpp)
 add_subdirectory(report)

@@ -17,6 +17,7 @@ void add_commands(CLI::App& app) {
   add_devices_command(app);
   add_report_command(app);
   add_simulate_command(app);
+  add_workloads_command(app);
   for (const workload_kind& kind : workload_kinds()) {
     if (std::string_view(kind.name) == "kmeans") add_demo_command(app, kind);
     add_workload_command(app, kind);

@@ -9,6 +9,7 @@
 #include "devices/devices_command.hpp"
 #include "report/report_command.hpp"
 #include "simulate/simulate.hpp"
+#include "simulated_workloads/workloads_command.hpp"
 
 // The options of the commands that explain a user's own machine or run.
 namespace yoke::bench {
@@ -36,6 +37,14 @@ inline void add_simulate_command(CLI::App& app) {
       ->check(between(0.0, 1.0));
   add_count(command, "--seed", options->seed, "Of the noise", 0, 1'000'000'000);
   command.callback([options] { run_simulate(*options); });
+}
+
+inline void add_workloads_command(CLI::App& app) {
+  const auto options = std::make_shared<workloads_options>();
+  CLI::App& command = add_command(app, "workloads",
+                                  "Simulate ordinary programs, beside plain CUDA and placement by hand", options->json);
+  command.add_option("--only", options->only, "Run the cases that have this in their names");
+  command.callback([options] { run_workloads(*options); });
 }
 
 inline void add_report_command(CLI::App& app) {

@@ -64,6 +64,11 @@ yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 -
 yoke_add_command_test(paced RUN paced --speeds 1,5,2 --work-ms 10 --epochs 3 --chunks 1000 --json
                       FIELD schedulers 1 moved EXPECT "^0\\.0$")
 
+# The command fails if a run is faster than its kernels allow. These are long enough to share well.
+yoke_add_command_test(workloads RUN workloads --only "matrix product" EXPECT "trio +1\\.[0-9]+ +1\\.7.*of 1 keep up")
+yoke_add_command_test(workloads.json RUN workloads --only layers --json FIELD cases 0 over_by_hand warm EXPECT "^[01]\\.")
+yoke_add_command_test(workloads.refuses RUN workloads --only nonesuch STATUS 2 EXPECT "no case has \"nonesuch\"")
+
 set(chain "${CMAKE_CURRENT_SOURCE_DIR}/graphs/chain.json")
 set(fork_join "${CMAKE_CURRENT_SOURCE_DIR}/graphs/fork-join.json")
 # At speed 2, the fork, the long branch and the join take 6 s, and 3 us each. The short branch fits beside them.
@@ -112,6 +117,7 @@ if(Python3_FOUND)
 endif()
 if(Python3_FOUND AND TARGET yoke_cuda_double)
   yoke_relink_on_stand_in(yoke-bench)
+  target_link_libraries(yoke_bench_gpu PRIVATE yoke_stand_in_code)
   yoke_add_double_test(workloads "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_on_stand_in.py")
   set_tests_properties(cuda-double.workloads PROPERTIES ENVIRONMENT
                        "YOKE_BENCH=$<TARGET_FILE:yoke-bench-on-stand-in>;YOKE_FASHION_MNIST=${YOKE_FASHION_MNIST}")
