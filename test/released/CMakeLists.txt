@@ -1,0 +1,61 @@
+# Programs written against the released API, built from its own sources with today's headers. See .ci/run.
+
+set(YOKE_RELEASED_SOURCES "" CACHE PATH "The examples and test/conformance of the released commit")
+if(NOT YOKE_RELEASED_SOURCES)
+  return()
+endif()
+set(examples "${YOKE_RELEASED_SOURCES}/examples")
+
+# They take far longer to compile than to run.
+set(CMAKE_CXX_FLAGS_RELEASE -O0)
+set(CMAKE_CUDA_FLAGS_RELEASE -O0)
+add_custom_target(yoke_released)
+
+# yoke_add_released(<name> <source> [LINK <library>...] [TEST_WITH <argument>...])
+function(yoke_add_released name source)
+  cmake_parse_arguments(PARSE_ARGV 2 program "" "" "LINK;TEST_WITH")
+  add_executable(released-${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(released-${name} PRIVATE yoke::runtime ${program_LINK})
+  target_compile_options(released-${name} PRIVATE -ffp-contract=off)
+  add_dependencies(yoke_released released-${name})
+  add_test(NAME released.${name} COMMAND released-${name} ${program_TEST_WITH})
+  set_tests_properties(released.${name} PROPERTIES LABELS released SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+# For those that need what CI lacks or take minutes to run.
+function(yoke_compile_released name source)
+  add_library(released-${name} OBJECT EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(released-${name} PRIVATE yoke::runtime ${ARGN})
+  add_dependencies(yoke_released released-${name})
+endfunction()
+
+yoke_add_released(conformance "${YOKE_RELEASED_SOURCES}/test/conformance/without_cuda.cpp" LINK yoke_doctest_main)
+foreach(name axpy heat kmeans)
+  yoke_add_released(${name} "${examples}/${name}.cpp")
+endforeach()
+yoke_add_released(path-tracer "${examples}/path_tracer/main.cpp" TEST_WITH room.ppm 3)
+target_compile_options(released-path-tracer PRIVATE -O2)
+yoke_compile_released(spark "${examples}/spark/kmeans.cpp")
+
+yoke_find_eigen()
+if(TARGET Eigen3::Eigen)
+  yoke_add_released(cholesky "${examples}/cholesky/main.cpp" LINK Eigen3::Eigen)
+  target_compile_options(released-cholesky PRIVATE -O1)
+  yoke_compile_released(fashion-mnist "${examples}/fashion_mnist/main.cpp" Eigen3::Eigen)
+endif()
+
+if(YOKE_HAS_CUDA)
+  yoke_add_released(chunks "${examples}/chunks.cu" LINK yoke::cuda)
+  yoke_add_released(device_pointers "${examples}/cuda/device_pointers.cpp" LINK yoke::cuda)
+  if(TARGET CUDA::cublas)
+    yoke_add_released(cublas "${examples}/cuda/cublas.cpp" LINK yoke::cuda CUDA::cublas)
+  endif()
+endif()
+
+if(YOKE_MPI)
+  add_executable(released-mpi-heat EXCLUDE_FROM_ALL "${examples}/mpi/heat.cpp")
+  target_link_libraries(released-mpi-heat PRIVATE yoke::mpi yoke::runtime)
+  add_dependencies(yoke_released released-mpi-heat)
+  yoke_add_mpi_test(released 3 released-mpi-heat)
+  set_tests_properties(mpi.released PROPERTIES LABELS released)
+endif()
