@@ -1,11 +1,12 @@
 add_executable(yoke-core-test control.cpp memory.cpp balancing.cpp placement.cpp executor.cpp control_flow.cpp
-                              overlapping_runs.cpp tiled_matrix.cpp stopping.cpp aliases.cpp process.cpp)
+                              overlapping_runs.cpp tiled_matrix.cpp stopping.cpp aliases.cpp process.cpp policies.cpp
+                              simulator.cpp)
 target_link_libraries(yoke-core-test PRIVATE yoke_runtime yoke::json yoke_doctest_main yoke_warnings)
 target_compile_definitions(yoke-core-test PRIVATE YOKE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(yoke-core-test PRIVATE -O0)
 
 foreach(suite control memory balancing placement executor control-flow overlapping-runs tiled_matrix stopping aliases
-              process)
+              process policies simulator)
   add_test(NAME core.${suite} COMMAND yoke-core-test --test-suite=${suite})
   set_tests_properties(core.${suite} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
@@ -15,6 +16,16 @@ foreach(place emulated threads arena background predicate)
   add_test(NAME core.exit-${place} COMMAND yoke-core-test --no-skip --test-suite=exit "--test-case=${place}:*")
   set_tests_properties(core.exit-${place} PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "test cases:")
 endforeach()
+
+# Apart, since it replaces operator new.
+add_library(yoke_failing_new OBJECT failing_new.cpp)
+target_compile_features(yoke_failing_new PUBLIC cxx_std_20)
+target_link_libraries(yoke_failing_new PRIVATE yoke_warnings)
+add_executable(yoke-out-of-memory-test out_of_memory.cpp)
+target_link_libraries(yoke-out-of-memory-test PRIVATE yoke_failing_new yoke_runtime yoke_doctest_main yoke_warnings)
+target_compile_options(yoke-out-of-memory-test PRIVATE -O0)
+add_test(NAME core.out-of-memory COMMAND yoke-out-of-memory-test)
+set_tests_properties(core.out-of-memory PROPERTIES TIMEOUT 600)
 
 add_executable(yoke-checked-test checked.cpp)
 target_link_libraries(yoke-checked-test PRIVATE yoke_runtime yoke_doctest_main yoke_warnings)

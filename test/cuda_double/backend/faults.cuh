@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "core/out_of_memory.hpp"
 #include "fixtures.cuh"
 
 // CUDA calls that fail, and kernels that fault. Any exception but a yoke::error fails these tests.
@@ -97,6 +98,13 @@ TEST_CASE("a fault at any CUDA call gives a right result or a yoke::error" * doc
   SUBCASE("sticky, on two linked GPUs") { fail_every_call(linked_pair, fault::sticky); }
   SUBCASE("plain, while streaming") { fail_every_call(pinned_and_streamed, fault::plain); }
   SUBCASE("sticky, while streaming") { fail_every_call(pinned_and_streamed, fault::sticky); }
+}
+
+TEST_CASE("after any one allocation on the host fails, the GPUs give right results" * doctest::test_suite("faults")) {
+  const machine host({.gpus = {{}, {}}});
+  failing_new::is_exempt = is_in_a_call;
+  const auto both = [] { return yoke::executor(yoke::cuda_devices(), yoke::policies::even{}); };
+  CHECK(out_of_memory::fail_each_allocation({.size = 8, .epochs = 1}, both, out_of_memory::run_now) > 300);
 }
 
 TEST_CASE("a kernel's fault is an error naming the device and the items, and data held only on GPUs throws") {

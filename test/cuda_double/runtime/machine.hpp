@@ -173,4 +173,7 @@ class machine : public basic_machine {
   ~machine();
 };
 
+/// Whether this thread is inside the stand-in, whose allocations a real driver would not make.
+bool is_in_a_call();
+
 }  // namespace cuda_double

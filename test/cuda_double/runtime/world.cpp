@@ -36,7 +36,25 @@ cudaError_t run_call(world& w, call_kind kind, bool from_runtime, const std::fun
   return result;
 }
 
-cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const std::function<void(world&)>& body) {
+thread_local bool is_locking = false;
+
+}  // namespace
+
+world* installed = nullptr;
+thread_local bool null_stream_is_per_thread = false;
+
+/// Never destroyed, since global objects call CUDA as they go.
+std::mutex& runtime_mutex() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
+
+runtime_lock::runtime_lock() : lock_(runtime_mutex()) { is_locking = true; }
+runtime_lock::~runtime_lock() { is_locking = false; }
+
+bool is_in_a_call() { return is_locking; }
+
+cudaError_t attempt_call(const char* name, call_kind kind, bool from_runtime, const std::function<void(world&)>& body) {
   std::optional<runtime_lock> lock(std::in_place);
   if (installed == nullptr || installed->spec.driver_version == 0) return cudaErrorInsufficientDriver;
   world& w = *installed;
@@ -55,27 +73,6 @@ cudaError_t attempt(const char* name, call_kind kind, bool from_runtime, const s
   lock.reset();  // Threads pay for their calls side by side.
   if (clock != nullptr) clock->advance_to(returns_at);
   return result;
-}
-
-}  // namespace
-
-world* installed = nullptr;
-thread_local bool null_stream_is_per_thread = false;
-
-/// Never destroyed, since global objects call CUDA as they go.
-std::mutex& runtime_mutex() {
-  static auto* const mutex = new std::mutex;
-  return *mutex;
-}
-
-runtime_lock::runtime_lock() : lock_(runtime_mutex()) {}
-
-cudaError_t call(const char* name, call_kind kind, const std::function<void(world&)>& body) {
-  return attempt(name, kind, true, body);
-}
-
-cudaError_t driver_call(const char* name, call_kind kind, const std::function<void(world&)>& body) {
-  return attempt(name, kind, false, body);
 }
 
 world::world(machine_spec described)

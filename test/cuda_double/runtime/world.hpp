@@ -239,6 +239,9 @@ std::mutex& runtime_mutex();
 class runtime_lock {
  public:
   runtime_lock();
+  runtime_lock(const runtime_lock&) = delete;
+  runtime_lock& operator=(const runtime_lock&) = delete;
+  ~runtime_lock();
 
  private:
   unseen_by_thread_sanitizer unseen_;
@@ -264,9 +267,18 @@ enum class call_kind : std::uint8_t {
   release,   ///< Like work, but what it fails to release is no leak: its caller can do no more.
 };
 
+cudaError_t attempt_call(const char* name, call_kind kind, bool from_runtime, const std::function<void(world&)>& body);
+
 /// Runs the body of a runtime call, with the faults and the last error that every call shares.
-cudaError_t call(const char* name, call_kind kind, const std::function<void(world&)>& body);
+template <class Body>
+cudaError_t call(const char* name, call_kind kind, const Body& body) {
+  return attempt_call(name, kind, true, std::cref(body));
+}
+
 /// The same for the driver's entry points, which neither set the last error nor create a context.
-cudaError_t driver_call(const char* name, call_kind kind, const std::function<void(world&)>& body);
+template <class Body>
+cudaError_t driver_call(const char* name, call_kind kind, const Body& body) {
+  return attempt_call(name, kind, false, std::cref(body));
+}
 
 }  // namespace cuda_double

@@ -86,6 +86,25 @@ TEST_CASE("a settled epoch keeps to its budget of calls and round trips" * docte
   }
 }
 
+TEST_CASE("the simulator charges for the calls that the CUDA back end makes" * doctest::test_suite("calls")) {
+  constexpr double kernel_seconds = 100e-6;
+  for (const workload& work : workloads) {
+    for (const std::vector<double>& speeds : {std::vector{1.0}, {1.0, 1.0}, {1.0, 1.0, 1.0}}) {
+      INFO(std::string(work.name), " at ", ratio_of(speeds));
+      const setting given{work, speeds, kernel_seconds};
+      const timed_run real = run_timed(given, yoke::policies::even{}, fixed_share_epochs);
+      const simulated_run model = run_simulated(given, yoke::policies::even{}, fixed_share_epochs);
+      auto calls = real.settled.calls;
+      CHECK(model.calls.launches == calls["cudaLaunchKernel"]);
+      CHECK(model.calls.copies == calls["cudaMemcpyAsync"]);
+      CHECK(model.calls.fills == calls["cudaMemsetAsync"]);
+      CHECK(model.calls.event_records == calls["cudaEventRecord"]);
+      CHECK(model.calls.event_waits == calls["cudaStreamWaitEvent"]);
+      CHECK(model.settled_seconds == doctest::Approx(real.settled_seconds).scale(0).epsilon(0.05));
+    }
+  }
+}
+
 TEST_CASE("on equal GPUs, the default policy is within 2% of the even split" * doctest::test_suite("equal")) {
   constexpr double tolerance = 1.02;
   constexpr epoch_counts epochs{.settling = 40, .settled = 80};

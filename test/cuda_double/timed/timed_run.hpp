@@ -1,6 +1,8 @@
 #pragma once
 
 #include <yoke/cuda.hpp>
+#include <yoke/detail/runtime/graph_simulation.hpp>
+#include <yoke/simulator.hpp>
 
 #include <cstddef>
 #include <utility>
@@ -51,6 +53,30 @@ timed_run run_timed(const setting& given, Policy policy, epoch_counts epochs) {
           .settled_seconds = settled.elapsed.seconds / static_cast<double>(settled.epochs),
           .seconds_after_first = (ends.back() - ends.front()) / static_cast<double>(ends.size() - 1),
           .devices = {report.devices().begin(), report.devices().end()}};
+}
+
+struct simulated_run {
+  yoke::detail::cuda_call_counts calls;  ///< In the settled epochs.
+  double settled_seconds = 0;
+};
+
+/// The same on a simulated host, which runs no back end.
+template <yoke::policy Policy>
+simulated_run run_simulated(const setting& given, Policy policy, epoch_counts epochs) {
+  const double link_gb_s = machine_for(given.speeds, given.kernel_seconds).link_bytes_per_second / 1e9;
+  yoke::simulated_host described{.peer_gb_s = link_gb_s};
+  for (const double speed : given.speeds) described.gpus.push_back({.speed = speed, .link_gb_s = link_gb_s});
+  yoke::simulator host(described, std::move(policy));
+  yoke::graph graph;
+  given.work.add_to(graph, given.data);
+  for (const yoke::detail::task& each : yoke::detail::handles::state(graph)->tasks)
+    host.cost(each.name, given.kernel_seconds);
+
+  host.run(graph, epochs.settling);
+  yoke::detail::cuda_call_counts& calls = yoke::detail::handles::state(host)->calls();
+  calls = {};
+  const double seconds = host.run(graph, epochs.settled).seconds();
+  return {calls, seconds / static_cast<double>(epochs.settled)};
 }
 
 }  // namespace cuda_double::scale_model

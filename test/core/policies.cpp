@@ -1,0 +1,239 @@
+// Each policy alone, on a snapshot made here. No dispatcher runs, and no command is issued.
+#include <yoke/detail/backend/simulated/backend.hpp>
+#include <yoke/detail/graph/compiled.hpp>
+#include <yoke/detail/schedule/split/balancer.hpp>
+#include <yoke/detail/schedule/split/feeder.hpp>
+#include <yoke/detail/schedule/split/first_split.hpp>
+#include <yoke/detail/schedule/split/homes.hpp>
+#include <yoke/detail/schedule/split/prober.hpp>
+#include <yoke/detail/schedule/unsplit/fuser.hpp>
+#include <yoke/detail/schedule/unsplit/placer.hpp>
+#include <yoke/yoke.hpp>
+
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+using namespace yoke::detail;
+using yoke::range;
+
+TEST_SUITE_BEGIN("policies");
+
+namespace {
+
+constexpr std::size_t size = 1'000'000;
+constexpr std::size_t plenty = std::size_t{1} << 34U;
+
+static_assert(std::is_same_v<decltype(snapshot().context->model(0)), const task_model&>);
+static_assert(std::is_same_v<decltype(snapshot().context->device(0)), const device_state&>);
+
+device_traits gpu(double rated_speed = 1, std::size_t memory_bytes = plenty) {
+  return {.memory = std::make_shared<simulated_memory>(memory_bytes), .speed_hint = rated_speed, .queues_ahead = true};
+}
+
+/// A split task that updates `row_bytes` for each index, starting from the host.
+yoke::graph one_loop(std::size_t row_bytes = 0) {
+  const yoke::buffer<char> data(size, row_bytes);
+  static_cast<void>(data.write());
+  yoke::graph graph;
+  graph.for_each("loop", size, yoke::update(data), [](std::size_t /*i*/, yoke::view<char> /*data*/) {});
+  return graph;
+}
+
+yoke::graph unsplit_tasks(std::size_t count) {
+  yoke::graph graph;
+  for (std::size_t i = 0; i < count; ++i) graph.task(std::to_string(i), [](yoke::host_chunk /*chunk*/) {});
+  return graph;
+}
+
+/// A graph on some devices, in whatever state a test gives it.
+struct scene {
+  yoke::graph source;
+  const task_graph& graph = *compiled(*handles::state(source));
+  device_table table;
+  strategy policy = make_strategy(yoke::policies::adaptive{}, table.devices.size());
+  graph_models learnt = fresh_models();
+  schedule_context context{table, policy, graph, [](const task&, std::size_t) { return std::string(); }, learnt};
+  share_costs costs{context};
+  epoch_state epoch{context};
+  forecast outlooks{context, epoch};
+  snapshot state{&context, &epoch, &outlooks};
+
+  scene(yoke::graph tasks, const std::vector<device_traits>& devices) : source(std::move(tasks)), table(devices) {}
+
+  [[nodiscard]] task_group& group() { return context.layout.groups.front(); }
+
+  /// The loop has been timed: whole, it takes these seconds on each device. Its shares meet at `border`.
+  void settle(const std::vector<double>& seconds, std::size_t border) {
+    for (std::size_t device = 0; device < seconds.size(); ++device) {
+      task_cost& cost = context.model(0).on[device];
+      cost.assume(5e-6, seconds[device] / size, 1, size);
+      cost.rate.restart(seconds[device] / size);
+      cost.small_probes = 0;
+    }
+    group().shares = {{0, border}, {border, size}};
+    epoch.begin(0);
+  }
+
+ private:
+  graph_models fresh_models() {
+    graph_models made;
+    model_cache().equip(made, graph, table, policy.rules);
+    return made;
+  }
+};
+
+/// Unsplit tasks that have been timed, by task and then device, with their schedule.
+struct timed_tasks : scene {
+  list_scheduler schedule{context};
+  processor_queues queues{context, schedule};
+  placer chooser{state, schedule, queues};
+
+  explicit timed_tasks(const std::vector<std::array<double, 2>>& seconds)
+      : scene(unsplit_tasks(seconds.size()), {gpu(), gpu()}) {
+    for (std::size_t id = 0; id < seconds.size(); ++id) {
+      for (std::size_t device = 0; device < 2; ++device) learnt.durations().assume(id, device, seconds[id][device]);
+    }
+    schedule.prepare();
+    queues.begin_epoch();
+    epoch.begin(0);
+    queues.mark_ready(epoch.ready);
+  }
+};
+
+doctest::Approx about(double value) { return doctest::Approx(value).scale(0).epsilon(0.04); }
+
+}  // namespace
+
+TEST_CASE("the first split follows the rated speeds, as far as the memories allow") {
+  scene roomy(one_loop(8), {gpu(3), gpu(1)});
+  CHECK(first_split(roomy.context, roomy.costs, roomy.group()) == split{{0, 750'000}, {750'000, size}});
+  scene cramped(one_loop(8), {gpu(3, 2'000'000), gpu(1)});
+  CHECK(first_split(cramped.context, cramped.costs, cramped.group())[0] == range{0, 200'000});
+}
+
+TEST_CASE("the balancer proposes the split that the timings show, and changes nothing itself") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 0.3}, size / 2);
+  const auto choice = balancer(on.context, on.costs, 0).retune({0.15, {0.05, 0.15}}, 100);
+  REQUIRE(choice);
+  CHECK(static_cast<double>(choice->splits[0][0].end) == about(750'000));
+  CHECK(on.group().shares[0].end == size / 2);
+}
+
+TEST_CASE("the balancer moves data only when the epochs to come repay that") {
+  scene on(one_loop(100), {gpu(), gpu()});
+  on.settle({1e-3, 1.2e-3}, size / 2);
+  const cohort_epoch last{0.6e-3, {0.5e-3, 0.6e-3}};
+  CHECK_FALSE(balancer(on.context, on.costs, 0).retune(last, 2));
+  CHECK(balancer(on.context, on.costs, 0).retune(last, 1000));
+}
+
+TEST_CASE("the balancer gives everything to one device when sharing has measured slower") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({1e-3, 2e-3}, 666'667);
+  balancer loop(on.context, on.costs, 0);
+  std::optional<split_choice> choice;
+  for (int epoch = 0; epoch < 5 && !(choice && choice->solo); ++epoch) choice = loop.retune({5e-3, {5e-3, 5e-3}}, 100);
+  REQUIRE((choice && choice->solo));
+  CHECK(choice->splits[0][0] == range{0, size});
+}
+
+TEST_CASE("homes hold a whole share, or as much as leaves room to stream the rest") {
+  scene on(one_loop(100), {gpu(), gpu(1, 40'000'000)});
+  on.group().shares = {{0, size / 2}, {size / 2, size}};
+  home_choice choice;
+  choose_homes(on.context, 0, choice);
+  CHECK((choice.resident == 1 && choice.claims.at(0).rows == range{0, size / 2}));
+  choose_homes(on.context, 1, choice);
+  CHECK(choice.resident == about(10.0 / 50));
+}
+
+TEST_CASE("the feeder starts with one index, and later takes a part of the time that is left") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.group().shares = {{0, size / 2}, {size / 2, size}};
+  on.epoch.begin(0);
+  CHECK(feeder(on.state).choose(1).value().indices == range{size / 2, size / 2 + 1});
+  on.settle({0.1, 0.1}, size / 2);
+  on.outlooks.set_time(0);
+  const batch_choice next = feeder(on.state).choose(0).value();
+  CHECK(next.indices.begin == 0);
+  CHECK(static_cast<double>(next.indices.size()) == about(tuning::batch::queued_part * size / 2));
+  CHECK_FALSE(feeder(on.state).choose(0, std::array<std::size_t, 1>{0}));
+}
+
+TEST_CASE("a batch is no longer than a watchdog allows, and no shorter than its overhead needs") {
+  device_traits watched = gpu();
+  watched.max_item_seconds = 0.25;
+  scene slow(one_loop(), {watched, gpu()});
+  slow.settle({100, 100}, size / 2);
+  CHECK(batch_sizer(slow.state).cut(0, 0, {{0, size / 2}}, forever).size() <= size / 400);
+  scene quick(one_loop(), {gpu(), gpu()});
+  quick.settle({200e-6, 200e-6}, size / 2);
+  CHECK(batch_sizer(quick.state).cut(0, 0, {{0, size / 2}}, forever) == range{0, size / 2});
+}
+
+TEST_CASE("a thief takes the end of the latest share, as much as makes both finish together") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 0.1}, 900'000);
+  const work_stealer stealer(on.state);
+  CHECK_FALSE(stealer.choose(0));
+  const steal taken = stealer.choose(1).value();
+  CHECK((taken.victim == 0 && taken.thief == 1 && taken.indices.end == 900'000));
+  CHECK(static_cast<double>(taken.indices.size()) == about(400'000));
+  on.context.layout.cohorts[0].solo = true;
+  CHECK_FALSE(stealer.choose(1));
+}
+
+TEST_CASE("nothing is stolen whose results would take longer to come back than the victim saves") {
+  scene on(one_loop(100), {gpu(), gpu()});
+  on.settle({1e-3, 1e-3}, 900'000);
+  CHECK_FALSE(work_stealer(on.state).choose(1));
+}
+
+TEST_CASE("a device without a share is probed once the graph has run long enough to pay for that") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 10}, size);
+  const work_stealer stealer(on.state);
+  CHECK_FALSE(choose_probe(on.state, stealer, 1));
+  on.context.seconds_run = 1;
+  const steal probe = choose_probe(on.state, stealer, 1).value();
+  CHECK((probe.victim == 0 && probe.indices.end == size));
+  CHECK(on.context.compute_seconds(0, 1, probe.indices) < tuning::time_for_probes);
+  CHECK_FALSE(choose_probe(on.state, stealer, 0));
+}
+
+TEST_CASE("the list scheduler puts each task where it suits, and the placer keeps to that") {
+  const timed_tasks on({{0.05, 0.01}, {0.01, 0.05}});
+  CHECK(on.schedule.epoch_seconds() == about(0.01));
+  CHECK(on.chooser.choose(0).value().task == 1);
+  CHECK(on.chooser.choose(1).value().task == 0);
+  CHECK_FALSE(on.chooser.choose_steal(0));
+}
+
+TEST_CASE("the placer steals only once a task is overdue") {
+  timed_tasks on({{0.01, 0.05}, {0.01, 0.05}});
+  const task_choice first = on.chooser.choose(0).value();
+  on.epoch.mark_issued(first.task);
+  on.queues.mark_issued(on.epoch, 0, {first.task, nullptr, first.seconds}, 0, 0);
+  CHECK_FALSE(on.chooser.choose_steal(1));
+  on.outlooks.set_time(1);
+  on.queues.note_overdue(1);
+  CHECK(on.chooser.choose_steal(1).value().task == 1 - first.task);
+}
+
+TEST_CASE("the fuser gathers the tiny tasks, and leaves the others") {
+  scene on(unsplit_tasks(4), {gpu()});
+  for (std::size_t id = 0; id < 4; ++id) on.context.records[id].thread_seconds = id == 2 ? 1e-3 : 1e-6;
+  fuser gatherer(on.graph);
+  REQUIRE(gatherer.review(on.context));
+  REQUIRE(gatherer.clusters().size() == 1);
+  CHECK(gatherer.clusters()[0].tasks == std::vector<std::size_t>{0, 1, 3});
+}
+
+TEST_SUITE_END();
