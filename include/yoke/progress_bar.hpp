@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,7 +47,11 @@ class progress_bar final : public observer {
     const std::scoped_lock lock(mutex_);
     if (shown_ != now.run) return;
     shown_.reset();
-    draw(now, true);
+    try {
+      draw(now, true);
+    } catch (const std::bad_alloc&) {
+      std::fputc('\n', out_);
+    }
   }
 
  private:

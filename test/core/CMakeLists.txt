@@ -25,7 +25,7 @@ add_executable(yoke-out-of-memory-test out_of_memory.cpp)
 target_link_libraries(yoke-out-of-memory-test PRIVATE yoke_failing_new yoke_runtime yoke_doctest_main yoke_warnings)
 target_compile_options(yoke-out-of-memory-test PRIVATE -O0)
 add_test(NAME core.out-of-memory COMMAND yoke-out-of-memory-test)
-set_tests_properties(core.out-of-memory PROPERTIES TIMEOUT 600)
+set_tests_properties(core.out-of-memory PROPERTIES LABELS slow TIMEOUT 600)
 
 add_executable(yoke-checked-test checked.cpp)
 target_link_libraries(yoke-checked-test PRIVATE yoke_runtime yoke_doctest_main yoke_warnings)

@@ -23,8 +23,8 @@ TEST_CASE("so does one in which memory runs out for good") {
 }
 
 TEST_CASE("so does one that streams its rows through a small memory") {
-  const auto cramped = [] { return yoke::executor({yoke::emulated_device({.memory_bytes = 2500})}); };
-  CHECK(fail_each_allocation({.epochs = 2}, cramped, run_now) > 300);
+  const auto cramped = [] { return yoke::executor({yoke::emulated_device({.memory_bytes = 1500})}); };
+  CHECK(fail_each_allocation({.size = 100, .epochs = 1}, cramped, run_now) > 300);
 }
 
 TEST_CASE("so does one in the background") {
@@ -32,6 +32,15 @@ TEST_CASE("so does one in the background") {
     executor.run_async(graph, epochs).wait();
   };
   CHECK(fail_each_allocation({.epochs = 1}, mixed, run_later) > 300);
+}
+
+TEST_CASE("so does one that a body makes") {
+  const auto run_inside = [](yoke::executor& executor, const yoke::graph& graph, std::size_t epochs) {
+    yoke::graph outer;
+    outer.host_task("nest", [&] { executor.run(graph, epochs); });
+    executor.run(outer);
+  };
+  CHECK(fail_each_allocation({.epochs = 1}, mixed, run_inside) > 300);
 }
 
 TEST_CASE("a simulation that runs out of memory harms no buffer, and can run again") {

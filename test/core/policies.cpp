@@ -77,6 +77,11 @@ struct scene {
       cost.small_probes = 0;
     }
     group().shares = {{0, border}, {border, size}};
+    for (std::size_t device = 0; device < seconds.size(); ++device) {
+      home_choice homes;
+      choose_homes(context, device, homes);
+      apply_homes(context, device, homes);
+    }
     epoch.begin(0);
   }
 
@@ -165,6 +170,17 @@ TEST_CASE("the feeder starts with one index, and later takes a part of the time 
   CHECK(next.indices.begin == 0);
   CHECK(static_cast<double>(next.indices.size()) == about(tuning::batch::queued_part * size / 2));
   CHECK_FALSE(feeder(on.state).choose(0, std::array<std::size_t, 1>{0}));
+}
+
+TEST_CASE("the feeder halves a batch that can never fit, and passes on a single index that cannot") {
+  scene on(one_loop(100), {gpu(1, 150), gpu()});
+  on.settle({0.1, 0.1}, size / 2);
+  const feeder chooser(on.state);
+  batch_choice unfit{.source = {{0, size / 2}}, .indices = {0, 100}};
+  CHECK(chooser.halved(unfit).value().indices == range{0, 50});
+  unfit.indices = {0, 1};
+  CHECK_FALSE(chooser.halved(unfit));
+  CHECK(chooser.elsewhere(unfit).value().to == 1);
 }
 
 TEST_CASE("a batch is no longer than a watchdog allows, and no shorter than its overhead needs") {

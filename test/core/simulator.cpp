@@ -120,7 +120,7 @@ TEST_CASE("a loop makes the passes that it is given, within its bound, and says 
   const yoke::report unsaid = host.run(graph);
   CHECK(unsaid.seconds() == about(1, 0.01));
   REQUIRE(unsaid.notes().size() == 1);
-  CHECK(unsaid.notes()[0].starts_with("\"solve\" was given no passes"));
+  CHECK(unsaid.notes()[0] == "loops and branches without passes make one: \"solve\"");
   for (const auto& [given, made] : {std::pair{7U, 7}, {100U, 20}}) {
     host.passes("solve", given);
     const yoke::report run = host.run(graph);
@@ -132,8 +132,9 @@ TEST_CASE("a loop makes the passes that it is given, within its bound, and says 
 TEST_CASE("a task without a cost is noted") {
   stepping work;
   yoke::simulator host = one_gpu();
+  work.graph.host_task("log", [] {});
   host.cost("setp", 1);
-  CHECK(host.run(work.graph).notes().at(0).starts_with("\"step\" was given no cost"));
+  CHECK(host.run(work.graph).notes().at(0) == "tasks without a cost take no time: \"log\", \"step\"");
 }
 
 TEST_CASE("a simulation leaves the data and the count of epochs for a real run") {
@@ -147,6 +148,24 @@ TEST_CASE("a simulation leaves the data and the count of epochs for a real run")
   CHECK(work.graph.epoch().get() == 2);
   real.run(work.graph);
   CHECK(std::ranges::count(work.x.read(), 3.0F) == stepping::size);
+}
+
+TEST_CASE("one simulation changes no other's answer, nor what a real run has to copy") {
+  stepping work;
+  yoke::simulator first = one_gpu();
+  const double cold = first.run(work.graph).seconds();
+  CHECK(one_gpu().run(work.graph).seconds() == about(cold));
+  CHECK(first.run(yoke::graph{}).seconds() == 0);
+  CHECK(yoke::executor({yoke::emulated_device()}).run(work.graph).devices()[0].bytes_in == 0);
+}
+
+TEST_CASE("what the host writes after a simulation is no longer taken for zeros") {
+  stepping work;
+  one_gpu().run(work.graph);
+  work.x.write()[5] = 41;
+  one_gpu().run(work.graph);
+  yoke::executor({yoke::emulated_device()}).run(work.graph);
+  CHECK(work.x.read()[5] == 42);
 }
 
 TEST_CASE("a stop ends a simulation between epochs") {

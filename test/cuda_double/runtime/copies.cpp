@@ -122,6 +122,8 @@ operation describe_copy(world& w, const side& to, side from, extent size, const 
           },
       .touches = std::move(touches),
       .runs_on = to.block != nullptr ? owner.copies_in : owner.copies_out,
+      .also_holds =
+          to.block != nullptr && from.block != nullptr && !local ? w.gpu_at(from.block->gpu).copies_out : nullptr,
       .seconds = static_cast<double>(size.bytes()) / (local ? memory_bytes_per_second : w.spec.link_bytes_per_second)};
 }
 

@@ -126,9 +126,11 @@ void scheduler::run_first_of(work_queue& queue) {
     sort_by_address(work->touches);
   }
 
+  if (work->also_holds) start = later_of(start, work->also_holds->free_at);
   if (work->runs_on) start = later_of(start, work->runs_on->free_at).after(cost::engine_start);
   queue.time = work->end = start.after(work->seconds);
   if (work->runs_on) work->runs_on->free_at = work->end;
+  if (work->also_holds) work->also_holds->free_at = work->end;
   work->done = true;
 }
 

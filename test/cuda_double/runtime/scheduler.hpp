@@ -35,7 +35,8 @@ struct operation {
   std::function<void()> effect;
   std::function<usage()> kernel;  ///< In place of `effect`. What it returns is added to `touches` and `seconds`.
   std::vector<touch> touches;
-  std::shared_ptr<engine> runs_on;  ///< Which adds cost::engine_start.
+  std::shared_ptr<engine> runs_on;     ///< Which adds cost::engine_start.
+  std::shared_ptr<engine> also_holds;  ///< The source's engine, in a copy between GPUs.
   double seconds = 0;
   std::shared_ptr<const operation> awaited;
   moment earliest_start;

@@ -88,12 +88,14 @@ TEST_CASE("a settled epoch keeps to its budget of calls and round trips" * docte
 
 TEST_CASE("the simulator charges for the calls that the CUDA back end makes" * doctest::test_suite("calls")) {
   constexpr double kernel_seconds = 100e-6;
+  // A wait is left out when its event has passed, so the two must first have learnt alike when to issue work.
+  constexpr epoch_counts epochs{.settling = 30, .settled = 5};
   for (const workload& work : workloads) {
     for (const std::vector<double>& speeds : {std::vector{1.0}, {1.0, 1.0}, {1.0, 1.0, 1.0}}) {
       INFO(std::string(work.name), " at ", ratio_of(speeds));
       const setting given{work, speeds, kernel_seconds};
-      const timed_run real = run_timed(given, yoke::policies::even{}, fixed_share_epochs);
-      const simulated_run model = run_simulated(given, yoke::policies::even{}, fixed_share_epochs);
+      const timed_run real = run_timed(given, yoke::policies::even{}, epochs);
+      const simulated_run model = run_simulated(given, yoke::policies::even{}, epochs);
       auto calls = real.settled.calls;
       CHECK(model.calls.launches == calls["cudaLaunchKernel"]);
       CHECK(model.calls.copies == calls["cudaMemcpyAsync"]);

@@ -118,6 +118,7 @@ class storage : public std::enable_shared_from_this<storage> {
 
   /// Makes `place` the only holder of `rows`. A throw changes nothing.
   void mark_written(extent& place, range rows) {
+    if (simulated_ && !simulated_->is_in_epoch) simulated_.reset();
     for_each_set_besides(place, [&](range_set& stale) { stale.prepare_to_erase(rows); });
     place.valid.insert(rows);
     for_each_set_besides(place, [&](range_set& stale) { stale.erase(rows); });
@@ -161,10 +162,31 @@ class storage : public std::enable_shared_from_this<storage> {
     }
   }
 
+  /// Simulated epochs change the map but no byte. This takes their changes back, unless they were `owner`'s, or rows
+  /// have really been written since. `owner` is null for real devices.
+  void undo_other_simulation(const std::shared_ptr<const void>& owner) noexcept {
+    if (!simulated_ || (owner && simulated_->owner.lock() == owner)) return;
+    for_each_set_besides(host_extent(), [](range_set& stale) { stale.clear(); });
+    zero_ = std::move(simulated_->zero);
+    host_extent().valid = std::move(simulated_->on_host);
+    simulated_.reset();
+  }
+
+  /// No real device holds any rows.
+  void begin_simulated_epoch(const std::shared_ptr<const void>& owner) {
+    if (!simulated_) simulated_ = std::make_unique<simulated_use>(simulated_use{owner, zero_, host_extent().valid});
+    simulated_->is_in_epoch = true;
+  }
+
+  void end_simulated_epoch() noexcept {
+    if (simulated_) simulated_->is_in_epoch = false;
+  }
+
   /// The two have one shape.
   void swap_contents(storage& other) {
     std::swap(replicas_, other.replicas_);
     std::swap(zero_, other.zero_);
+    std::swap(simulated_, other.simulated_);
     std::swap(epochs_, other.epochs_);
     for (storage* each : {this, &other}) {
       for (const auto& at : each->replicas_) {
@@ -185,6 +207,14 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
  private:
+  /// Whose it is, and the map as it was before.
+  struct simulated_use {
+    std::weak_ptr<const void> owner;
+    range_set zero;
+    range_set on_host;
+    bool is_in_epoch = false;
+  };
+
   /// The rows that are zero, and those that each other extent holds.
   template <class Visit>
   void for_each_set_besides(const extent& place, Visit visit) {
@@ -223,6 +253,7 @@ class storage : public std::enable_shared_from_this<storage> {
   host_block host_;
   std::vector<std::unique_ptr<replica>> replicas_;
   range_set zero_;
+  std::unique_ptr<simulated_use> simulated_;
   std::uint64_t host_writes_ = 0;
   std::uint64_t epochs_ = 0;
 };

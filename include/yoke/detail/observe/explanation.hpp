@@ -51,7 +51,8 @@ class bottleneck_finder {
     constexpr double efficient = 0.9;
     constexpr double short_epoch = 200e-6;
     constexpr double own_step = 20e-6;  // Anything shorter may be the library's time and not the user's.
-    if (epochs_ == 0 || seconds_ <= 0 || devices_.empty()) return "No epoch has ended, so there is nothing to judge.";
+    if (epochs_ == 0 || devices_.empty()) return "No epoch has ended, so there is nothing to judge.";
+    if (seconds_ <= 0) return "The run took no time, so there is nothing to judge.";
     const auto is_barred = [&](std::size_t i) { return devices_[i].evidence.barred_seconds > seconds_ / 2; };
     const std::size_t idlest =
         with_most([&](std::size_t i) { return is_barred(i) ? seconds_ - devices_[i].busy_seconds : 0; });

@@ -17,6 +17,7 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -115,8 +116,12 @@ class YOKE_DETAIL_SHARED trace_file {
   }
 
   /// Whoever set the variable may have a program that prints no report.
-  [[gnu::cold]] void fail(const char* cause) {
-    failure_ = "YOKE_TRACE: cannot write " + in_quotes(path_) + ": " + cause;
+  [[gnu::cold]] void fail(const char* cause) noexcept {
+    try {
+      failure_ = "YOKE_TRACE: cannot write " + in_quotes(path_) + ": " + cause;
+    } catch (const std::bad_alloc&) {
+      failure_.swap(out_of_memory_);
+    }
     failed_ = true;
     std::fprintf(stderr, "yoke: %s\n", failure_.c_str());
     if (file_ >= 0) ::close(file_);
@@ -132,6 +137,7 @@ class YOKE_DETAIL_SHARED trace_file {
   trace_writer writer_{text_};
   std::atomic<bool> failed_ = false;
   std::string failure_;
+  std::string out_of_memory_ = "YOKE_TRACE: the trace ends early, since the host ran out of memory";
 };
 
 }  // namespace yoke::detail

@@ -63,7 +63,9 @@ class buffer_locks {
       for (const planned_buffer& each : graph_->buffers) {
         shared_storage& buffer = shared_storage::of(*each.data);
         const auto steady = buffer.hold_still();
+        buffer.undo_other_simulation(table.simulation);
         buffer.keep_replicas(ours);
+        if (table.simulation) buffer.begin_simulated_epoch(table.simulation);
         const bool constant = !each.written && buffer.current_on_host();
         buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
       }
@@ -72,8 +74,10 @@ class buffer_locks {
     epoch_scope& operator=(const epoch_scope&) = delete;
 
     ~epoch_scope() {
-      for (const planned_buffer& each : graph_->buffers)
+      for (const planned_buffer& each : graph_->buffers) {
+        each.data->end_simulated_epoch();
         shared_storage::of(*each.data).enter(shared_storage::phase::between_epochs);
+      }
     }
 
    private:

@@ -76,8 +76,9 @@ class engine {
  private:
   report run_epochs(graph_run& held, const run_request& request, const context_pool::lease& leased, double started) {
     run_totals totals;
+    std::unique_ptr<run_watch> observers;
     const auto repeat = [&] {
-      const auto observers = watch(request, [&] { return make_report(totals, started, leased.state()->notes()); });
+      observers = watch(request, [&] { return make_report(totals, started, leased.state()->notes()); });
       const run_watch* const told = observers ? observers.get() : request.whole_run;
       const auto run_epoch = [&](std::size_t left) {
         return leased.context().run_epoch(leased.state(), held.buffers(), left, request, told, totals);
@@ -85,7 +86,7 @@ class engine {
       held.repeat(totals, run_epoch, [&] { return goes_on(request, observers.get(), totals.info); });
     };
     try {
-      held.carry_out(repeat);
+      held.carry_out(repeat, [&] { observers.reset(); });
     } catch (const no_device_error& refused) {  // The likely cause is a GPU that was left out.
       std::string message = refused.what();
       const report so_far = make_report(std::move(totals), started, {});

@@ -39,19 +39,21 @@ class graph_run {
   [[nodiscard]] bool has_begun() const { return at_start_.has_value(); }
   [[nodiscard]] const buffer_locks& buffers() const { return after_change_ ? *after_change_ : *at_start_; }
 
-  /// Calls `work()` as the run. Makes lent memory current however that ends, and throws the first failure.
-  template <class Work>
-  void carry_out(Work work) {
+  /// Calls `work()` as the run. Makes lent memory current however that ends, then calls `at_end()`, and throws the
+  /// first failure.
+  template <class Work, class AtEnd = void (*)()>
+  void carry_out(Work work, AtEnd at_end = [] {}) {
     const running_scope running(*graph_);
     if (request_->on_start) request_->on_start();
+    std::exception_ptr failure;
     try {
       work();
     } catch (...) {
-      static_cast<void>(buffers().return_borrowed());
-      throw;
+      failure = std::current_exception();
     }
-    if (request_->is_stage) return;
-    if (const std::exception_ptr failure = buffers().return_borrowed()) std::rethrow_exception(failure);
+    const std::exception_ptr in_returning = failure || !request_->is_stage ? buffers().return_borrowed() : nullptr;
+    at_end();
+    if (failure || in_returning) std::rethrow_exception(failure ? failure : in_returning);
   }
 
   /// `run_epoch(epochs_left)` is false when it was stopped. `goes_on()` is asked after each epoch.

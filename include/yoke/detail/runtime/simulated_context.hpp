@@ -31,7 +31,9 @@ class simulated_context {
   /// `told` is what the dispatcher is told of each device.
   simulated_context(const std::vector<device_traits>& told, bool has_stand_in, bool has_peer_links,
                     host_maker make_host)
-      : make_host_(std::move(make_host)), driver_(open(told, has_peer_links), has_stand_in) {}
+      : make_host_(std::move(make_host)), driver_(open(told, has_peer_links), has_stand_in) {
+    driver_.table().simulation = std::make_shared<char>();
+  }
   simulated_context(const simulated_context&) = delete;
   simulated_context& operator=(const simulated_context&) = delete;
   ~simulated_context() = default;

@@ -150,7 +150,8 @@ class device_table {
   residency memories;
   std::list<batch> spare_batches;
   bool has_device_memory = false;
-  const task* longest_task = nullptr;  ///< Of the unsplit ones in this epoch, unless all are tiny.
+  std::shared_ptr<const void> simulation;  ///< Tells one set of simulated devices from another. Null for real ones.
+  const task* longest_task = nullptr;      ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
   /// Whether a loop with a flag makes another pass. Its first task has just read the flag on the host, and no writer
   /// can have started since. Simulated devices compute no flags, and replace this.

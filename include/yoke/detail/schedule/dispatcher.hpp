@@ -19,7 +19,6 @@
 #include <yoke/detail/util/intrusive_queue.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -239,12 +238,6 @@ class dispatcher {
     if (context_.records[id].passes == 0) return;
     task_model& model = context_.model(id);
     epoch_.cohorts[context_.group(id).cohort].abrupt |= model.learn(context_.rules());
-    // The first small item ran cold, so it is repeated, ever more rarely.
-    if (!std::has_single_bit(model.epochs)) return;
-    for (std::size_t device = 0; device < context_.devices(); ++device) {
-      const double share_seconds = context_.compute_seconds(id, device, context_.group(id).shares[device]);
-      if (share_seconds > 20 * model.on[device].fixed()) model.on[device].small_probes = 1;
-    }
   }
 
   void retire(command& done, double now) {

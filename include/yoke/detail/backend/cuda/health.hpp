@@ -8,7 +8,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <mutex>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -55,6 +57,15 @@ class gpu_health {
     return faults_.latest;
   }
 
+  /// Or std::bad_alloc, if there is no memory to say it.
+  [[nodiscard]] std::exception_ptr fault_as_error() const noexcept {
+    try {
+      throw error(fault());
+    } catch (...) {
+      return std::current_exception();
+    }
+  }
+
   /// For a call whose failure has a fallback. A fatal error still loses the device.
   bool succeeded(cudaError_t status) {
     if (cleared(status) != cudaSuccess && is_fatal(status)) record_fault(status);
@@ -91,13 +102,17 @@ class gpu_health {
   }
 
  private:
-  void record_fault(cudaError_t status) {
+  void record_fault(cudaError_t status) noexcept {
     const std::scoped_lock lock(faults_.mutex);
     if (lost()) return;
-    std::string items;
-    for (const gpu_health* device : faults_.devices) device->list_items(items);
-    faults_.latest = name_ + " reported a fault: " + describe(status) + ". Data held only on GPUs is lost. " +
-                     (items.empty() ? "No item was in flight" : "In flight: " + items);
+    try {
+      std::string items;
+      for (const gpu_health* device : faults_.devices) device->list_items(items);
+      faults_.latest = name_ + " reported a fault: " + describe(status) + ". Data held only on GPUs is lost. " +
+                       (items.empty() ? "No item was in flight" : "In flight: " + items);
+    } catch (const std::bad_alloc&) {
+      faults_.latest = "a GPU fault";  // Short enough to need no memory.
+    }
     ++faults_.count;
   }
 

@@ -124,13 +124,14 @@ class host_pins {
     if (ledger.overlaps(start, bytes)) return {};
     if (is_pinned(start, by.health) && is_pinned(start + bytes - 1, by.health)) return {lock_state::pinned, nullptr};
     if (ledger.bytes + bytes > by.budget) return {};
+    const auto entry = ledger.windows.emplace(start, bytes).first;  // First, so that no throw can leave pages pinned.
     // Read-only pages are refused here, and staged. With cudaHostRegisterReadOnly a page that is only copy-on-write
     // could be pinned too, and the GPU would go on seeing its old contents.
     // No error here loses the GPU: some hosts refuse with cudaErrorUnknown, and a real fault fails the copy too.
     if (cleared(cudaHostRegister(start, bytes, cudaHostRegisterPortable)) != cudaSuccess) {
+      ledger.windows.erase(entry);
       return {lock_state::refused, nullptr};
     }
-    ledger.windows.emplace(start, bytes);
     ledger.bytes += bytes;
     return {lock_state::pinned, by.thread};
   }

@@ -113,7 +113,7 @@ class stream_pool {
     // Its successors rely on it to end after its predecessors, even when no stream saw to that.
     if (!ended.on_stream || health_.lost()) ended.await_predecessors();
     if (health_.lost()) {
-      result.error = std::make_exception_ptr(error(health_.fault()));
+      result.error = health_.fault_as_error();
       result.data_lost = true;
     }
     const bool is_item = ended.order->step().what == action::run;

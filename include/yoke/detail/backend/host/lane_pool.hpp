@@ -65,6 +65,11 @@ class lane_pool {
   /// Returns how long it waited for other runs.
   double take(lease& asking) {
     std::unique_lock lock(mutex_);
+    if (!asking.lent_) {  // Room for every lease, so that lending and reclaiming cannot fail.
+      const std::size_t leases = taken_.size() + waiting_.size() + lenders_.size() + 1;
+      waiting_.reserve(leases);
+      lenders_.reserve(leases);
+    }
     for (std::size_t lane = 0; lane < taken_.size(); ++lane) {
       if (taken_[lane] != nullptr || !suits(asking, lane)) continue;
       grant(asking, lane);

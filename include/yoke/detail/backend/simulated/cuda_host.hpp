@@ -94,33 +94,39 @@ class cuda_host final : public host_model {
     operation& next = *thread.queued.front();
     // The CPU fills a bounce buffer, so the order of a stream is not enough for its source.
     const bool reads_on_host = next.made.staged > 0 && next.step().what == action::upload;
-    std::size_t waits = 0;
     for (const auto& earlier : next.after) {
-      if (earlier->is_known) continue;
-      if (!earlier->is_published || reads_on_host) {
-        earlier->sleepers.push_back(&thread);
-        return;
-      }
-      waits += earlier->shares_stream_with(next) ? 0 : 1;
+      if (earlier->is_known || (earlier->is_published && !reads_on_host)) continue;
+      earlier->sleepers.push_back(&thread);
+      return;
     }
-    next.after.clear();
-    make_calls(next, waits);
+    make_waits(next, 0);
   }
 
-  /// The waits, the start event, the work and the end event.
-  void make_calls(operation& next, std::size_t waits) {
+  /// Has its stream wait for the predecessors from `first` on. One may be heard of meanwhile, and then needs no call.
+  void make_waits(operation& next, std::size_t first) {
+    for (std::size_t i = first; i < next.after.size(); ++i) {
+      if (next.after[i]->is_known || next.after[i]->shares_stream_with(next)) continue;
+      ++counts_->event_waits;
+      events.after(cuda_costs::event, [this, &next, i] { make_waits(next, i + 1); });
+      return;
+    }
+    next.after.clear();
+    make_calls(next);
+  }
+
+  /// The start event, the work and the end event.
+  void make_calls(operation& next) {
     const action what = next.step().what;
     std::size_t& others = what == action::zero ? counts_->fills : counts_->copies;
     (what == action::run ? counts_->launches : others) += next.made.work;
-    counts_->event_waits += waits;
     counts_->event_records += 2 + next.made.staged;
 
-    const double before_work = static_cast<double>(waits + 1) * cuda_costs::event;
-    events.after(before_work + cuda_costs::call + cuda_costs::until_start, [this, &next] { devices.arrive(next); });
+    events.after(cuda_costs::event + cuda_costs::call + cuda_costs::until_start,
+                 [this, &next] { devices.arrive(next); });
     if (next.blocks_its_thread()) return;
     const double rest = static_cast<double>(next.made.work) * cuda_costs::call +
                         static_cast<double>(next.made.staged + 1) * cuda_costs::event;
-    events.after(before_work + rest, [this, &next] { publish(next); });
+    events.after(cuda_costs::event + rest, [this, &next] { publish(next); });
   }
 
   void publish(operation& submitted) {

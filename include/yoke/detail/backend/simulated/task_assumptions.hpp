@@ -4,11 +4,12 @@
 #include <yoke/detail/util/finite.hpp>
 #include <yoke/error.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace yoke::detail {
@@ -43,20 +44,32 @@ class task_assumptions {
 
   /// What has been left to the defaults, since a misspelt name would otherwise flatter a run unseen.
   [[nodiscard]] std::vector<std::string> notes(const task_graph& graph) const {
+    std::set<std::string_view> without_cost;
+    std::set<std::string_view> without_passes;
+    for (const planned_task& each : graph.tasks) {
+      const task& job = *each.job;
+      if (has_own_body(job) && !costs_.contains(job.name)) without_cost.insert(job.name);
+      if (job.opens && !job.accesses.empty() && !passes_.contains(job.name)) without_passes.insert(job.name);
+    }
     std::vector<std::string> found;
-    const auto note_first = [&](auto is_unknown, const char* consequence) {
-      const auto first =
-          std::ranges::find_if(graph.tasks, [&](const planned_task& each) { return is_unknown(*each.job); });
-      if (first != graph.tasks.end()) found.push_back(in_quotes(first->job->name) + consequence);
-    };
-    note_first([&](const task& job) { return has_own_body(job) && !job.host_only && !costs_.contains(job.name); },
-               " was given no cost, so it takes no time, as does any other such task");
-    note_first([&](const task& job) { return job.opens && !job.accesses.empty() && !passes_.contains(job.name); },
-               " was given no passes, so it makes one, as does any other such loop or branch");
+    if (!without_cost.empty()) found.push_back("tasks without a cost take no time: " + listed(without_cost));
+    if (!without_passes.empty())
+      found.push_back("loops and branches without passes make one: " + listed(without_passes));
     return found;
   }
 
  private:
+  static std::string listed(const std::set<std::string_view>& names) {
+    constexpr std::size_t most = 20;
+    std::string text;
+    std::size_t count = 0;
+    for (const std::string_view name : names) {
+      if (count == most) return text + " and " + std::to_string(names.size() - most) + " more";
+      text += (count++ == 0 ? "" : ", ") + in_quotes(name);
+    }
+    return text;
+  }
+
   /// yoke's own tasks go by the names of the user's.
   static bool has_own_body(const task& job) { return !job.internal && !job.opens; }
 
