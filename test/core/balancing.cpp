@@ -199,6 +199,22 @@ TEST_CASE("items that take turns on a full GPU count for their sum, and items si
   CHECK(seconds_for_ends({0.9, 1, 1.1}) == Approx(1));
 }
 
+TEST_CASE("a copy that waited for another GPU's copy from the same source does not make its link look slow") {
+  const device_traits gpu{.memory = std::make_shared<simulated_memory>(mebibyte)};
+  device_table table({gpu, gpu, gpu});
+  learn_from_copy(table, {.what = action::peer, .device = 0, .bytes = 9'000'000, .source_device = 2}, 9e-3, 9e-3);
+  learn_from_copy(table, {.what = action::peer, .device = 1, .bytes = 1'000'000, .source_device = 2}, 10e-3, 10e-3);
+  for (const std::size_t device : {0U, 1U}) CHECK(table.devices[device].link_from_peers.seconds(1e9, {}) == Approx(1));
+}
+
+TEST_CASE("a peer link that has not been timed is taken to be like one that has") {
+  const device_traits gpu{.memory = std::make_shared<simulated_memory>(mebibyte)};
+  device_table table({gpu, gpu, gpu});
+  table.copies.allow_peer_copies(2, 1);
+  learn_from_copy(table, {.what = action::peer, .device = 0, .bytes = 1'000'000, .source_device = 2}, 1e-3, 1e-3);
+  CHECK(table.copy_seconds(2, 1, 1e9) == Approx(1));
+}
+
 TEST_CASE("pinned ratios stay pinned") {
   trial run(gpus({1, 8}));
   run.tasks().front().limits.ratios = {3, 1};

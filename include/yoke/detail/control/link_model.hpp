@@ -15,9 +15,10 @@ class link_model {
  public:
   void observe(double bytes, double seconds) {
     // A copy's time includes its wait for the copy engine, which can be a thousand times its own.
-    if (has_rate_)
+    if (has_rate_) {
       seconds =
           std::min(seconds, std::max(tuning::link::largest_step * line_(bytes), tuning::link::rate_showing_seconds));
+    }
     if (!has_rate_ && bytes < tuning::link::rate_showing_bytes)
       seconds = std::min(seconds, tuning::link::rate_showing_seconds);
     line_.observe(bytes, seconds);

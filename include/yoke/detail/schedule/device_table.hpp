@@ -90,6 +90,14 @@ inline bool holds_up(const command& earlier, const command& item) {
   return earlier.step().what != action::run || earlier.step().device != item.step().device;
 }
 
+/// The latest copy over one direction of a device's link.
+struct link_use {
+  action what = action::run;  ///< With the next, its stream.
+  std::size_t device = 0;
+  double bytes = 0;
+  double heard_at = -forever;  ///< By the dispatcher's clock.
+};
+
 /// What the dispatcher knows of a device, whatever the task.
 struct device_state {
   device_traits traits;
@@ -112,6 +120,8 @@ struct device_state {
   std::size_t last_width = 1;
   std::size_t last_issued_width = 1;
   double link_free_at = 0;
+  link_use last_in;
+  link_use last_out;
   std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.
   double resident = 1;          ///< The part of each share, at its end, that stays in its memory.
   device_report counters;
@@ -124,6 +134,7 @@ struct device_state {
 
   [[nodiscard]] std::list<batch>& list_for(const batch& which) { return which.first_lane == 0 ? in_flight : beside; }
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
+  [[nodiscard]] bool has_timed_host_link() const { return link_in.has_rate() || link_out.has_rate(); }
   [[nodiscard]] bool full() const {
     return has_memory() && spare_bytes < traits.memory->budget() / tuning::streaming::full_divisor;
   }
@@ -150,6 +161,7 @@ class device_table {
   residency memories;
   std::list<batch> spare_batches;
   bool has_device_memory = false;
+  const link_model* timed_peer_link = nullptr;  ///< The latest that has shown its rate.
   std::shared_ptr<const void> simulation;  ///< Tells one set of simulated devices from another. Null for real ones.
   const task* longest_task = nullptr;      ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
@@ -190,10 +202,11 @@ class device_table {
   }
 
   /// The legs of a copy through the host overlap from one item to the next, so the slower one counts. They also stand
-  /// in for a peer link that has not been timed.
+  /// in for a peer link that has not been timed, unless they are guesses themselves and another peer link is not.
   [[nodiscard]] double copy_seconds(std::size_t from, std::size_t to, double bytes) const {
-    const link_model& direct = devices[to].link_from_peers;
-    if (bytes > 0 && direct.has_rate() && copies.are_peers(from, to)) return direct.seconds(bytes, direct);
+    const link_model* direct = &devices[to].link_from_peers;
+    if (!direct->has_rate()) direct = devices[to].has_timed_host_link() ? nullptr : timed_peer_link;
+    if (bytes > 0 && direct != nullptr && copies.are_peers(from, to)) return direct->seconds(bytes, *direct);
     return std::max(devices[from].download_seconds(bytes), devices[to].upload_seconds(bytes));
   }
 

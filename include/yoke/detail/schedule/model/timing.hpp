@@ -13,16 +13,31 @@
 // What each completion teaches at once, within the epoch.
 namespace yoke::detail {
 
-inline void learn_from_copy(device_table& table, const instruction& done, double seconds) {
-  device_state& state = table.devices[done.device];
+/// A copy's timer also runs while another stream's copy has the link. Returns its own part of `seconds`.
+inline double own_link_seconds(link_use& last, const instruction& done, double seconds, double now) {
   const auto bytes = static_cast<double>(done.bytes);
+  const link_use other = std::exchange(last, {done.what, done.device, bytes, now});
+  if (other.what == done.what && other.device == done.device) return seconds;
+  return std::clamp(now - other.heard_at, seconds * (bytes / (bytes + other.bytes)), seconds);
+}
+
+inline void learn_from_copy(device_table& table, const instruction& done, double seconds, double now) {
+  device_state& state = table.devices[done.device];
   state.counters.copy_seconds += seconds;
+  if (done.what == action::upload || done.what == action::peer) {
+    state.counters.bytes_in += done.bytes;
+    seconds = own_link_seconds(state.last_in, done, seconds, now);
+  }
+  if (done.what == action::download || done.what == action::peer) {
+    device_state& source = table.devices[done.source_device];
+    source.counters.bytes_out += done.bytes;
+    seconds = own_link_seconds(source.last_out, done, seconds, now);
+  }
+  const auto bytes = static_cast<double>(done.bytes);
   if (done.what == action::upload) state.link_in.observe(bytes, seconds);
   if (done.what == action::peer) state.link_from_peers.observe(bytes, seconds);
+  if (done.what == action::peer && state.link_from_peers.has_rate()) table.timed_peer_link = &state.link_from_peers;
   if (done.what == action::download) state.link_out.observe(bytes, seconds);
-  if (done.what == action::upload || done.what == action::peer) state.counters.bytes_in += done.bytes;
-  if (done.what == action::download || done.what == action::peer)
-    table.devices[done.source_device].counters.bytes_out += done.bytes;
 }
 
 /// The time that a batch added to its device's busy time. Overlapping items stretch each other, so their own times
