@@ -38,7 +38,8 @@ machine::machine(std::string_view devices) : descriptors_(chosen_descriptors(dev
 executor machine::open(const policy_choice& policy) const {
   std::vector<device> devices;
   devices.reserve(descriptors_.size());
-  for (const detail::device_descriptor& descriptor : descriptors_) devices.push_back(detail::handles::make<device>(descriptor));
+  for (const detail::device_descriptor& descriptor : descriptors_)
+    devices.push_back(detail::handles::make<device>(descriptor));
   return with_policy(policy, devices.size(), [&](const auto& chosen) { return executor(devices, chosen); });
 }
 

@@ -27,7 +27,7 @@ MAY_INCLUDE = {
 }
 # These build on the public headers. They know nothing of scheduling or of the back ends.
 OPT_IN_PARTS = ("algorithm", "train", "mpi")
-FOR_OPT_IN_PARTS = ("tuning", "util", "io", "process", "region", "sync", "control", "memory", "graph", "device", "launch")
+FOR_OPT_IN_PARTS = ("util", "io", "process", "region", "sync", "control", "memory", "graph", "device", "launch")
 # The executor's hooks for a part that runs graphs for it, and adds up their reports.
 HOOKS = ("runtime/entry_points.hpp", "runtime/rank_group.hpp", "observe/run_watch.hpp", "observe/report_sums.hpp")
 
@@ -60,7 +60,7 @@ def is_allowed(root: Path, folder: str, included: str) -> bool:
         return all(folder_of(each) in reach_of(folder) for each in internals_behind(root, included))
     if not included.startswith(DETAIL):
         return True
-    return folder_of(included) in (folder, *FOR_OPT_IN_PARTS) or included.removeprefix(DETAIL) in HOOKS
+    return folder_of(included) in (folder, "tuning", *FOR_OPT_IN_PARTS) or included.removeprefix(DETAIL) in HOOKS
 
 
 def find_faults(root: Path) -> list[str]:

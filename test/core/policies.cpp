@@ -111,7 +111,7 @@ struct timed_tasks : scene {
   }
 };
 
-doctest::Approx about(double value) { return doctest::Approx(value).scale(0).epsilon(0.04); }
+doctest::Approx roughly(double value) { return doctest::Approx(value).scale(0).epsilon(0.04); }
 
 }  // namespace
 
@@ -127,7 +127,7 @@ TEST_CASE("the balancer proposes the split that the timings show, and changes no
   on.settle({0.1, 0.3}, size / 2);
   const auto choice = balancer(on.context, on.costs, 0).retune({0.15, {0.05, 0.15}}, 100);
   REQUIRE(choice);
-  CHECK(static_cast<double>(choice->splits[0][0].end) == about(750'000));
+  CHECK(static_cast<double>(choice->splits[0][0].end) == roughly(750'000));
   CHECK(on.group().shares[0].end == size / 2);
 }
 
@@ -156,7 +156,7 @@ TEST_CASE("homes hold a whole share, or as much as leaves room to stream the res
   choose_homes(on.context, 0, choice);
   CHECK((choice.resident == 1 && choice.claims.at(0).rows == range{0, size / 2}));
   choose_homes(on.context, 1, choice);
-  CHECK(choice.resident == about(10.0 / 50));
+  CHECK(choice.resident == roughly(10.0 / 50));
 }
 
 TEST_CASE("the feeder starts with one index, and later takes a part of the time that is left") {
@@ -168,7 +168,7 @@ TEST_CASE("the feeder starts with one index, and later takes a part of the time 
   on.outlooks.set_time(0);
   const batch_choice next = feeder(on.state).choose(0).value();
   CHECK(next.indices.begin == 0);
-  CHECK(static_cast<double>(next.indices.size()) == about(tuning::batch::queued_part * size / 2));
+  CHECK(static_cast<double>(next.indices.size()) == roughly(tuning::batch::queued_part * size / 2));
   CHECK_FALSE(feeder(on.state).choose(0, std::array<std::size_t, 1>{0}));
 }
 
@@ -201,7 +201,7 @@ TEST_CASE("a thief takes the end of the latest share, as much as makes both fini
   CHECK_FALSE(stealer.choose(0));
   const steal taken = stealer.choose(1).value();
   CHECK((taken.victim == 0 && taken.thief == 1 && taken.indices.end == 900'000));
-  CHECK(static_cast<double>(taken.indices.size()) == about(400'000));
+  CHECK(static_cast<double>(taken.indices.size()) == roughly(400'000));
   on.context.layout.cohorts[0].solo = true;
   CHECK_FALSE(stealer.choose(1));
 }
@@ -226,7 +226,7 @@ TEST_CASE("a device without a share is probed once the graph has run long enough
 
 TEST_CASE("the list scheduler puts each task where it suits, and the placer keeps to that") {
   const timed_tasks on({{0.05, 0.01}, {0.01, 0.05}});
-  CHECK(on.schedule.epoch_seconds() == about(0.01));
+  CHECK(on.schedule.epoch_seconds() == roughly(0.01));
   CHECK(on.chooser.choose(0).value().task == 1);
   CHECK(on.chooser.choose(1).value().task == 0);
   CHECK_FALSE(on.chooser.choose_steal(0));

@@ -47,9 +47,10 @@ class stream_tuner {
   /// A sample at the current count. When that changes, returns the factor by which the time per unit of work does.
   std::optional<double> observe(double rate) {
     const double before = std::exchange(baseline_, rate);
-    if (before > 0)
+    if (before > 0) {
       noise_.observe_spread(
           std::clamp(std::log(rate / before), -tuning::streams::largest_noise, tuning::streams::largest_noise));
+    }
     if (!searching() && most_ > 1 && ++rested_ >= rest_) begin(step::one_more);
     const double trial = std::exchange(trial_rate_, 0);
     if (trial <= 0 || !std::exchange(trial_pending_, false)) return std::nullopt;

@@ -23,7 +23,8 @@ struct traffic {
 /// buffer's host memory to the other's.
 class exchange {
  public:
-  exchange(const communicator& ranks, consensus& agreement, traffic& moved) : ranks_(&ranks), agreement_(&agreement), moved_(&moved) {}
+  exchange(const communicator& ranks, consensus& agreement, traffic& moved)
+      : ranks_(&ranks), agreement_(&agreement), moved_(&moved) {}
 
   [[nodiscard]] bool empty() const { return messages_.empty(); }
 

@@ -160,9 +160,10 @@ class rank_run {
     for (std::size_t i = 0; i < spread_->whole->buffers.size(); ++i) {
       shared_storage& buffer = shared_storage::of(*spread_->whole->buffers[i].data);
       range_set& rows = doubtful[i];
-      if (buffer.directory)
+      if (buffer.directory) {
         buffer.directory->owners().for_each_in(buffer.all(),
                                                [&](range part, std::size_t /*owner*/) { rows.erase(part); });
+      }
       for (const range each : rows) shared_->rows.written(buffer, each, 0);
       if (buffer.borrowed() || buffer.rows() * buffer.columns() == 1) rows.insert(buffer.all());
       try {

@@ -119,9 +119,10 @@ class run_tracer {
     const std::size_t row = done.row.stream;
     done.row = {first_device_ + done.row.device, context_ * device.free_at.size() + row};
     double& free_at = device.free_at[row];
-    if (free_at == unnamed)
+    if (free_at == unnamed) {
       trace.name_stream(done.row,
                         row_name(device, row) + (context_ > 0 ? ", context " + std::to_string(context_) : ""));
+    }
     done.start = std::max({done.start + device.offset, free_at, began_});
     free_at = done.end = std::max(done.end + device.offset, done.start);
   }

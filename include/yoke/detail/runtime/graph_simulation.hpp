@@ -21,7 +21,7 @@ namespace yoke::detail {
 class graph_simulation {
  public:
   graph_simulation(const simulated_host& host, const strategy_maker& policy)
-      : truth_(describe(checked(host))),
+      : truth_(describe(host)),
         context_(tell_dispatcher(host), host.cpu_speed == 0, host.peer_gb_s > 0,
                  [this](event_queue& events) { return std::make_unique<cuda_host>(truth_, events, calls_); }),
         strategy_(policy(context_.driver().table().listed())) {
@@ -48,20 +48,7 @@ class graph_simulation {
   }
 
  private:
-  /// A predicate sees the graph's epochs counted, but a later real run must not.
-  class epoch_count_scope {
-   public:
-    explicit epoch_count_scope(graph_state& graph) : graph_(&graph), before_(graph.epochs_counted()) {}
-    epoch_count_scope(const epoch_count_scope&) = delete;
-    epoch_count_scope& operator=(const epoch_count_scope&) = delete;
-    ~epoch_count_scope() { graph_->set_epochs_counted(before_); }
-
-   private:
-    graph_state* graph_;
-    std::size_t before_;
-  };
-
-  static const simulated_host& checked(const simulated_host& host) {
+  static void check(const simulated_host& host) {
     constexpr std::size_t most_gpus = 256;
     const auto require_positive = [](double value, const std::string& name) {
       if (!is_finite(value) || value < 1e-9 || value > 1e9) throw error(name + " must be from 1e-9 to 1e9");
@@ -79,11 +66,11 @@ class graph_simulation {
     if (!is_finite(host.peer_gb_s) || host.peer_gb_s != 0)
       require_positive(host.peer_gb_s, "peer_gb_s, unless it is 0,");
     if (host.gpus.empty() && host.cpu_speed == 0) throw error("a simulated host needs a GPU or a cpu_speed");
-    return host;
   }
 
   /// The CPU comes last, whether or not it is one of the user's devices.
   simulated_hardware describe(const simulated_host& host) {
+    check(host);
     constexpr double gigabyte = 1e9;
     simulated_hardware truth{.peer_bytes_per_second = host.peer_gb_s * gigabyte,
                              .between_streams = cuda_costs::between_streams};
@@ -133,7 +120,6 @@ class graph_simulation {
   std::vector<std::string> run_epochs(graph_state& graph, const run_request& request, graph_run& held,
                                       run_totals& totals) {
     const std::shared_ptr<session> state = context_.driver().session_for(graph, strategy_, learnt_);
-    const epoch_count_scope counting(graph);
     const auto run_epoch = [&](std::size_t left) {
       charge_for_reads();
       context_.run_epoch(state, held.buffers(), left, request.stop.stop_possible(), totals);
@@ -147,7 +133,9 @@ class graph_simulation {
       totals.info.predicate_seconds += context_.now() - called;
       return !is_done;
     };
-    held.carry_out([&] { held.repeat(totals, run_epoch, goes_on); });
+    // A predicate sees the graph's epochs counted, but a later real run must not.
+    const std::size_t counted = graph.epochs_counted();
+    held.carry_out([&] { held.repeat(totals, run_epoch, goes_on); }, [&] { graph.set_epochs_counted(counted); });
     std::vector<std::string> notes = assumptions_.notes(*held.buffers().graph());
     notes.insert(notes.end(), state->notes().begin(), state->notes().end());
     return notes;

@@ -163,9 +163,10 @@ class scenario_simulation {
   }
 
   void trace_moves(const dispatcher& schedule) const {
-    for (const split_move& move : schedule.moves())
+    for (const split_move& move : schedule.moves()) {
       trace_retune(*trace_, move.reason, schedule.context().job(move.group->tasks.front()).name, {}, context_.now(),
                    totals_.epochs);
+    }
   }
 
   /// The trace speaks of rows and not of extents, so rows that another extent has room for are not gone.

@@ -77,7 +77,7 @@ class stall_watch {
       if (due.first == nullptr) due.first = &each;
       const auto bytes = static_cast<double>(each.step().bytes);
       due.seconds += each.step().what == action::download ? state.download_seconds(bytes) : state.upload_seconds(bytes);
-      due.is_predicted = due.is_predicted && (state.link_in.has_rate() || state.link_out.has_rate());
+      due.is_predicted = due.is_predicted && state.has_timed_host_link();
     }
     return due;
   }

@@ -98,6 +98,7 @@ class dispatcher {
     for (device_state& state : context_.table().devices) {
       state.last_heard = state.link_free_at = 0;
       state.last_end = state.busy_until = -forever;
+      state.last_in = state.last_out = {};
       state.counters.streams = 0;
     }
     guarded([&] {
@@ -253,7 +254,7 @@ class dispatcher {
     }
     table.memories.release(done, lost);
     if (done.part_of == nullptr) {
-      if (!failed()) learn_from_copy(table, done.step(), std::max(0.0, result.end - result.start));
+      if (!failed()) learn_from_copy(table, done.step(), std::max(0.0, result.end - result.start), now);
       return;
     }
     batch& whole = *done.part_of;

@@ -61,9 +61,10 @@ class report_builder {
     if (context.split_tasks.empty()) weigh_by_hints(table, seconds);
     bool any_used = false;
     for (std::size_t device = 0; device < barriers_.size(); ++device) any_used = any_used || schedule.has_used(device);
-    for (std::size_t device = 0; device < barriers_.size(); ++device)
+    for (std::size_t device = 0; device < barriers_.size(); ++device) {
       table.devices[device].counters.evidence.left_out =
           any_used ? idle_reason_of(schedule, device) : barriers_[device];
+    }
   }
 
   [[gnu::cold]] static void add_retune(const schedule_context& context, const split_move& move, std::size_t epoch,

@@ -45,8 +45,7 @@ inline std::uint32_t crc32_of(std::string_view bytes) {
     std::array<std::uint32_t, 256> remainders{};
     for (std::uint32_t byte = 0; byte < remainders.size(); ++byte) {
       std::uint32_t bits = byte;
-      for (int bit = 0; bit < 8; ++bit)
-        bits = (bits >> 1U) ^ ((bits & 1U) * 0xEDB88320U);
+      for (int bit = 0; bit < 8; ++bit) bits = (bits >> 1U) ^ ((bits & 1U) * 0xEDB88320U);
       remainders[byte] = bits;
     }
     return remainders;

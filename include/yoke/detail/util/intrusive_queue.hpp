@@ -14,7 +14,10 @@ class queue_link {
   [[nodiscard]] bool is_queued() const { return is_queued_; }
 
  private:
+  friend Item;
   friend intrusive_queue<Item>;
+
+  queue_link() = default;
 
   Item* next_ = nullptr;
   bool is_queued_ = false;

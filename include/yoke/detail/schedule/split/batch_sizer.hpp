@@ -51,16 +51,18 @@ class batch_sizer {
     const task_model& model = context_->model(id);
     const task_cost& cost = model.on[device];
     const bool nothing_to_learn = context_->table().listed() == 1 && !state.has_memory() && state.traits.max_lanes == 1;
-    if (context_->stoppable)
+    if (context_->stoppable) {
       longest = std::min(longest, state.traits.stops_mid_item ? tuning::batch::longest_stoppable
                                                               : tuning::batch::longest_uninterrupted);
+    }
     if (nothing_to_learn && !context_->stoppable) return available.size();
     if (cost.small_probes > 0) return 1;
     const std::size_t first_size = context_->first_size(id);
-    if (!cost.has_rate())
+    if (!cost.has_rate()) {
       return context_->job(id).size / first_size > tuning::batch::fewest_first_batches * context_->table().listed()
                  ? first_size
                  : 1;
+    }
 
     const double rate = model.rate_now(context_->table(), device);
     const double shortest = context_->shortest_batch(id, device);

@@ -172,12 +172,11 @@ class feeder {
     const double least_seconds = context_->shortest_batch(id, device) / 2;
     const bool shows_rate = cost.has_rate() && context_->compute_seconds(id, device, indices) >= least_seconds;
     const std::size_t grains = std::max<std::size_t>(indices.size() / context_->group(id).grain, 1);
-    const std::optional<std::size_t> trial =
-        context_->rules().tune_streams && shows_rate ? cost.streams.due_trial() : std::nullopt;
+    const std::size_t trial = context_->rules().tune_streams && shows_rate ? cost.streams.due_trial().value_or(0) : 0;
 
     batch_choice choice{id, device, queue, source, indices, expected_next(id, device, indices, source)};
-    choice.trial = trial && *trial <= grains;
-    choice.width = choice.trial ? *trial : std::min(source.border ? 1 : cost.streams.streams(), grains);
+    choice.trial = trial > 0 && trial <= grains;
+    choice.width = choice.trial ? trial : std::min(source.border ? 1 : cost.streams.streams(), grains);
     const double link_seconds = context_->avoidable_fetch_seconds(id, device, indices);
     if (!source.border && (shows_rate || link_seconds >= least_seconds))
       choice.link_rate = link_seconds / context_->model(id).map.work(indices);
