@@ -40,22 +40,26 @@ bool has_failed() { return left < 0; }
 
 }  // namespace failing_new
 
-// Each form that the ones for delete may be given, since a sanitizer has its own.
-void* operator new(std::size_t bytes) { return failing_new::allocate(bytes, alignof(std::max_align_t)); }
-void* operator new(std::size_t bytes, std::align_val_t alignment) {
+// Each form that the ones for delete may be given, since a sanitizer has its own. They are weak, since
+// ThreadSanitizer's would clash with them.
+[[gnu::weak]] void* operator new(std::size_t bytes) { return failing_new::allocate(bytes, alignof(std::max_align_t)); }
+[[gnu::weak]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
   return failing_new::allocate(bytes, static_cast<std::size_t>(alignment));
 }
-void* operator new(std::size_t bytes, const std::nothrow_t& nothrow) noexcept {
+[[gnu::weak]] void* operator new(std::size_t bytes, const std::nothrow_t& nothrow) noexcept {
   return operator new(bytes, std::align_val_t{alignof(std::max_align_t)}, nothrow);
 }
-void* operator new(std::size_t bytes, std::align_val_t alignment, const std::nothrow_t& /*nothrow*/) noexcept {
+[[gnu::weak]] void* operator new(std::size_t bytes, std::align_val_t alignment,
+                                 const std::nothrow_t& /*nothrow*/) noexcept {
   try {
     return operator new(bytes, alignment);
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
 }
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
-void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept { std::free(block); }
+[[gnu::weak]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::weak]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
+[[gnu::weak]] void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { std::free(block); }
+[[gnu::weak]] void operator delete(void* block, std::size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept {
+  std::free(block);
+}
