@@ -5,6 +5,7 @@
 #include <yoke/detail/util/float_order.hpp>
 
 #include <functional>
+#include <type_traits>
 
 namespace yoke {
 
@@ -40,8 +41,14 @@ Op portable(Op op) {
   return op;
 }
 
+/// Whether it rounds at most once, and so gives the same bits on every device.
+template <class Op>
+inline constexpr bool is_one_operation =
+    std::is_same_v<Op, maximum> || std::is_same_v<Op, minimum> || requires { Op::is_standard; };
+
 #define YOKE_DETAIL_PORTABLE(name, symbol)               \
   struct portable_##name {                               \
+    static constexpr bool is_standard = true;            \
     template <class T>                                   \
     YOKE_HD T operator()(const T& a, const T& b) const { \
       return static_cast<T>(a symbol b);                 \

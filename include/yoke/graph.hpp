@@ -60,21 +60,28 @@ class graph {
   }
 
   /// body(chunk, arguments...) for chunks that cover the indices below n. The chunk's type decides where it may run.
-  template <class... Arguments>
+  template <class... Arguments, class Compiler = detail::this_compiler>
   node for_chunks(std::string name, std::size_t n, Arguments... arguments) {
-    return add(detail::make_chunked{detail::split_task(std::move(name), {n, 1})}, std::move(arguments)...);
+    return add(detail::make_chunked<Compiler>{detail::split_task(std::move(name), {n, 1})}, std::move(arguments)...);
   }
 
   /// body(chunk, arguments...) once, on the device where it ends soonest.
-  template <class... Arguments>
+  template <class... Arguments, class Compiler = detail::this_compiler>
   node task(std::string name, Arguments... arguments) {
-    return add(detail::make_chunked{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
+    return add(detail::make_chunked<Compiler>{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
   }
 
   /// body(arguments...) once, on the host.
   template <class... Arguments>
   node host_task(std::string name, Arguments... arguments) {
     return add(detail::make_host_task{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
+  }
+
+  /// body(arguments...) once, on scalars alone. It is YOKE_HD and has no side effects, since it may run on every GPU
+  /// that needs its results, so that they never visit the host.
+  template <class... Arguments, class Compiler = detail::this_compiler>
+  node scalar_task(std::string name, Arguments... arguments) {
+    return add(detail::make_scalar_task<Compiler>{detail::unsplit_task(std::move(name))}, std::move(arguments)...);
   }
 
   /// Adds the tasks that `inner` has now, as if they had been added here, and returns one node for all of them.

@@ -38,6 +38,10 @@ class observer {
   /// After each epoch, before the predicate. It may do what a predicate may, and what it throws ends the run.
   virtual void on_epoch(const run_progress& /*now*/) {}
 
+  /// Return true if on_epoch() leaves the run's buffers and graph alone. Epochs then need not wait for it, and it may
+  /// hear of each a few milliseconds late.
+  [[nodiscard]] virtual bool only_watches() const noexcept { return false; }
+
   /// Once for each run that got its graph and its buffers, whether it finished, was stopped or threw.
   virtual void on_end(const run_progress& /*now*/) noexcept {}
 

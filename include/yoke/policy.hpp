@@ -23,6 +23,7 @@ struct policy_rules {
   bool map_costs = true;
   bool tune_streams = true;
   bool fuse_tasks = true;  ///< Run tasks that are too small to dispatch as one. Needs `retune`.
+  bool replay = true;      ///< Record settled epochs of short tasks, and run them without the dispatcher.
 };
 
 /// A device's request for its next item of a task.

@@ -32,6 +32,8 @@ class progress_bar final : public observer {
     on_terminal_ = ::isatty(::fileno(out)) != 0;
   }
 
+  [[nodiscard]] bool only_watches() const noexcept override { return true; }
+
   void on_epoch(const run_progress& now) override {
     constexpr double first_after = 0.5;
     constexpr double interval = 0.1;

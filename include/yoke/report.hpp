@@ -25,6 +25,10 @@ class report {
          bool stopped = false, detail::run_info info = {});
 
   [[nodiscard]] std::size_t epochs() const { return epochs_; }
+  /// Those of them that were replayed from a recording, without the dispatcher.
+  [[nodiscard]] std::size_t replayed_epochs() const { return info_.replayed_epochs; }
+  /// The same for passes of loops, in the other epochs.
+  [[nodiscard]] std::size_t replayed_passes() const { return info_.replayed_passes; }
   /// A stop token ended the run. The epoch after those counted may have partly run.
   [[nodiscard]] bool stopped() const { return stopped_; }
   /// The whole run, predicates included.

@@ -57,6 +57,13 @@ inline yoke::range seeds(std::size_t usual = 40) {
   return {first, first + std::stoul(text.substr(colon + 1))};
 }
 
+/// Replays from the fourth epoch or pass on, however long they take.
+struct always_replay : yoke::policies::adaptive {
+  static constexpr bool replays_regardless = true;
+};
+
+inline constexpr std::size_t dynamic_epochs = 3;
+
 using device_list = std::vector<yoke::device>;
 
 /// Runs a test on one device, on three unequal ones and on five, of each platform.

@@ -94,7 +94,6 @@ class program_graph {
     const block inner = plan.inner.value_or(block{});
     yoke::graph inner_graph;
     yoke::node whole_block;
-    std::vector<yoke::node> nodes;
     for (const step& next : plan.steps) {
       const std::size_t position = nodes.size();
       const bool inside = inner.holds(position);
@@ -117,6 +116,7 @@ class program_graph {
   std::deque<yoke::buffer<word>> buffers;
   std::deque<yoke::scalar<word>> scalars;
   yoke::graph graph;
+  std::vector<yoke::node> nodes;  ///< By step.
 
  private:
   void add_buffer(const program& plan, std::size_t buffer) {

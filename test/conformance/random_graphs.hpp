@@ -11,13 +11,17 @@
 
 namespace conformance {
 
-/// Runs the program on the devices and in plain loops, and checks that the two agree exactly.
-inline void check_program(const program& plan, device_list devices) {
+/// Runs the program on the devices and in plain loops, and checks that the two agree exactly. Returns how many epochs
+/// and passes were replayed.
+template <class Policy = yoke::policies::adaptive>
+std::size_t check_program(const program& plan, device_list devices) {
+  std::size_t replayed = 0;
   serial_run serial(plan);
   program_graph parallel(plan);
-  auto executor = std::make_unique<yoke::executor>(devices);
+  auto executor = std::make_unique<yoke::executor>(devices, Policy{});
   for (const program_run& run : plan.runs) {
-    executor->run(parallel.graph, run.epochs);
+    const yoke::report made = executor->run(parallel.graph, run.epochs);
+    replayed += made.replayed_epochs() + made.replayed_passes();
     serial.run(run.epochs);
     for (std::size_t i = 0; i < serial.scalars.size(); ++i) CHECK(parallel.scalars[i].get() == serial.scalars[i]);
 
@@ -32,9 +36,15 @@ inline void check_program(const program& plan, device_list devices) {
         yoke::swap_contents(buffer, parallel.buffers[partner]);
         std::swap(expected, serial.buffers[partner]);
         break;
+      case interlude::resize:
+        if (const auto change = plan.resizing(run)) {
+          parallel.nodes[change->first].resize(change->second);
+          serial.resize(change->first, change->second);
+        }
+        break;
       case interlude::new_executor:
         std::ranges::reverse(devices);
-        executor = std::make_unique<yoke::executor>(devices);
+        executor = std::make_unique<yoke::executor>(devices, Policy{});
         break;
     }
   }
@@ -42,18 +52,22 @@ inline void check_program(const program& plan, device_list devices) {
     CAPTURE(buffer);
     CHECK_WORDS(parallel.buffers[buffer].read(), serial.buffers[buffer]);
   }
+  return replayed;
 }
 
 TEST_CASE("random graphs equal their serial result") {
   const yoke::range chosen = seeds();
+  std::size_t replayed = 0;
   for (std::size_t seed = chosen.begin; seed < chosen.end; ++seed) {
     const program plan = random_program(seed);
     for (const platform& each : platforms()) {
       INFO(each.name, ", YOKE_TEST_SEEDS=", seed, ":1, ", describe(plan));
       const rig opened = each.open(plan.devices, seed);
-      CHECK_NOTHROW(check_program(plan, opened.devices));
+      const auto check = seed % 2 == 0 ? check_program<always_replay> : check_program<>;
+      CHECK_NOTHROW(replayed += check(plan, opened.devices));
     }
   }
+  if (chosen.size() >= 20) CHECK(replayed > 0);
 }
 
 }  // namespace conformance

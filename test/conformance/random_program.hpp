@@ -88,7 +88,7 @@ struct block {
   [[nodiscard]] bool holds(std::size_t step) const { return steps.begin <= step && step < steps.end; }
 };
 
-enum class interlude : std::uint8_t { nothing, read, write, swap, new_executor };
+enum class interlude : std::uint8_t { nothing, read, write, swap, new_executor, resize };
 
 struct program_run {
   std::size_t epochs = 1;
@@ -114,13 +114,24 @@ struct program {
   std::vector<device_wish> devices;
 
   [[nodiscard]] std::size_t grids() const { return buffers.size() - tables; }
+
+  /// For interlude::resize: a split step outside the inner graph, if there is one, and a size that it fits.
+  [[nodiscard]] std::optional<std::pair<std::size_t, std::size_t>> resizing(const program_run& run) const {
+    for (std::size_t i = run.buffer; i < run.buffer + steps.size(); ++i) {
+      const std::size_t position = i % steps.size();
+      const step& each = steps[position];
+      if (each.kind != step_kind::task && each.kind != step_kind::host_task && !(inner && inner->holds(position)))
+        return std::pair(position, 1 + mix(run.epochs + i) % each.size);
+    }
+    return std::nullopt;
+  }
 };
 
 struct program_limits {
   std::size_t rows = 5000;
   std::size_t columns = 32;
   std::size_t steps = 7;
-  std::size_t epochs = 3;  ///< In one run.
+  std::size_t epochs = 6;  ///< In one run. Replay begins with the fourth.
   bool mostly_unsplit = false;
 };
 
@@ -133,7 +144,7 @@ class program_generator {
     for (std::size_t left = dice_.between(1, 8); left > 0; --left) made_.devices.push_back(choose_device());
     for (std::size_t left = dice_.between(1, most_.steps); left > 0; --left) made_.steps.push_back(choose_step());
     for (std::size_t left = dice_.between(1, 3); left > 0; --left) {
-      made_.runs.push_back({dice_.between(1, most_.epochs), static_cast<interlude>(dice_.below(5)), any_grid()});
+      made_.runs.push_back({dice_.between(1, most_.epochs), static_cast<interlude>(dice_.below(6)), any_grid()});
     }
     if (dice_.one_in(3)) made_.inner = choose_block();
     return std::move(made_);
@@ -209,7 +220,10 @@ class program_generator {
     const auto kind = static_cast<block::form>(dice_.below(4));
     const std::size_t first = dice_.below(made_.steps.size());
     const bool loops = kind == block::form::repeat || kind == block::form::repeat_while;
-    return {kind, {first, dice_.between(first + 1, made_.steps.size())}, loops ? dice_.below(4) : 1, any_table()};
+    return {kind,
+            {first, dice_.between(first + 1, made_.steps.size())},
+            loops ? dice_.pick<std::size_t>({0, 1, 2, 3, 9}) : 1,
+            any_table()};
   }
 
   /// A tight budget holds what any one index needs, and from little more to about one grid.

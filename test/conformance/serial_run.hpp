@@ -25,7 +25,7 @@ using run_counts = std::vector<std::vector<std::size_t>>;
 
 class serial_run {
  public:
-  explicit serial_run(const program& plan) : plan_(plan) {
+  explicit serial_run(const program& plan) : plan_(plan) {  // NOLINT(modernize-pass-by-value): the callers keep theirs
     for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer)
       buffers.push_back(first_contents(plan, buffer));
     for (const step& each : plan.steps) {
@@ -43,6 +43,9 @@ class serial_run {
       carry_out({inner.steps.end, plan_.steps.size()});
     }
   }
+
+  void resize(std::size_t step, std::size_t size) { plan_.steps[step].size = size; }
+  [[nodiscard]] const std::vector<step>& steps() const { return plan_.steps; }
 
   /// An epoch of which only some indices ran. False if one of them needed the result of one that did not.
   [[nodiscard]] bool run_partly(run_counts counts) {
@@ -140,7 +143,7 @@ class serial_run {
     return total;
   }
 
-  const program& plan_;
+  program plan_;
   std::vector<std::size_t> scalar_of_;  // By step.
   run_counts left_;                     // Empty in a whole epoch.
   /// The buffers and rows that skipped indices would have written.

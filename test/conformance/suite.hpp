@@ -6,6 +6,7 @@
 #include "data.hpp"
 #include "random_graphs.hpp"
 #include "reductions.hpp"
+#include "replay.hpp"
 #include "running.hpp"
 #include "tasks.hpp"
 #include "typed_graphs.hpp"

@@ -155,7 +155,8 @@ std::size_t check_typed_program(std::uint64_t seed) {
     INFO(each.name, ", YOKE_TEST_SEEDS=", seed, ":1");
     const rig opened = each.open(plan.devices, seed);
     typed_trial<T> trial(plan);
-    yoke::executor executor(opened.devices);
+    yoke::executor executor =
+        seed % 2 == 0 ? yoke::executor(opened.devices, always_replay{}) : yoke::executor(opened.devices);
     for (const typed_run& run : plan.runs) partial_epochs += trial.run(executor, run) ? 1 : 0;
   }
   return partial_epochs;

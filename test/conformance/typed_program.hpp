@@ -89,7 +89,7 @@ struct typed_program {
       steps.push_back({kind, source, target, dice.one_in(2), dice.one_in(2)});
     }
     for (std::size_t left = dice.between(2, 4); left > 0; --left) {
-      typed_run& run = runs.emplace_back(typed_run{dice.between(1, 3)});
+      typed_run& run = runs.emplace_back(typed_run{dice.between(1, 6)});
       if (!dice.one_in(4))
         run.stop = {dice.below(run.epochs), dice.below(steps.size()), dice.below(rows), dice.one_in(2)};
     }

@@ -259,6 +259,20 @@ TEST_CASE("the solo guard goes by measured times, and comes back when alone is w
   for (int i = 0; i < 30; ++i) CHECK_FALSE(guard.observe(2, 1.5));
 }
 
+TEST_CASE("sharing gets its next try once that is cheap, however few epochs are sampled") {
+  const auto epochs_alone = [](std::size_t gap, double move_seconds) {
+    solo_guard guard;
+    while (!guard.observe(1.1, 1)) continue;
+    guard.note_move(move_seconds);
+    std::size_t epochs = gap;
+    while (!guard.observe(1, 1, gap)) epochs += gap;
+    return epochs;
+  };
+  CHECK(epochs_alone(1, 0) == 192);
+  CHECK(epochs_alone(8, 0) == 192);
+  CHECK(epochs_alone(8, 10) == 4080);  // The first window after (3 x 0.1 + 2 x 10) / 0.5%.
+}
+
 TEST_CASE("the brake takes waits for a core off its sleep, but not the body's own sleeps") {
   const thread_usage start{100, 10, 7};
   const auto check = [&](const thread_usage& end, double late, const throttling& expected) {

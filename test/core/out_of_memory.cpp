@@ -10,6 +10,10 @@
 namespace out_of_memory {
 namespace {
 
+struct replay_evenly : yoke::policies::even {
+  static constexpr bool replays_regardless = true;
+};
+
 yoke::executor mixed() {
   return yoke::executor({yoke::host_device(2), yoke::emulated_device(), yoke::emulated_device()});
 }
@@ -25,6 +29,13 @@ TEST_CASE("so does one in which memory runs out for good") {
 TEST_CASE("so does one that streams its rows through a small memory") {
   const auto cramped = [] { return yoke::executor({yoke::emulated_device({.memory_bytes = 1500})}); };
   CHECK(fail_each_allocation({.size = 100, .epochs = 1}, cramped, run_now) > 300);
+}
+
+TEST_CASE("so does one that records and replays its epochs") {
+  const auto replaying = [] {
+    return yoke::executor({yoke::host_device(2), yoke::emulated_device()}, replay_evenly{});
+  };
+  CHECK(fail_each_allocation({.size = 8, .epochs = 5}, replaying, run_now) > 300);
 }
 
 TEST_CASE("so does one in the background") {

@@ -202,7 +202,11 @@ TEST_CASE(
   command_pool::order(*items[0], *items[1]);
   stall_watch watch(2);
   bool is_predicted = true;
-  const auto look = [&](double now) { return watch.look(host, now, [&](auto... /*batch*/) { return is_predicted; }); };
+  const auto look = [&](double now) {
+    return watch.look(host, now, [&](std::size_t device) {
+      return stall_watch::in_flight_on(host, device, [&](auto... /*batch*/) { return is_predicted; });
+    });
+  };
 
   CHECK((look(100).empty() && look(109).empty()));
   const std::vector<yoke::device_stall> found = look(111);

@@ -15,7 +15,7 @@ target_compile_options(yoke_stand_in_code INTERFACE
 add_library(yoke_cuda_double_runtime STATIC
   runtime/address_space.cpp runtime/compiler_stubs.cpp runtime/copies.cpp runtime/device_memory.cpp
   runtime/devices.cpp runtime/driver.cpp runtime/errors.cpp runtime/events.cpp runtime/host_functions.cpp
-  runtime/gpu_view.cpp runtime/kernel_lookup.cpp runtime/kernels.cpp runtime/modules.cpp runtime/symbols.cpp
+  runtime/gpu_view.cpp runtime/graphs.cpp runtime/kernel_lookup.cpp runtime/kernels.cpp runtime/modules.cpp runtime/symbols.cpp
   runtime/machine.cpp runtime/per_thread_calls.cpp runtime/pinned_memory.cpp runtime/profiler.cpp
   runtime/properties.cpp runtime/races.cpp runtime/scheduler.cpp runtime/streams.cpp runtime/waits.cpp
   runtime/world.cpp)
@@ -64,9 +64,11 @@ yoke_add_double_program(yoke-double-timed-test timed/clock_test.cpp)
 target_link_libraries(yoke-double-timed-test PRIVATE yoke_cuda_double_timed yoke_doctest_main)
 yoke_add_double_test(timed-clock yoke-double-timed-test --test-suite=clock)
 
-yoke_add_double_program(yoke-double-balancing-test timed/balancing_test.cpp timed/busy_kernel.cu)
+yoke_add_double_program(yoke-double-balancing-test timed/balancing_test.cpp timed/busy_kernel.cu timed/solver_test.cu)
+# So that the scale models' sums can be merged on the GPUs.
+set_source_files_properties(timed/balancing_test.cpp PROPERTIES LANGUAGE CUDA)
 target_link_libraries(yoke-double-balancing-test PRIVATE yoke_cuda_double_timed yoke_doctest_main yoke_runtime)
-foreach(suite calls equal unequal)
+foreach(suite calls solver equal unequal)
   yoke_add_double_test(timed-${suite} yoke-double-balancing-test --test-suite=${suite})
 endforeach()
 set_property(TEST cuda-double.timed-equal APPEND PROPERTY LABELS slow)

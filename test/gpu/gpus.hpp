@@ -26,6 +26,11 @@ inline std::vector<device> gpus(int count, const cuda_options& options = {}) {
   return list;
 }
 
+/// Equal shares, replayed from the fourth epoch on however long they take.
+struct replay_evenly : policies::even {
+  static constexpr bool replays_regardless = true;
+};
+
 /// The message of the yoke::error that `action` throws, or nothing.
 template <class Action>
 std::string error_from(Action action) {

@@ -204,6 +204,19 @@ TEST_CASE("the user's device memory enters and leaves a buffer without a trip th
   CHECK(std::ranges::equal(between.read(), values));
 }
 
+TEST_CASE("queued epochs use the user's device memory in turn, though yoke does not track it") {
+  const std::vector<int> values = distinct_values(3000);
+  const gpu_ints untracked(std::vector<int>(values.size()));
+  const buffer<int> source(values);
+  const buffer<int> target(values.size());
+  graph tasks;
+  const node leave = copy_to_gpu(tasks, "leave", source, untracked.span()).only_on({0});
+  leave.precede(copy_from_gpu(tasks, "enter", untracked.span(), target).only_on({1}));
+  // The stand-in reports a race if the next "leave" may overtake an "enter".
+  CHECK(executor(gpus(2), replay_evenly{}).run(tasks, 40).replayed_epochs() == 37);
+  CHECK(std::ranges::equal(target.read(), values));
+}
+
 TEST_CASE("a span of the wrong size, or in host memory, is an error naming the task") {
   const std::vector<int> on_host(10);
   graph tasks;

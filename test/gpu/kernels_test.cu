@@ -71,6 +71,14 @@ struct blur {
   }
 };
 
+/// Reads through one view what it has written through another, so neither may be taken for unaliased.
+struct double_twice {
+  YOKE_HD void operator()(std::size_t i, view<const unsigned> in, view<unsigned> out) const {
+    out[i] = in[i] + 1;
+    out[i] = 2 * in[i];
+  }
+};
+
 template <class T>
 bool all_equal(const buffer<T>& values, T expected) {
   return std::ranges::all_of(values.read(), [&](T value) { return value == expected; });
@@ -126,6 +134,26 @@ TEST_CASE("reduce gives the CPU's bits") {
   }
 }
 
+TEST_CASE("leaves that are joined on the GPUs give the CPU's bits") {
+  for (const std::size_t n : {2047U, 2049U, 4095U, 33'333U}) {
+    CAPTURE(n);
+    graph tasks;
+    const auto sum = tasks.reduce("sum", n, 0.5F, std::plus<>{}, inexact_product{});
+    executor({host_device(1)}).run(tasks);
+    const float expected = sum.get();
+    CHECK(executor(gpus(2), replay_evenly{}).run(tasks, 5).replayed_epochs() == 2);
+    CHECK(sum.get() == expected);
+  }
+}
+
+TEST_CASE("two views of the same rows see each other's writes") {
+  const buffer<unsigned> values(400'000);
+  graph tasks;
+  tasks.for_each("twice", values.rows(), read(values), update(values), double_twice{});
+  executor(gpus(1), policies::even{}).run(tasks);
+  CHECK(all_equal(values, 2U));
+}
+
 TEST_CASE("reduce gives the CPU's bits for a large type") {
   graph tasks;
   const auto sum = tasks.reduce("sum", 600'011, wide{}, add_wide{}, make_wide{});
@@ -134,6 +162,15 @@ TEST_CASE("reduce gives the CPU's bits for a large type") {
   executor(gpus(2)).run(tasks);
   const wide found = sum.get();
   CHECK(std::ranges::equal(found.parts, expected.parts));
+
+  graph few;
+  const auto replayed = few.reduce("sum", 300, wide{}, add_wide{}, make_wide{});
+  executor runner(gpus(2), replay_evenly{});
+  runner.run(few);
+  const wide on_host = replayed.get();
+  CHECK(runner.run(few, 4).replayed_epochs() == 2);
+  const wide on_gpus = replayed.get();
+  CHECK(std::ranges::equal(on_gpus.parts, on_host.parts));
 }
 
 TEST_CASE("every type accumulates, whether all, some or none of the sums fit in shared memory") {

@@ -39,7 +39,7 @@ class checked_program {
   void count_stopped_epoch(const std::vector<ran_part>& parts) {
     constexpr std::string_view prefix = "step ";
     conformance::run_counts counts;
-    for (const conformance::step& each : plan_->steps) counts.emplace_back(each.size + 1);
+    for (const conformance::step& each : serial_.steps()) counts.emplace_back(each.size + 1);
     for (const auto& [job, indices] : parts) {
       if (!job->name.starts_with(prefix) || job->merges) continue;
       std::vector<std::size_t>& times = counts.at(std::stoul(job->name.substr(prefix.size())));
@@ -86,6 +86,10 @@ class checked_program {
     const std::size_t partner = (run.buffer + 1) % plan_->grids();
     if (run.then == interlude::read) compare(buffer.read(), {expected}, "buffer", run.buffer);
     if (run.then == interlude::write) buffer.write()[expected.size() / 2] = expected[expected.size() / 2] = run.epochs;
+    if (const auto change = run.then == interlude::resize ? plan_->resizing(run) : std::nullopt) {
+      parallel_.nodes[change->first].resize(change->second);
+      serial_.resize(change->first, change->second);
+    }
     if (run.then != interlude::swap) return;
     yoke::swap_contents(buffer, parallel_.buffers[partner]);
     std::swap(expected, serial_.buffers[partner]);

@@ -22,7 +22,7 @@ inline device_plan random_device(const conformance::device_wish& wish, std::size
   const bool is_gpu = dice.below(4) < gpus_in_four;
   made.traits.stops_mid_item = !is_gpu;
   if (!is_gpu && dice.one_in(2)) {
-    made.traits.task_lanes = dice.between(1, 4);
+    made.traits.item_threads = made.traits.task_lanes = dice.between(1, 4);
     return made;
   }
   made.traits.memory = std::make_shared<virtual_memory>(wish.memory_bytes.value_or(std::size_t{1} << 30U));
@@ -46,6 +46,11 @@ inline yoke::detail::strategy random_policy(std::size_t devices, conformance::ra
     case 1: return make_strategy(policies::dynamic_chunks{12}, devices);
     case 2: return make_strategy(policies::weighted_guided{std::vector<double>(devices, 1.0)}, devices);
     case 3: return make_strategy(policies::stealing{}, devices);
+    case 4:
+    case 5:
+    case 6:
+    case 7:
+    case 8: return make_strategy(conformance::always_replay{}, devices);
     default: return make_strategy(policies::adaptive{}, devices);
   }
 }

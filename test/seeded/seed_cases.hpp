@@ -38,9 +38,15 @@ TEST_SUITE("seeds") {
     MESSAGE(summary);
     if (chosen.size() < 500) return;
     for (const std::string event : {"steals", "executors that fused", "stops", "bodies that threw",
-                                    "reads of lost data", "runs failed by a device", "runs out of memory"}) {
+                                    "reads of lost data", "runs failed by a device", "runs out of memory",
+                                    "replayed epochs", "replayed passes", "replays that were struck"}) {
       CHECK_MESSAGE(seen[event] > 0, event);
     }
+  }
+
+  TEST_CASE("sums that wait for their merge survive a loop that cannot be recorded") {
+    coverage seen;
+    for (const std::uint64_t seed : {12293U, 14032U}) CHECK(check_seed(seed, seen) != 0);
   }
 
   TEST_CASE("a seed replays exactly, wherever its memory lies") {

@@ -54,9 +54,9 @@ class trial {
 
  private:
   // Small, since the time goes to the dispatcher's choices, and a virtual index may cost anything.
-  static constexpr conformance::program_limits mostly_loops{.rows = 500, .columns = 2, .steps = 7, .epochs = 6};
+  static constexpr conformance::program_limits mostly_loops{.rows = 500, .columns = 2, .steps = 7, .epochs = 12};
   static constexpr conformance::program_limits many_small_tasks{
-      .rows = 40, .columns = 2, .steps = 20, .epochs = 8, .mostly_unsplit = true};
+      .rows = 40, .columns = 2, .steps = 20, .epochs = 12, .mostly_unsplit = true};
 
   void retire_executor() {
     if (!executor_) return;
@@ -89,6 +89,9 @@ class trial {
     story_ += ": " + std::to_string(result.epochs) + " epochs finished";
     program.count_epochs(result.epochs);
     (*seen_)["epochs"] += result.epochs;
+    (*seen_)["replayed epochs"] += result.replayed_epochs;
+    (*seen_)["replayed passes"] += result.replayed_passes;
+    (*seen_)["replays that were struck"] += result.struck_a_replay ? 1 : 0;
 
     const fault struck = result.struck ? planned.kind : fault::none;
     const bool device_lost = executor_->has_lost_a_device();

@@ -9,10 +9,12 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "virtual_replay.hpp"
 #include "virtual_world.hpp"
 
 namespace seeded {
@@ -27,6 +29,9 @@ struct run_result {
   std::size_t epochs = 0;  ///< That finished.
   std::exception_ptr failure;
   bool struck = false;
+  bool struck_a_replay = false;
+  std::size_t replayed_epochs = 0;
+  std::size_t replayed_passes = 0;
 };
 
 /// Drives yoke's own epoch driver through a virtual world, and strikes at chosen steps.
@@ -57,16 +62,16 @@ class virtual_executor {
     const auto state = driver_.session_for(graph, policy_, learnt_);
     yoke::detail::run_totals totals{.devices = counters_};
     run_result made;
-    const auto run_epoch = [&](std::size_t left) {
+    const auto run_epoch = [&](const yoke::detail::epoch_request& next) {
       return driver_.run_epoch(state, held.buffers(), totals, [&](const yoke::detail::dispatcher& /*schedule*/) {
-        driver_.begin(left, planned.kind == fault::stop);
-        const double seconds = drive(planned.epoch == totals.epochs ? planned : mishap{}, made.struck);
+        driver_.open(next.left, planned.kind == fault::stop, true);
+        const double seconds = drive(next, {planned.kind, planned.epoch - totals.epochs, planned.step}, made);
         require_at_rest(*held.buffers().graph());
         return seconds;
       });
     };
     try {
-      held.carry_out([&] { held.repeat(totals, run_epoch, [] { return true; }); });
+      held.carry_out([&] { held.repeat(totals, run_epoch, [](std::size_t /*epochs*/) { return true; }); });
       counters_ = totals.devices;
     } catch (const violation&) {
       throw;
@@ -75,6 +80,8 @@ class virtual_executor {
     }
     world_.heal();
     made.epochs = totals.epochs;
+    made.replayed_epochs = totals.info.replayed_epochs;
+    made.replayed_passes = totals.info.replayed_passes;
     return made;
   }
 
@@ -88,20 +95,51 @@ class virtual_executor {
     return opened;
   }
 
-  /// Returns the epoch's length.
-  double drive(mishap planned, bool& struck) {
-    const double began = world_.now();
-    const auto elapsed = [&] { return world_.now() - began; };
+  [[nodiscard]] double elapsed() const { return world_.now() - began_; }
+
+  /// Returns the length of the epoch, or of the window. `planned.epoch` counts from the first of them.
+  double drive(const yoke::detail::epoch_request& next, mishap planned, run_result& made) {
+    began_ = world_.now();
     steps_ = 0;
     world_.ran.clear();
-    for (driver_.submit_ready(0); driver_.in_progress(); driver_.submit_ready(elapsed()), ++steps_) {
+    const yoke::detail::replay_request allowed{.most_passes = next.most_at_once, .prepare = &prepare_};
+    if (yoke::detail::replay_window* const epochs = driver_.plan_epochs(allowed)) {
+      epochs->epoch_count = next.count;
+      play(*epochs, planned, true, made);
+      if (epochs->whole_passes > 0) world_.ran.clear();
+      return elapsed();
+    }
+    driver_.begin();
+    serve(planned, made);
+    while (driver_.is_parked()) {
+      yoke::detail::replay_window* const passes = driver_.plan_passes(allowed, elapsed());
+      passes != nullptr ? play(*passes, planned, false, made) : serve(planned, made);
+    }
+    return elapsed();
+  }
+
+  bool strikes(mishap planned, run_result& made) {
+    if (steps_++ != planned.step || planned.kind == fault::none) return false;
+    planned.kind == fault::stop ? driver_.stop() : world_.inflict(planned.kind);
+    return made.struck = true;
+  }
+
+  void play(yoke::detail::replay_window& window, mishap planned, bool is_of_epochs, run_result& made) {
+    const double began = world_.now();
+    const bool may_fail = planned.kind == fault::stop ? window.script->may_be_cut : planned.kind != fault::none;
+    virtual_replay(world_, window, may_fail).play([&](std::size_t pass) {
+      if (planned.epoch == (is_of_epochs ? pass : 0) && strikes(planned, made)) made.struck_a_replay = true;
+    });
+    driver_.end_window(window, world_.now() - began);
+  }
+
+  void serve(mishap planned, run_result& made) {
+    if (planned.epoch != 0) planned.kind = fault::none;
+    for (driver_.submit_ready(elapsed()); driver_.in_progress(); driver_.submit_ready(elapsed())) {
       require(steps_ < step_budget, "an epoch does not end");
       require(!world_.idle(), "commands wait for each other");
-      if (planned.kind != fault::none && steps_ == planned.step) {
-        struck = true;
-        planned.kind == fault::stop ? driver_.stop() : world_.inflict(planned.kind);
-      }
-      if (const double alarm = began + driver_.schedule().wake_at(); alarm < world_.next_time()) {
+      strikes(planned, made);
+      if (const double alarm = began_ + driver_.schedule().wake_at(); alarm < world_.next_time()) {
         constexpr double waking_seconds = 1e-6;
         world_.advance_to(std::max(alarm, world_.now()) + waking_seconds);
         driver_.wake(elapsed());
@@ -111,7 +149,6 @@ class virtual_executor {
         driver_.complete(*ended->order, ended->result, elapsed());
       }
     }
-    return elapsed();
   }
 
   void require_at_rest(const yoke::detail::task_graph& graph) const {
@@ -132,6 +169,8 @@ class virtual_executor {
   yoke::detail::epoch_driver driver_;
   yoke::detail::model_cache learnt_;
   std::vector<yoke::device_report> counters_;
+  std::function<bool(const yoke::detail::recording&)> prepare_ = [](const auto& /*script*/) { return true; };
+  double began_ = 0;
   std::size_t steps_ = 0;
   bool has_fused_ = false;
 };

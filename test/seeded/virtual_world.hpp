@@ -14,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <queue>
+#include <span>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -138,6 +139,8 @@ class virtual_world {
   }
 
  private:
+  friend class virtual_replay;
+
   struct event {
     double time = 0;
     std::size_t number = 0;
@@ -178,7 +181,7 @@ class virtual_world {
     std::vector<std::byte> bytes;
     for (std::size_t i = 0; i < item.job->accesses.size(); ++i) {
       const yoke::detail::access& through = item.job->accesses[i];
-      if (through.mode != yoke::detail::access_mode::value) continue;
+      if (through.mode != yoke::detail::access_mode::value || item.bindings[i].is_device_value) continue;
       bytes.insert(bytes.end(), item.bindings[i].data, item.bindings[i].data + through.buffer->row_bytes());
     }
     return bytes;
@@ -261,7 +264,19 @@ class virtual_world {
       if (job.accesses[i].mode != yoke::detail::access_mode::value && !bound.window.empty())
         memory(item.device)->require_live(bound.data, job.accesses[i].buffer->bytes_of(bound.window));
     }
-    job.on_host(job, {indices, item.bindings, item.device, item.lane});
+    job.merges ? merge_on_device(item) : job.on_host(job, {indices, item.bindings, item.device, item.lane});
+  }
+
+  /// Unlike the host, it leaves the partial sums as they are.
+  static void merge_on_device(const instruction& item) {
+    const yoke::detail::access& target = item.job->accesses.front();
+    const yoke::detail::binding& totals = item.bindings.front();
+    if (!target.keeps_old_sums) std::fill_n(totals.data, target.buffer->bytes_of(totals.window), std::byte{0});
+    for (const yoke::detail::binding& part : std::span(item.bindings).subspan(item.job->accesses.size())) {
+      std::vector<std::byte> sums(part.data, part.data + target.buffer->bytes_of(part.window));
+      target.drain(totals.data + target.buffer->bytes_of({totals.window.begin, part.window.begin}), sums.data(),
+                   sums.size());
+    }
   }
 
   machine_plan plan_;

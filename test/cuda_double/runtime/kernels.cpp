@@ -1,5 +1,6 @@
 // The runtime's calls that launch kernels.
 #include <algorithm>
+#include <climits>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -91,33 +92,39 @@ std::vector<unsigned> multiprocessors_of(world& w, const stream& on) {
 
 }  // namespace
 
+kernel_launch cuda_double::describe_launch(world& w, const cudaKernelNodeParams& asked) {
+  const loaded_kernel kernel = load_kernel(w, asked.func);
+  ptx::launch made{.code = kernel.code,
+                   .kernel = kernel.entry,
+                   .grid = {{asked.gridDim.x, asked.gridDim.y, asked.gridDim.z}},
+                   .block = {{asked.blockDim.x, asked.blockDim.y, asked.blockDim.z}},
+                   .shared_bytes = asked.sharedMemBytes,
+                   .parameters = copy_parameters(*kernel.entry, asked.kernelParams),
+                   .checks_races = w.spec.checks_kernel_races};
+  check_shape(w, kernel, made);
+  made.most_resident_blocks = kernel.blocks_per_multiprocessor(made.block.count(), made.shared_bytes);
+  return [&w, ordinal = w.caller().device, made](const stream& on) {
+    if (on.gpu != ordinal)
+      w.refuse(rule::wrong_device, cudaErrorInvalidResourceHandle, "the stream's GPU is not current");
+    ptx::launch own = made;
+    own.multiprocessors = multiprocessors_of(w, on);
+    own.most_resident_blocks *= own.multiprocessors.size();
+    own.seed = static_cast<std::uint32_t>(w.work.dice().next());
+    gpu_statistics& stats = w.stats_of(on.gpu);
+    ++stats.kernels;
+    if (on.partition) ++stats.kernels_by_partition[static_cast<unsigned>(own.multiprocessors.size())];
+    w.enqueue(on, {.name = "the kernel " + made.kernel->name,
+                   .kernel = [&w, ordinal, own = std::move(own)] { return run_kernel(w, ordinal, own); },
+                   .runs_on = on.partition ? on.partition->compute : w.gpu_at(on.gpu).compute});
+  };
+}
+
 cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args, size_t sharedMem,
                              cudaStream_t stream) {
   return call(__func__, call_kind::work, [&](world& w) {
     const auto& on = w.stream_at(stream);
-    if (on.gpu != w.caller().device) {
-      w.refuse(rule::wrong_device, cudaErrorInvalidResourceHandle, "the stream's GPU is not current");
-    }
-    const loaded_kernel kernel = load_kernel(w, func);
-    ptx::launch asked{.code = kernel.code,
-                      .kernel = kernel.entry,
-                      .grid = {{gridDim.x, gridDim.y, gridDim.z}},
-                      .block = {{blockDim.x, blockDim.y, blockDim.z}},
-                      .shared_bytes = sharedMem,
-                      .parameters = copy_parameters(*kernel.entry, args),
-                      .multiprocessors = multiprocessors_of(w, on),
-                      .seed = static_cast<std::uint32_t>(w.work.dice().next()),
-                      .checks_races = w.spec.checks_kernel_races};
-    check_shape(w, kernel, asked);
-    asked.most_resident_blocks =
-        asked.multiprocessors.size() * kernel.blocks_per_multiprocessor(asked.block.count(), sharedMem);
-
-    gpu_statistics& stats = w.stats_of(on.gpu);
-    ++stats.kernels;
-    if (on.partition) ++stats.kernels_by_partition[static_cast<unsigned>(asked.multiprocessors.size())];
-    w.enqueue(on, {.name = "the kernel " + kernel.entry->name,
-                   .kernel = [&w, ordinal = on.gpu, asked = std::move(asked)] { return run_kernel(w, ordinal, asked); },
-                   .runs_on = on.partition ? on.partition->compute : w.gpu_at(on.gpu).compute});
+    const auto shared_bytes = static_cast<unsigned>(std::min<std::size_t>(sharedMem, UINT_MAX));
+    describe_launch(w, {const_cast<void*>(func), gridDim, blockDim, shared_bytes, args, nullptr})(on);
   });
 }
 

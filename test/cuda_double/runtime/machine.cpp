@@ -57,6 +57,7 @@ void basic_machine::check_for_leaks() {
   };
   count(std::exchange(w.streams, {}).size(), "streams");
   count(std::exchange(w.events, {}).size(), "events");
+  count(std::exchange(w.graphs, {}).size() + std::exchange(w.executable_graphs, {}).size(), "graphs");
   count(std::exchange(w.green_contexts, {}).size(), "green contexts");
   const auto given_up = [](const auto& entry) { return entry.second.given_up; };
   std::erase_if(w.device_blocks, [](const auto& entry) { return entry.second.given_up || entry.second.is_variable; });

@@ -106,6 +106,15 @@ struct event {
   std::size_t fruitless_queries = 0;
 };
 
+/// Puts a kernel, with the parameters that it had when it was described, on a stream.
+using kernel_launch = std::function<void(const stream&)>;
+
+/// Only a chain of kernels.
+struct kernel_graph {
+  std::vector<kernel_launch> kernels;
+  cudaGraphNode_t last = nullptr;
+};
+
 struct device_block {
   std::size_t bytes = 0;
   int gpu = 0;
@@ -215,6 +224,8 @@ struct world {
   address last_handle = 0;
   std::map<cudaStream_t, stream> streams;
   std::map<cudaEvent_t, event> events;
+  std::map<cudaGraph_t, kernel_graph> graphs;
+  std::map<cudaGraphExec_t, kernel_graph> executable_graphs;
   std::map<cudaMemPool_t, std::shared_ptr<pool>> pools;
   std::map<void*, std::shared_ptr<green_context>> green_contexts;
   std::map<void*, green_context> resource_descriptions;
@@ -251,6 +262,9 @@ class runtime_lock {
 extern world* installed;
 /// Set during the calls of a program that was compiled with `--default-stream per-thread`.
 extern thread_local bool null_stream_is_per_thread;
+
+/// For the current GPU.
+kernel_launch describe_launch(world& w, const cudaKernelNodeParams& asked);
 
 // For cudaDeviceReset, which leaves allocations from pools alone.
 void free_device_memory_of(world& w, int ordinal);

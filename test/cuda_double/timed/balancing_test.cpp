@@ -19,8 +19,16 @@ using namespace cuda_double::scale_model;
 
 namespace {
 
-/// Fixed shares learn nothing, so all their epochs after the first are alike.
-constexpr epoch_counts fixed_share_epochs{.settling = 2, .settled = 2};
+/// Fixed shares learn nothing, so their epochs are alike once they are replayed.
+constexpr epoch_counts fixed_share_epochs{.settling = 10, .settled = 4};
+
+struct even_without_replay : yoke::policies::even {
+  [[nodiscard]] static yoke::policy_rules rules(std::size_t devices) {
+    yoke::policy_rules parts = even::rules(devices);
+    parts.replay = false;
+    return parts;
+  }
+};
 
 std::string ratio_of(const std::vector<double>& speeds) {
   std::ostringstream text;
@@ -65,23 +73,19 @@ void print_row(const std::vector<std::string>& cells) {
 }  // namespace
 
 TEST_CASE("a settled epoch keeps to its budget of calls and round trips" * doctest::test_suite("calls")) {
-  struct budget {
-    std::array<std::size_t, 2> calls;  // On one GPU, and on two.
-    std::int64_t round_trips;
-  };
-  constexpr std::array<budget, workloads.size()> budgets{budget{{32, 63}, 3}, budget{{17, 86}, 1}, budget{{89, 208}, 7},
-                                                         budget{{24, 47}, 3}};
+  // On one GPU, and on two. A chunk costs two calls besides its launch.
+  using budget = std::array<std::size_t, 2>;
+  constexpr std::array budgets{budget{11, 28}, budget{9, 27}, budget{22, 66}, budget{8, 22}};
   constexpr epoch_counts epochs{.settling = 100, .settled = 100};
   constexpr double kernel_seconds = 100e-6;
-
   for (std::size_t which = 0; which < workloads.size(); ++which) {
     for (const std::size_t gpus : {1U, 2U}) {
       const setting given{workloads[which], std::vector(gpus, 1.0), kernel_seconds};
       INFO(std::string(given.work.name), " on ", gpus);
       const cuda_double::profile settled = run_timed(given, yoke::policies::adaptive{}, epochs).settled;
       std::cout << given.work.name << ", " << gpus << (gpus == 1 ? " GPU. " : " GPUs. ") << settled << '\n';
-      CHECK(settled.total_calls() <= budgets[which].calls[gpus - 1] * epochs.settled);
-      CHECK(settled.elapsed.round_trips <= budgets[which].round_trips * std::int64_t{epochs.settled});
+      CHECK(settled.total_calls() <= budgets[which][gpus - 1] * epochs.settled);
+      CHECK(settled.elapsed.round_trips <= static_cast<std::int64_t>(epochs.settled));
     }
   }
 }
@@ -89,20 +93,24 @@ TEST_CASE("a settled epoch keeps to its budget of calls and round trips" * docte
 TEST_CASE("the simulator charges for the calls that the CUDA back end makes" * doctest::test_suite("calls")) {
   constexpr double kernel_seconds = 100e-6;
   // A wait is left out when its event has passed, so the two must first have learnt alike when to issue work.
-  constexpr epoch_counts epochs{.settling = 30, .settled = 5};
+  constexpr epoch_counts epochs{.settling = 30, .settled = 40};
+  const auto compare = [&](const setting& given, auto policy) {
+    const timed_run real = run_timed(given, policy, epochs);
+    const simulated_run model = run_simulated(given, policy, epochs);
+    auto calls = real.settled.calls;
+    CHECK(model.calls.launches == calls["cudaLaunchKernel"]);
+    CHECK(model.calls.copies == calls["cudaMemcpyAsync"]);
+    CHECK(model.calls.fills == calls["cudaMemsetAsync"]);
+    CHECK(model.calls.event_records == calls["cudaEventRecord"]);
+    CHECK(model.calls.event_waits == calls["cudaStreamWaitEvent"]);
+    CHECK(model.settled_seconds == doctest::Approx(real.settled_seconds).scale(0).epsilon(0.05));
+  };
   for (const workload& work : workloads) {
     for (const std::vector<double>& speeds : {std::vector{1.0}, {1.0, 1.0}, {1.0, 1.0, 1.0}}) {
       INFO(std::string(work.name), " at ", ratio_of(speeds));
-      const setting given{work, speeds, kernel_seconds};
-      const timed_run real = run_timed(given, yoke::policies::even{}, epochs);
-      const simulated_run model = run_simulated(given, yoke::policies::even{}, epochs);
-      auto calls = real.settled.calls;
-      CHECK(model.calls.launches == calls["cudaLaunchKernel"]);
-      CHECK(model.calls.copies == calls["cudaMemcpyAsync"]);
-      CHECK(model.calls.fills == calls["cudaMemsetAsync"]);
-      CHECK(model.calls.event_records == calls["cudaEventRecord"]);
-      CHECK(model.calls.event_waits == calls["cudaStreamWaitEvent"]);
-      CHECK(model.settled_seconds == doctest::Approx(real.settled_seconds).scale(0).epsilon(0.05));
+      compare({work, speeds, kernel_seconds}, even_without_replay{});
+      compare({work, speeds, kernel_seconds}, yoke::policies::even{});
+      compare({work, speeds, kernel_seconds, origin::host, calling::all_at_once}, yoke::policies::even{});
     }
   }
 }
@@ -117,13 +125,13 @@ TEST_CASE("on equal GPUs, the default policy is within 2% of the even split" * d
       spread settled;
       spread after_first;
       for_each_setting(work, std::vector(gpus, 1.0), {0.6e-3, 0.8e-3, 1e-3, 1.3e-3, 1.6e-3}, [&](const setting& given) {
-        const double even = run_timed(given, yoke::policies::even{}, fixed_share_epochs).settled_seconds;
+        const timed_run even = run_timed(given, yoke::policies::even{}, epochs);
         const timed_run adaptive = run_timed(given, yoke::policies::adaptive{}, epochs);
-        settled.add(adaptive.settled_seconds / even);
-        after_first.add(adaptive.seconds_after_first / even);
-        CHECK(adaptive.settled_seconds / even <= tolerance);
+        settled.add(adaptive.settled_seconds / even.settled_seconds);
+        after_first.add(adaptive.seconds_after_first / even.seconds_after_first);
+        CHECK(adaptive.settled_seconds / even.settled_seconds <= tolerance);
         // With data that starts on the GPUs, the epochs before it settles can cost more than the tolerance.
-        if (given.data == origin::host) CHECK(adaptive.seconds_after_first / even <= tolerance);
+        if (given.data == origin::host) CHECK(adaptive.seconds_after_first / even.seconds_after_first <= tolerance);
         for (const yoke::device_report& device : adaptive.devices) CHECK(device.streams == 1);
       });
       print_row({work.name, std::to_string(gpus), settled.text(), after_first.text()});

@@ -94,7 +94,7 @@ inline constexpr std::array workloads{
 /// On a GPU of speed 1, each of a workload's tasks takes `kernel_seconds`. Nothing but timings tells the GPUs apart.
 inline machine_spec machine_for(const std::vector<double>& speeds, double kernel_seconds) {
   machine_spec spec{.gpus = {},
-                    .seconds_per_instruction = kernel_seconds / threads,
+                    .seconds_per_instruction = kernel_seconds / (threads * busy_blocks),
                     .link_bytes_per_second = elements * sizeof(float) / (kernels_to_move_a_buffer * kernel_seconds),
                     .clock = &virtual_time()};
   for (const double speed : speeds) spec.gpus.push_back({.speed = speed});

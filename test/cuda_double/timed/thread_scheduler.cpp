@@ -42,8 +42,13 @@ void thread_scheduler::advance_to(const moment& due) {
   run_next();
 }
 
+void thread_scheduler::spin() {
+  advance_to(now().after(cost::spin));
+  caller->time.round_trips = std::max(caller->time.round_trips, most_round_trips_);
+}
+
 double thread_scheduler::read_clock() {
-  if (++caller->clock_readings >= clock_readings_per_spin) advance_to(now().after(cost::spin));
+  if (++caller->clock_readings >= clock_readings_per_spin) spin();
   return now().seconds;
 }
 
@@ -113,6 +118,7 @@ thread_scheduler::thread& thread_scheduler::take_next() {
 void thread_scheduler::run_next() {
   thread& own = *caller;
   thread& next = take_next();
+  most_round_trips_ = std::max(most_round_trips_, next.time.round_trips);
   if (&next == &own) return;
   sem_post(&next.turn);
   await_turn(own);

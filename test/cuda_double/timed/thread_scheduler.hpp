@@ -4,6 +4,7 @@
 #include <semaphore.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <map>
 #include <optional>
@@ -29,6 +30,8 @@ class thread_scheduler final : public host_clock {
 
   [[nodiscard]] moment now() const override;
   void advance_to(const moment& due) override;
+  /// One turn. Nothing tells whom the thread is waiting for, so it takes on the round trips of the furthest.
+  void spin();
   /// Like now(), but a thread that only ever reads the clock is spinning, and time has to pass for it.
   [[nodiscard]] double read_clock();
 
@@ -57,6 +60,7 @@ class thread_scheduler final : public host_clock {
   run_queue due_;
   wait_list waiting_;
   std::map<pthread_t, thread*> started_;
+  std::int64_t most_round_trips_ = 0;
 };
 
 struct thread_scheduler::thread {

@@ -5,6 +5,7 @@
 #include <yoke/simulator.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -13,11 +14,14 @@
 // One scale model, run through the CUDA back end in virtual time.
 namespace cuda_double::scale_model {
 
+enum class calling : std::uint8_t { with_a_predicate, all_at_once };
+
 struct setting {
   workload work;
   std::vector<double> speeds;
   double kernel_seconds = 0;
   origin data = origin::host;
+  calling how = calling::with_a_predicate;
 };
 
 struct epoch_counts {
@@ -38,6 +42,14 @@ timed_run run_timed(const setting& given, Policy policy, epoch_counts epochs) {
   yoke::graph graph;
   given.work.add_to(graph, given.data);
   yoke::executor executor(yoke::cuda_devices(), std::move(policy));
+
+  if (given.how == calling::all_at_once) {
+    executor.run(graph, epochs.settling);
+    cudaProfilerStart();
+    executor.run(graph, epochs.settled);
+    cudaProfilerStop();
+    return {host.profiled(), host.profiled().elapsed.seconds / static_cast<double>(epochs.settled), 0, {}};
+  }
 
   std::vector<double> ends;
   const yoke::report report = executor.run_until(graph, [&] {
@@ -72,10 +84,14 @@ simulated_run run_simulated(const setting& given, Policy policy, epoch_counts ep
   for (const yoke::detail::task& each : yoke::detail::handles::state(graph)->tasks)
     host.cost(each.name, given.kernel_seconds);
 
-  host.run(graph, epochs.settling);
+  const auto run = [&](std::size_t count) {
+    if (given.how == calling::all_at_once) return host.run(graph, count);
+    return host.run_until(graph, [&] { return --count == 0; });
+  };
+  run(epochs.settling);
   yoke::detail::cuda_call_counts& calls = yoke::detail::handles::state(host)->calls();
   calls = {};
-  const double seconds = host.run(graph, epochs.settled).seconds();
+  const double seconds = run(epochs.settled).seconds();
   return {calls, seconds / static_cast<double>(epochs.settled)};
 }
 

@@ -245,7 +245,7 @@ long syscall(long number, ...) noexcept {
 
 int sched_yield() noexcept {
   if (!is_virtual()) return REAL(sched_yield)();
-  sleep_for(cuda_double::cost::spin);
+  threads().spin();
   return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <yoke/config.hpp>
 #include <yoke/detail/algorithm/arguments.hpp>
+#include <yoke/detail/util/fixed_divisor.hpp>
 #include <yoke/detail/util/float_order.hpp>
 
 #include <algorithm>
@@ -92,15 +93,17 @@ class even_bins<T> {
     if (!is_exact_) return;
     lead_ = static_cast<__uint128_t>(first_ - static_cast<__int128_t>(lower));
     width_ = static_cast<__uint128_t>(static_cast<__int128_t>(upper) - static_cast<__int128_t>(lower));
+    constexpr __uint128_t quick_limit = __uint128_t{1} << 63U;
+    is_quick_ = width_ > 0 && width_ < quick_limit / std::max<std::size_t>(bins, 1);
+    if (is_quick_) by_width_ = fixed_divisor(static_cast<std::uint64_t>(width_));
   }
 
   YOKE_HD std::size_t operator()(T value) const {
     if (is_empty_ || value < first_ || value > last_) return bins_;
     const std::uint64_t offset = static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(first_);
     if (!is_exact_) return inexact_(static_cast<double>(offset));
-    const __uint128_t scaled = (lead_ + offset) * bins_;
-    if ((scaled | width_) >> 64U != 0) return static_cast<std::size_t>(scaled / width_);
-    return static_cast<std::uint64_t>(scaled) / static_cast<std::uint64_t>(width_);  // The quicker division.
+    if (is_quick_) return by_width_.quotient((static_cast<std::uint64_t>(lead_) + offset) * bins_);
+    return static_cast<std::size_t>((lead_ + offset) * bins_ / width_);
   }
 
  private:
@@ -118,6 +121,8 @@ class even_bins<T> {
   real_bins<double> inexact_;
   __uint128_t lead_ = 0;  // From the lower bound to first_.
   __uint128_t width_ = 1;
+  bool is_quick_ = false;  // The width times the bins fits in 63 bits.
+  fixed_divisor<std::uint64_t> by_width_;
 };
 
 }  // namespace yoke::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/backend/step_player.hpp>
 #include <yoke/detail/device/device_traits.hpp>
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/memory/command.hpp>
@@ -49,6 +50,9 @@ class backend {
   /// Must not block: the dispatcher's lock is held. Whatever is still in `next.after` was submitted earlier, to a
   /// back end that this one can follow. If it throws, it has not taken the command.
   virtual void submit(command& next) = 0;
+
+  /// For one of its threads in recordings. A simulated device has none, since its host plays the whole window.
+  [[nodiscard]] virtual std::unique_ptr<step_player> make_player() { return nullptr; }
 };
 
 }  // namespace yoke::detail

@@ -33,6 +33,11 @@ struct device_traits {
   bool copies_overlap = true;
   /// It heeds command::stop.
   bool stops_mid_item = false;
+  /// GPUs that have the same round alike.
+  int architecture = 0;
+
+  /// Its commands go onto streams, which keep them in order without the host.
+  [[nodiscard]] bool has_streams() const { return queues_ahead && memory != nullptr; }
 };
 
 }  // namespace yoke::detail

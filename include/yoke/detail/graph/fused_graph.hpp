@@ -56,6 +56,7 @@ class fused_graph {
     added.origin = source.origin;
     added.buffers = source.buffers;
     added.live_in = source.live_in;
+    added.is_preceded = source.is_preceded;
   }
 
   void fuse(const task_graph& whole, const cluster& members, planned_task& added) {

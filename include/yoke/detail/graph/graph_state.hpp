@@ -55,10 +55,10 @@ struct graph_state {
     epoch_on_host() = count;
   }
 
-  void count_epoch() const {
+  void count_epochs(std::size_t count) const {
     const auto mine = epoch->lock_contents();
     epoch->mark_host_written();
-    ++epoch_on_host();
+    epoch_on_host() += count;
   }
 
   /// Waits for a run on another thread.

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <yoke/detail/graph/task.hpp>
+#include <yoke/detail/tuning/replay.hpp>
 
 #include <cstddef>
 #include <cstring>
+#include <tuple>
 
 namespace yoke::detail {
 
@@ -31,11 +33,17 @@ inline task make_merge(const task& source, sum_source position) {
   merge.host_only = merge.internal = true;
   merge.merges = position;
   merge.on_host = merge_sums;
+  merge.rounds_alike = true;
   for (const range rows : unwrap(source.window(sums, source.indices()), sums.buffer->rows())) {
     access& target = merge.accesses.emplace_back(sums);
     target.mode = sums.keeps_old_sums ? access_mode::update : access_mode::overwrite;
     target.map = mapping::onto(rows);
   }
+  const std::size_t element_bytes = sums.buffer->element_bytes();
+  merge.is_replicable = !wraps(source.window(sums, source.indices()), sums.buffer->rows()) &&
+                        element_bytes <= sizeof(double) &&
+                        sums.buffer->bytes_of(merge.accesses.front().map.fixed) <= tuning::replay::most_merged_bytes;
+  if (source.merge_on_cuda != nullptr) std::tie(merge.on_cuda, merge.load_kernel) = source.merge_on_cuda();
   return merge;
 }
 

@@ -21,6 +21,7 @@ struct CUstream_st;  // cudaStream_t points to this; naming it keeps CUDA's head
 namespace yoke::detail {
 
 class cuda_lane;
+class kernel_chain;
 class stop_poll;
 
 enum class access_mode : std::uint8_t {
@@ -58,7 +59,8 @@ struct launch {
   int ordinal = 0;
   cuda_lane* resources = nullptr;
 
-  stop_poll* poll = nullptr;  ///< On a CPU thread, when a stop may cut the item short.
+  stop_poll* poll = nullptr;      ///< On a CPU thread, when a stop may cut the item short.
+  kernel_chain* chain = nullptr;  ///< Takes the kernels in place of the stream. Never for a chunk.
 };
 
 using launcher = void (*)(const task&, const launch&);
@@ -120,7 +122,10 @@ struct task {
   bool chunked = false;    ///< The body gets a whole range, with views that cover exactly its rows.
   bool host_only = false;  ///< Runs in host memory, whatever the devices.
   bool internal = false;   ///< Finishes the user's task before it: a reduction's root, a merge, or an enclosure's end.
-  std::size_t leaf = 1;    ///< Indices in a leaf of a reduction's tree. Items start on leaves.
+  /// A host task without side effects, which a recording may run on each GPU that needs its results.
+  bool is_replicable = false;
+  bool rounds_alike = false;  ///< It gives the same bits on every device.
+  std::size_t leaf = 1;       ///< Indices in a leaf of a reduction's tree. Items start on leaves.
   std::optional<sum_source> merges;
   std::optional<control_region> opens;
   std::span<const fused_member> members;  ///< Of a fused task, whose body owns them.
@@ -133,6 +138,8 @@ struct task {
   /// Loads the task's kernel on the current GPU and returns the cudaError_t. Null when the kernels are the user's.
   int (*load_kernel)() = nullptr;
 
+  /// Gives those two for the merges of its accumulations. Null unless nvcc compiled it.
+  std::pair<launcher, int (*)()> (*merge_on_cuda)() = nullptr;
   /// Of a reduction: fits its leaves, and the task that joins them, to its size.
   void (*fit_leaves)(task& compute, task& join) = nullptr;
 

@@ -44,6 +44,7 @@ struct planned_task {
   std::vector<std::size_t> buffers;          ///< For each access, the position in task_graph::buffers.
   std::vector<std::size_t> live_in;          ///< The accesses that read rows from before the epoch.
   std::size_t other_end = no_task;           ///< Of the loop or branch that it opens or closes.
+  bool is_preceded = false;                  ///< Some edge into it was stated, and does not follow from accesses.
   bool in_loop = false;                      ///< Or in a branch: it runs any number of times in an epoch.
 };
 

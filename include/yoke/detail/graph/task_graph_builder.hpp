@@ -31,6 +31,7 @@ class task_graph_builder {
     for (const auto& [earlier, later] : precedences) {
       const auto [from, to] = outside_loops(earlier, later);
       graph_.wait_for_end(from, to);
+      if (!jobs[to].internal) graph_.tasks[to].is_preceded = true;
     }
     graph_.rank_tasks();
   }

@@ -92,6 +92,8 @@ YOKE_DETAIL_IMPL std::string report::findings() const {
     for (const double share : each.shares) text += ' ' + detail::one_decimal(share * 100) + '%';
     text += ": " + each.reason + '\n';
   }
+  if (replayed_epochs() > 0) text += "replayed: " + std::to_string(replayed_epochs()) + " of the epochs\n";
+  if (replayed_passes() > 0) text += "replayed: " + std::to_string(replayed_passes()) + " of the passes of loops\n";
   for (const std::string& line : left_out()) text += "left out: " + line + '\n';
   for (const std::string& note : notes_) text += "note: " + note + '\n';
   if (epochs_ == 0) return text;

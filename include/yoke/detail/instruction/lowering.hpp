@@ -5,11 +5,14 @@
 #include <yoke/detail/instruction/command_pool.hpp>
 #include <yoke/detail/instruction/operand.hpp>
 #include <yoke/detail/instruction/partial_sums.hpp>
+#include <yoke/detail/instruction/recording.hpp>
 #include <yoke/detail/instruction/residency.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -23,6 +26,9 @@ struct item_placement {
   range indices;
   range expected;                           ///< Those that the device is likely to run next.
   const std::atomic<bool>* stop = nullptr;  ///< Null unless a stop may cut the item short.
+  bool is_recorded = false;
+  bool may_be_skipped = false;  ///< As a whole, on any device.
+  bool loads_scalars = false;   ///< Its kernel can read them from the device's memory.
 };
 
 /// Turns the items of one graph into instructions: finds room for their rows, fetches those, and binds them.
@@ -48,20 +54,32 @@ class lowering {
     sums_.clear();
   }
 
+  /// The graph's, and the partial sums.
+  [[nodiscard]] std::span<storage* const> buffers() const { return buffers_; }
+
+  /// A GPU's cross the host in each replayed pass, where staging would stop the submitting thread.
+  void pin_partial_sums() { sums_.move_to_own_pages(); }
+
+  /// Drops the partial sums that have been made since buffers() had that many.
+  void keep_first_buffers(std::size_t count) noexcept {
+    for (; buffers_.size() > count; buffers_.pop_back()) sums_.erase(buffers_.back());
+  }
+
   void free_partial_sums() { sums_.free_device_memory(); }
 
   /// Issues the copies that an item needs, and not the item.
   reservation fetch_operands(const item_placement& item) {
     list_operands(item);
-    const reservation room = memories_->reserve(item.device, operands_);
+    const reservation room = memories_->reserve(item.device, operands_, !item.is_recorded);
     const task& job = *graph_->tasks[item.task].job;
-    may_skip_ = item.stop != nullptr && (job.split || !job.members.empty());
+    may_skip_ = item.may_be_skipped || (item.stop != nullptr && (job.split || !job.members.empty()));
     for (std::size_t i = 0; i < operands_.size() && room == reservation::ready; ++i) {
       const operand& each = operands_[i];
       const bool is_leaves = job.fit_leaves != nullptr && i + 1 == operands_.size();  // Nobody sees those after a stop.
       if (!each.wants_contents && (!may_skip_ || is_leaves)) continue;
       const range_set lost = copies_->fetch(*each.buffer, *each.place, each.window);
       if (lost.empty()) continue;
+      if (item.is_recorded) return reservation::never;
       if (each.wants_contents) require_replaced(job, *each.buffer, lost);
       may_skip_ = false;
     }
@@ -71,23 +89,27 @@ class lowering {
   /// Issues the item behind its copies. If it throws, the epoch must fail, so that no item of it starts.
   lowered lower(const item_placement& item) {
     if (const reservation room = fetch_operands(item); room != reservation::ready) return {room};
-    const task& job = *graph_->tasks[item.task].job;
-    launch_.device = item.device;
-    launch_.job = &job;
-    launch_.indices = item.indices;
-    launch_.lane = item.lane;
-    launch_.stop = may_skip_ ? item.stop : nullptr;
-    launch_.bindings.clear();
-    for (const operand& each : operands_) launch_.bindings.push_back(bind(each));
-
-    command& issued = commands_->issue(launch_, operands_);
-    for (std::size_t i = 0; i < operands_.size(); ++i) {
-      const operand& each = operands_[i];
-      if (each.kind == use_kind::read) continue;
-      for (const range rows : unwrap(each.window, each.buffer->rows())) each.buffer->mark_written(*each.place, rows);
-      if (i >= job.accesses.size()) each.buffer->mark_zero(each.window);  // A merge drains the sums.
-    }
+    command& issued = commands_->issue(launch_for(item), operands_);
+    mark_results(*issued.step().job, operands_);
     return {reservation::ready, &issued};
+  }
+
+  /// The same for a recording, once fetch_operands() has found room. Call mark_results() when it should count.
+  [[nodiscard]] recorded_step write_down(const item_placement& item) {
+    fetch_operands(item);
+    return {launch_for(item), operands_, item.task};
+  }
+
+  static void mark_results(const task& job, std::span<const operand> operands) {
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const operand& each = operands[i];
+      const bool is_merged = i >= job.accesses.size();
+      if (each.kind == use_kind::read && !is_merged) continue;
+      for (const range rows : unwrap(each.window, each.buffer->rows())) each.buffer->mark_written(*each.place, rows);
+      if (is_merged) each.buffer->mark_zero(each.window);
+      // A merge on the host drains the sums. After one on a GPU no memory has the zeros, and they are filled in anew.
+      if (is_merged && each.kind == use_kind::read) each.place->valid.erase(each.window);
+    }
   }
 
   /// Carries out a merge at once, on this thread. No command is in flight. The partial sums must then be reset.
@@ -118,6 +140,29 @@ class lowering {
     fused->finish_regardless();
   }
 
+  const instruction& launch_for(const item_placement& item) {
+    const task& job = *graph_->tasks[item.task].job;
+    launch_.device = item.device;
+    launch_.job = &job;
+    launch_.indices = item.indices;
+    launch_.lane = item.lane;
+    launch_.stop = may_skip_ && (job.split || !job.members.empty()) ? item.stop : nullptr;
+    launch_.bindings.clear();
+    for (const operand& each : operands_) launch_.bindings.push_back(bind(each));
+    for (std::size_t i = 0; i < job.accesses.size(); ++i)
+      launch_.bindings[i].is_device_value = job.accesses[i].mode == access_mode::value && !operands_[i].on_host;
+    return launch_;
+  }
+
+  /// A value goes with the launch if only the host has it.
+  [[nodiscard]] static bool loads(const item_placement& item, const storage& scalar) {
+    const auto has_it = [&](const auto& at) {
+      return at->memory && at->device == item.device &&
+             std::ranges::any_of(at->extents, [](const auto& place) { return !place->valid.empty(); });
+    };
+    return item.loads_scalars && (!scalar.current_on_host() || std::ranges::any_of(scalar.replicas(), has_it));
+  }
+
   void list_operands(const item_placement& item) {
     const planned_task& planned = graph_->tasks[item.task];
     const task& job = *planned.job;
@@ -131,14 +176,19 @@ class lowering {
         next.hint = unwrap(job.window(through, item.expected), next.buffer->rows())[0];
       next.kind = through.writes() ? use_kind::write : use_kind::read;
       next.wants_contents = through.mode != access_mode::overwrite;
-      next.on_host = through.mode == access_mode::value;
+      next.on_host = through.mode == access_mode::value && !loads(item, *next.buffer);
       if (through.mode == access_mode::accumulate) {
-        // A chunk may add without atomics, so it shares its sums with no other stream.
-        next.buffer = &sums_.at({planned.origin, i}, through, item.device, job.chunked ? item.lane : 0, buffers_);
+        // Neither a chunk nor a CPU thread need add atomically, so they share their sums with no other lane.
+        const bool is_apart = job.chunked || !memories_->has_memory(item.device);
+        next.buffer = &sums_.at({planned.origin, i}, through, item.device, is_apart ? item.lane : 0, buffers_);
         next.kind = use_kind::add;
       }
     }
-    if (job.merges) sums_.list_sums(*job.merges, operands_);
+    if (!job.merges) return;
+    sums_.list_sums(*job.merges, operands_);
+    // Other GPUs merge them too, so they are only read.
+    for (std::size_t i = job.accesses.size(); i < operands_.size() && memories_->has_memory(item.device); ++i)
+      operands_[i].kind = use_kind::read;
   }
 
   static binding bind(const operand& reserved) {
@@ -153,7 +203,7 @@ class lowering {
   command_pool* commands_;
   transfers* copies_;
   residency* memories_;
-  std::vector<storage*> buffers_;  // The graph's, and the partial sums.
+  std::vector<storage*> buffers_;
   partial_sums sums_;
   std::vector<operand> operands_;  // This and the rest are of the item being lowered, and kept for their capacity.
   instruction launch_;

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/instruction/operand.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 
 #include <cstddef>
 #include <map>
@@ -43,6 +44,18 @@ class partial_sums {
     for (const auto& [key, sums] : buffers_) {
       if (sums) sums->keep_replicas([](const replica& /*at*/) { return false; });
     }
+  }
+
+  /// Those of the devices that have a memory, and that are too small to be pinned otherwise.
+  void move_to_own_pages() {
+    for (const auto& [key, sums] : buffers_) {
+      if (sums && sums->replicas().size() > 1 && sums->host().bytes < tuning::cuda::least_pinned_bytes)
+        sums->move_to_own_pages();
+    }
+  }
+
+  void erase(const storage* sums) noexcept {
+    std::erase_if(buffers_, [&](const auto& entry) { return entry.second.get() == sums; });
   }
 
   void clear() { buffers_.clear(); }

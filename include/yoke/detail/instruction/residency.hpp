@@ -38,14 +38,25 @@ class residency {
     buffers_ = &buffers;
     for (storage* buffer : buffers) {
       buffer->count_epoch();
-      while (extent* place = find_forgotten(*buffer)) evict(*buffer, *place);
+      while (extent* place = find_guest(*buffer, is_forgotten)) evict(*buffer, *place);
+    }
+  }
+
+  /// Frees the old homes whose rows have all moved. No command is in flight.
+  void drop_old_homes(std::span<storage* const> buffers) {
+    const auto is_spare = [](const storage& buffer, const extent& place) {
+      return overlap(place.at->home, place.window) && rows_only_in(buffer, place).empty();
+    };
+    for (storage* buffer : buffers) {
+      while (extent* place = find_guest(*buffer, is_spare)) evict(*buffer, *place);
     }
   }
 
   /// Gives every operand its extent.
-  reservation reserve(std::size_t device, std::span<operand> operands) {
+  reservation reserve(std::size_t device, std::span<operand> operands, bool may_evict = true) {
+    may_evict_ = may_evict;
     reservation result = try_reserve(device, operands);
-    if (result != reservation::never) return result;
+    if (result != reservation::never || !may_evict) return result;
     // The extents it chose may be far larger than the item, and in each other's way.
     for (storage* buffer : *buffers_) {
       if (replica* at = buffer->find_replica(memories_[device].get())) at->home = {};
@@ -66,21 +77,21 @@ class residency {
     for (const held_extent& held : done.held) {
       extent& place = *held.place;
       std::erase_if(place.at->uses, [&](const use& entry) { return entry.by == &done; });
-      if (data_lost) distrust(held);
+      if (data_lost) distrust(*held.buffer, place, held.written);
       if (--place.users == 0 && place.leaving) free(*held.buffer, place);
+    }
+  }
+
+  static void distrust(const storage& buffer, extent& place, range window) noexcept {
+    try {
+      for (const range rows : unwrap(window, buffer.rows())) place.valid.erase(rows);
+    } catch (const std::bad_alloc&) {
+      place.valid.clear();  // Reading a lost row is an error, where a stale one would be a wrong result.
     }
   }
 
  private:
   enum class victims : std::uint8_t { idle_guests, guests, any };  // A guest is an extent that is not a home.
-
-  static void distrust(const held_extent& held) noexcept {
-    try {
-      for (const range rows : unwrap(held.written, held.buffer->rows())) held.place->valid.erase(rows);
-    } catch (const std::bad_alloc&) {
-      held.place->valid.clear();  // Reading a lost row is an error, where a stale one would be a wrong result.
-    }
-  }
 
   reservation try_reserve(std::size_t device, std::span<operand> operands) {
     std::size_t exact_bytes = 0;
@@ -156,6 +167,7 @@ class residency {
     replica& at = *buffer.find_replica(&memory);
     wanted.place = nullptr;
     while ((wanted.place = buffer.add_extent(at, window)) == nullptr) {
+      if (!may_evict_) return reservation::never;
       const std::size_t leaving = leaving_bytes_[device];
       if (leaving > 0 && memory.available() + leaving >= buffer.bytes_of(window))
         return reservation::after_a_completion;
@@ -189,15 +201,18 @@ class residency {
     return victim != nullptr;
   }
 
-  /// A guest that has long been unused, or that a home has replaced.
-  static extent* find_forgotten(const storage& buffer) {
+  /// It has long been unused, or a home has replaced it.
+  static bool is_forgotten(const storage& buffer, const extent& guest) {
+    const std::uint64_t patience =
+        overlap(guest.at->home, guest.window) ? tuning::guest::epochs_when_replaced : tuning::guest::epochs_to_forget;
+    return buffer.epochs() - guest.last_used >= patience;
+  }
+
+  static extent* find_guest(const storage& buffer, bool (*is_wanted)(const storage&, const extent&)) {
     for (const auto& at : buffer.replicas()) {
       if (!at->memory) continue;
       for (const auto& place : at->extents) {
-        const std::uint64_t idle = buffer.epochs() - place->last_used;
-        const std::uint64_t patience =
-            overlap(at->home, place->window) ? tuning::guest::epochs_when_replaced : tuning::guest::epochs_to_forget;
-        if (!place->home && !place->leaving && idle >= patience) return place.get();
+        if (!place->home && !place->leaving && is_wanted(buffer, *place)) return place.get();
       }
     }
     return nullptr;
@@ -223,6 +238,7 @@ class residency {
   transfers* copies_;
   const std::vector<storage*>* buffers_ = nullptr;
   std::span<const operand> chosen_;  // The reservation under way, whose extents must stay.
+  bool may_evict_ = true;            // For it.
 };
 
 }  // namespace yoke::detail

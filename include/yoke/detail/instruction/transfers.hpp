@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/instruction/command_pool.hpp>
+#include <yoke/detail/instruction/recording.hpp>
 #include <yoke/detail/memory/storage.hpp>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <set>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace yoke::detail {
 
@@ -24,6 +26,16 @@ void take_from(const replica& at, range_set& wanted, Visit visit) {
   }
 }
 
+inline range_set rows_only_in(const storage& buffer, const extent& place) {
+  range_set rows = place.valid;
+  for (const auto& at : buffer.replicas()) {
+    for (const auto& other : at->extents) {
+      if (other.get() != &place) rows.erase(other->valid);
+    }
+  }
+  return rows;
+}
+
 /// Issues the copies that bring rows to where they are needed, each from the nearest holder.
 class transfers {
  public:
@@ -31,6 +43,9 @@ class transfers {
 
   void allow_peer_copies(std::size_t from, std::size_t to) { peers_.emplace(from, to); }
   [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const { return peers_.contains({from, to}); }
+
+  /// While this is not null, copies are written down there and not issued.
+  void record_into(std::vector<recorded_step>* steps) { recorded_ = steps; }
 
   /// Makes the rows of `window` current in `into`. Returns those that no memory holds, since a device has failed.
   [[nodiscard]] range_set fetch(storage& buffer, extent& into, range window) {
@@ -50,13 +65,8 @@ class transfers {
 
   /// Saves to the host the rows that only `place` holds.
   void write_back(storage& buffer, extent& place) {
-    range_set only_here = place.valid;
-    for (const auto& at : buffer.replicas()) {
-      for (const auto& other : at->extents) {
-        if (other.get() != &place) only_here.erase(other->valid);
-      }
-    }
-    for (const range rows : only_here) copy(action::download, buffer, &place, buffer.host_extent(), rows);
+    for (const range rows : rows_only_in(buffer, place))
+      copy(action::download, buffer, &place, buffer.host_extent(), rows);
   }
 
  private:
@@ -92,11 +102,17 @@ class transfers {
                            .host = crosses_link ? &buffer.host() : nullptr,
                            .source_device = from != nullptr ? from->at->device : 0};
     const std::array<operand, 2> ends{{{&buffer, rows, use_kind::read, from}, {&buffer, rows, use_kind::write, &to}}};
-    commands_->issue(step, std::span(ends).subspan(from != nullptr ? 0 : 1));
+    const std::span<const operand> touched = std::span(ends).subspan(from != nullptr ? 0 : 1);
+    if (recorded_ != nullptr) {
+      recorded_->push_back({step, {touched.begin(), touched.end()}});
+    } else {
+      commands_->issue(step, touched);
+    }
     to.valid.insert(rows);
   }
 
   command_pool* commands_;
+  std::vector<recorded_step>* recorded_ = nullptr;
   std::set<std::pair<std::size_t, std::size_t>> peers_;
 };
 

@@ -11,11 +11,17 @@
 namespace yoke::detail {
 
 struct host_compiler {
+  template <class... Binders>
+  static void attach_merges(task& /*job*/) {}
+
   template <bool Grid, class Body, class... Binders>
   static void attach_for_each(task& /*job*/) {}
 
   template <bool Grid, class T, class Op, class Body, class... Binders>
-  static void attach_reduce(task& /*job*/) {}
+  static void attach_reduce(task& /*job*/, task& /*join*/) {}
+
+  template <class Body, class... Binders>
+  static void attach_scalar_task(task& /*job*/) {}
 };
 
 #ifdef __CUDACC__

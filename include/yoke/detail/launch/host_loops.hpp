@@ -1,16 +1,27 @@
 #pragma once
 
 #include <yoke/detail/graph/stop_poll.hpp>
+#include <yoke/detail/launch/aligned_tree.hpp>
 #include <yoke/detail/launch/binders.hpp>
+#include <yoke/detail/launch/read_ahead.hpp>
 #include <yoke/detail/launch/reduction_tree.hpp>
 #include <yoke/detail/launch/row_check.hpp>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
+#include <span>
 #include <type_traits>
 
 // The loops that run for_each and reduce on a CPU thread.
 namespace yoke::detail {
+
+// g++ leaves a vectorised loop rolled, and a short body then waits for the loop's own branch. clang needs no hint.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define YOKE_DETAIL_UNROLL _Pragma("GCC unroll 4")
+#else
+#define YOKE_DETAIL_UNROLL
+#endif
 
 /// A small body is copied to the stack, where the compiler can see that no store changes its captures.
 template <class Body>
@@ -21,15 +32,20 @@ using local_body =
 template <bool Grid, class Body, class... Binders>
 void host_for_each(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
-    local_body<Body> body = body_of<Body>(job);
+    local_body<Body> body = body_of<Body>(job);  // NOLINT(modernize-use-auto): it may be a reference
     [[maybe_unused]] const std::size_t columns = job.columns;
     declared_rows allowed(job, item);
     for (range block = first_block(item); !block.empty(); block = block_after(block, item)) {
-      for (std::size_t i = block.begin; i < block.end; ++i) {
-        allowed.narrow_to({i, i + 1});
-        if constexpr (Grid) {
-          for (std::size_t column = 0; column < columns; ++column) body(i, column, binders.get()...);
-        } else {
+      if constexpr (Grid) {
+        for (std::size_t row = block.begin; row < block.end; ++row) {
+          allowed.narrow_to({row, row + 1});
+          YOKE_DETAIL_UNROLL
+          for (std::size_t column = 0; column < columns; ++column) body(row, column, binders.get()...);
+        }
+      } else {
+        YOKE_DETAIL_UNROLL
+        for (std::size_t i = block.begin; i < block.end; ++i) {
+          allowed.narrow_to({i, i + 1});
           body(i, binders.get()...);
         }
       }
@@ -37,55 +53,133 @@ void host_for_each(const task& job, const launch& item) {
   });
 }
 
-/// Room for one value in each lane, without asking for a default constructor.
 template <class T>
-union lane_values {
-  lane_values() {}           // NOLINT(modernize-use-equals-default): that would be deleted for some T
-  T at[reduction_lanes<T>];  // NOLINT(modernize-avoid-c-arrays)
-};
+using lane_values = raw_values<T, reduction_lanes<T>>;
 
-/// Steps 2 and 3 of reduction_tree.hpp. `fill(out, count)` computes the leaf's next elements.
-template <class T, class Op, class Fill>
-T fold_leaf(std::size_t elements, const Op& op, Fill fill) {
+/// Step 3 of reduction_tree.hpp for some lanes that lie `Stride` apart, in registers.
+template <std::size_t Size, std::size_t Stride = 1, class T, class Op>
+T fold_small_leaf(const T* values, const Op& op) {
+  if constexpr (Size == 1) {
+    return values[0];
+  } else {
+    return static_cast<T>(op(fold_small_leaf<Size / 2, 2 * Stride>(values, op),
+                             fold_small_leaf<Size / 2, 2 * Stride>(values + Stride, op)));
+  }
+}
+
+/// The same for all the lanes in use, which are a power of two. Each loop takes three strides, and vectorises.
+template <std::size_t Size, class T, class Op>
+T fold_lanes(T* lanes, std::size_t used, const Op& op) {
+  constexpr std::size_t at_once = 8;
+  if constexpr (Size > 1) {
+    if (used < Size) return fold_lanes<Size / 2>(lanes, used, op);
+  }
+  if constexpr (Size > at_once) {
+    constexpr std::size_t left = Size / at_once;
+    for (std::size_t j = 0; j < left; ++j) lanes[j] = fold_small_leaf<at_once, left>(lanes + j, op);
+    return fold_lanes<left>(lanes, left, op);
+  } else {
+    return fold_small_leaf<Size>(lanes, op);
+  }
+}
+
+/// Whether the compiler may fuse the body's last multiplication with `op`, which would change the bits.
+#if defined(__x86_64__) && !defined(__FMA__) && !defined(__FMA4__) && !defined(__AVX512F__)
+inline constexpr bool may_fuse = false;
+#else
+inline constexpr bool may_fuse = true;
+#endif
+
+/// Nothing that has been stored there can fuse with what loads it.
+inline void pass_through_memory(const void* values) { asm volatile("" : : "r"(values) : "memory"); }
+
+/// Steps 2 and 3. `compute(count, take)` calls `take(j, value)` for each of the leaf's next elements.
+template <class T, class Op, class Compute>
+[[gnu::always_inline]] inline T fold_leaf(std::size_t elements, const Op& op, Compute compute) {
   constexpr std::size_t lanes = reduction_lanes<T>;
   lane_values<T> folded;
-  lane_values<T> next;
-  std::size_t used = std::min(elements, lanes);
-  for (std::size_t done = 0; done < elements; done += lanes) {
+  const auto fold_in = [&](std::size_t j, const T& value) { folded.at[j] = static_cast<T>(op(folded.at[j], value)); };
+  const std::size_t used = std::min(elements, lanes);
+  compute(used, [&](std::size_t j, const T& value) { folded.at[j] = value; });
+  pass_through_memory(folded.at);
+  for (std::size_t done = used; done < elements; done += lanes) {
     const std::size_t count = std::min(elements - done, lanes);
-    T* const out = done == 0 ? folded.at : next.at;
-    fill(out, count);
-    // The values go through memory, so that the body's last multiplication and `op` cannot fuse into an FMA.
-    asm volatile("" : : "r"(out) : "memory");
-    if (done == 0) continue;
-    for (std::size_t j = 0; j < count; ++j) folded.at[j] = static_cast<T>(op(folded.at[j], next.at[j]));
+    if constexpr (may_fuse) {
+      lane_values<T> next;
+      compute(count, [&](std::size_t j, const T& value) { next.at[j] = value; });
+      pass_through_memory(next.at);
+      for (std::size_t j = 0; j < count; ++j) fold_in(j, next.at[j]);
+    } else {
+      compute(count, fold_in);
+    }
   }
-  for (std::size_t stride = std::bit_ceil(used) / 2; stride > 0; used = stride, stride /= 2) {
-    for (std::size_t j = 0; j + stride < used; ++j)
-      folded.at[j] = static_cast<T>(op(folded.at[j], folded.at[j + stride]));
+  const std::size_t whole = std::bit_floor(used);
+  for (std::size_t j = whole; j < used; ++j) fold_in(j - whole, folded.at[j]);
+  return fold_lanes<lanes>(folded.at, whole, op);
+}
+
+inline constexpr std::size_t largest_small_leaf = 32;
+
+/// `size` is a power of two.
+template <std::size_t Size = largest_small_leaf, class T, class Op>
+void fold_small_leaves(const T* values, std::size_t size, std::span<T> leaves, const Op& op) {
+  if constexpr (Size > 1) {
+    if (size < Size) return fold_small_leaves<Size / 2>(values, size, leaves, op);
   }
-  return folded.at[0];
+  for (std::size_t i = 0; i < leaves.size(); ++i) leaves[i] = fold_small_leaf<Size>(values + i * Size, op);
+}
+
+/// Computes the elements of many small leaves in one loop, which vectorises. Returns the first index that is left.
+template <class T, class Op, class Element>
+std::size_t fold_many_leaves(range indices, std::size_t leaf, const view<T>& leaves, const Op& op,
+                             const Element& element) {
+  lane_values<T> values;
+  std::size_t first = indices.begin;
+  while (const std::size_t count = std::min(indices.end - first, reduction_lanes<T>) & ~(leaf - 1)) {
+    YOKE_DETAIL_UNROLL
+    for (std::size_t j = 0; j < count; ++j) values.at[j] = element(first + j);
+    pass_through_memory(values.at);
+    const int bits = std::countr_zero(leaf);
+    fold_small_leaves(values.at, leaf, std::span(&leaves[first >> bits], count >> bits), op);
+    first += count;
+  }
+  return first;
+}
+
+/// Calls `step(j)` for each of `count` elements from that row and column on, which go down the rows unless in a `Grid`.
+template <bool Grid, class Step, class... Ahead>
+[[gnu::always_inline]] inline void walk([[maybe_unused]] std::size_t row, [[maybe_unused]] std::size_t column,
+                                        std::size_t count, const Step& step, const Ahead&... ahead) {
+  std::size_t first = 0;
+  if constexpr (sizeof...(Ahead) > 0) {
+    for (; count - first >= elements_for_each_prefetch; first += elements_for_each_prefetch) {
+      (ahead(Grid ? row : row + first, Grid ? column + first : 0), ...);
+      YOKE_DETAIL_UNROLL
+      for (std::size_t j = 0; j < elements_for_each_prefetch; ++j) step(first + j);
+    }
+  }
+  YOKE_DETAIL_UNROLL
+  for (std::size_t j = first; j < count; ++j) step(j);
 }
 
 /// Computes a shape's elements in order, from the start of a row, in stretches that the compiler can vectorise.
-template <class T, class Element>
-auto row_by_row(std::size_t row, std::size_t columns, const Element& element) {
-  return [row, columns, &element, column = std::size_t{0}](T* out, std::size_t count) mutable {
-    while (count > 0) {
-      const std::size_t stretch = std::min(count, columns - column);
-      for (std::size_t j = 0; j < stretch; ++j) out[j] = element(row, column + j);
-      out += stretch;
-      count -= stretch;
+template <class Element, class... Ahead>
+auto row_by_row(std::size_t row, std::size_t columns, const Element& element, const Ahead&... ahead) {
+  return [row, columns, &element, &ahead..., column = std::size_t{0}](std::size_t count, const auto& take) mutable {
+    for (std::size_t done = 0; done < count;) {
+      const std::size_t stretch = std::min(count - done, columns - column);
+      walk<true>(row, column, stretch, [&](std::size_t j) { take(done + j, element(row, column + j)); }, ahead...);
+      done += stretch;
       column = column + stretch == columns ? 0 : column + stretch;
       row += column == 0 ? 1 : 0;
     }
   };
 }
 
-template <class T, class Element>
-auto one_by_one(std::size_t index, const Element& element) {
-  return [index, &element](T* out, std::size_t count) mutable {
-    for (std::size_t j = 0; j < count; ++j) out[j] = element(index + j);
+template <class Element, class... Ahead>
+auto one_by_one(std::size_t index, const Element& element, const Ahead&... ahead) {
+  return [index, &element, &ahead...](std::size_t count, const auto& take) mutable {
+    walk<false>(index, 0, count, [&](std::size_t j) { take(j, element(index + j)); }, ahead...);
     index += count;
   };
 }
@@ -96,6 +190,30 @@ T fold_exactly(std::size_t first, std::size_t elements, const Op& op, const Elem
   T folded = element(first);
   for (std::size_t i = 1; i < elements; ++i) folded = static_cast<T>(op(folded, element(first + i)));
   return folded;
+}
+
+template <bool Grid, class T, class Op, class Element, class... Ahead>
+[[gnu::always_inline]] inline void fold_leaves(const task& job, const launch& item, const view<T>& leaves, const Op& op,
+                                               const Element& element, [[maybe_unused]] const Ahead&... ahead) {
+  const std::size_t leaf = job.leaf;
+  const int leaf_bits = std::countr_zero(leaf);
+  const std::size_t columns = Grid ? job.columns : 1;
+  for (range block = first_block(item); !block.empty(); block = block_after(block, item)) {
+    std::size_t first = block.begin;
+    if constexpr (!Grid && std::is_floating_point_v<T>) {
+      if (leaf <= largest_small_leaf) first = fold_many_leaves(block, leaf, leaves, op, element);
+    }
+    for (; first < block.end; first += leaf) {
+      const std::size_t elements = std::min(leaf, block.end - first) * columns;
+      if constexpr (Grid) {
+        leaves[first >> leaf_bits] = fold_leaf<T>(elements, op, row_by_row(first, columns, element, ahead...));
+      } else if constexpr (std::is_integral_v<T>) {
+        leaves[first >> leaf_bits] = fold_exactly<T>(first, elements, op, element);
+      } else {
+        leaves[first >> leaf_bits] = fold_leaf<T>(elements, op, one_by_one(first, element, ahead...));
+      }
+    }
+  }
 }
 
 template <bool Grid, class T, class Op, class Body, class... Binders>
@@ -109,32 +227,30 @@ void host_reduce(const task& job, const launch& item) {
       return static_cast<T>(body(row, column..., binders.get()...));
     };
     const view<T> leaves(item.bindings.back(), false);
-    for (range block = first_block(item); !block.empty(); block = block_after(block, item)) {
-      for (std::size_t first = block.begin; first < block.end; first += job.leaf) {
-        const std::size_t elements = std::min(job.leaf, block.end - first) * job.columns;
-        if constexpr (Grid) {
-          leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, row_by_row<T>(first, job.columns, element));
-        } else if constexpr (std::is_integral_v<T>) {
-          leaves[first / job.leaf] = fold_exactly<T>(first, elements, parts.op, element);
-        } else {
-          leaves[first / job.leaf] = fold_leaf<T>(elements, parts.op, one_by_one<T>(first, element));
-        }
+    // The thread that joins them has their cache lines. Taking those in one burst is far quicker than one at a time.
+    const range own{item.indices.begin >> std::countr_zero(job.leaf), divide_up(item.indices.end, job.leaf)};
+    if (!own.empty())
+      std::memset(static_cast<void*>(leaves.data() + (own.begin - leaves.first_row())), 0, own.size() * sizeof(T));
+    if constexpr (sizeof...(Binders) > 0 && (Grid || !std::is_integral_v<T>)) {
+      if ((read_ahead<Binders>(binders, item.indices).is_needed() || ...)) {
+        fold_leaves<Grid>(job, item, leaves, parts.op, element, read_ahead<Binders>(binders, item.indices)...);
+        return;
       }
     }
+    fold_leaves<Grid>(job, item, leaves, parts.op, element);
   });
 }
 
-/// Step 4 of reduction_tree.hpp. The accesses are the leaves, which serve as scratch, and the result.
+/// Step 4 of reduction_tree.hpp. The accesses are the leaves and the result.
 template <class T, class Op, class Body>
 void join_leaves(const task& job, const launch& item) {
   const auto& parts = body_of<reduction_body<T, Op, Body>>(job);
-  const view<T> values(item.bindings[0], false);
-  for (std::size_t count = values.rows(); count > 1; count = divide_up(count, 2)) {
-    for (std::size_t i = 0; i < count / 2; ++i) values[i] = static_cast<T>(parts.op(values[2 * i], values[2 * i + 1]));
-    if (count % 2 != 0) values[count / 2] = values[count - 1];
-  }
+  const binding& leaves = item.bindings[0];
+  const auto* const values = reinterpret_cast<const T*>(leaves.data);
   view<T>(item.bindings[1], false)[0] =
-      values.rows() == 0 ? parts.init : static_cast<T>(parts.op(parts.init, values[0]));
+      leaves.rows == 0 ? parts.init : static_cast<T>(parts.op(parts.init, join_aligned(values, leaves.rows, parts.op)));
 }
 
 }  // namespace yoke::detail
+
+#undef YOKE_DETAIL_UNROLL

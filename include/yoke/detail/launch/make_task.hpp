@@ -95,6 +95,7 @@ struct make_for_each {
   task operator()(Body body, typed_access<Binders>... accesses) {
     if constexpr (require_index_body<Grid, Body, Binders...>()) {
       job.on_host = host_for_each<Grid, Body, Binders...>;
+      Compiler::template attach_merges<Binders...>(job);
       Compiler::template attach_for_each<Grid, Body, Binders...>(job);
     }
     return with_parts(std::move(job), std::move(body), std::move(accesses)...);
@@ -117,8 +118,10 @@ constexpr bool require_reducible() {
   return is_exact && joins;
 }
 
-/// Completes `compute`, and returns the task that joins its leaves into `result`.
-YOKE_DETAIL_IMPL task make_join(task& compute, launcher join_on_host, std::shared_ptr<storage> result);
+/// Completes `compute`, and the task that joins its leaves into `result`, which has its launchers.
+YOKE_DETAIL_IMPL void complete_join(task& compute, task& join, std::shared_ptr<storage> result);
+
+YOKE_DETAIL_IMPL void require_only_scalars(const task& job);
 
 /// Makes two tasks: one computes the leaves, the other joins them into `result`.
 template <class Compiler, bool Grid, class T, class Op>
@@ -130,28 +133,51 @@ struct make_reduce {
 
   template <class Body, class... Binders>
   std::array<task, 2> operator()(Body body, typed_access<Binders>... accesses) {
-    launcher join_on_host = nullptr;
+    task join;
+    join.rounds_alike = std::is_integral_v<T> || is_one_operation<Op>;
     if constexpr (require_index_body<Grid, Body, Binders...>()) {
       if constexpr (require_reducible<index_result<Grid, Body, Binders...>, T, Op>()) {
         job.on_host = host_reduce<Grid, T, Op, Body, Binders...>;
-        Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job);
-        join_on_host = join_leaves<T, Op, Body>;
+        Compiler::template attach_merges<Binders...>(job);
+        Compiler::template attach_reduce<Grid, T, Op, Body, Binders...>(job, join);
+        join.on_host = join_leaves<T, Op, Body>;
       }
     }
     task compute = with_parts(std::move(job), reduction_body<T, Op, Body>{init, std::move(op), std::move(body)},
                               std::move(accesses)...);
-    task join = make_join(compute, join_on_host, handles::state(result));
+    complete_join(compute, join, handles::state(result));
     return {std::move(compute), std::move(join)};
   }
 };
 
+template <class Compiler>
 struct make_chunked {
   task job;
 
   template <class Body, class... Binders>
   task operator()(Body body, typed_access<Binders>... accesses) {
     attach_chunk_launchers<Body, Binders...>(job);
+    Compiler::template attach_merges<Binders...>(job);
     return with_parts(std::move(job), std::move(body), std::move(accesses)...);
+  }
+};
+
+template <class Compiler>
+struct make_scalar_task {
+  task job;
+
+  template <class Body, class... Binders>
+  task operator()(Body body, typed_access<Binders>... accesses) {
+    constexpr bool fits = std::is_invocable_v<const Body&, typename Binders::argument...>;
+    static_assert(fits, "a scalar task's body must be callable as const (not mutable) with one argument per access");
+    job.host_only = job.is_replicable = true;
+    if constexpr (fits) {
+      job.on_host = call_with_views<Body, Binders...>;
+      Compiler::template attach_scalar_task<Body, Binders...>(job);
+    }
+    task made = with_parts(std::move(job), std::move(body), std::move(accesses)...);
+    require_only_scalars(made);
+    return made;
   }
 };
 

@@ -39,19 +39,24 @@ inline void fit_leaves(task& compute, task& join) {
     return range{part.begin / leaf, divide_up(part.end, leaf)};
   };
   compute.accesses.back() = {leaves, access_mode::overwrite, erase_mapper(leaves_of)};
-  join.accesses.front() = {leaves, access_mode::update, erase_mapper(whole)};
+  join.accesses.front() = {leaves, access_mode::read, erase_mapper(whole)};
 }
 
-YOKE_DETAIL_IMPL task make_join(task& compute, launcher join_on_host, std::shared_ptr<storage> result) {
-  task join = unsplit_task(compute.name);
-  join.host_only = join.internal = true;
+YOKE_DETAIL_IMPL void require_only_scalars(const task& job) {
+  for (const access& through : job.accesses) {
+    if (through.mode == access_mode::accumulate || through.buffer->rows() != 1 || through.buffer->columns() != 1)
+      fail_task(job.name, "a scalar task takes only scalars, and " + job.describe(through) + " is none; use host_task");
+  }
+}
+
+YOKE_DETAIL_IMPL void complete_join(task& compute, task& join, std::shared_ptr<storage> result) {
+  join.name = compute.name;
+  join.host_only = join.internal = join.is_replicable = true;
   join.body = compute.body;
-  join.on_host = join_on_host;
   join.accesses = {access{}, {std::move(result), access_mode::overwrite, erase_mapper(whole)}};
   compute.accesses.emplace_back();
   compute.fit_leaves = fit_leaves;
   fit_leaves(compute, join);
-  return join;
 }
 
 }  // namespace yoke::detail

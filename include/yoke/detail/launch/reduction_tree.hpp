@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/config.hpp>
 #include <yoke/range.hpp>
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 //      order, starting from its first.
 //   3. For stride = reduction_lanes<T> / 2, ..., 1: lane[j] = op(lane[j], lane[j + stride]) for each j < stride
 //      whose partner has any element. Lane 0 is the leaf's value.
-//   4. The host joins the leaves in an aligned binary tree, and the result is op(init, root).
+//   4. The leaves are joined in an aligned binary tree, and the result is op(init, root).
 namespace yoke::detail {
 
 /// A block of GPU threads, fewer when their values would not fit in shared memory.
@@ -29,6 +30,13 @@ constexpr std::size_t leaf_size(shape size) {
   const std::size_t rows = std::max(std::min(size.rows / fewest_leaves, good_rows), 2 * (size.rows / most_leaves));
   return std::bit_floor(std::max<std::size_t>(rows, 1));
 }
+
+/// Room for values, without asking for a default constructor.
+template <class T, std::size_t Count>
+union raw_values {
+  YOKE_HD raw_values() {}  // NOLINT(modernize-use-equals-default): that would be deleted for some T
+  T at[Count];             // NOLINT(modernize-avoid-c-arrays)
+};
 
 /// The body of a reduce task. The task's last access is the buffer of leaf values, one row for each leaf.
 template <class T, class Op, class Body>

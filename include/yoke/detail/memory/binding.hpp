@@ -12,6 +12,7 @@ struct binding {
   range window;               ///< See window.hpp.
   std::size_t rows = 0;       ///< Of the whole buffer.
   std::size_t columns = 0;
+  bool is_device_value = false;  ///< A scalar that the kernel loads, since the host does not have it.
 };
 
 }  // namespace yoke::detail

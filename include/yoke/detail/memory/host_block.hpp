@@ -29,6 +29,8 @@ struct host_block {
   std::shared_ptr<void> owner;
   /// A back end's page locks on the block. Declared last, so that they go before the memory does.
   std::shared_ptr<void> pins;
+  /// It has its pages to itself, and is copied so often that it should be pinned however small it is.
+  bool owns_pages = false;
 
   /// From calloc, whose pages cost nothing until they are touched.
   static host_block zeroed(std::size_t bytes) {
@@ -39,6 +41,12 @@ struct host_block {
     std::shared_ptr<void> owner(start, [](void* block) { std::free(block); });
     std::align(allocation_alignment, bytes, start, room);
     return {static_cast<std::byte*>(start), bytes, std::move(owner), nullptr};
+  }
+
+  static host_block on_own_pages(std::size_t bytes) {
+    host_block block = unreserved(bytes);
+    block.owns_pages = true;
+    return block;
   }
 
  private:

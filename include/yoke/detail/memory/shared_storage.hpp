@@ -81,6 +81,7 @@ class shared_storage : public storage {
     const auto mine = lock_contents();
     require_whole();
     fetch_to_host();
+    note_host_read();
     return hand_out();
   }
 

@@ -84,6 +84,9 @@ class storage : public std::enable_shared_from_this<storage> {
   [[nodiscard]] const range_set& zero() const { return zero_; }
   /// How often the user has rewritten the buffer.
   [[nodiscard]] std::uint64_t host_writes() const { return host_writes_; }
+  /// Whether the user has ever read it on the host.
+  [[nodiscard]] bool is_read_by_host() const { return is_read_by_host_; }
+  void note_host_read() { is_read_by_host_ = true; }
   [[nodiscard]] std::uint64_t epochs() const { return epochs_; }
   void count_epoch() { ++epochs_; }
 
@@ -125,6 +128,16 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
   void mark_zero(range rows) { zero_.insert(rows); }
+  void swap_zero(range_set& rows) noexcept { std::swap(zero_, rows); }
+
+  /// Only for a hidden buffer, whose address nobody has. No command is in flight.
+  void move_to_own_pages() {
+    if (host_.owns_pages || host_.bytes == 0) return;
+    host_block moved = host_block::on_own_pages(host_.bytes);
+    std::copy_n(host_.data, host_.bytes, moved.data);
+    std::swap(host_, moved);
+    host_extent().data = host_.data;
+  }
 
   // The rest is for use between epochs.
 
@@ -256,6 +269,7 @@ class storage : public std::enable_shared_from_this<storage> {
   std::unique_ptr<simulated_use> simulated_;
   std::uint64_t host_writes_ = 0;
   std::uint64_t epochs_ = 0;
+  bool is_read_by_host_ = false;
 };
 
 }  // namespace yoke::detail

@@ -49,7 +49,7 @@ class rank_run {
     bool is_done = false;
     while (next_epoch(is_done)) {
       ++epochs_;
-      graph_->count_epoch();
+      graph_->count_epochs(1);
       const double called = clock_seconds();
       if (observers) observers->epoch_ended();
       is_done = request_->done && request_->done();

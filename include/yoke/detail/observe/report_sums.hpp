@@ -38,6 +38,8 @@ inline void add_run(run_info& total, const run_info& later, std::size_t epoch) {
   total.exchange_seconds += later.exchange_seconds;
   total.host_task_seconds += later.host_task_seconds;
   total.trace_seconds += later.trace_seconds;
+  total.replayed_epochs += later.replayed_epochs;
+  total.replayed_passes += later.replayed_passes;
   total.meet_task(later.longest_task, later.longest_task_seconds);
   total.pinned = total.pinned || later.pinned;
   total.fixed_policy = total.fixed_policy || later.fixed_policy;

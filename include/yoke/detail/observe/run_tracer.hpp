@@ -66,6 +66,14 @@ class run_tracer {
     if (notes_.size() == most_notes) write();
   }
 
+  /// It has one pass, all of which was timed.
+  [[gnu::cold]] void note(const replay_window& played, double now) noexcept {
+    const std::vector<recorded_step>& steps = played.script->steps;
+    for (std::size_t step = 0; step < steps.size() && !played.failure; ++step) {
+      if (played.outcomes[step].end > 0) note(steps[step].what, played.outcomes[step], now);
+    }
+  }
+
   /// The epoch's last call.
   [[gnu::cold]] void write() noexcept {
     file_->append([this](trace_writer& trace) {

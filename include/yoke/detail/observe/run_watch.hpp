@@ -4,6 +4,7 @@
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/observer.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -37,6 +38,10 @@ class run_watch {
     read_clock();
     const calling inside;
     for (const auto& each : observers_) each->on_end(now_);
+  }
+
+  [[nodiscard]] bool may_touch_data() const {
+    return !std::ranges::all_of(observers_, [](const auto& each) { return each->only_watches(); });
   }
 
   /// Throws what an observer throws.

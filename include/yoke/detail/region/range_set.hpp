@@ -19,6 +19,7 @@ class range_set {
   [[nodiscard]] auto end() const { return ranges_.end(); }
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
   void clear() { ranges_.clear(); }
+  friend bool operator==(const range_set&, const range_set&) = default;
 
   void insert(range rows) {
     if (rows.empty()) return;

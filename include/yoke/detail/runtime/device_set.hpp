@@ -47,6 +47,8 @@ class device_set {
   /// The first host device has no thread of its own: the caller of run() would only sleep, and waking another is slow.
   [[nodiscard]] worker& callers_device() const { return callers_->own_worker(); }
 
+  [[nodiscard]] std::size_t callers_position() const { return callers_position_; }
+
   /// Of the user's devices.
   [[nodiscard, gnu::cold]] std::vector<device_info> info() const {
     std::vector<device_info> all;
@@ -90,6 +92,7 @@ class device_set {
       auto& on_host = static_cast<host_backend&>(*opened);
       if (callers_ == nullptr) {
         callers_ = &on_host;
+        callers_position_ = backends.size();
       } else {
         on_host.own_worker().start_thread();
       }
@@ -100,6 +103,7 @@ class device_set {
 
   std::vector<device_kind> kinds_;
   host_backend* callers_ = nullptr;
+  std::size_t callers_position_ = 0;
 };
 
 }  // namespace yoke::detail

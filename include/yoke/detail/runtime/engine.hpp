@@ -80,10 +80,11 @@ class engine {
     const auto repeat = [&] {
       observers = watch(request, [&] { return make_report(totals, started, leased.state()->notes()); });
       const run_watch* const told = observers ? observers.get() : request.whole_run;
-      const auto run_epoch = [&](std::size_t left) {
-        return leased.context().run_epoch(leased.state(), held.buffers(), left, request, told, totals);
+      const auto run_epoch = [&](const epoch_request& next) {
+        return leased.context().run_epoch(leased.state(), held.buffers(), next, request, told, totals);
       };
-      held.repeat(totals, run_epoch, [&] { return goes_on(request, observers.get(), totals.info); });
+      const auto after = [&](std::size_t epochs) { return goes_on(request, observers.get(), epochs, totals.info); };
+      held.repeat(totals, run_epoch, after, observers && observers->may_touch_data());
     };
     try {
       held.carry_out(repeat, [&] { observers.reset(); });
@@ -96,10 +97,10 @@ class engine {
     return make_report(std::move(totals), started, leased.state()->notes());
   }
 
-  static bool goes_on(const run_request& request, run_watch* observers, run_info& info) {
+  static bool goes_on(const run_request& request, run_watch* observers, std::size_t epochs, run_info& info) {
     if (observers == nullptr && !request.done) return true;
     const double called = clock_seconds();
-    if (observers != nullptr) observers->epoch_ended();
+    for (std::size_t each = 0; observers != nullptr && each < epochs; ++each) observers->epoch_ended();
     const bool is_done = request.done && request.done();
     info.predicate_seconds += clock_seconds() - called;
     return !is_done;

@@ -59,7 +59,8 @@ class epoch_driver {
     if (previous && previous->schedule() != nullptr) previous->schedule()->step_aside();
   }
 
-  /// `drive(dispatcher)` calls begin(), passes in all that happens while in_progress(), and returns the epoch's length.
+  /// `drive(dispatcher)` calls open(), and then plays the window of plan_epochs(). Without one it calls begin(), passes
+  /// in all that happens while in_progress(), and sees to a loop that is_parked(). It returns the time that all took.
   /// False when the epoch was stopped before its end. Throws what made it fail.
   template <class Drive>
   bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, run_totals& totals, Drive drive) {
@@ -71,8 +72,10 @@ class epoch_driver {
       totals.devices.resize(table_.devices.size());
       for (std::size_t i = 0; i < totals.devices.size(); ++i) table_.devices[i].counters = std::move(totals.devices[i]);
       const double seconds = drive(std::as_const(*schedule_));
+      totals.new_epochs = schedule_->whole_epochs();
       const bool finished = schedule_->end_epoch(seconds);
-      state->account(totals.epochs, seconds, totals.info);
+      state->account(totals.epochs, std::max<std::size_t>(totals.new_epochs, 1), seconds, totals.info);
+      (replays_epochs_ ? totals.info.replayed_epochs : totals.info.replayed_passes) += replayed_;
       for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(table_.devices[i].counters);
       return finished;
     } catch (const std::bad_alloc&) {
@@ -81,14 +84,34 @@ class epoch_driver {
     }
   }
 
-  // During an epoch. Call submit_ready() after begin(), complete() and wake().
+  // During an epoch. Call submit_ready() after begin(), complete(), wake() and a plan_passes() that gives no window.
 
   /// `epochs_left` counts this one, and is 0 when unknown.
-  void begin(std::size_t epochs_left, bool stoppable) {
+  void open(std::size_t epochs_left, bool stoppable, bool may_replay) {
     has_failed_.store(false, std::memory_order_relaxed);
-    schedule_->begin_epoch(epochs_left, stoppable);
+    replayed_ = 0;
+    schedule_->open_epoch(epochs_left, stoppable, may_replay);
+  }
+
+  void begin() {
+    schedule_->begin_dynamic();
     in_progress_ = true;
   }
+
+  /// These two return null, or a window to play and then give to end_window().
+  replay_window* plan_epochs(const replay_request& request) {
+    replay_window* const window = schedule_->plan_epochs(request);
+    replays_epochs_ = window != nullptr;
+    return window;
+  }
+  replay_window* plan_passes(const replay_request& request, double now) { return schedule_->plan_passes(request, now); }
+
+  void end_window(const replay_window& played, double seconds) noexcept {
+    replayed_ += played.whole_passes;
+    schedule_->end_window(seconds);
+  }
+
+  [[nodiscard]] bool is_parked() const { return schedule_->is_parked(); }
 
   void complete(command& done, outcome result, double now) noexcept {
     schedule_->complete(done, std::move(result), now,
@@ -131,6 +154,8 @@ class epoch_driver {
   std::weak_ptr<session> last_run_;
   dispatcher* schedule_ = nullptr;
   bool in_progress_ = false;
+  bool replays_epochs_ = false;
+  std::size_t replayed_ = 0;  // Epochs or passes, since open().
   std::atomic<bool> has_failed_ = false;
 };
 

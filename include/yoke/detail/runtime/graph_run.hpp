@@ -4,14 +4,17 @@
 #include <yoke/detail/graph/graph_state.hpp>
 #include <yoke/detail/runtime/buffer_locks.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/runtime/epoch_request.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -56,19 +59,24 @@ class graph_run {
     if (failure || in_returning) std::rethrow_exception(failure ? failure : in_returning);
   }
 
-  /// `run_epoch(epochs_left)` is false when it was stopped. `goes_on()` is asked after each epoch.
+  /// `run_epoch(epoch_request)` is false when it was stopped, and may run several. `goes_on(epochs)` is asked after
+  /// them. If the run `is_inspected`, that is after each.
   template <class RunEpoch, class GoesOn>
-  void repeat(run_totals& totals, RunEpoch run_epoch, GoesOn goes_on) {
+  void repeat(run_totals& totals, RunEpoch run_epoch, GoesOn goes_on, bool is_inspected = false) {
+    std::size_t* const count = epoch_count_if_read();
     while (totals.epochs != request_->epochs) {
       // A predicate has changed a setting. Any new buffer is the graph's own, so nobody else has it.
       if (!graph_->compiled) after_change_ = std::make_unique<buffer_locks>(compiled(*graph_));
       if (!request_->is_stage) buffers().require_whole();
       const std::size_t left = request_->epochs ? *request_->epochs - totals.epochs : 0;
-      totals.stopped = request_->stop.stop_requested() || !run_epoch(left);
-      if (totals.stopped) return;
-      ++totals.epochs;
-      graph_->count_epoch();
-      if (!goes_on()) return;
+      const epoch_request next{left, is_inspected || request_->done ? 1 : std::max<std::size_t>(left, 1), count};
+      try {
+        totals.stopped = request_->stop.stop_requested() || !run_epoch(next);
+      } catch (...) {
+        count_new_epochs(totals);
+        throw;
+      }
+      if (totals.stopped || !goes_on(count_new_epochs(totals))) return;
     }
   }
 
@@ -90,6 +98,20 @@ class graph_run {
    private:
     graph_state* graph_;
   };
+
+  [[nodiscard]] std::size_t* epoch_count_if_read() const {
+    const auto& all = buffers().graph()->buffers;
+    const bool is_read =
+        std::ranges::any_of(all, [&](const planned_buffer& each) { return each.data == graph_->epoch; });
+    return is_read ? reinterpret_cast<std::size_t*>(graph_->epoch->host().data) : nullptr;
+  }
+
+  std::size_t count_new_epochs(run_totals& totals) {
+    const std::size_t count = std::exchange(totals.new_epochs, 0);
+    totals.epochs += count;
+    if (count > 0) graph_->count_epochs(count);
+    return count;
+  }
 
   [[noreturn]] static void refuse_own_graph() { throw error("a graph cannot be run from inside its own run"); }
 

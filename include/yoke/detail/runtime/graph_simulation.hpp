@@ -84,7 +84,7 @@ class graph_simulation {
     truth.devices.push_back({.name = "simulated cpu", .speed = {{{0, cpu_speed}}}});
     truth.cost_of = [this, cpu_speed](const instruction& item) {
       const auto own_seconds = [&](const task& job, range indices) {
-        return assumptions_.seconds(job, indices) * (job.host_only ? cpu_speed : 1);
+        return assumptions_.seconds(job, indices) * (job.host_only && !job.is_replicable ? cpu_speed : 1);
       };
       double seconds = item.job->members.empty() ? own_seconds(*item.job, item.indices) : 0;
       for (const fused_member& member : item.job->members) seconds += own_seconds(*member.job, member.job->indices());
@@ -120,12 +120,12 @@ class graph_simulation {
   std::vector<std::string> run_epochs(graph_state& graph, const run_request& request, graph_run& held,
                                       run_totals& totals) {
     const std::shared_ptr<session> state = context_.driver().session_for(graph, strategy_, learnt_);
-    const auto run_epoch = [&](std::size_t left) {
+    const auto run_epoch = [&](const epoch_request& next) {
       charge_for_reads();
-      context_.run_epoch(state, held.buffers(), left, request.stop.stop_possible(), totals);
+      context_.run_epoch(state, held.buffers(), next, request.stop.stop_possible(), totals);
       return true;
     };
-    const auto goes_on = [&] {
+    const auto goes_on = [&](std::size_t /*epochs*/) {
       if (!request.done) return true;
       const double called = context_.now();
       const bool is_done = request.done();

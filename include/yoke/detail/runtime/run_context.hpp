@@ -8,6 +8,8 @@
 #include <yoke/detail/runtime/device_set.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/runtime/epoch_driver.hpp>
+#include <yoke/detail/runtime/epoch_request.hpp>
+#include <yoke/detail/runtime/replay_team.hpp>
 #include <yoke/detail/runtime/stall_watch.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
@@ -20,6 +22,7 @@
 
 #include <cstddef>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -52,7 +55,7 @@ class run_context final : public completion_sink {
   void trace_with(std::unique_ptr<run_tracer> tracer) { tracer_ = std::move(tracer); }
 
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
-  bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, std::size_t epochs_left,
+  bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, const epoch_request& next,
                  const run_request& request, const run_watch* observers, run_totals& totals) {
     if (made_in.is_inherited()) throw error("a run cannot go on in the child of a fork; start a new one there");
     const std::stop_token& stop = request.stop;
@@ -65,16 +68,19 @@ class run_context final : public completion_sink {
     arithmetic = quietly.users();
     observers_ = observers;
     return driver_.run_epoch(state, buffers, totals, [&](const dispatcher& schedule) {
-      if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, clock_seconds());
       epoch_started_ = clock_seconds();
-      driver_.begin(epochs_left, stop.stop_possible());
-      if (stop.stop_requested()) driver_.stop();  // interrupt() may have come too early.
-      pass_on(now());
-      watch_for_stalls(epoch_started_);
-      lock.unlock();
-      devices_.callers_device().serve();
-      if (observers != nullptr) await_telling();
-      lock.lock();
+      if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, epoch_started_);
+      // A stage's results go to other ranks, so it would gain little.
+      driver_.open(next.left, stop.stop_possible(), !request.is_stage);
+      const replay_request allowed{next.most_at_once, tracer_ != nullptr, &prepare_};
+      if (replay_window* const epochs = driver_.plan_epochs(allowed)) {
+        epochs->epoch_count = next.count;
+        play(*epochs, 0, stop, lock);
+      } else {
+        driver_.begin();
+        serve(stop, lock);
+        replay_loops(allowed, stop, lock);
+      }
       const double seconds = now();
       if (tracer_) {
         tracer_->write();
@@ -120,6 +126,46 @@ class run_context final : public completion_sink {
     return lock;
   }
 
+  /// Until no command is in flight.
+  void serve(const std::stop_token& stop, std::unique_lock<std::mutex>& lock) {
+    if (stop.stop_requested()) driver_.stop();  // interrupt() may have come too early.
+    pass_on(now());
+    watch_for_stalls(clock_seconds());
+    lock.unlock();
+    devices_.callers_device().serve();
+    if (observers_ != nullptr) await_telling();
+    lock.lock();
+  }
+
+  void replay_loops(const replay_request& allowed, const std::stop_token& stop, std::unique_lock<std::mutex>& lock) {
+    while (driver_.is_parked()) {
+      const double planned_at = now();
+      if (replay_window* const passes = driver_.plan_passes(allowed, planned_at)) {
+        play(*passes, planned_at, stop, lock);
+      } else {
+        serve(stop, lock);
+      }
+    }
+  }
+
+  void play(replay_window& window, double planned_at, const std::stop_token& stop, std::unique_lock<std::mutex>& lock) {
+    if (stop.stop_requested()) driver_.stop();
+    team_.cast(window);
+    is_replaying_ = true;
+    watch_for_stalls(epoch_started_ + planned_at);
+    lock.unlock();
+    team_.play();
+    lock.lock();
+    is_replaying_ = false;
+    if (observers_ != nullptr) {
+      lock.unlock();
+      await_telling();
+      lock.lock();
+    }
+    if (tracer_) tracer_->note(window, clock_seconds());
+    driver_.end_window(window, now() - planned_at);
+  }
+
   void pass_on(double at) {
     driver_.submit_ready(at);
     if (driver_.in_progress()) {
@@ -131,18 +177,21 @@ class run_context final : public completion_sink {
 
   void interrupt() {
     const std::scoped_lock lock(*mutex_);
-    if (driver_.in_progress()) driver_.stop();
+    if (is_busy()) driver_.stop();
   }
 
   void look_again() {
-    if (!driver_.in_progress()) return;
-    driver_.wake(now());
-    pass_on(now());
+    if (driver_.in_progress()) {
+      driver_.wake(now());
+      pass_on(now());
+    }
     if (is_watching()) report_stalls();
   }
 
+  [[nodiscard]] bool is_busy() const { return driver_.in_progress() || is_replaying_; }
+
   /// With nobody to tell, a run needs no thread for the alarm.
-  [[nodiscard]] bool is_watching() const { return driver_.in_progress() && (observers_ != nullptr || on_terminal_); }
+  [[nodiscard]] bool is_watching() const { return is_busy() && (observers_ != nullptr || on_terminal_); }
 
   void watch_for_stalls(double from) {
     if (is_watching()) alarm_.ring_by(from + tuning::stall::interval_seconds);
@@ -156,9 +205,7 @@ class run_context final : public completion_sink {
     looked_at_ = at;
     std::vector<device_stall> found;
     try {
-      found = stalls_.look(driver_.table(), at, [this](std::size_t task, std::size_t device) {
-        return driver_.schedule().is_timed(task, device);
-      });
+      found = stalls_.look(driver_.table(), at, [this](std::size_t device) { return due_on(device); });
     } catch (const std::bad_alloc&) {
       return;  // A warning is no reason to fail the run.
     }
@@ -176,6 +223,23 @@ class run_context final : public completion_sink {
     mutex_->lock();
   }
 
+  stall_watch::due_work due_on(std::size_t device) {
+    const dispatcher& schedule = driver_.schedule();
+    if (!is_replaying_) {
+      return stall_watch::in_flight_on(driver_.table(), device,
+                                       [&](std::size_t task, std::size_t on) { return schedule.is_timed(task, on); });
+    }
+    stall_watch::due_work due{.seconds = schedule.window_seconds()};
+    std::size_t ops = 0;
+    team_.for_each_at_work([&](const instruction& step, std::size_t ops_begun) {
+      if (step.device != device) return;
+      due.first = &step;
+      ops += ops_begun;
+    });
+    stalls_.note_count(device, ops);
+    return due;
+  }
+
   void await_telling() { const std::scoped_lock told(telling_); }
 
   std::mutex* mutex_;
@@ -185,6 +249,9 @@ class run_context final : public completion_sink {
   std::unique_ptr<run_tracer> tracer_;  // Null unless YOKE_TRACE is set.
   device_set devices_;
   epoch_driver driver_{devices_.pointers(), devices_.has_stand_in};
+  replay_team team_{*this, devices_.pointers(), devices_.callers_position()};
+  std::function<bool(const recording&)> prepare_ = [this](const recording& script) { return team_.prepare(script); };
+  bool is_replaying_ = false;
   stall_watch stalls_{devices_.backends.size()};
   double looked_at_ = 0;
   const run_watch* observers_ = nullptr;  // Of the epoch in progress.

@@ -90,7 +90,7 @@ class scenario_simulation {
   double run_epoch() {
     const double began = context_.now();
     const std::size_t left = truth_.epochs - std::min(totals_.epochs, truth_.epochs);
-    context_.run_epoch(session_, buffer_locks(compiled(graph_)), left, false, totals_);
+    context_.run_epoch(session_, buffer_locks(compiled(graph_)), {left}, false, totals_);
     ++totals_.epochs;
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       if (truth_.buffers[i].fresh) buffers_[i]->mark_host_written();

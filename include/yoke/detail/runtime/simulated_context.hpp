@@ -5,6 +5,7 @@
 #include <yoke/detail/backend/simulated/host_model.hpp>
 #include <yoke/detail/process/float_environment.hpp>
 #include <yoke/detail/runtime/epoch_driver.hpp>
+#include <yoke/detail/runtime/epoch_request.hpp>
 
 #include <chrono>
 #include <cstddef>
@@ -46,15 +47,23 @@ class simulated_context {
   /// Real time spent in the dispatcher and the controller.
   [[nodiscard]] double dispatch_seconds() const { return dispatch_time_.count(); }
 
-  void run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, std::size_t epochs_left,
+  void run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, const epoch_request& next,
                  bool stoppable, run_totals& totals) {
     const own_arithmetic quietly;
     if (!host_) host_ = make_host_(events_);
     began_ = now();
     const real_clock::time_point started = real_clock::now();
     driver_.run_epoch(state, buffers, totals, [&](const dispatcher& schedule) {
-      driver_.begin(epochs_left, stoppable);
-      for (simulate([&] { start(schedule); }); driver_.in_progress(); simulate([&] { submit_ready(); })) step();
+      driver_.open(next.left, stoppable, host_->can_replay());
+      const replay_request allowed{.most_passes = next.most_at_once, .prepare = &prepare_};
+      if (replay_window* const epochs = driver_.plan_epochs(allowed)) {
+        play(*epochs);
+      } else {
+        driver_.begin();
+        if (on_begin) simulate([&] { guarded([&] { on_begin(schedule); }); });
+        serve();
+        replay_loops(allowed);
+      }
       if (host_) host_->return_to_caller();
       return elapsed();
     });
@@ -96,9 +105,23 @@ class simulated_context {
     }
   }
 
-  void start(const dispatcher& schedule) {
-    if (on_begin) guarded([&] { on_begin(schedule); });
-    submit_ready();
+  /// Until no command is in flight.
+  void serve() {
+    for (simulate([&] { submit_ready(); }); driver_.in_progress(); simulate([&] { submit_ready(); })) step();
+  }
+
+  void replay_loops(const replay_request& allowed) {
+    while (driver_.is_parked()) {
+      replay_window* const passes = driver_.plan_passes(allowed, elapsed());
+      passes != nullptr ? play(*passes) : serve();
+    }
+  }
+
+  void play(replay_window& window) {
+    const double began = now();
+    if (host_) simulate([&] { guarded([&] { host_->play(window); }); });
+    if (!host_) window.failure = failure_;
+    driver_.end_window(window, now() - began);
   }
 
   void submit_ready() { driver_.submit_ready(elapsed()); }
@@ -134,6 +157,7 @@ class simulated_context {
   std::exception_ptr failure_;
   std::deque<simulated_backend> backends_;
   epoch_driver driver_;
+  std::function<bool(const recording&)> prepare_ = [](const recording& /*script*/) { return true; };
   double began_ = 0;
   std::chrono::duration<double> dispatch_time_{0};
 };

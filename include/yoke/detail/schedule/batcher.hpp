@@ -34,7 +34,7 @@ class batcher {
       reservation room = choice.width > 1 ? lowering_->fetch_operands(item) : reservation::ready;
       const std::size_t end = choice.indices.end;
       for (; item.lane < choice.width && room == reservation::ready && next.indices.end < end; ++item.lane) {
-        item.indices = lane_part(choice.task, {next.indices.end, end}, choice.width - item.lane);
+        item.indices = context_->lane_part(choice.task, {next.indices.end, end}, choice.width - item.lane);
         room = add_item(next, item);
       }
       return room;
@@ -105,15 +105,6 @@ class batcher {
     next.onto_idle = list.empty();
     list.splice(list.end(), table.spare_batches, table.spare_batches.begin());
     return next;
-  }
-
-  [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
-    if (lanes == 1) return left;
-    const cost_map& map = context_->model(id).map;
-    const std::size_t grain = context_->group(id).grain;
-    const std::size_t size = map.indices_for(left, map.work(left) / static_cast<double>(lanes));
-    const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
-    return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
   }
 
   /// Completes the record of the device's newest batch, or withdraws it if it got no item.

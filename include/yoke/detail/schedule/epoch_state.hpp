@@ -41,6 +41,9 @@ struct cohort_epoch {
   double seconds = 0;          ///< With any of its tasks open.
   std::vector<double> finish;  ///< By device, from the cohort's start, as it would have been without stealing.
   bool abrupt = false;         ///< A model has jumped.
+  std::size_t epochs = 1;      ///< That it stands for: a replay is only sampled.
+  /// False if its length says little of those to come: a dynamic epoch among replayed ones, or a replay that is losing.
+  bool is_typical = true;
 };
 
 /// The state of one epoch: which tasks are open, and who has which of their indices.
@@ -50,10 +53,15 @@ class epoch_state {
   std::vector<std::size_t> open;   ///< Split tasks with indices to issue, by rank.
   std::vector<std::size_t> ready;  ///< Unsplit tasks whose waits have ended. Whoever places them empties this.
   std::vector<cohort_epoch> cohorts;
+  /// By the task that opens a loop: its passes may be replayed, so each waits for resume().
+  std::vector<bool> parks;
+  /// The loop that is waiting.
+  std::optional<std::size_t> parked;
 
   explicit epoch_state(schedule_context& context)
       : tasks(context.graph.tasks.size()),
         cohorts(context.layout.cohorts.size()),
+        parks(tasks.size()),
         context_(&context),
         clocks_(cohorts.size()) {}
 
@@ -69,6 +77,7 @@ class epoch_state {
     open.clear();
     ready.clear();
     opening_.clear();
+    parked.reset();
     unfinished_tasks_ = tasks.size();
     for (std::size_t i = 0; i < cohorts.size(); ++i) {
       cohorts[i].seconds = 0;
@@ -153,6 +162,24 @@ class epoch_state {
     open_pending(now);
   }
 
+  /// Of the loop that this task opens.
+  [[nodiscard]] std::size_t passes_left(std::size_t first) const {
+    return context_->job(first).opens.value_or(control_region{}).passes.value_or(0) - tasks[first].passes;
+  }
+
+  [[nodiscard]] bool is_pass_due(std::size_t first) const {
+    const task& loop = context_->job(first);
+    return passes_left(first) > 0 &&
+           (loop.accesses.empty() || context_->table().loop_goes_on(loop, tasks[first].passes));
+  }
+
+  /// The loop that was parked makes its next pass, or ends.
+  void resume(std::size_t first, double now) {
+    parked.reset();
+    enter_or_skip(first);
+    open_pending(now);
+  }
+
  private:
   struct cohort_clock {
     std::size_t open_tasks = 0;
@@ -198,31 +225,36 @@ class epoch_state {
   }
 
   void finish(std::size_t id) {
-    --unfinished_tasks_;
     const std::size_t other_end = context_->graph.tasks[id].other_end;
-    // A pass that found nothing to run would be repeated without end, and without a chance to stop it.
-    if (other_end < id && has_passes_left(other_end) && tasks[other_end].opened_before != opened_) {
-      go_round(other_end, id);
+    if (other_end > id && other_end != no_task) {
+      if (parks[id] && !parked && is_pass_due(id)) {
+        parked = id;
+      } else {
+        enter_or_skip(id);
+      }
       return;
     }
-    if (other_end > id && other_end != no_task && !begins_pass(id)) {
-      unfinished_tasks_ -= other_end - id;
-      id = other_end;
+    --unfinished_tasks_;
+    // A pass that found nothing to run would be repeated without end, and without a chance to stop it.
+    if (other_end < id && passes_left(other_end) > 0 && tasks[other_end].opened_before != opened_) {
+      go_round(other_end, id);
+    } else {
+      release_successors(id);
     }
+  }
+
+  void enter_or_skip(std::size_t first) {
+    const std::size_t last_done = is_pass_due(first) ? first : context_->graph.tasks[first].other_end;
+    unfinished_tasks_ -= last_done - first + 1;
+    if (last_done == first) {
+      ++tasks[first].passes;
+      tasks[first].opened_before = opened_;
+    }
+    release_successors(last_done);
+  }
+
+  void release_successors(std::size_t id) {
     for (const std::size_t next : context_->graph.tasks[id].opened_by_end) release(next);
-  }
-
-  [[nodiscard]] bool has_passes_left(std::size_t first) const {
-    return tasks[first].passes < context_->job(first).opens->passes;
-  }
-
-  bool begins_pass(std::size_t first) {
-    const task& loop = context_->job(first);
-    if (!has_passes_left(first)) return false;
-    if (!loop.accesses.empty() && !context_->table().loop_goes_on(loop, tasks[first].passes)) return false;
-    ++tasks[first].passes;
-    tasks[first].opened_before = opened_;
-    return true;
   }
 
   void go_round(std::size_t first, std::size_t last) {
@@ -245,6 +277,7 @@ class epoch_state {
       task_record& record = context_->records[id];
       record = {record.passes + 1, 0, now, record.span};
       opened_ += job.size > 0 ? 1 : 0;
+      if (job.size == 0 || job.split) context_->starts[id].sequence = ++context_->tasks_started;
       if (job.size == 0) {
         finish(id);
       } else if (job.split) {

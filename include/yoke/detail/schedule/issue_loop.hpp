@@ -80,7 +80,10 @@ class issue_loop {
 
     task_cost& cost = context_->model(choice.task).on[choice.device];
     made->trial = choice.trial && made->width == choice.width;
-    if (made->trial) cost.streams.start_trial();
+    if (made->trial) {
+      cost.streams.start_trial();
+      ++context_->explorations;
+    }
     if (cost.small_probes > 0) --cost.small_probes;
     if (choice.link_rate) epoch_->tasks[choice.task].queues[choice.device].link_rate = *choice.link_rate;
     if (context_->device(choice.device).has_memory()) {
@@ -158,6 +161,9 @@ class issue_loop {
       if (!instead) batcher_.fail_for_memory(choice.task, choice.device, {0, 1});
       return apply(*instead);
     }
+    task_start& start = context_->starts[choice.task];
+    if (start.device != choice.device) ++context_->explorations;
+    start = {++context_->tasks_started, choice.device, choice.lane};
     epoch_->mark_issued(choice.task);
     queues_->mark_issued(*epoch_, choice.processor, {choice.task, made->items.front(), choice.seconds}, choice.start,
                          forecast_->now());

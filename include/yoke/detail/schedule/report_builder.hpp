@@ -25,7 +25,7 @@ class report_builder {
   }
 
   /// `epoch` counts from the run's start.
-  void add_epoch(const dispatcher& schedule, device_table& table, std::size_t epoch, double seconds,
+  void add_epoch(const dispatcher& schedule, device_table& table, std::size_t epoch, std::size_t count, double seconds,
                  run_info& info) const {
     const schedule_context& context = schedule.context();
     info.epoch_seconds += seconds;
@@ -35,7 +35,7 @@ class report_builder {
       device_state& state = table.devices[device];
       state.counters.evidence.overflows = state.resident < 1;
     }
-    if (barriers_.size() > 1) add_sharing(schedule, table, epoch, seconds, info);
+    if (barriers_.size() > 1) add_sharing(schedule, table, epoch, count, seconds, info);
   }
 
  private:
@@ -51,13 +51,13 @@ class report_builder {
     return found;
   }
 
-  void add_sharing(const dispatcher& schedule, device_table& table, std::size_t epoch, double seconds,
-                   run_info& info) const {
+  void add_sharing(const dispatcher& schedule, device_table& table, std::size_t epoch, std::size_t count,
+                   double seconds, run_info& info) const {
     const schedule_context& context = schedule.context();
     info.pinned = pinned_;
     info.fixed_policy = !context.rules().retune;
     for (const split_move& move : schedule.moves()) add_retune(context, move, epoch, info);
-    for (const std::size_t id : context.split_tasks) weigh_by_task(context, table, id);
+    for (const std::size_t id : context.split_tasks) weigh_by_task(context, table, id, count);
     if (context.split_tasks.empty()) weigh_by_hints(table, seconds);
     bool any_used = false;
     for (std::size_t device = 0; device < barriers_.size(); ++device) any_used = any_used || schedule.has_used(device);
@@ -78,7 +78,7 @@ class report_builder {
   }
 
   /// Shares out the task's ideal time by speed, so that long tasks count for more.
-  void weigh_by_task(const schedule_context& context, device_table& table, std::size_t id) const {
+  void weigh_by_task(const schedule_context& context, device_table& table, std::size_t id, std::size_t epochs) const {
     const task_model& model = context.model(id);
     const auto speed = [&](std::size_t device) {
       const double rate = context.layout.allowed[id][device] ? model.rate(context.table(), device) : 0;
@@ -88,7 +88,7 @@ class report_builder {
     for (std::size_t device = 0; device < barriers_.size(); ++device) joint += speed(device);
     if (joint == 0) return;
     const double ideal =
-        static_cast<double>(context.records[id].passes) * model.map.work(context.job(id).indices()) / joint;
+        static_cast<double>(epochs * context.records[id].passes) * model.map.work(context.job(id).indices()) / joint;
     count_barred_time(table, context.job(id), ideal);
     for (std::size_t device = 0; device < barriers_.size(); ++device)
       table.devices[device].counters.evidence.weight += ideal * speed(device) / joint;

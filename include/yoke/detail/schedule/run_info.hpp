@@ -23,6 +23,8 @@ struct run_info {
   double longest_task_seconds = 0;
   bool pinned = false;        ///< Some task is.
   bool fixed_policy = false;  ///< It never retunes.
+  std::size_t replayed_epochs = 0;
+  std::size_t replayed_passes = 0;  ///< Of loops, within dynamic epochs.
   std::size_t retune_count = 0;
   std::vector<retune_report> retunes;  ///< The latest.
 
@@ -42,6 +44,7 @@ struct run_info {
 /// What a run has done so far.
 struct run_totals {
   std::size_t epochs = 0;
+  std::size_t new_epochs = 0;  ///< Whole ones that the driver has just run, and that are not yet counted there.
   bool stopped = false;
   std::vector<device_report> devices;
   run_info info;

@@ -25,6 +25,13 @@ struct task_record {
   double span = 0;
 };
 
+/// Where and when the dynamic path last began a task.
+struct task_start {
+  std::size_t sequence = 0;  ///< Greater than that of any task which it waited for.
+  std::size_t device = 0;    ///< This and the next are of an unsplit task.
+  std::size_t lane = 0;
+};
+
 /// One graph on some devices, with what has been learnt about it. Nothing can be changed through a const reference,
 /// which is all that a policy gets.
 class schedule_context {
@@ -34,6 +41,12 @@ class schedule_context {
   graph_layout layout;
   std::vector<std::size_t> split_tasks;
   std::vector<task_record> records;
+  std::vector<task_start> starts;
+  std::size_t tasks_started = 0;
+  /// Counts the times that the dynamic path has tried a number of streams, or another device for an unsplit task.
+  std::size_t explorations = 0;
+  /// The shares are for replay, in which no item waits for the dispatcher.
+  bool is_replaying = false;
   /// By buffer: the host rewrites it before every epoch.
   std::vector<bool> fresh;
   /// Counting the present one.
@@ -54,6 +67,7 @@ class schedule_context {
         graph(compiled),
         layout(graph, devices, unsupported_reason),
         records(graph.tasks.size()),
+        starts(graph.tasks.size()),
         fresh(graph.buffers.size()),
         table_(&devices),
         learnt_(&so_far),
@@ -155,6 +169,30 @@ class schedule_context {
   /// Computing and copying together.
   [[nodiscard]] double combined_seconds(std::size_t device, double compute, double copy) const {
     return table_->devices[device].traits.copies_overlap ? std::max(compute, copy) : compute + copy;
+  }
+
+  /// `size` indices of `available`, and the rest too if that is only a part of a grain.
+  [[nodiscard]] range with_remainder(std::size_t id, range available, std::size_t size) const {
+    const bool takes_all = size >= available.size() || available.size() - size < group(id).grain;
+    return takes_all ? available : range{available.begin, available.begin + size};
+  }
+
+  [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
+    const double limit = table_->devices[device].traits.max_item_seconds;
+    const task_model& costs = model(id);
+    if (is_forever(limit)) return available.size();
+    if (!costs.on[device].has_rate()) return std::max<std::size_t>(costs.on[device].largest * tuning::batch::growth, 1);
+    return costs.map.indices_for(available, limit / 2 / costs.rate_now(table(), device));
+  }
+
+  /// The front of `left`, with its part of the work when that many lanes share it.
+  [[nodiscard]] range lane_part(std::size_t id, range left, std::size_t lanes) const {
+    if (lanes == 1) return left;
+    const cost_map& map = model(id).map;
+    const std::size_t grain = group(id).grain;
+    const std::size_t size = map.indices_for(left, map.work(left) / static_cast<double>(lanes));
+    const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
+    return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
   }
 
   /// The indices in a batch while nothing is known.

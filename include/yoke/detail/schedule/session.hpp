@@ -36,9 +36,9 @@ class session {
     return *schedule_;
   }
 
-  /// After each epoch that has not failed. `epoch` counts from the run's start.
-  void account(std::size_t epoch, double seconds, run_info& info) const {
-    accounts_.add_epoch(*schedule_, *table_, epoch, seconds, info);
+  /// After each epoch that has not failed. Or after a window of `count` epochs. `epoch` counts from the run's start.
+  void account(std::size_t epoch, std::size_t count, double seconds, run_info& info) const {
+    accounts_.add_epoch(*schedule_, *table_, epoch, count, seconds, info);
   }
 
   /// The host ran out of memory, perhaps in the middle of an update. The next epoch starts afresh, from what the model

@@ -15,6 +15,7 @@ namespace yoke::detail {
 struct strategy {
   policy_rules rules;
   std::function<std::size_t(const item_request&)> item_size;
+  bool replays_regardless = false;  ///< Of the timings, so that tests need not depend on those.
 };
 
 template <policy Policy>
@@ -27,9 +28,12 @@ strategy make_strategy(Policy chosen, std::size_t devices) {
     }
     if (!are_weights(rules.weights)) throw error("the policy's weights must be finite, not negative, and not all zero");
   }
-  return {std::move(rules), [chosen = std::move(chosen)](const item_request& request) -> std::size_t {
-            return chosen.item_size(request);
-          }};
+  return {
+      std::move(rules),
+      [chosen = std::move(chosen)](const item_request& request) -> std::size_t { return chosen.item_size(request); },
+      requires {Policy::replays_regardless;
+}
+};  // namespace yoke::detail
 }
 
 }  // namespace yoke::detail

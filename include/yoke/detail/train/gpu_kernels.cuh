@@ -76,14 +76,14 @@ struct gpu_training_kernels {
   static void combine(cuda_chunk chunk, view<const float> sums, view<const std::size_t> samples, view<float> mean,
                       view<double> squares) {
     const launch_shape size{static_cast<unsigned>(squares.rows()), block_threads, block_threads * sizeof(float)};
-    static_cast<void>(launch_kernel(combine_kernel{sums, samples, mean, squares}, size, chunk.stream()));
+    static_cast<void>(launch_kernel(combine_kernel{sums, samples, mean, squares}, size, {chunk.stream()}));
   }
 
   template <class Rule>
   static void step(cuda_chunk chunk, Rule rule, view<float> parameters, view<const float> gradient, view<float> state) {
     constexpr std::size_t most_blocks = 4096;
     const launch_shape size{static_cast<unsigned>(std::min(divide_up(state.columns(), block_threads), most_blocks))};
-    static_cast<void>(launch_kernel(step_kernel<Rule>{rule, parameters, gradient, state}, size, chunk.stream()));
+    static_cast<void>(launch_kernel(step_kernel<Rule>{rule, parameters, gradient, state}, size, {chunk.stream()}));
   }
 };
 

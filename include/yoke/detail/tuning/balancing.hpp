@@ -77,10 +77,12 @@ namespace solo_guard {
 inline constexpr std::size_t window_epochs = 3;
 /// One device takes over when it is predicted to need less than this part of the measured time.
 inline constexpr double needed_ratio = 0.98;
-/// Windows until sharing gets another try. Each try costs a move, so they grow rarer.
-inline constexpr std::size_t first_patience = 64;
+/// Epochs until sharing gets another try. Each try costs a move, so they grow rarer.
+inline constexpr std::size_t first_patience = 64 * window_epochs;
 inline constexpr std::size_t patience_growth = 4;
-inline constexpr std::size_t longest_patience = 1U << 16U;
+inline constexpr std::size_t longest_patience = 1024 * first_patience;
+/// Nor do they take more than this part of the time.
+inline constexpr double time_for_tries = 0.005;
 }  // namespace solo_guard
 
 /// Balancing MPI ranks.

@@ -3,9 +3,10 @@
 #include <yoke/detail/backend/backend.hpp>
 #include <yoke/detail/backend/cuda/image_probe.hpp>
 #include <yoke/detail/backend/cuda/peer_link.hpp>
+#include <yoke/detail/backend/cuda/player.hpp>
 #include <yoke/detail/backend/cuda/stream_pool.hpp>
-#include <yoke/detail/backend/gpu_streams.hpp>
 #include <yoke/detail/device/device_descriptor.hpp>
+#include <yoke/detail/instruction/gpu_streams.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -76,6 +77,11 @@ class cuda_backend final : public backend {
     pool.post(std::move(posted));
   }
 
+  [[nodiscard]] std::unique_ptr<step_player> make_player() override {
+    return std::make_unique<cuda_player>(device_,
+                                         [this](std::size_t stream) -> stream_pool& { return pool_at(stream); });
+  }
+
  private:
   /// What a back end shares with its twins.
   struct shared_state {
@@ -126,7 +132,8 @@ class cuda_backend final : public backend {
             .max_lanes = max_lanes,
             .queues_ahead = true,
             .slow_first_item = true,
-            .max_item_seconds = positive_limit(device.settings.options.max_item_seconds.value_or(longest_item))};
+            .max_item_seconds = positive_limit(device.settings.options.max_item_seconds.value_or(longest_item)),
+            .architecture = gpu.architecture};
   }
 
   completion_sink& sink_;

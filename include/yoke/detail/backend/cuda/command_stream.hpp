@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -53,40 +54,27 @@ class command_stream {
   command_stream& operator=(const command_stream&) = delete;
   ~command_stream() { lane_.stream_values().clear(); }
 
-  /// The predecessors are published. If it throws, the stream has got none of the command's work, or the device is
-  /// lost.
-  void enqueue(pending_command& next) {
-    next.events.create_missing(health_);
-    prepare_host_side(next);
-    for (const auto& earlier : next.after) health_.check(earlier->order_before(stream_.get()), "waiting for an event");
-    health_.check(cudaEventRecord(next.events.start.get(), stream_.get()), "recording an event");
-    try {
-      enqueue_work(next);
-    } catch (...) {
-      next.fail(std::current_exception());  // What it did enqueue still has to end before the command does.
-      next.result.data_lost = next.order->step().what != action::run;
-    }
-    next.scratch = lane_.hand_over_scratch();
-    health_.retry([&] { return cudaEventRecord(next.events.end.get(), stream_.get()); });
-    next.on_stream = true;
-    next.own->publish(stream_.get(), next.events.end.get(), next.tainted || next.result.error != nullptr);
+  [[nodiscard]] cudaStream_t handle() const { return stream_.get(); }
+  [[nodiscard]] cuda_lane& lane() { return lane_; }
+
+  /// Pins the host's side of a copy. False when some of it has to be staged.
+  bool pin(const instruction& order) {
+    if (order.host == nullptr) return true;
+    return copier_.pin(*order.host, order.what == action::download ? order.to : order.from, order.bytes);
   }
 
- private:
-  /// Before the start event, or pinning and waiting would pass for a slow link.
-  void prepare_host_side(const pending_command& next) {
-    const instruction& order = next.order->step();
-    if (order.what == action::download) copier_.pin(*order.host, order.to, order.bytes);
-    if (order.what == action::upload && !copier_.pin(*order.host, order.from, order.bytes)) next.await_predecessors();
+  /// For an item whose kernels are yoke's own.
+  void add_to(kernel_chain& chain, const instruction& item) {
+    const body_scope inside(sink_, nullptr);
+    item.job->on_cuda(*item.job, {item.indices, item.bindings, item.device, lane_number_, nullptr, ordinal_, &lane_,
+                                  nullptr, &chain});
   }
 
-  void enqueue_work(const pending_command& next) {
-    const instruction& order = next.order->step();
+  /// Calls `await_source` before the CPU reads the source of an upload.
+  void put(const instruction& order, const std::function<void()>& await_source) {
     switch (order.what) {
       case action::run: launch_item(order); break;
-      case action::upload:
-        copier_.upload(*order.host, order.to, order.from, order.bytes, [&] { next.await_predecessors(); });
-        break;
+      case action::upload: copier_.upload(*order.host, order.to, order.from, order.bytes, await_source); break;
       case action::download: copier_.download(*order.host, order.to, order.from, order.bytes); break;
       case action::peer:
       case action::move:
@@ -99,9 +87,31 @@ class command_stream {
     }
   }
 
+  /// The predecessors are published. If it throws, the stream has got none of the command's work, or the device is
+  /// lost.
+  void enqueue(pending_command& next) {
+    next.events.create_missing(health_);
+    const instruction& order = next.order->step();
+    // Before the start event, or pinning and waiting would pass for a slow link.
+    if (!pin(order) && order.what == action::upload) next.await_predecessors();
+    for (const auto& earlier : next.after) health_.check(earlier->order_before(stream_.get()), "waiting for an event");
+    health_.check(cudaEventRecord(next.events.start.get(), stream_.get()), "recording an event");
+    try {
+      if (order.what == action::run) health_.item_launched(order);
+      put(order, [&] { next.await_predecessors(); });
+    } catch (...) {
+      next.fail(std::current_exception());  // What it did enqueue still has to end before the command does.
+      next.result.data_lost = order.what != action::run;
+    }
+    next.scratch = lane_.hand_over_scratch();
+    health_.retry([&] { return cudaEventRecord(next.events.end.get(), stream_.get()); });
+    next.on_stream = true;
+    next.own->publish(stream_.get(), next.events.end.get(), next.tainted || next.result.error != nullptr);
+  }
+
+ private:
   void launch_item(const instruction& item) {
     const task& job = *item.job;
-    health_.item_launched(item);
     try {
       const nvtx_range named(job.name);
       const body_scope inside(sink_, partition_);
@@ -110,7 +120,8 @@ class command_stream {
       tidy_up_after(job);
       throw;
     }
-    // A launch with <<<>>> reports its failure nowhere else.
+    // A launch with <<<>>> reports its failure nowhere else. yoke's own launchers have checked theirs.
+    if (!job.chunked) return;
     if (const cudaError_t left = tidy_up_after(job); left != cudaSuccess) {
       health_.check(left, "a CUDA call in task " + in_quotes(job.name));
     }

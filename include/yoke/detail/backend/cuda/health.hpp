@@ -9,8 +9,10 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <new>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -99,6 +101,16 @@ class gpu_health {
   void item_ended(const instruction& item) {
     const std::scoped_lock lock(items_mutex_);
     std::erase(items_, &item);
+  }
+
+  /// Those that lie in an array of steps.
+  template <class Step>
+  void items_ended(std::span<const Step> steps) {
+    const std::scoped_lock lock(items_mutex_);
+    std::erase_if(items_, [&](const void* item) {
+      return !std::less<const void*>()(item, steps.data()) &&
+             std::less<const void*>()(item, steps.data() + steps.size());
+    });
   }
 
  private:

@@ -68,6 +68,11 @@ class cuda_lane {
     }
   }
 
+  /// For the next item on this stream, whose work comes after any that uses it.
+  void reuse_scratch() noexcept {
+    for (scratch_block& block : scratch_) block.in_use = false;
+  }
+
   /// All that the item just launched has allocated.
   [[nodiscard]] std::vector<scratch_block> hand_over_scratch() { return std::exchange(scratch_, {}); }
 

@@ -67,13 +67,14 @@ class host_pins {
 
   /// The first stretch of the `bytes` at `start`, which lie in `block`.
   static host_stretch stretch_at(host_block& block, const std::byte* start, std::size_t bytes, const pinner& by) {
-    if (block.bytes < tuning::cuda::least_pinned_bytes) return {bytes, false};
+    if (block.bytes < tuning::cuda::least_pinned_bytes && !block.owns_pages) return {bytes, false};
     return of(block).stretch_from(static_cast<std::size_t>(start - block.data), bytes, by);
   }
 
   explicit host_pins(const host_block& block) : data_(block.data) {
     const auto address = reinterpret_cast<std::uintptr_t>(block.data);
-    pages_ = {round_up(address, page_bytes()) - address, round_down(address + block.bytes, page_bytes()) - address};
+    const std::size_t bytes = block.owns_pages ? round_up(block.bytes, page_bytes()) : block.bytes;
+    pages_ = {round_up(address, page_bytes()) - address, round_down(address + bytes, page_bytes()) - address};
     windows_.resize(divide_up(pages_.size(), window_bytes));
   }
   host_pins(const host_pins&) = delete;

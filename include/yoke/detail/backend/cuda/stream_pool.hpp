@@ -43,6 +43,13 @@ class stream_pool {
   /// The waiter destroys it.
   void post(std::unique_ptr<pending_command> next) noexcept { queued_.post(*next.release()); }
 
+  /// For a player, whose thread has the stream while no command is in flight.
+  command_stream& stream() { return stream_ ? *stream_ : open_stream(); }
+
+  [[nodiscard]] std::unique_lock<std::mutex> reserve_partition() {
+    return partition_ != nullptr ? partition_->reserve() : std::unique_lock<std::mutex>();
+  }
+
  private:
   void submit_all() {
     while (pending_command* const next = queued_.take()) {
@@ -55,6 +62,7 @@ class stream_pool {
     }
     // CUDA objects go on this thread, where their GPU is current.
     stop_waiter();
+    if (stream_) cleared(enter_gpu(device_.settings.gpu.ordinal));  // A player may have opened it.
     spare_events_.clear();
     const auto alone = reserve_partition();
     stream_.reset();
@@ -62,7 +70,7 @@ class stream_pool {
 
   void submit(pending_command& next) {
     if (health_.lost()) return;
-    command_stream& stream = stream_ ? *stream_ : open_stream();
+    command_stream& own = stream();
     // Before the partition is reserved, since a predecessor's submitter may need it.
     for (const auto& earlier : next.after) {
       earlier->await_publication();
@@ -75,17 +83,13 @@ class stream_pool {
     }
     next.events = take_spare_events();
     const auto alone = reserve_partition();
-    stream.enqueue(next);
+    own.enqueue(next);
   }
 
   command_stream& open_stream() {
     health_.check(enter_gpu(device_.settings.gpu.ordinal), "selecting the GPU");
     const auto alone = reserve_partition();
     return stream_.emplace(device_, sink_, partition_, lane_);
-  }
-
-  std::unique_lock<std::mutex> reserve_partition() {
-    return partition_ != nullptr ? partition_->reserve() : std::unique_lock<std::mutex>();
   }
 
   void wait_for_all() {

@@ -4,6 +4,7 @@
 #include <yoke/detail/backend/emulated/poisoned_rows.hpp>
 #include <yoke/detail/backend/emulated/throttle.hpp>
 #include <yoke/detail/backend/host/backend.hpp>
+#include <yoke/detail/backend/host/direct_player.hpp>
 #include <yoke/detail/backend/host/lane_pool.hpp>
 #include <yoke/detail/backend/host/worker.hpp>
 #include <yoke/detail/graph/host_call.hpp>
@@ -77,6 +78,17 @@ class emulated_backend final : public backend {
     } else {
       (what == action::upload && traits_.copies_overlap ? uploads_ : compute_).push(next);
     }
+  }
+
+  [[nodiscard]] std::unique_ptr<step_player> make_player() override {
+    const auto carry_out = [this](const instruction& next, lane_pool::lease* lease, outcome& result) {
+      if (lease == nullptr) {
+        copy(next);
+      } else {
+        run(next, *lease, 0, result.skipped);
+      }
+    };
+    return std::make_unique<direct_player>(*lanes_, *sink_, carry_out);
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/backend/backend.hpp>
+#include <yoke/detail/backend/host/direct_player.hpp>
 #include <yoke/detail/backend/host/guided_cursor.hpp>
 #include <yoke/detail/backend/host/host_lane.hpp>
 #include <yoke/detail/backend/host/lane_pool.hpp>
@@ -61,6 +62,14 @@ class host_backend final : public backend {
   [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
   void submit(command& next) override { worker_for(next.step().lane).push(next); }
 
+  [[nodiscard]] std::unique_ptr<step_player> make_player() override {
+    const auto run_item = [this, part = std::make_shared<host_lane>()](const instruction& item, lane_pool::lease* lease,
+                                                                       outcome& result) {
+      run_whole(*part, item, *lease, result);
+    };
+    return std::make_unique<direct_player>(*lanes_, *sink_, run_item);
+  }
+
   /// Over which it spreads an item.
   [[nodiscard]] std::size_t threads() const { return parts_.size(); }
 
@@ -118,20 +127,23 @@ class host_backend final : public backend {
     for (host_lane& part : parts_) part.hand_in_sums(item);
   }
 
-  /// Calls `bodies(lane)`. A body that waits for parallel work of its own must not be handed another part of its item,
-  /// or the work of an algorithm that the caller of run() is inside. Returns how long it waited for the lane.
+  /// A body that waits for parallel work of its own must not be handed another part of its item, or the work of an
+  /// algorithm that the caller of run() is inside.
   template <class Bodies>
-  double on_a_lane(Bodies bodies) {
-    lane_pool::lease lease(*lanes_, *sink_);
+  void call_bodies(lane_pool::lease& lease, Bodies bodies) {
     const body_scope inside(*sink_, &lease);
-    tbb::this_task_arena::isolate([&] { bodies(lease.lane()); });
-    return lease.waited();
+    tbb::this_task_arena::isolate(bodies);
   }
 
   void run_whole(host_lane& part, const instruction& item, outcome& result) {
+    lane_pool::lease lease(*lanes_, *sink_);
+    result.queued_seconds = lease.waited();
+    run_whole(part, item, lease, result);
+  }
+
+  void run_whole(host_lane& part, const instruction& item, lane_pool::lease& lease, outcome& result) {
     std::optional<stop_poll> poll = stop_poll::of(item);
-    result.queued_seconds =
-        on_a_lane([&](std::size_t lane) { part.run(item, item.indices, lane, false, poll ? &*poll : nullptr); });
+    call_bodies(lease, [&] { part.run(item, item.indices, lease.lane(), false, poll ? &*poll : nullptr); });
     if (poll) result.skipped = poll->skipped();
   }
 
@@ -142,12 +154,13 @@ class host_backend final : public backend {
     const auto work = [&](std::size_t thread) {
       std::optional<stop_poll> poll = stop_poll::of(item);
       while (!cursor.exhausted()) {
-        const double waited = on_a_lane([&](std::size_t lane) {
+        lane_pool::lease lease(*lanes_, *sink_);
+        call_bodies(lease, [&] {
           const double start = clock_seconds();
-          take_parts(item, cursor, thread, lane, poll ? &*poll : nullptr);
+          take_parts(item, cursor, thread, lease.lane(), poll ? &*poll : nullptr);
           seconds += clock_seconds() - start;
         });
-        if (waited > 0) waits += waited;
+        if (lease.waited() > 0) waits += lease.waited();
       }
       if (poll) skipped += poll->skipped();
     };

@@ -19,12 +19,29 @@ inline constexpr double until_start = 5e-6;      ///< From submission to the ear
 inline constexpr double on_device = 3e-6;        ///< To the GPU or its copy engine, at the start of each.
 inline constexpr double between_streams = 2e-6;  ///< From an event to the start of what waits for it.
 inline constexpr double until_known = 10e-6;     ///< From an end until a host thread knows.
+inline constexpr double spin = 0.5e-6;           ///< To hand over to a thread that is still spinning.
 inline constexpr double wake = 5e-6;             ///< To hand over to a thread that sleeps.
 }  // namespace cuda_costs
 
 struct cuda_calls {
   std::size_t work = 1;    ///< Launches, copies or fills.
   std::size_t staged = 0;  ///< The copies among them that go through a bounce buffer. Each records an event.
+};
+
+/// The CUDA calls that a simulated host has paid for.
+struct cuda_call_counts {
+  std::size_t launches = 0;
+  std::size_t graph_launches = 0;
+  std::size_t copies = 0;
+  std::size_t fills = 0;
+  std::size_t event_records = 0;
+  std::size_t event_waits = 0;
+
+  void add(action what, const cuda_calls& made) {
+    std::size_t& others = what == action::zero ? fills : copies;
+    (what == action::run ? launches : others) += made.work;
+    event_records += made.staged;
+  }
 };
 
 /// For a copy of the bytes at `offsets` in a host block. Pages that lie wholly in a large block are pinned, a window at
@@ -39,6 +56,7 @@ inline cuda_calls calls_for_copy(range offsets, std::size_t block_bytes) {
 inline cuda_calls calls_for(const instruction& step) {
   if (step.what == action::run) return {std::max<std::size_t>(step.job->members.size(), 1)};
   if (step.what != action::upload && step.what != action::download) return {};
+  if (step.host->owns_pages) return {};
   const std::size_t first = step.rows.begin * step.buffer->row_bytes();
   return calls_for_copy({first, first + step.bytes}, step.host->bytes);
 }

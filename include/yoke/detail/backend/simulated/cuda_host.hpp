@@ -1,8 +1,9 @@
 #pragma once
 
-#include <yoke/detail/backend/gpu_streams.hpp>
 #include <yoke/detail/backend/simulated/cuda_costs.hpp>
+#include <yoke/detail/backend/simulated/cuda_replay.hpp>
 #include <yoke/detail/backend/simulated/host_model.hpp>
+#include <yoke/detail/instruction/gpu_streams.hpp>
 
 #include <algorithm>
 #include <array>
@@ -14,21 +15,16 @@
 
 namespace yoke::detail {
 
-/// The CUDA calls that a simulated host has paid for.
-struct cuda_call_counts {
-  std::size_t launches = 0;
-  std::size_t copies = 0;
-  std::size_t fills = 0;
-  std::size_t event_records = 0;
-  std::size_t event_waits = 0;
-};
-
 /// A host that works as the CUDA back end does: a thread for each stream makes its calls, and sleeps when it has none.
 /// The device without a memory is the CPU, which the caller of run() serves.
 class cuda_host final : public host_model {
  public:
   cuda_host(const simulated_hardware& truth, event_queue& queue, cuda_call_counts& counts)
-      : host_model(truth, queue), truth_(&truth), counts_(&counts), threads_(truth.devices.size()) {}
+      : host_model(truth, queue),
+        truth_(&truth),
+        counts_(&counts),
+        threads_(truth.devices.size()),
+        replay_(truth, queue, counts) {}
 
   void submit(command& next) override {
     const auto added = std::make_shared<operation>();
@@ -51,6 +47,13 @@ class cuda_host final : public host_model {
 
   void return_to_caller() override {
     if (!std::exchange(is_callers_turn_, true)) events.advance_to(events.now() + cuda_costs::wake);
+  }
+
+  [[nodiscard]] bool can_replay() const override { return true; }
+
+  void play(replay_window& window) override {
+    return_to_caller();
+    replay_.play(window);
   }
 
  private:
@@ -116,11 +119,8 @@ class cuda_host final : public host_model {
 
   /// The start event, the work and the end event.
   void make_calls(operation& next) {
-    const action what = next.step().what;
-    std::size_t& others = what == action::zero ? counts_->fills : counts_->copies;
-    (what == action::run ? counts_->launches : others) += next.made.work;
-    counts_->event_records += 2 + next.made.staged;
-
+    counts_->add(next.step().what, next.made);
+    counts_->event_records += 2;
     events.after(cuda_costs::event + cuda_costs::call + cuda_costs::until_start,
                  [this, &next] { devices.arrive(next); });
     if (next.blocks_its_thread()) return;
@@ -166,6 +166,7 @@ class cuda_host final : public host_model {
   const simulated_hardware* truth_;
   cuda_call_counts* counts_;
   std::vector<std::array<stream_thread, gpu_streams::count>> threads_;
+  cuda_replay replay_;
   std::size_t items_on_cpu_ = 0;
   double cpu_awake_at_ = 0;
   bool is_callers_turn_ = true;  // The dispatcher is running on the thread that called run().

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <yoke/detail/backend/gpu_streams.hpp>
 #include <yoke/detail/backend/simulated/event_queue.hpp>
 #include <yoke/detail/backend/simulated/processor.hpp>
 #include <yoke/detail/backend/simulated/scenario.hpp>
+#include <yoke/detail/instruction/gpu_streams.hpp>
 #include <yoke/detail/memory/command.hpp>
 #include <yoke/detail/util/finite.hpp>
 
@@ -34,7 +34,8 @@ struct simulated_hardware {
 
 /// A command on a simulated device. It is the command's token.
 struct simulated_operation {
-  command* subject = nullptr;
+  command* subject = nullptr;             ///< Null in a replay.
+  const instruction* recorded = nullptr;  ///< Null otherwise.
   std::size_t stream = 0;
   std::size_t calls = 1;  ///< Kernels or copies. Each has the device's fixed cost.
 
@@ -45,7 +46,15 @@ struct simulated_operation {
   std::size_t waits = 1;  ///< Its predecessors, and its own arrival.
   std::vector<simulated_operation*> successors;
 
-  [[nodiscard]] const instruction& step() const { return subject->step(); }
+  [[nodiscard]] const instruction& step() const { return subject != nullptr ? subject->step() : *recorded; }
+
+  /// Before it is enqueued.
+  void follow(simulated_operation& earlier) {
+    if (earlier.has_ended) return;
+    earlier.successors.push_back(this);
+    ++waits;
+  }
+
   [[nodiscard]] bool shares_stream_with(const simulated_operation& other) const {
     return stream == other.stream && step().device == other.step().device;
   }
@@ -62,11 +71,9 @@ class simulated_devices {
 
   /// Takes its place on its stream, behind its predecessors. It starts no sooner than arrive() is called.
   void enqueue(simulated_operation& added) {
-    for (const predecessor& link : added.subject->after) {
-      auto& earlier = *static_cast<simulated_operation*>(link.earlier->token.get());
-      if (earlier.has_ended) continue;
-      earlier.successors.push_back(&added);
-      ++added.waits;
+    if (added.subject != nullptr) {
+      for (const predecessor& link : added.subject->after)
+        added.follow(*static_cast<simulated_operation*>(link.earlier->token.get()));
     }
     stream_of(added).push_back(&added);
   }

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/backend/simulated/devices.hpp>
 #include <yoke/detail/backend/simulated/event_queue.hpp>
+#include <yoke/detail/instruction/recording.hpp>
 #include <yoke/detail/memory/command.hpp>
 
 #include <optional>
@@ -30,6 +31,10 @@ class host_model {
 
   /// The epoch's last command has been heard of. Advances the time until the caller of run() knows.
   virtual void return_to_caller() {}
+
+  [[nodiscard]] virtual bool can_replay() const { return false; }
+  /// Advances the time until the caller of run() knows that the window has ended.
+  virtual void play(replay_window& /*window*/) {}
 
   /// Advances the time until the host hears of a command's end. Nothing when there is none by the deadline.
   std::optional<simulated_completion> next_completion(double deadline) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/backend/gpu_streams.hpp>
 #include <yoke/detail/backend/simulated/host_model.hpp>
 #include <yoke/detail/backend/simulated/scenario.hpp>
+#include <yoke/detail/instruction/gpu_streams.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -24,7 +24,8 @@ class scenario_host final : public host_model {
   }
 
   void submit(command& next) override {
-    const auto added = std::make_shared<simulated_operation>(simulated_operation{&next, stream_of(next.step())});
+    const auto added =
+        std::make_shared<simulated_operation>(simulated_operation{.subject = &next, .stream = stream_of(next.step())});
     next.token = added;
     devices.enqueue(*added);
     submitter_free_at_ = std::max(submitter_free_at_, events.now()) + harsh_.submit_seconds;

@@ -5,11 +5,20 @@
 #include <yoke/range.hpp>
 
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <span>
+#include <type_traits>
 #include <utility>
 
 // How the arguments of a body travel in a kernel's parameter, and where a block keeps its own copy of an accumulation.
 namespace yoke::detail {
+
+/// Under this, a sum of two numbers still fits in 32 bits.
+inline constexpr std::size_t small_limit = std::size_t{1} << 31U;
+
+/// Tells the compiler that a number fits in 32 bits.
+__device__ inline std::size_t as_small(std::size_t number) { return static_cast<unsigned>(number); }
 
 /// Hands out a block's dynamic shared memory, on the host.
 class shared_layout {
@@ -38,15 +47,56 @@ class shared_layout {
   bool holds_sums_ = false;
 };
 
-/// A view or a value, which needs nothing of the block.
 template <class Binder>
-struct kernel_argument {
+struct kernel_argument;
+
+/// A view, which needs nothing of the block.
+template <class T, bool MayWrap>
+struct kernel_argument<view_binder<T, MayWrap>> {
   static constexpr bool accumulates = false;
-  Binder binder;
+  binding bound;
 
-  kernel_argument(const binding& bound, shared_layout& /*shared*/) : binder(bound) {}
+  kernel_argument(const binding& from, shared_layout& /*shared*/) : bound(from) {}
 
-  [[nodiscard]] __device__ typename Binder::argument get() const { return binder.get(); }
+  [[nodiscard]] __device__ view<T> get() const { return {bound, MayWrap}; }
+
+  /// Where row 0 would be. The device need not have it.
+  [[nodiscard]] std::byte* origin() const {
+    const std::size_t skipped = bound.window.begin * bound.columns * sizeof(T);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(bound.data) - skipped);
+  }
+
+  /// The same view, for a buffer whose shape is known to be small. The compiler then needs no 64-bit multiplication,
+  /// and cancels the window's offset against the view's own.
+  [[nodiscard]] __device__ view<T> get(std::byte* origin) const {
+    const std::size_t columns = as_small(bound.columns);
+    const std::size_t first = as_small(bound.window.begin);
+    auto* const data = reinterpret_cast<std::remove_const_t<T>*>(origin) + first * columns;
+    return {{reinterpret_cast<std::byte*>(data), {first, bound.window.end}, as_small(bound.rows), columns}, MayWrap};
+  }
+
+  __device__ void clear() const {}
+  __device__ void flush() const {}
+};
+
+/// A scalar travels in the parameter, unless the device has it.
+template <class T>
+struct kernel_argument<value_binder<T>> {
+  static constexpr bool accumulates = false;
+  const T* on_device;
+  alignas(T) unsigned char value[sizeof(T)] = {};  // NOLINT(modernize-avoid-c-arrays)
+
+  kernel_argument(const binding& bound, shared_layout& /*shared*/)
+      : on_device(bound.is_device_value ? reinterpret_cast<const T*>(bound.data) : nullptr) {
+    if (on_device == nullptr) std::memcpy(value, bound.data, sizeof(T));
+  }
+
+  [[nodiscard]] static std::byte* origin() { return nullptr; }
+  [[nodiscard]] __device__ T get(std::byte* /*origin*/ = nullptr) const {
+    if (on_device != nullptr) return *on_device;
+    return *reinterpret_cast<const T*>(value);
+  }
   __device__ void clear() const {}
   __device__ void flush() const {}
 };
@@ -64,7 +114,8 @@ struct kernel_argument<sum_binder<T, MayWrap>> {
         offset(shared.place(bound.window.size() * bound.columns * sizeof(T))),
         private_count(offset == shared_layout::none ? 0 : static_cast<unsigned>(bound.window.size() * bound.columns)) {}
 
-  [[nodiscard]] __device__ accumulator<T> get() const {
+  [[nodiscard]] static std::byte* origin() { return nullptr; }
+  [[nodiscard]] __device__ accumulator<T> get(std::byte* /*origin*/ = nullptr) const {
     binding target = sums;
     if (private_count != 0) target.data = shared_memory() + offset;
     return accumulator<T>(view<T>(target, MayWrap));
@@ -103,14 +154,22 @@ struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_a
   argument_list([[maybe_unused]] std::span<const binding> bindings, [[maybe_unused]] shared_layout& shared)
       : argument_at<Positions, Binders>(bindings[Positions], shared)... {}
 
-  /// Calls the body for one element. Without a grid, the row is the index. Indices go as temporaries, as on the CPU.
-  template <bool Grid, class Body>
-  __device__ decltype(auto) call(const Body& body, std::size_t row, [[maybe_unused]] std::size_t column) const {
-    if constexpr (Grid) {
-      return body(+row, +column, argument_at<Positions, Binders>::get()...);
-    } else {
-      return body(+row, argument_at<Positions, Binders>::get()...);
-    }
+  /// Calls `use` with the body's arguments. Each is made once, so a scalar is loaded once for all of a thread's
+  /// elements.
+  template <class Use>
+  __device__ void unpack(const Use& use) const {
+    use(argument_at<Positions, Binders>::get()...);
+  }
+
+  /// The same, from what with_origins() has given.
+  template <class Use, class... Bytes>
+  __device__ void unpack_from(const Use& use, Bytes*... origins) const {
+    use(argument_at<Positions, Binders>::get(origins)...);
+  }
+
+  template <class Use>
+  auto with_origins(const Use& use) const {
+    return use(argument_at<Positions, Binders>::origin()...);
   }
 
   /// All threads of a block call this before their first element.
@@ -129,6 +188,17 @@ struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_a
     }
   }
 };
+
+/// Without a grid, the row is the index. Everything goes as a temporary, as on the CPU.
+template <bool Grid, class Body, class... Arguments>
+__device__ decltype(auto) call_body(const Body& body, std::size_t row, [[maybe_unused]] std::size_t column,
+                                    const Arguments&... arguments) {
+  if constexpr (Grid) {
+    return body(+row, +column, Arguments(arguments)...);
+  } else {
+    return body(+row, Arguments(arguments)...);
+  }
+}
 
 template <class... Binders>
 using kernel_arguments = argument_list<std::index_sequence_for<Binders...>, Binders...>;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/backend/cuda/image_probe.hpp>
+#include <yoke/detail/backend/cuda/kernel_chain.hpp>
 #include <yoke/detail/memory/host_block.hpp>
 
 #include <cuda_runtime.h>
@@ -31,10 +32,12 @@ __device__ inline std::byte* shared_memory() {
   return yoke_shared_memory;
 }
 
-/// A kernel is a function object, so that its arguments travel as one parameter.
-template <class Kernel>
-__global__ void __launch_bounds__(block_threads) kernel_entry(const YOKE_DETAIL_GRID_CONSTANT Kernel kernel) {
-  kernel();
+/// A kernel is a function object, so that its arguments travel as one parameter. Pointers come apart from those only
+/// where the compiler should know that they do not alias, which it believes of a kernel's own parameters alone.
+template <class Kernel, class... Unaliased>
+__global__ void __launch_bounds__(block_threads)
+    kernel_entry(const YOKE_DETAIL_GRID_CONSTANT Kernel kernel, Unaliased* __restrict__... pointers) {
+  kernel(pointers...);
 }
 
 struct launch_shape {
@@ -43,19 +46,29 @@ struct launch_shape {
   std::size_t shared_bytes = 0;
 };
 
+struct launch_target {
+  cudaStream_t stream = nullptr;
+  kernel_chain* chain = nullptr;  ///< Unless it is null, the kernel becomes a node of that.
+};
+
 /// Every kernel of yoke's is launched here.
-template <class Kernel>
-cudaError_t launch_kernel(Kernel kernel, launch_shape size, cudaStream_t stream) {
-  const auto* const entry = reinterpret_cast<const void*>(&kernel_entry<Kernel>);
-  std::array<void*, 1> parameters{&kernel};
-  return cudaLaunchKernel(entry, dim3(size.blocks), dim3(size.threads), parameters.data(), size.shared_bytes, stream);
+template <class Kernel, class... Unaliased>
+cudaError_t launch_kernel(Kernel kernel, launch_shape size, launch_target onto, Unaliased*... pointers) {
+  const auto* const entry = reinterpret_cast<const void*>(&kernel_entry<Kernel, Unaliased...>);
+  std::array<void*, 1 + sizeof...(pointers)> parameters{&kernel, static_cast<void*>(&pointers)...};
+  if (onto.chain == nullptr) {
+    return cudaLaunchKernel(entry, dim3(size.blocks), dim3(size.threads), parameters.data(), size.shared_bytes,
+                            onto.stream);
+  }
+  return onto.chain->add({const_cast<void*>(entry), dim3(size.blocks), dim3(size.threads),
+                          static_cast<unsigned>(size.shared_bytes), parameters.data(), nullptr});
 }
 
 /// A kernel_loader. Loading ahead also keeps the driver from stalling other streams at the first launch.
-template <class Kernel>
+template <class Kernel, class... Unaliased>
 int load_kernel() {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(&kernel_entry<Kernel>));
+  return cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(&kernel_entry<Kernel, Unaliased...>));
 }
 
 struct empty_kernel {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <yoke/detail/launch/cuda/launch_kernel.cuh>
+#include <yoke/detail/launch/cuda/merge_kernel.cuh>
+#include <yoke/detail/launch/cuda/scalar_kernels.cuh>
 
 #include <yoke/detail/backend/cuda/lane.hpp>
 #include <yoke/detail/graph/task.hpp>
@@ -11,6 +13,7 @@
 #include <bit>
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 // The launchers of for_each and reduce on a GPU.
 namespace yoke::detail {
@@ -28,17 +31,57 @@ inline void check_launch(cudaError_t status, const task& job, const launch& item
   if (status != cudaSuccess) item.resources->health().check(status, "launching task " + in_quotes(job.name));
 }
 
+/// Whether no view writes rows that another has.
+inline bool are_disjoint(const task& job, const launch& item) {
+  for (const access& written : job.accesses) {
+    for (const access& other : job.accesses) {
+      if (!written.writes() || &other == &written || other.buffer != written.buffer) continue;
+      const auto window = [&](const access& of) {
+        return item.bindings[static_cast<std::size_t>(&of - job.accesses.data())].window;
+      };
+      if (windows_overlap(window(written), window(other), written.buffer->rows())) return false;
+    }
+  }
+  return true;
+}
+
+/// Tiles leave fewer threads, so they are for launches that still fill the GPU. They count in 32 bits.
+inline bool suits_tiles(const task& job, const launch& item, std::size_t tile_elements) {
+  constexpr std::size_t threads_on_an_sm = 512;
+  const std::size_t threads = item.indices.size() * job.columns / tile_elements;
+  const auto is_small = [](const binding& each) { return std::max(each.rows, each.columns) < small_limit; };
+  return threads >= threads_on_an_sm * item.resources->sm_count() &&
+         std::max(threads + block_threads, item.indices.end) < small_limit &&
+         std::ranges::all_of(item.bindings, is_small) && are_disjoint(job, item);
+}
+
 template <bool Grid, class Body, class... Binders>
 void cuda_for_each(const task& job, const launch& item) {
   const std::size_t elements = item.indices.size() * job.columns;
   if (elements == 0) return;
   shared_layout shared(0);
   const kernel_arguments<Binders...> arguments(item.bindings, shared);
-  const unsigned blocks = grid_blocks(divide_up(elements, block_threads), shared, item);
+  using kernel = for_each_kernel<Grid, Body, Binders...>;
+  const bool is_tiled = kernel::may_tile && suits_tiles(job, item, kernel::tile_elements);
+  const std::size_t tiles = is_tiled ? item.indices.size() / kernel::tile_rows : 0;
+  const range rest{item.indices.begin + tiles * kernel::tile_rows, item.indices.end};
+  const std::size_t units = divide_up(tiles > 0 ? tiles * kernel::row_step * job.columns : elements, block_threads);
+  const unsigned blocks =
+      tiles > 0 && !kernel::has_sums ? static_cast<unsigned>(units) : grid_blocks(units, shared, item);
   const element_walk<Grid> walk(job.columns, blocks * block_threads);
-  check_launch(launch_kernel(for_each_kernel<Grid, Body, Binders...>{item.indices, walk, arguments, body_of<Body>(job)},
-                             {blocks, block_threads, shared.bytes()}, item.stream),
-               job, item);
+  const fixed_divisor<unsigned> by_columns(tiles > 0 ? static_cast<unsigned>(job.columns) : 1);
+  const kernel loop{static_cast<unsigned>(item.indices.begin),
+                    static_cast<unsigned>(tiles),
+                    by_columns,
+                    rest,
+                    walk,
+                    arguments,
+                    body_of<Body>(job)};
+  const launch_shape size{blocks, block_threads, shared.bytes()};
+  const auto launch_with = [&](auto*... origins) {
+    return launch_kernel(loop, size, {item.stream, item.chain}, origins...);
+  };
+  check_launch(arguments.with_origins(launch_with), job, item);
 }
 
 template <bool Grid, class T, class Op, class Body, class... Binders>
@@ -58,8 +101,59 @@ void cuda_reduce(const task& job, const launch& item) {
   using kernel = reduce_kernel<Grid, T, Op, Body, Binders...>;
   check_launch(
       launch_kernel(kernel{layout, {job.columns, lanes}, item.bindings.back(), 0, arguments, parts.op, parts.body},
-                    {blocks, threads, shared.bytes()}, item.stream),
+                    {blocks, threads, shared.bytes()}, {item.stream, item.chain}),
       job, item);
+}
+
+template <class T, class Op, class Body>
+void cuda_join(const task& job, const launch& item) {
+  using kernel = join_kernel<T, Op>;
+  const auto& parts = body_of<reduction_body<T, Op, Body>>(job);
+  const binding& leaves = item.bindings[0];
+  const auto subtree =
+      static_cast<unsigned>(std::max(std::bit_ceil(divide_up(leaves.rows, kernel::most_threads)), unrolled_leaves));
+  const auto threads = static_cast<unsigned>(std::max<std::size_t>(divide_up(leaves.rows, subtree), 1));
+  const kernel join{reinterpret_cast<const T*>(leaves.data),
+                    static_cast<unsigned>(leaves.rows),
+                    subtree,
+                    reinterpret_cast<T*>(item.bindings[1].data),
+                    parts.init,
+                    parts.op};
+  check_launch(launch_kernel(join, {1, threads, threads * sizeof(T)}, {item.stream, item.chain}), job, item);
+}
+
+/// See merge_sums(). It leaves the partial sums as they are. A template, so that only files that accumulate have it.
+template <class Kernel>
+void cuda_merge(const task& job, const launch& item) {
+  const access& target = job.accesses.front();
+  const binding& totals = item.bindings.front();
+  Kernel merge{totals.data,
+               totals.window.size() * totals.columns,
+               target.buffer->element_bytes(),
+               target.sums_are_real,
+               target.keeps_old_sums,
+               0,
+               {}};
+  if (merge.count == 0) return;
+  const launch_shape size{static_cast<unsigned>(divide_up(merge.count, block_threads)),
+                          static_cast<unsigned>(std::min<std::size_t>(merge.count, block_threads))};
+  std::span<const binding> left = item.bindings.subspan(job.accesses.size());
+  do {
+    for (merge.part_count = 0; merge.part_count < Kernel::most_parts && !left.empty(); left = left.subspan(1)) {
+      const std::size_t first = (left.front().window.begin - totals.window.begin) * totals.columns;
+      merge.parts[merge.part_count++] = {left.front().data,
+                                         {first, first + left.front().window.size() * totals.columns}};
+    }
+    check_launch(launch_kernel(merge, size, {item.stream, item.chain}), job, item);
+    merge.keeps_totals = true;
+  } while (!left.empty());
+}
+
+template <class Body, class... Binders>
+void cuda_scalar_task(const task& job, const launch& item) {
+  shared_layout shared(0);
+  const scalar_kernel<Body, Binders...> kernel{{item.bindings, shared}, body_of<Body>(job)};
+  check_launch(launch_kernel(kernel, {1, 1}, {item.stream, item.chain}), job, item);
 }
 
 /// nvcc would read a long double as a double, so a task that has one stays on the CPU.
@@ -72,22 +166,45 @@ inline constexpr bool has_long_double<accumulator<T>> = has_long_double<T>;
 
 /// See detail/launch/compiler.hpp.
 struct cuda_compiler {
+  template <class... Binders>
+  static void attach_merges([[maybe_unused]] task& job) {
+    if constexpr (kernel_arguments<Binders...>::any_sums) {
+      using kernel = std::conditional_t<sizeof...(Binders) != 0, merge_kernel, void>;
+      job.merge_on_cuda = [] { return std::pair<launcher, int (*)()>(cuda_merge<kernel>, load_kernel<kernel>); };
+    }
+  }
+
   template <bool Grid, class Body, class... Binders>
   static void attach_for_each([[maybe_unused]] task& job) {
     static_assert(std::is_copy_constructible_v<Body>, "a body that runs on a GPU must be copyable");
     if constexpr (!(has_long_double<typename Binders::argument> || ...)) {
       job.on_cuda = cuda_for_each<Grid, Body, Binders...>;
-      job.load_kernel = load_kernel<for_each_kernel<Grid, Body, Binders...>>;
+      job.load_kernel =
+          load_kernel<for_each_kernel<Grid, Body, Binders...>, std::conditional_t<true, std::byte, Binders>...>;
     }
   }
 
   template <bool Grid, class T, class Op, class Body, class... Binders>
-  static void attach_reduce([[maybe_unused]] task& job) {
+  static void attach_reduce([[maybe_unused]] task& job, [[maybe_unused]] task& join) {
     static_assert(std::is_copy_constructible_v<Body> && std::is_copy_constructible_v<Op>,
                   "a body and an op that run on a GPU must be copyable");
     if constexpr (!(has_long_double<T> || ... || has_long_double<typename Binders::argument>)) {
       job.on_cuda = cuda_reduce<Grid, T, Op, Body, Binders...>;
       job.load_kernel = load_kernel<reduce_kernel<Grid, T, Op, Body, Binders...>>;
+      constexpr std::size_t largest_joined = 256;  // A thread keeps a value for each level of the tree.
+      if constexpr (sizeof(T) <= largest_joined) {
+        join.on_cuda = cuda_join<T, Op, Body>;
+        join.load_kernel = load_kernel<join_kernel<T, Op>>;
+      }
+    }
+  }
+
+  template <class Body, class... Binders>
+  static void attach_scalar_task([[maybe_unused]] task& job) {
+    static_assert(std::is_copy_constructible_v<Body>, "a body that runs on a GPU must be copyable");
+    if constexpr (!(has_long_double<typename Binders::argument> || ...)) {
+      job.on_cuda = cuda_scalar_task<Body, Binders...>;
+      job.load_kernel = load_kernel<scalar_kernel<Body, Binders...>>;
     }
   }
 };

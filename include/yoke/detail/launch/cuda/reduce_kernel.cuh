@@ -27,6 +27,21 @@ __device__ T rounded(T value, unsigned zero) {
   return value;
 }
 
+inline constexpr unsigned warp_threads = 32;
+
+/// The value of the thread that is `distance` further on in the warp. All of its threads call this.
+template <class T>
+__device__ void shuffle_down(const T& own, T& received, unsigned distance) {
+  constexpr std::size_t word_bytes = sizeof(unsigned);
+  for (std::size_t offset = 0; offset < sizeof(T); offset += word_bytes) {
+    const std::size_t bytes = sizeof(T) - offset < word_bytes ? sizeof(T) - offset : word_bytes;
+    unsigned word = 0;
+    memcpy(&word, reinterpret_cast<const unsigned char*>(&own) + offset, bytes);
+    word = __shfl_down_sync(~0U, word, distance);
+    memcpy(reinterpret_cast<unsigned char*>(&received) + offset, &word, bytes);
+  }
+}
+
 /// How a reduction's leaves are laid over blocks of reduction_lanes threads. Small leaves share a block.
 struct leaf_layout {
   range indices;
@@ -50,9 +65,10 @@ struct reduce_kernel {
   __device__ void operator()() const {
     arguments.clear_sums();
     const std::size_t per_block = blockDim.x >> layout.lane_bits;
-    for (std::size_t first = blockIdx.x * per_block; first < layout.leaves; first += gridDim.x * per_block) {
-      reduce_leaf(lane_of(first, threadIdx.x));
-    }
+    arguments.unpack([&](const auto&... each) {
+      for (std::size_t first = blockIdx.x * per_block; first < layout.leaves; first += gridDim.x * per_block)
+        reduce_leaf(lane_of(first, threadIdx.x), each...);
+    });
     arguments.flush_sums();
   }
 
@@ -74,22 +90,47 @@ struct reduce_kernel {
     return {leaf, lane, first_row, (rows_left < layout.leaf_rows ? rows_left : layout.leaf_rows) * walk.columns()};
   }
 
-  /// A thread ends by reading only its own lane, so the next leaf can start without a barrier.
-  __device__ void reduce_leaf(const leaf_lane& mine) const {
-    T* const lanes = reinterpret_cast<T*>(shared_memory()) + threadIdx.x;
-    if (mine.lane < mine.elements) lanes[0] = fold_lane(mine);
-    __syncthreads();
-    for (unsigned stride = (1U << layout.lane_bits) / 2; stride > 0; stride /= 2) {
-      if (mine.lane < stride && mine.lane + stride < mine.elements)
-        lanes[0] = static_cast<T>(op(lanes[0], lanes[stride]));
-      __syncthreads();
+  /// Small values cross a warp by shuffles, so that a leaf costs two barriers, or none if it has one warp.
+  static constexpr bool shuffles = sizeof(T) <= 32;
+
+  template <class... Arguments>
+  __device__ void reduce_leaf(const leaf_lane& mine, const Arguments&... each) const {
+    const unsigned lanes = 1U << layout.lane_bits;
+    constexpr unsigned most_joiners = shuffles ? warp_threads : 1;
+    const unsigned joiners = lanes < most_joiners ? lanes : most_joiners;
+    const unsigned filled = mine.elements < lanes ? static_cast<unsigned>(mine.elements) : lanes;
+    raw_values<T, 2> held;  // Its own, and its partner's.
+    memset(static_cast<void*>(held.at), 0, sizeof(T));
+    if (mine.lane < filled) held.at[0] = fold_lane(mine, each...);
+    if (lanes > joiners) join_in_shared_memory(held.at[0], mine.lane, filled, joiners);
+    if constexpr (shuffles) {
+      for (unsigned stride = joiners / 2; stride > 0; stride /= 2) {
+        shuffle_down(held.at[0], held.at[1], stride);
+        if (mine.lane < stride && mine.lane + stride < filled) held.at[0] = static_cast<T>(op(held.at[0], held.at[1]));
+      }
     }
-    if (mine.lane == 0 && mine.elements != 0) view<T>(leaf_values, false)[layout.first_leaf + mine.leaf] = lanes[0];
+    if (mine.lane == 0 && filled != 0) view<T>(leaf_values, false)[layout.first_leaf + mine.leaf] = held.at[0];
   }
 
-  [[nodiscard]] __device__ T fold_lane(const leaf_lane& mine) const {
+  /// The steps with a stride of at least `joiners`. Each of that many threads has all the lanes that meet in its own.
+  __device__ void join_in_shared_memory(T& own, unsigned lane, unsigned filled, unsigned joiners) const {
+    T* const values = reinterpret_cast<T*>(shared_memory()) + (threadIdx.x - lane);
+    if (lane < filled) values[lane] = own;
+    __syncthreads();
+    if (lane < joiners && lane < filled) {
+      for (unsigned stride = (1U << layout.lane_bits) / 2; stride >= joiners; stride /= 2) {
+        for (unsigned j = lane; j < stride && j + stride < filled; j += joiners)
+          values[j] = static_cast<T>(op(values[j], values[j + stride]));
+      }
+      own = values[lane];
+    }
+    __syncthreads();
+  }
+
+  template <class... Arguments>
+  [[nodiscard]] __device__ T fold_lane(const leaf_lane& mine, const Arguments&... each) const {
     element at = walk.start(mine.first_row, mine.lane);
-    T folded = value_at(at);
+    T folded = value_at(at, each...);
     const std::size_t others = (mine.elements - 1 - mine.lane) >> layout.lane_bits;
     // The order of the joins is fixed, but the loads need not wait for them.
 #ifdef __CUDA_ARCH__
@@ -97,13 +138,14 @@ struct reduce_kernel {
 #endif
     for (std::size_t i = 0; i < others; ++i) {
       walk.advance(at);
-      folded = static_cast<T>(op(folded, value_at(at)));
+      folded = static_cast<T>(op(folded, value_at(at, each...)));
     }
     return folded;
   }
 
-  [[nodiscard]] __device__ T value_at(element at) const {
-    return rounded(static_cast<T>(arguments.template call<Grid>(body, at.row, at.column)), zero);
+  template <class... Arguments>
+  [[nodiscard]] __device__ T value_at(element at, const Arguments&... each) const {
+    return rounded(static_cast<T>(call_body<Grid>(body, at.row, at.column, each...)), zero);
   }
 };
 

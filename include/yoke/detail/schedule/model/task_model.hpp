@@ -87,6 +87,11 @@ class task_model {
       samples_.push_back({{item.worker, item.indices, item.seconds * scale}, done.width});
   }
 
+  /// For a batch whose items were not timed apart.
+  void record_whole(std::size_t device, range indices, double seconds, std::size_t width) {
+    samples_.push_back({{device, indices, seconds}, width});
+  }
+
   void forget_epoch() { samples_.clear(); }
 
   /// Folds the epoch's samples into the map and the rates. Returns whether anything changed abruptly.

@@ -21,18 +21,21 @@ inline double own_link_seconds(link_use& last, const instruction& done, double s
   return std::clamp(now - other.heard_at, seconds * (bytes / (bytes + other.bytes)), seconds);
 }
 
+inline bool comes_in(const instruction& copy) { return copy.what == action::upload || copy.what == action::peer; }
+inline bool goes_out(const instruction& copy) { return copy.what == action::download || copy.what == action::peer; }
+
+inline void count_copies(device_table& table, const instruction& done, std::size_t times, double seconds) {
+  device_report& counters = table.devices[done.device].counters;
+  counters.copy_seconds += static_cast<double>(times) * seconds;
+  if (comes_in(done)) counters.bytes_in += times * done.bytes;
+  if (goes_out(done)) table.devices[done.source_device].counters.bytes_out += times * done.bytes;
+}
+
 inline void learn_from_copy(device_table& table, const instruction& done, double seconds, double now) {
   device_state& state = table.devices[done.device];
-  state.counters.copy_seconds += seconds;
-  if (done.what == action::upload || done.what == action::peer) {
-    state.counters.bytes_in += done.bytes;
-    seconds = own_link_seconds(state.last_in, done, seconds, now);
-  }
-  if (done.what == action::download || done.what == action::peer) {
-    device_state& source = table.devices[done.source_device];
-    source.counters.bytes_out += done.bytes;
-    seconds = own_link_seconds(source.last_out, done, seconds, now);
-  }
+  count_copies(table, done, 1, seconds);
+  if (comes_in(done)) seconds = own_link_seconds(state.last_in, done, seconds, now);
+  if (goes_out(done)) seconds = own_link_seconds(table.devices[done.source_device].last_out, done, seconds, now);
   const auto bytes = static_cast<double>(done.bytes);
   if (done.what == action::upload) state.link_in.observe(bytes, seconds);
   if (done.what == action::peer) state.link_from_peers.observe(bytes, seconds);

@@ -40,6 +40,7 @@ class balancer {
   /// `horizon` is the number of epochs over which a move may pay.
   std::optional<split_choice> retune(const cohort_epoch& last, double horizon) {
     if (!adapts() || last.seconds == 0 || !has_rates()) return std::nullopt;
+    epochs_seen_ = static_cast<long>(last.epochs);
     const bool settled = !std::exchange(has_just_moved_, false) && !last.abrupt;
     const char* const reason = last.abrupt ? "a speed has changed" : "the timings show a faster split";
     if (last.abrupt) {
@@ -47,9 +48,10 @@ class balancer {
       wait_ = pause_ = 0;
       if (!solo()) guard_.restart_window();
     }
-    if (settled && guard_.observe(last.seconds, seconds_alone(last.seconds, horizon))) {
-      return solo() ? propose(solo_splits(), "one device is faster alone")
-                    : propose(best_splits(), "sharing gets another try");
+    if (settled && last.is_typical && guard_.observe(last.seconds, seconds_alone(last.seconds, horizon), last.epochs)) {
+      if (!solo()) return propose(best_splits(), "sharing gets another try");
+      guard_.note_move(move_seconds(solo_splits()));
+      return propose(solo_splits(), "one device is faster alone");
     }
     if (solo()) return last.abrupt ? std::optional(propose(solo_splits(), reason)) : std::nullopt;
     if (settled && context_->rules().trim_by_pid && cohort_->one_stage) return trim_and_move(last, horizon, reason);
@@ -76,8 +78,10 @@ class balancer {
     const double doubtful_gain = tuning::balancer::uncertainty_margin * mean_of(&change_detector::uncertainty);
     const double band = fitted_ ? std::max(tuning::balancer::least_gain, doubtful_gain) : 0;
     const std::vector<split> present = present_splits();
-    uneven_epochs_ = looks_uneven(present, band) ? uneven_epochs_ + 1 : 0;
-    if (uneven_epochs_ == 0 || (!event && wait_-- > 0)) return std::nullopt;
+    uneven_epochs_ = looks_uneven(present, band) ? uneven_epochs_ + static_cast<double>(epochs_seen_) : 0;
+    if (uneven_epochs_ == 0) return std::nullopt;
+    if (!event) wait_ -= epochs_seen_;
+    if (!event && wait_ >= 0) return std::nullopt;
 
     std::vector<split> proposed = best_splits();
     const double before = makespan(present);
@@ -247,6 +251,7 @@ class balancer {
   bool has_just_moved_ = false;
   bool fitted_ = false;
   double uneven_epochs_ = 0;
+  long epochs_seen_ = 1;  // Since it was last asked.
   long pause_ = 0;
   long wait_ = 0;
 };

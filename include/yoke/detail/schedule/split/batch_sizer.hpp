@@ -22,25 +22,11 @@ class batch_sizer {
     const double weight = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
     const std::size_t suggested = from.border ? available.size() : suggest(id, device, available, longest);
     const std::size_t wanted = context_->chosen.item_size({device, group.size, available.size(), weight, suggested});
-    const std::size_t size = std::min(wanted, under_watchdog(id, device, available));
-    return with_remainder(id, available, std::max(round_down(size, group.grain), group.grain));
-  }
-
-  /// `size` indices of `available`, and the rest too if that is only a part of a grain.
-  [[nodiscard]] range with_remainder(std::size_t id, range available, std::size_t size) const {
-    const bool takes_all = size >= available.size() || available.size() - size < context_->group(id).grain;
-    return takes_all ? available : range{available.begin, available.begin + size};
+    const std::size_t size = std::min(wanted, context_->under_watchdog(id, device, available));
+    return context_->with_remainder(id, available, std::max(round_down(size, group.grain), group.grain));
   }
 
  private:
-  [[nodiscard]] std::size_t under_watchdog(std::size_t id, std::size_t device, range available) const {
-    const double limit = context_->device(device).traits.max_item_seconds;
-    const task_model& model = context_->model(id);
-    if (is_forever(limit)) return available.size();
-    if (!model.on[device].has_rate()) return std::max<std::size_t>(model.on[device].largest * tuning::batch::growth, 1);
-    return model.map.indices_for(available, limit / 2 / model.rate_now(context_->table(), device));
-  }
-
   [[nodiscard]] bool has_rivals(std::size_t id) const {
     return context_->rules().steal && context_->group(id).pinned.empty() &&
            std::ranges::count(context_->layout.allowed[id], true) > 1;

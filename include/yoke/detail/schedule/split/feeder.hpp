@@ -82,7 +82,7 @@ class feeder {
   [[nodiscard]] std::optional<batch_choice> halved(const batch_choice& whole) const {
     const std::size_t grain = context_->group(whole.task).grain;
     const std::size_t size = std::max(round_down(whole.indices.size() / 2, grain), grain);
-    const range half = sizer_.with_remainder(whole.task, whole.indices, size);
+    const range half = context_->with_remainder(whole.task, whole.indices, size);
     if (half == whole.indices) return std::nullopt;
     return describe(whole.task, whole.device, whole.queue, whole.source, half);
   }
@@ -101,7 +101,7 @@ class feeder {
     if (moved.to == unfit.device || !context_->group(id).pinned.empty()) return std::nullopt;
     const std::size_t end = unfit.source.indices.end;
     while (moved.indices.end < end) {  // Its neighbours are likely to be as large.
-      const range next = sizer_.with_remainder(id, {moved.indices.end, end}, context_->group(id).grain);
+      const range next = context_->with_remainder(id, {moved.indices.end, end}, context_->group(id).grain);
       if (static_cast<double>(footprint_bytes(context_->job(id), next)) <= budget(unfit.device)) break;
       moved.indices.end = next.end;
     }
@@ -153,7 +153,7 @@ class feeder {
                                      double longest) const {
     const std::size_t grain = context_->group(id).grain;
     const auto can_issue = [&](range part) { return epoch_->can_issue(id, part); };
-    if (!can_issue(sizer_.with_remainder(id, from.indices, grain))) return {};
+    if (!can_issue(context_->with_remainder(id, from.indices, grain))) return {};
     range indices = longest_prefix(sizer_.cut(id, device, from, longest), grain, can_issue);
     const device_state& state = context_->device(device);
     if (state.has_memory()) {
@@ -162,7 +162,7 @@ class feeder {
       };
       if (!leaves_room(indices)) indices = longest_prefix(indices, grain, leaves_room);
     }
-    indices = sizer_.with_remainder(id, from.indices, std::max(indices.size(), grain));
+    indices = context_->with_remainder(id, from.indices, std::max(indices.size(), grain));
     return can_issue(indices) ? indices : range{};
   }
 

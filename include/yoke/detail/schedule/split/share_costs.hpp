@@ -54,8 +54,8 @@ class share_costs {
       if (state.has_memory()) add_traffic(group, id, share, streamed, in, out);
     }
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
-    const double seconds =
-        context_->table().comparable_latency(device) + fixed + context_->combined_seconds(device, compute, copy);
+    const double latency = context_->is_replaying ? 0 : context_->table().comparable_latency(device);
+    const double seconds = latency + fixed + context_->combined_seconds(device, compute, copy);
     if (streamed == 0) return seconds;
     // Streamed batches are small, and each makes trips through the dispatcher: to be issued, saved and freed.
     const double batch_bytes =
