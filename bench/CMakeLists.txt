@@ -46,6 +46,7 @@ target_sources(yoke-bench PRIVATE simulate/simulate.cpp dag/dag_command.cpp devi
                                   simulated_workloads/workloads_command.cpp)
 target_sources(yoke-bench PRIVATE overhead/overhead_command.cpp overhead/scale_command.cpp overhead/tbb.cpp
                                   overhead/yoke.cpp)
+target_sources(yoke-bench PRIVATE replay/replay_command.cpp replay/cg_yoke.cpp)
 add_subdirectory(report)
 add_subdirectory(train)
 
@@ -68,7 +69,7 @@ function(yoke_add_peer name library)
   add_library(yoke_bench_${lower} STATIC paced/${lower}.cpp ${ARGN})
   target_link_libraries(yoke_bench_${lower} PRIVATE yoke_bench_support ${library} yoke_warnings)
   target_link_libraries(yoke-bench PRIVATE yoke_bench_${lower})
-  set_property(SOURCE paced/paced_command.cpp overhead/overhead_command.cpp
+  set_property(SOURCE paced/paced_command.cpp overhead/overhead_command.cpp replay/replay_command.cpp
                APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_${upper})
 endfunction()
 
@@ -79,7 +80,7 @@ if(YOKE_BENCH_PEERS)
   if(PKG_CONFIG_FOUND)
     pkg_search_module(StarPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
   endif()
-  yoke_add_peer(OpenMP OpenMP::OpenMP_CXX)
+  yoke_add_peer(OpenMP OpenMP::OpenMP_CXX replay/cg_openmp.cpp)
   yoke_add_peer(Taskflow Taskflow::Taskflow overhead/taskflow.cpp)
   yoke_add_peer(StarPU PkgConfig::StarPU)
 endif()

@@ -25,6 +25,7 @@ void add_commands(CLI::App& app) {
   add_paced_command(app);
   add_dag_command(app);
   add_cpu_command(app);
+  add_replay_command(app);
   add_overhead_command(app);
   add_scale_command(app);
   add_algorithms_command(app);

@@ -13,6 +13,7 @@
 #include "overhead/scale_command.hpp"
 #include "paced/paced_command.hpp"
 #include "paced/paced_loop.hpp"
+#include "replay/replay_command.hpp"
 #include "simulate/simulate.hpp"
 #include "train/train_command.hpp"
 
@@ -83,6 +84,23 @@ inline void add_cpu_command(CLI::App& app) {
   add_count(command, "--side", options->side, "Of the Mandelbrot picture", 1, 32'768);
   add_count(command, "--repetitions", options->repetitions, "For each side", 1, most_repeats);
   command.callback([options] { run_cpu(*options); });
+}
+
+inline void add_replay_command(CLI::App& app) {
+  const auto options = std::make_shared<replay_options>();
+  CLI::App& command =
+      add_command(app, "replay", "Time short steps on two threads, beside hand-written ones and OpenMP", options->json);
+  command.add_option("--steps-us", options->steps_us, "The lengths of a sweep")
+      ->delimiter(',')
+      ->check(CLI::Range(0.01, 1e5))
+      ->capture_default_str();
+  command.add_option("--sides", options->sides, "Of CG's grids")
+      ->delimiter(',')
+      ->check(CLI::Range(16, 8192))
+      ->capture_default_str();
+  add_count(command, "--milliseconds", options->milliseconds, "About how long a repetition takes", 1, 10'000);
+  add_count(command, "--repetitions", options->repetitions, "For each side", 1, most_repeats);
+  command.callback([options] { run_replay(*options); });
 }
 
 inline void add_overhead_command(CLI::App& app) {

@@ -58,7 +58,7 @@ struct redirect {
 };
 
 struct keep {
-  void operator()(wide_sum value, view<wide_sum> kept) const { kept[0] = value; }
+  YOKE_HD void operator()(wide_sum value, view<wide_sum> kept) const { kept[0] = value; }
 };
 
 struct with_next_start {
@@ -141,7 +141,7 @@ class job final : public workload {
     const auto new_norm =
         tasks.reduce("norm", rows_, wide_sum{}, add_wide{}, read(residual_), read(residual_), product{});
     tasks.for_each("redirect", rows_, read(new_norm), read(norm_), read(residual_), update(direction_), redirect{});
-    tasks.host_task("keep", read(new_norm), overwrite(norm_), keep{});
+    tasks.scalar_task("keep", read(new_norm), overwrite(norm_), keep{});
   }
 
   void restart() const override {

@@ -57,6 +57,7 @@ yoke_add_command_test(demo.alone PROGRAM yoke-bench-demo RUN demo --size 2000 --
                       EXPECT "\n3  .*Both equal the serial result")
 yoke_add_command_test(demo.alone.refuses PROGRAM yoke-bench-demo RUN demo "${odd_name}" STATUS 2
                       EXPECT "\\.mtx: not an IDX file")
+yoke_add_command_test(replay RUN replay --steps-us 200 --sides 32 --milliseconds 15 --repetitions 2 EXPECT "sweeps of 200.0 us +[0-9]")
 yoke_add_command_test(cpu RUN cpu --elements 100003 --side 64 --repetitions 2 --json FIELD loops 0 bytes_copied EXPECT "^0$")
 yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 --repetitions 2 --json
                       FIELD algorithms 8 against EXPECT "^parallel_sort$")
