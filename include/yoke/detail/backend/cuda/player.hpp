@@ -79,8 +79,7 @@ class cuda_player final : public step_player {
       stream.put(step.what, std::ref(await_source));
       stream.lane().reuse_scratch();
     }
-    if (has_timer && !health_.succeeded(cudaEventRecord(timers_[timed_ - 1].events.end.get(), stream.handle())))
-      --timed_;
+    if (has_timer && health_.succeeded(cudaEventRecord(timers_[timed_].events.end.get(), stream.handle()))) ++timed_;
   }
 
   bool work_as_graph(const recording& script, std::span<const replay_op> ops) noexcept override {
@@ -190,7 +189,6 @@ class cuda_player final : public step_player {
     }
     if (!health_.succeeded(cudaEventRecord(next.events.start.get(), stream.handle()))) return false;
     next.result = &result;
-    ++timed_;
     return true;
   }
 
