@@ -37,7 +37,7 @@ std::size_t settle(replay_governor& governor, double pass_seconds) {
   return passes;
 }
 
-struct no_work {
+struct costless_body {
   template <class... Arguments>
   double operator()(const Arguments&... /*unused*/) const {
     return 0;
@@ -49,9 +49,9 @@ yoke::graph sweeps() {
   const yoke::buffer<float> u(4096, 64);
   const yoke::buffer<float> v(4096, 64);
   yoke::graph graph;
-  graph.for_each("step", 4096, yoke::read(u, yoke::halo(1)), yoke::overwrite(v), no_work{});
-  graph.for_each("step", 4096, yoke::read(v, yoke::halo(1)), yoke::overwrite(u), no_work{});
-  graph.reduce("step", 4096, 0.0, std::plus<>{}, yoke::read(u), no_work{});
+  graph.for_each("step", 4096, yoke::read(u, yoke::halo(1)), yoke::overwrite(v), costless_body{});
+  graph.for_each("step", 4096, yoke::read(v, yoke::halo(1)), yoke::overwrite(u), costless_body{});
+  graph.reduce("step", 4096, 0.0, std::plus<>{}, yoke::read(u), costless_body{});
   return graph;
 }
 
@@ -132,7 +132,7 @@ TEST_CASE("sums that the CPU adds for a GPU are replayed too") {
   yoke::graph graph;
   graph.task("add", yoke::accumulate(sums), [](yoke::host_chunk /*chunk*/, yoke::accumulator<double> /*to*/) {})
       .only_on({1});
-  graph.for_each("use", 100, yoke::read(sums, yoke::whole), no_work{}).only_on({0});
+  graph.for_each("use", 100, yoke::read(sums, yoke::whole), costless_body{}).only_on({0});
   yoke::simulator host({.gpus = {{}}, .cpu_speed = 1});
   host.run(graph, 10);
   CHECK(host.run(graph, 100).replayed_epochs() == 100);
@@ -141,7 +141,7 @@ TEST_CASE("sums that the CPU adds for a GPU are replayed too") {
 TEST_CASE("a GPU's epoch is timed anew when the host has changed its input") {
   const yoke::scalar<int> amount;
   yoke::graph graph;
-  graph.for_each("work", 100, yoke::read(amount), no_work{});
+  graph.for_each("work", 100, yoke::read(amount), costless_body{});
   yoke::simulator host({.gpus = {{}}});
   host.cost("work", 100e-6);
   host.run(graph, 500);
