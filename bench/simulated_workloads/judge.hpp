@@ -13,6 +13,8 @@
 
 namespace workloads {
 
+constexpr double kernel_start = 3e-6;
+
 enum class calls : std::uint8_t { one_run, run_in_a_loop, run_until };
 
 struct test_case {
@@ -30,34 +32,50 @@ struct cold_and_warm {
   double warm = 0;
 };
 
-inline cold_and_warm simulate(const test_case& of, const std::optional<by_hand>& hand) {
-  program p(hand);
-  of.build(p);
-  yoke::simulated_host listed = of.host;
-  if (!hand) std::ranges::reverse(listed.gpus);  // Only the expert knows which is best.
-  yoke::simulator host(listed);
-  for (const auto& [name, seconds] : p.costs) host.cost(name, seconds);
-  const auto run = [&] {
+/// One case on a new simulator.
+class trial {
+ public:
+  program source;
+  yoke::simulator host;
+
+  trial(const test_case& of, const std::optional<by_hand>& hand) : source(hand), host(listed(of.host, hand)), of_(&of) {
+    of.build(source);
+    for (const auto& [name, seconds] : source.costs) host.cost(name, seconds);
+  }
+
+  /// Returns the time that the case's epochs take.
+  double run() {
     std::size_t done = 0;
     const auto finished = [&] {
-      if (!p.sums.empty()) (void)p.sums.back().get();
-      if (p.between_epochs) p.between_epochs();
-      return ++done == of.epochs;
+      if (!source.sums.empty()) (void)source.sums.back().get();
+      if (source.between_epochs) source.between_epochs();
+      return ++done == of_->epochs;
     };
-    if (of.how == calls::one_run) return host.run(p.graph, of.epochs).seconds();
-    if (of.how == calls::run_until) return host.run_until(p.graph, finished).seconds();
-    double seconds = host.run(p.graph).seconds();
-    while (!finished()) seconds += host.run(p.graph).seconds();
+    if (of_->how == calls::one_run) return host.run(source.graph, of_->epochs).seconds();
+    if (of_->how == calls::run_until) return host.run_until(source.graph, finished).seconds();
+    double seconds = host.run(source.graph).seconds();
+    while (!finished()) seconds += host.run(source.graph).seconds();
     return seconds;
-  };
-  const double cold = run();
-  return {cold, run()};
-}
+  }
+
+  cold_and_warm run_twice() {
+    const double cold = run();
+    return {cold, run()};
+  }
+
+ private:
+  /// Only the expert knows which GPU is best.
+  static yoke::simulated_host listed(yoke::simulated_host machine, const std::optional<by_hand>& hand) {
+    if (!hand) std::ranges::reverse(machine.gpus);
+    return machine;
+  }
+
+  const test_case* of_;
+};
 
 /// Arithmetic alone: one stream, inputs uploaded first, and a wait in each epoch if the host looks at it.
 /// Nothing when the program does not fit on that GPU.
 inline std::optional<cold_and_warm> plain_cuda(const test_case& of, const program& p) {
-  constexpr double kernel_start = 3e-6;
   constexpr double round_trip = 17.5e-6;  // A call, the time until it starts, and the time until its end is known.
   const yoke::simulated_gpu& gpu = of.host.gpus.front();
   if (p.bytes > static_cast<double>(gpu.memory_bytes)) return std::nullopt;
@@ -84,14 +102,17 @@ inline cold_and_warm best_by_hand(const test_case& of, const program& p) {
   const std::vector<double> all = true_speeds(of.host);
   std::vector<double> speeds(all.size());
   speeds[0] = all[0];
-  const cold_and_warm alone = simulate(of, by_hand{speeds});
+  const cold_and_warm alone = trial(of, by_hand{speeds}).run_twice();
   cold_and_warm best = alone;
   for (std::size_t added = 1; added < all.size(); ++added) {
     speeds[added] = all[added];
     for (const double threshold : {0.0, 2e-6, 1e-5, 4e-5}) {
       if (threshold > 0 && (threshold <= least->second || threshold > most->second)) continue;
-      const cold_and_warm tried = simulate(of, by_hand{speeds, threshold});
-      if (tried.cold <= alone.cold && tried.cold + tried.warm < best.cold + best.warm) best = tried;
+      trial tried(of, by_hand{speeds, threshold});
+      const double cold = tried.run();
+      if (cold > alone.cold) continue;
+      const double warm = tried.run();
+      if (cold + warm < best.cold + best.warm) best = {cold, warm};
     }
   }
   return best;

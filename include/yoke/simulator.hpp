@@ -7,6 +7,7 @@
 #include <yoke/report.hpp>
 #include <yoke/simulated_host.hpp>
 
+#include <cstdint>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -59,6 +60,17 @@ class simulator {
 
   std::shared_ptr<detail::graph_simulation> state_;
 };
+
+namespace detail {
+
+// For yoke's own benchmarks and tests.
+
+/// Each duration that the scheduler is told then has an error, of that relative standard deviation.
+void add_timer_noise(simulator& host, double deviation, std::uint64_t seed);
+/// The scheduler is not told.
+void change_speed(simulator& host, std::size_t device, double speed);
+
+}  // namespace detail
 
 }  // namespace yoke
 

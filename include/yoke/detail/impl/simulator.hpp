@@ -5,6 +5,7 @@
 #include <yoke/error.hpp>
 #include <yoke/simulator.hpp>
 
+#include <cstdint>
 #include <cstddef>
 #include <memory>
 #include <stop_token>
@@ -40,6 +41,14 @@ YOKE_DETAIL_IMPL report simulator::run(const graph& tasks, std::size_t epochs, s
 
 YOKE_DETAIL_IMPL report simulator::run_now(const graph& tasks, const detail::run_request& request) const {
   return state().run(*detail::handles::state(tasks), request);
+}
+
+YOKE_DETAIL_IMPL void detail::add_timer_noise(simulator& host, double deviation, std::uint64_t seed) {
+  handles::state(host)->set_noise({deviation, seed});
+}
+
+YOKE_DETAIL_IMPL void detail::change_speed(simulator& host, std::size_t device, double speed) {
+  handles::state(host)->set_speed(device, speed);
 }
 
 }  // namespace yoke

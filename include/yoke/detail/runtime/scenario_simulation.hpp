@@ -34,6 +34,7 @@ class scenario_simulation {
             tell_dispatcher(), false, truth_.peer_bytes_per_second > 0,
             [this, harsh](event_queue& events) { return std::make_unique<scenario_host>(hardware_, events, harsh); }),
         session_(context_.driver().session_for(graph_, policy, learnt_)) {
+    context_.noise = {harsh.noise, harsh.seed};
     for (const scenario_buffer& each : truth_.buffers) {
       const host_block no_bytes{simulated_address(), 0, std::make_shared<char>(), nullptr};
       buffers_.push_back(std::make_shared<shared_storage>(shape{truth_.size, 1}, each.row_bytes, no_bytes, false));

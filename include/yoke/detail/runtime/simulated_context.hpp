@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/backend/simulated/timer_noise.hpp>
 #include <yoke/detail/backend/simulated/backend.hpp>
 #include <yoke/detail/backend/simulated/event_queue.hpp>
 #include <yoke/detail/backend/simulated/host_model.hpp>
@@ -28,6 +29,7 @@ class simulated_context {
   std::function<void(const dispatcher&)> on_begin;
   /// Sees every command as it completes, and may change what the dispatcher is told.
   std::function<void(simulated_completion&)> on_completion;
+  timer_noise noise;
 
   /// `told` is what the dispatcher is told of each device.
   simulated_context(const std::vector<device_traits>& told, bool has_stand_in, bool has_peer_links,
@@ -121,6 +123,9 @@ class simulated_context {
     const double began = now();
     if (host_) simulate([&] { guarded([&] { host_->play(window); }); });
     if (!host_) window.failure = failure_;
+    for (std::size_t step = 0; step < window.outcomes.size(); ++step) {
+      if (window.is_timed || !window.script->steps[step].on_gpu) noise.add_to(window.outcomes[step]);
+    }
     driver_.end_window(window, now() - began);
   }
 
@@ -144,6 +149,7 @@ class simulated_context {
   std::optional<simulated_completion> await_completion() {
     const double alarm = began_ + driver_.schedule().wake_at();
     std::optional<simulated_completion> next = host_->next_completion(alarm);
+    if (next) noise.add_to(next->reported);
     if (next && on_completion) on_completion(*next);
     if (next) return next;
     if (is_forever(alarm)) throw error("the simulated devices have stalled; this is a fault in yoke");

@@ -5,10 +5,8 @@
 #include <yoke/detail/instruction/gpu_streams.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <memory>
-#include <random>
 
 namespace yoke::detail {
 
@@ -16,7 +14,7 @@ namespace yoke::detail {
 class scenario_host final : public host_model {
  public:
   scenario_host(const simulated_hardware& truth, event_queue& queue, const harshness& harsh)
-      : host_model(truth, queue), truth_(&truth), harsh_(harsh), random_(harsh.seed) {}
+      : host_model(truth, queue), truth_(&truth), harsh_(harsh) {}
 
   /// A scenario's device has one stream for all copies in.
   static std::size_t stream_of(const instruction& step) {
@@ -38,23 +36,11 @@ class scenario_host final : public host_model {
   }
 
   void ended(simulated_operation& done) override {
-    events.at(done.end + latency_of(done) + harsh_.completion_seconds, [this, &done] {
-      constexpr double least_error = -0.9;  // A duration stays positive.
-      const double error = harsh_.noise > 0 ? std::max(harsh_.noise * normal(), least_error) : 0;
-      hear_of(done, done.start, done.end + (done.end - done.start) * error);
-    });
-  }
-
-  /// The standard distributions differ between libraries, and a sum of twelve uniform numbers does not.
-  double normal() {
-    double sum = -6;
-    for (int i = 0; i < 12; ++i) sum += std::ldexp(static_cast<double>(random_() >> 11U), -53);
-    return sum;
+    events.at(done.end + latency_of(done) + harsh_.completion_seconds, [this, &done] { hear_of(done, done.start, done.end); });
   }
 
   const simulated_hardware* truth_;
   harshness harsh_;
-  std::mt19937_64 random_;
   double submitter_free_at_ = 0;
 };
 
