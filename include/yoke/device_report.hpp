@@ -19,6 +19,9 @@ enum class idle_reason : std::uint8_t {
   no_weight,     ///< In the policy.
   faster_alone,  ///< Another device is.
   no_gain,
+  costly_move,      ///< It would make an epoch faster, but too few are to come to repay its data.
+  costly_exchange,  ///< In every epoch.
+  measured_slower,  ///< With it, whatever the forecast.
 };
 
 /// Zero means unknown, or none.

@@ -61,7 +61,7 @@ struct scene {
   schedule_context context{table, policy, graph, [](const task&, std::size_t) { return std::string(); }, learnt};
   share_costs costs{context};
   epoch_state epoch{context};
-  forecast outlooks{context, epoch};
+  device_outlooks outlooks{context, epoch};
   snapshot state{&context, &epoch, &outlooks};
 
   scene(yoke::graph tasks, const std::vector<device_traits>& devices) : source(std::move(tasks)), table(devices) {}

@@ -15,6 +15,9 @@ class cost_line {
   [[nodiscard]] bool separated() const { return separated_; }
   [[nodiscard]] double fixed() const { return fixed_; }
   [[nodiscard]] double rate() const { return known() ? net(seconds_, count_) / work_ : 0; }
+  /// Of the recent large samples.
+  [[nodiscard]] double mean_work() const { return work_ / count_; }
+  [[nodiscard]] double mean_seconds() const { return seconds_ / count_; }
   [[nodiscard]] double operator()(double work) const { return fixed_ + rate() * work; }
 
   /// What is left of the time of some samples without their fixed cost. Never nothing: that would be infinite speed.
@@ -52,10 +55,9 @@ class cost_line {
 
  private:
   void fit_fixed() {
-    const double mean_work = work_ / count_;
-    if (mean_work >= 2 * small_work_) {
+    if (mean_work() >= 2 * small_work_) {
       separated_ = true;
-      const double slope = std::max(0.0, (seconds_ / count_ - small_seconds_) / (mean_work - small_work_));
+      const double slope = std::max(0.0, (mean_seconds() - small_seconds_) / (mean_work() - small_work_));
       fixed_ = std::max(0.0, small_seconds_ - slope * small_work_);
     }
     fixed_ = std::min({fixed_, least_seconds_, most_fixed_});

@@ -18,10 +18,11 @@ namespace yoke::detail {
 /// errors, and fades with each epoch.
 class duration_guesser {
  public:
-  /// Zero marks a gap. `speeds` are first guesses, one for each device.
+  /// Zero marks a gap. `speeds` are first guesses, one for each device, and so are `first_guesses`, for each task on the
+  /// fastest.
   static void fill(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds,
-                   std::size_t epochs) {
-    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess(epochs);
+                   std::span<const float> first_guesses, std::size_t epochs) {
+    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess(first_guesses, epochs);
   }
 
  private:
@@ -36,17 +37,35 @@ class duration_guesser {
   duration_guesser(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds)
       : seconds_(seconds), kinds_(kinds), devices_(speeds.size()) {
     for (const double speed : speeds) by_device_.push_back({-std::log(speed)});
-    for (std::size_t task = 0; task < kinds.size(); ++task) {
-      if (std::ranges::count_if(row(task), [](float each) { return each > 0; }) > 1) paired_.push_back(task);
+    average_kinds();
+    std::vector<bool> has_pair(typical_.size() / devices_);
+    for (std::size_t task = 0; task < kinds.size() + has_pair.size(); ++task) {
+      if (has_pair[kind_of(task)] && task >= kinds.size()) continue;
+      if (std::ranges::count_if(row(task), [](float each) { return each > 0; }) < 2) continue;
+      paired_.push_back(task);
+      has_pair[kind_of(task)] = true;
     }
     fit(by_device_, [](std::size_t /*task*/) { return 0; });
     if (paired_.empty()) return;
     for (std::size_t kind = std::ranges::max(kinds) + 1; kind-- > 0;)
       by_kind_.insert(by_kind_.end(), by_device_.begin(), by_device_.end());
-    fit(by_kind_, [&](std::size_t task) { return kinds_[task]; });
+    fit(by_kind_, [&](std::size_t task) { return kind_of(task); });
   }
 
-  [[nodiscard]] std::span<float> row(std::size_t task) const { return seconds_.subspan(task * devices_, devices_); }
+  // After the tasks comes a typical one of each kind, which compares devices until a real one has run on two.
+  [[nodiscard]] std::size_t kind_of(std::size_t task) const { return task < kinds_.size() ? kinds_[task] : task - kinds_.size(); }
+  [[nodiscard]] std::span<const float> row(std::size_t task) const {
+    return task < kinds_.size() ? seconds_.subspan(task * devices_, devices_) : std::span(typical_).subspan(kind_of(task) * devices_, devices_);
+  }
+
+  void average_kinds() {
+    typical_.resize((std::ranges::max(kinds_) + 1) * devices_);
+    std::vector<float> counts(typical_.size());
+    for (std::size_t cell = 0; cell < seconds_.size(); ++cell) {
+      const std::size_t own = kinds_[cell / devices_] * devices_ + cell % devices_;
+      if (seconds_[cell] > 0) typical_[own] += (seconds_[cell] - typical_[own]) / ++counts[own];
+    }
+  }
 
   [[nodiscard]] std::optional<double> size_of(std::size_t task, const factor* factors) const {
     double total = 0;
@@ -89,20 +108,22 @@ class duration_guesser {
     return spread + tuning::durations::untried_bonus * std::pow(few / std::max(known.pairs, few), 2);
   }
 
-  void guess(std::size_t epochs) const {
+  void guess(std::span<const float> first_guesses, std::size_t epochs) const {
+    const double fastest = std::ranges::min(by_device_, {}, &factor::level).level;
     const double exploration = tuning::durations::exploration /
                                (1 + std::pow(static_cast<double>(epochs) / tuning::durations::exploration_epochs, 2));
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
-      const std::optional<double> size = size_of(task, own);
+      const std::size_t typical = kinds_.size() + kinds_[task];
+      const std::optional<double> own_size = size_of(task, own);
+      const std::optional<double> size = own_size ? own_size : size_of(typical, own);
       for (std::size_t device = 0; device < devices_; ++device) {
         if (row(task)[device] > 0) continue;
-        const double exploration_bonus =
-            own[device].pairs > 0 && !by_kind_.empty()
-                ? uncertainty(own[device], 1, exploration)
-                : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device, exploration);
-        row(task)[device] = static_cast<float>(size ? std::exp(*size + own[device].level - exploration_bonus)
-                                                    : tuning::durations::first_guess);
+        double bonus = own[device].pairs > 0 && !by_kind_.empty()
+                           ? uncertainty(own[device], 1, exploration)
+                           : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device, exploration);
+        if (row(typical)[device] > 0 && own[device].squared_error < tuning::durations::no_error * own[device].weight + 1e-30) bonus = 0;
+        seconds_[task * devices_ + device] = static_cast<float>(size ? std::exp(*size + own[device].level - bonus) : first_guesses[task] * std::exp(own[device].level - fastest));
       }
     }
   }
@@ -110,6 +131,7 @@ class duration_guesser {
   std::span<float> seconds_;
   std::span<const std::size_t> kinds_;
   std::size_t devices_;
+  std::vector<float> typical_;  // The mean of the timings, by kind and then device.
   std::vector<std::size_t> paired_;
   std::vector<factor> by_device_;
   std::vector<factor> by_kind_;  // Then by device.

@@ -23,11 +23,14 @@ class link_model {
       seconds = std::min(seconds, tuning::link::rate_showing_seconds);
     line_.observe(bytes, seconds);
     longest_ = std::max(longest_, seconds);
-    has_rate_ = has_rate_ || seconds > tuning::link::rate_showing_seconds;
+    has_rate_ = has_rate_ || seconds > tuning::link::rate_showing_seconds || bytes >= tuning::link::enough_bytes;
   }
 
   [[nodiscard]] bool has_rate() const { return has_rate_; }
   [[nodiscard]] double fixed() const { return line_.fixed(); }
+
+  /// Going by the copies so far, of which there is one.
+  [[nodiscard]] double bytes_to_show_rate() const { return tuning::link::rate_showing_seconds / line_.rate(); }
 
   /// For so many bytes. `alike` is the link that is likeliest to have the same rate.
   [[nodiscard]] double seconds(double bytes, const link_model& alike) const {

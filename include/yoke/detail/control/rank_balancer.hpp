@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/control/change_detector.hpp>
 #include <yoke/detail/control/imbalance_trim.hpp>
 #include <yoke/detail/control/split.hpp>
@@ -48,7 +49,7 @@ class rank_balancer {
     const double now = makespan(last.shares) * seen.unit;
     const double gain = now - makespan(proposed) * seen.unit;
     const double band = std::max(tuning::ranks::least_gain,
-                                 tuning::balancer::uncertainty_margin * mean_of(&change_detector::uncertainty));
+                                 tuning::planner::uncertainty_margin * mean_of(&change_detector::uncertainty));
     if (gain > band * now && gain * last.horizon > price(last, proposed)) return step_towards(last, proposed);
     if (stepped) trim_.restore(before);
     return probe(last, seen.unit);

@@ -30,10 +30,8 @@ class replay_governor {
   /// What a replayed pass is likely to take.
   [[nodiscard]] double pass_seconds() const { return windows_ > 0 ? sampled_seconds_ : dynamic_seconds(); }
 
-  /// Whether a replayed pass of that length is slower than the dynamic path.
-  [[nodiscard]] bool loses(double seconds) const {
-    return !ignores_times_ && seconds > tuning::replay::losing_ratio * dynamic_seconds();
-  }
+  /// The last window was slower than the dynamic path.
+  [[nodiscard]] bool is_losing() const { return losses_ > 0; }
 
   /// `explored`: the pass has tried something out, so the placement may not be final.
   void observe_dynamic(double seconds, bool explored) {
@@ -54,9 +52,6 @@ class replay_governor {
     return std::min(static_cast<std::size_t>(fitting), until_sample_);
   }
 
-  /// From the last sample to the next.
-  [[nodiscard]] std::size_t sample_gap() const { return gap_; }
-
   /// Whether a window of that many passes ends in a sample.
   [[nodiscard]] bool samples(std::size_t passes) const { return passes >= until_sample_; }
 
@@ -67,7 +62,7 @@ class replay_governor {
     dynamic_streak_ = 0;
     samples(passes) ? note_sample(each) : watch_for_drift(passes, each);
     if (ignores_times_) return;
-    losses_ = windows_ > tuning::replay::unjudged_windows && loses(each) ? losses_ + 1 : 0;
+    losses_ = windows_ > tuning::replay::unjudged_windows && each > tuning::replay::losing_ratio * dynamic_seconds() ? losses_ + 1 : 0;
     replayed_seconds_ += seconds;
     if (windows_ == tuning::replay::short_stint) next_wait_ = tuning::replay::settling_passes;
     if (losses_ == tuning::replay::losing_windows) {

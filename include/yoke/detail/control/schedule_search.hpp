@@ -1,10 +1,13 @@
 #pragma once
 
+#include <yoke/detail/control/pipeline_stages.hpp>
 #include <yoke/detail/control/list_schedule.hpp>
 #include <yoke/detail/control/task_network.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/util/finite.hpp>
 
+#include <span>
+#include <set>
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -18,6 +21,8 @@ namespace yoke::detail {
 
 /// Looks for ever shorter schedules. The first takes the longest path first; later ones vary the tasks' weights in
 /// those paths at random, and build on whatever did best.
+///
+/// Each task alone cannot see what the whole saves, so whole placements are tried too: one device, and pipelines.
 class schedule_search {
  public:
   [[nodiscard]] const list_schedule& best() const { return best_; }
@@ -31,17 +36,11 @@ class schedule_search {
     if (!first) best_.retime(network);
     if (is_forever(before) || std::abs(best_.seconds - before) >= tuning::search::fresh_start * before) fruitless_ = 0;
 
-    bool changed = false;
+    has_changed_ = false;
+    if (is_forever(before) || fruitless_ == 0 || !network.residents.empty()) try_whole_placements(network);
     const auto attempt = [&](const variation& tried) {
       trial_.fill(network, priority_order(network, tried), tried.load_penalty);
-      const double seconds = trial_.seconds;
-      ++fruitless_;
-      if (seconds < best_.seconds * (1 - tuning::search::least_gain)) {
-        std::swap(best_, trial_);
-        changed = true;
-        fruitless_ = 0;
-      }
-      return seconds;
+      return keep_if_better(network);
     };
     const variation plain{std::vector<float>(network.tasks(), 1), 0};
     double reached = attempt(plain);
@@ -55,14 +54,97 @@ class schedule_search {
       reached = seconds;
       best_variation_ = std::move(next);
     }
-    return changed;
+    return has_changed_;
   }
+
+  /// An epoch on the device that is fastest alone, as of the last search. The device is nowhere if none can run it.
+  [[nodiscard]] std::pair<std::uint32_t, double> alone() const { return alone_; }
 
  private:
   struct variation {
     std::vector<float> weights;
     double load_penalty = 0;
   };
+
+  /// Returns the trial's price.
+  double keep_if_better(const task_network& network) {
+    const double price = trial_.price(network);
+    ++fruitless_;
+    if (price < best_.price(network) * (1 - tuning::search::least_gain)) {
+      std::swap(best_, trial_);
+      has_changed_ = true;
+      fruitless_ = 0;
+    }
+    return price;
+  }
+
+  /// These take the tasks in the order that they were added, which lets each pass through a pipeline before the next.
+  void try_whole_placements(const task_network& network) {
+    if (network.devices() == 1) return;
+    std::vector<std::uint32_t> in_order(network.tasks());
+    std::iota(in_order.begin(), in_order.end(), 0U);
+    const auto attempt = [&](std::span<const std::uint32_t> devices) {
+      trial_.fill(network, in_order, 0, devices);
+      const double seconds = trial_.seconds;
+      keep_if_better(network);
+      return seconds;
+    };
+    attempt({});
+    const std::vector<device_total> totals = totals_of(network);
+    if (totals.empty()) return;
+    const std::size_t fastest = std::ranges::min(totals, {}, &device_total::seconds).device;
+    alone_ = {fastest, attempt(std::vector(network.tasks(), static_cast<std::uint32_t>(fastest)))};
+    if (network.residents.empty()) return;
+    const std::size_t cheapest = std::ranges::min(totals, {}, &device_total::price).device;
+    if (cheapest != fastest) attempt(std::vector(network.tasks(), static_cast<std::uint32_t>(cheapest)));
+    const pipeline_stages stages(network);
+    for (const std::vector<std::size_t>& devices : device_subsets(totals, stages.count())) {
+      if (const std::vector<std::uint32_t> chosen = stages.spread_over(devices); !chosen.empty()) attempt(chosen);
+    }
+  }
+
+  struct device_total {
+    std::size_t device = 0;
+    double seconds = 0;  // Of all the tasks.
+    double price = 0;    // With its part of their move.
+    double per_byte = 0;
+  };
+
+  /// For the devices that can run most of the tasks.
+  static std::vector<device_total> totals_of(const task_network& network) {
+    std::vector<device_total> totals;
+    resident_sets held;
+    for (std::size_t device = 0; device < network.devices(); ++device) {
+      device_total own{.device = device, .per_byte = network.into[device].per_byte};
+      std::ptrdiff_t lead = 0;
+      held.clear(network);
+      for (std::size_t task = 0; task < network.tasks(); ++task) {
+        if (!network.placed[task]) continue;
+        const bool can = network.seconds_of(task)[device] != task_network::cannot;
+        lead += can ? 1 : -1;
+        own.seconds += can ? network.seconds_of(task)[device] : 0;
+        if (can) held.add(network, task, device);
+      }
+      own.seconds /= static_cast<double>(std::ranges::count(network.processors, device, &processor::device));
+      own.price = own.seconds + held.move_seconds() / network.epochs;
+      if (lead > 0) totals.push_back(own);
+    }
+    return totals;
+  }
+
+  /// The best two, three and so on: by speed, by link, and by both.
+  static std::set<std::vector<std::size_t>> device_subsets(std::vector<device_total> totals, std::size_t most) {
+    std::set<std::vector<std::size_t>> subsets;
+    for (const auto measure : {&device_total::seconds, &device_total::per_byte, &device_total::price}) {
+      std::ranges::sort(totals, {}, [&](const device_total& each) { return std::pair(each.*measure, each.device); });
+      std::vector<std::size_t> devices;
+      for (const device_total& each : std::span(totals).first(std::min({totals.size(), most, tuning::search::most_stages}))) {
+        devices.insert(std::ranges::upper_bound(devices, each.device), each.device);
+        if (devices.size() > 1) subsets.insert(devices);
+      }
+    }
+    return subsets;
+  }
 
   /// By the longest path from each task to the end, in mean durations.
   const std::vector<std::uint32_t>& priority_order(const task_network& network, const variation& tried) {
@@ -110,6 +192,8 @@ class schedule_search {
   list_schedule trial_;
   variation best_variation_;
   std::size_t fruitless_ = 0;
+  bool has_changed_ = false;
+  std::pair<std::uint32_t, double> alone_{task_network::nowhere, 0};
   std::vector<double> paths_;
   std::vector<std::uint32_t> order_;
   std::minstd_rand random_;

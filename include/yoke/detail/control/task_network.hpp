@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -33,6 +34,16 @@ struct task_network {
     [[nodiscard]] double operator()(double bytes) const { return fixed + per_byte * bytes; }
   };
 
+  /// Rows that take up the memory of each device that uses them.
+  struct resident {
+    float bytes = 0;
+    std::uint32_t last_writer = nowhere;
+  };
+  struct use {
+    std::uint32_t resident = 0;
+    bool is_from_before = false;  ///< The task reads what they held before the epoch.
+  };
+
   std::vector<processor> processors;
   std::vector<link> into;  ///< By device, from host memory and to it.
   std::vector<link> out_of;
@@ -41,6 +52,19 @@ struct task_network {
   std::vector<input> inputs;
   std::vector<std::size_t> first_input{0};  ///< By task, and one more.
 
+  std::vector<resident> residents;
+  std::vector<use> uses;
+  std::vector<std::size_t> first_use{0};  ///< By task, and one more.
+  std::vector<float> fetch_seconds;       ///< By resident, then device: to bring them there once.
+  std::vector<double> budgets;            ///< By device, in bytes.
+  std::optional<link> between_peers;      ///< Of devices that have links, if they all are.
+  double epochs = 1;                      ///< Over which a move has to pay.
+
+  [[nodiscard]] std::size_t devices() const { return into.size(); }
+  [[nodiscard]] std::span<const use> uses_of(std::size_t task) const {
+    return residents.empty() ? std::span<const use>() : std::span(uses).subspan(first_use[task], first_use[task + 1] - first_use[task]);
+  }
+  [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const { return between_peers && into[from].per_byte > 0 && into[to].per_byte > 0; }
   [[nodiscard]] std::size_t tasks() const { return placed.size(); }
   [[nodiscard]] std::span<const float> seconds_of(std::size_t task) const {
     return std::span(seconds).subspan(task * into.size(), into.size());
@@ -55,8 +79,8 @@ struct task_network {
     const processor& target = processors[to];
     if (from == nowhere) return target.is_caller ? 0 : target.wake_seconds;
     const std::size_t source = processors[from].device;
-    const bool copies = bytes > 0 && source != target.device;
-    return target.wake_seconds + (copies ? out_of[source](bytes) + into[target.device](bytes) : 0);
+    if (bytes == 0 || source == target.device) return target.wake_seconds;
+    return target.wake_seconds + (are_peers(source, target.device) ? (*between_peers)(bytes) : out_of[source](bytes) + into[target.device](bytes));
   }
 };
 

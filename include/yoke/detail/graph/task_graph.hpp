@@ -53,7 +53,9 @@ struct planned_buffer {
   bool written = false;
   bool written_unsplit = false;  ///< So its rows come back to their devices in every epoch.
   bool live_in = false;          ///< An epoch reads what it held before.
-  bool read_split = false;
+  std::size_t last_split_reader = no_task;
+
+  [[nodiscard]] bool is_read_split() const { return last_split_reader != no_task; }
 };
 
 /// A graph compiled to flat arrays. The tasks of a loop stand together, and only its two ends have edges to others.

@@ -109,7 +109,7 @@ class task_graph_builder {
         });
     if (!produced) reader.live_in.push_back(position);
     buffer.live_in = buffer.live_in || !produced;
-    buffer.read_split = buffer.read_split || reader.job->split;
+    if (reader.job->split) buffer.last_split_reader = id;
   }
 
   void add_write(std::size_t id, std::size_t position, range rows) {

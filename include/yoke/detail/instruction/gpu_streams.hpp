@@ -10,9 +10,8 @@ namespace yoke::detail::gpu_streams {
 inline constexpr std::size_t lanes = 16;  ///< They come first, and take the items.
 inline constexpr std::size_t uploads = lanes;
 inline constexpr std::size_t downloads = uploads + 1;
-inline constexpr std::size_t local = downloads + 1;
 /// A peer copy waits for another GPU's kernel, so it must not stand in front of uploads.
-inline constexpr std::size_t peers = local + 1;
+inline constexpr std::size_t peers = downloads + 1;
 inline constexpr std::size_t count = peers + 1;
 
 inline std::size_t of(const instruction& step) {
@@ -24,7 +23,8 @@ inline std::size_t of(const instruction& step) {
     case action::move:
     case action::zero: break;
   }
-  return local;
+  // Fills and moves take the GPU itself. On another stream, an item's timer would count its wait for them.
+  return 0;
 }
 
 }  // namespace yoke::detail::gpu_streams

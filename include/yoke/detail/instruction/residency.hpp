@@ -42,14 +42,21 @@ class residency {
     }
   }
 
-  /// Frees the old homes whose rows have all moved. No command is in flight.
-  void drop_old_homes(std::span<storage* const> buffers) {
+  /// Frees the old homes whose rows have all moved. No command is in flight. Returns whether there were any.
+  bool drop_old_homes(std::span<storage* const> buffers) {
     const auto is_spare = [](const storage& buffer, const extent& place) {
-      return overlap(place.at->home, place.window) && rows_only_in(buffer, place).empty();
+      range_set wanted;  // The host may have them too, but they are nearer here.
+      place.valid.for_each_in(place.at->home, [&](range rows) { wanted.insert(rows); });
+      for (const auto& other : place.at->extents) {
+        if (other->home) wanted.erase(other->valid);
+      }
+      return overlap(place.at->home, place.window) && wanted.empty() && rows_only_in(buffer, place).empty();
     };
+    bool has_dropped = false;
     for (storage* buffer : buffers) {
-      while (extent* place = find_guest(*buffer, is_spare)) evict(*buffer, *place);
+      for (; extent* place = find_guest(*buffer, is_spare); has_dropped = true) evict(*buffer, *place);
     }
+    return has_dropped;
   }
 
   /// Gives every operand its extent.

@@ -37,7 +37,7 @@ struct instruction {
   const std::atomic<bool>* stop = nullptr;
 
   // A copy or a fill.
-  const storage* buffer = nullptr;
+  const storage* buffer = nullptr;  ///< Null when it only times a link.
   range rows;
   const std::byte* from = nullptr;
   std::byte* to = nullptr;

@@ -150,6 +150,7 @@ class run_tracer {
   }
 
   [[nodiscard]] std::string_view name_of(const storage* buffer) const {
+    if (buffer == nullptr) return "timing the link";
     const auto found = positions_.find(buffer);
     return found == positions_.end() ? "partial sums" : std::string_view(buffer_names_[found->second]);
   }

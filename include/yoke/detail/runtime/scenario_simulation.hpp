@@ -75,7 +75,6 @@ class scenario_simulation {
       trace.name_device(device, truth_.devices[device].name);
       trace.name_stream({device, gpu_streams::uploads}, "copies in");
       trace.name_stream({device, gpu_streams::downloads}, "copies out");
-      trace.name_stream({device, gpu_streams::local}, "own memory");
     }
     context_.on_begin = [this](const dispatcher& schedule) { trace_moves(schedule); };
     context_.driver().table().memories.on_free = [this](const storage& buffer, const extent& place) {
@@ -150,6 +149,7 @@ class scenario_simulation {
   void trace_completion(const simulated_completion& ended) const {
     const instruction& done = ended.done->step();
     const bool item = done.what == action::run;
+    if (!item && done.buffer == nullptr) return;  // It moves no rows, and the trace speaks of those.
     trace_command(*trace_,
                   {done.what,
                    item ? done.job->name : name_of(*done.buffer),
@@ -177,7 +177,7 @@ class scenario_simulation {
       if (other.get() != &place) gone.erase(other->window);
     }
     for (const range rows : gone) {
-      trace_->instant("evict", name_of(buffer), {place.at->device, gpu_streams::local}, context_.now(),
+      trace_->instant("evict", name_of(buffer), {place.at->device, gpu_streams::downloads}, context_.now(),
                       {{"buffer", name_of(buffer)},
                        {"device", truth_.devices[place.at->device].name},
                        {"begin", rows.begin},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/instruction/lowering.hpp>
-#include <yoke/detail/schedule/forecast.hpp>
+#include <yoke/detail/schedule/device_outlooks.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/split/feeder.hpp>
 #include <yoke/detail/schedule/unsplit/placer.hpp>
@@ -23,8 +23,8 @@ class batcher {
     batch* made = nullptr;  ///< Null unless there was room for an item.
   };
 
-  batcher(schedule_context& context, forecast& outlooks, lowering& lowerer)
-      : context_(&context), forecast_(&outlooks), lowering_(&lowerer) {}
+  batcher(schedule_context& context, device_outlooks& outlooks, lowering& lowerer)
+      : context_(&context), outlooks_(&outlooks), lowering_(&lowerer) {}
 
   /// Issues as many of the batch's items as there is memory for. They have equal work.
   issued issue(const batch_choice& choice) {
@@ -111,7 +111,7 @@ class batcher {
   bool close_batch(std::size_t device, batch& next) {
     device_table& table = context_->table();
     device_state& state = table.devices[device];
-    forecast_->invalidate(device);
+    outlooks_->invalidate(device);
     if (next.items.empty()) {
       table.recycle(device, next);
       return false;
@@ -124,7 +124,7 @@ class batcher {
       next.waits += static_cast<std::size_t>(
           std::ranges::count_if(item->after, [&](const predecessor& link) { return holds_up(*link.earlier, *item); }));
     }
-    const double now = forecast_->now();
+    const double now = outlooks_->now();
     next.onto_idle = next.onto_idle && next.waits == 0;
     next.unblocked_at = now + state.latency;
     if (next.copy_seconds > 0) {
@@ -144,7 +144,7 @@ class batcher {
   }
 
   schedule_context* context_;
-  forecast* forecast_;
+  device_outlooks* outlooks_;
   lowering* lowering_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/control/cost_map.hpp>
 #include <yoke/detail/control/link_model.hpp>
 #include <yoke/detail/device/device_traits.hpp>
@@ -109,6 +110,9 @@ struct device_state {
   double latency = 0;  ///< From submitting an item to hearing of its end, less the item's own time.
   double pace = 1;     ///< How long its items are taking just now, over what the models say.
   std::size_t latency_samples = 0;
+  double speed = 1;         ///< Beside the other devices, in any task. It starts as the rated speed.
+  double speed_weight = 0;  ///< Of the timings behind that: one over the square of its relative error.
+  double shortest_item = forever;
 
   std::set<launcher> loaded;  ///< The bodies of unsplit tasks that have run here.
 
@@ -161,6 +165,8 @@ class device_table {
   residency memories;
   std::list<batch> spare_batches;
   bool has_device_memory = false;
+  bool has_surveyed_links = false;
+  double timing_error = tuning::forecast::guessed_timing_error;  ///< Of a short command, relative.
   const link_model* timed_peer_link = nullptr;  ///< The latest that has shown its rate.
   std::shared_ptr<const void> simulation;  ///< Tells one set of simulated devices from another. Null for real ones.
   const task* longest_task = nullptr;      ///< Of the unsplit ones in this epoch, unless all are tiny.
@@ -174,7 +180,10 @@ class device_table {
 
   explicit device_table(const std::vector<device_traits>& listed)
       : devices(listed.size()), memories(memories_of(listed), copies) {
-    for (std::size_t i = 0; i < listed.size(); ++i) devices[i].traits = listed[i];
+    for (std::size_t i = 0; i < listed.size(); ++i) {
+ devices[i].traits = listed[i];
+ devices[i].speed = listed[i].speed_hint;
+}
     has_device_memory = std::ranges::any_of(devices, &device_state::has_memory);
   }
   device_table(const device_table&) = delete;

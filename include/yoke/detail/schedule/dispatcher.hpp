@@ -3,14 +3,16 @@
 #include <yoke/detail/graph/fused_task.hpp>
 #include <yoke/detail/instruction/lowering.hpp>
 #include <yoke/detail/process/float_environment.hpp>
+#include <yoke/detail/schedule/device_outlooks.hpp>
 #include <yoke/detail/schedule/epoch_counts.hpp>
 #include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/feedback_loop.hpp>
-#include <yoke/detail/schedule/forecast.hpp>
 #include <yoke/detail/schedule/issue_loop.hpp>
+#include <yoke/detail/schedule/model/link_survey.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/model/time_counts.hpp>
 #include <yoke/detail/schedule/model/timing.hpp>
+#include <yoke/detail/schedule/placement/trials.hpp>
 #include <yoke/detail/schedule/replay/loop_replay.hpp>
 #include <yoke/detail/schedule/replay/replayer.hpp>
 #include <yoke/detail/schedule/replay/window_results.hpp>
@@ -18,6 +20,7 @@
 #include <yoke/detail/schedule/unsplit/list_scheduler.hpp>
 #include <yoke/detail/schedule/unsplit/processor_queues.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/intrusive_queue.hpp>
 
 #include <algorithm>
@@ -55,6 +58,11 @@ class dispatcher {
   /// What has been retuned in the latest epoch, or just before it.
   [[nodiscard]] const std::vector<split_move>& moves() const { return feedback_.moves(); }
 
+  [[nodiscard]] const planner& plans() const { return feedback_.plans(); }
+  [[nodiscard]] single_device_forecast alone() const {
+    return plans().has_plan() ? plans().alone() : list_scheduler_.alone();
+  }
+
   /// In the latest epoch.
   [[nodiscard]] bool has_used(std::size_t device) const { return counts_.has_used(device); }
 
@@ -64,7 +72,9 @@ class dispatcher {
   }
 
   /// When to call wake(), unless a completion comes first.
-  [[nodiscard]] double wake_at() const { return cancelled() ? forever : issue_loop_.wake_at(); }
+  [[nodiscard]] double wake_at() const {
+    return cancelled() || survey_.is_open() ? forever : std::min(issue_loop_.wake_at(), trials_.wake_at());
+  }
 
   void wake(double now) {
     if (!cancelled()) guarded([&] { issue_ready(now); });
@@ -84,7 +94,7 @@ class dispatcher {
     context_.table().longest_task = nullptr;
     context_.table().longest_seconds = tuning::report::tiny_task_seconds;
     context_.stoppable = stoppable;
-    context_.epochs_left = epochs_left;
+    context_.learnt().future.open(epochs_left);
     context_.is_replaying = expects_replay();
     counts_.begin_epoch();
     for (device_state& state : context_.table().devices) state.busy_until = -forever;
@@ -110,9 +120,10 @@ class dispatcher {
     guarded([&] {
       feedback_.assign_homes();
       lowering_.begin_epoch();
-      list_scheduler_.prepare();
-      queues_.begin_epoch();
+      trials_.begin_epoch();
       epoch_.begin(0);
+      if (needs_survey()) survey_.open();
+      if (!survey_.is_open()) schedule_unsplit();
       issue_ready(0);
     });
   }
@@ -156,12 +167,14 @@ class dispatcher {
     done.result = std::move(result);
     if (done.result->error && !failure_) failure_ = done.result->error;
     if (done.after.empty()) retirable_.push_front(done);
+    bool has_news = issue_loop_.waits_for_memory();  // Only then can a copy's end let anything start.
     while (command* const next = retirable_.pop_front()) {
+      has_news = has_news || next->part_of != nullptr;
       retire(*next, now);
       retiring(*next);
       context_.table().commands.recycle(*next);
     }
-    wake(now);
+    if (has_news || epoch_over()) wake(now);
   }
 
   /// That have ended whole since open_epoch().
@@ -186,7 +199,7 @@ class dispatcher {
     if (!was_dynamic) return true;
     list_scheduler_.count_time(now);
     epochs_.observe_dynamic(now);
-    for (cohort_epoch& each : epoch_.cohorts) each.is_typical = !expects_replay();
+    if (!expects_replay()) feedback_.observe_epoch(now);
     feedback_.learn(epoch_.cohorts);
     return true;
   }
@@ -195,6 +208,24 @@ class dispatcher {
   [[nodiscard]] bool cancelled() const { return failed() || context_.stopped; }
 
   [[nodiscard]] bool expects_replay() const { return may_replay_ && (epochs_.is_expected() || loops_.has_replayed()); }
+
+  /// Whether links could decide where the graph's data goes.
+  [[nodiscard]] bool needs_survey() const {
+    const device_table& table = context_.table();
+    return !table.has_surveyed_links && table.has_device_memory &&
+           context_.graph.bytes >= tuning::link_survey::least_graph_bytes &&
+           (feedback_.adapts() || (context_.rules().retune && list_scheduler_.has_choices()));
+  }
+
+  void schedule_unsplit() {
+    list_scheduler_.prepare();
+    queues_.begin_epoch();
+  }
+
+  void revise_unsplit() {
+    context_.learnt().durations().learn();
+    if (list_scheduler_.revise()) queues_.follow_schedule(epoch_);
+  }
 
   void set_stopped(bool stopped) {
     if (context_.stopped == stopped) return;
@@ -208,6 +239,7 @@ class dispatcher {
   void abandon_epoch() {
     epochs_.note_abandoned_epoch();
     loops_.note_abandoned_epoch();
+    survey_.close();
     epoch_.parked.reset();
     lowering_.reset();
     for (task_record& each : context_.records) each = {};
@@ -244,14 +276,21 @@ class dispatcher {
     }
     table.memories.release(done, lost);
     if (done.part_of == nullptr) {
-      if (!failed()) learn_from_copy(table, done.step(), std::max(0.0, result.end - result.start), now);
+      const double seconds = std::max(0.0, result.end - result.start);
+      if (survey_.is_open()) {
+        if (!cancelled()) guarded([&] { survey_.complete(done.step(), seconds); });
+      } else if (!failed()) {
+        learn_from_copy(table, done.step(), seconds, now);
+      }
       return;
     }
     batch& whole = *done.part_of;
     whole.end_item(done, result);
     if (!whole.items.empty()) return;
     guarded([&] { finish_batch(done.step().device, whole, now); });
+    const std::size_t id = whole.task;
     table.recycle(done.step().device, whole);
+    if (context_.on_trial[id]) trials_.note_batch(id, done.step().device, now);
   }
 
   void finish_batch(std::size_t device, const batch& done, double now) {
@@ -266,10 +305,11 @@ class dispatcher {
       counts_.add(device, job, done);
     } else {
       if (job.split) {
-        learn_from_batch(context_, device, done, now, forecast_.of(device).queued);
+        learn_from_batch(context_, device, done, now, outlooks_.of(device).queued);
       } else {
-        learn_from_unsplit(context_, device, done, now);
+        const bool is_timed = learn_from_unsplit(context_, device, done, now);
         queues_.mark_finished(device, done, now);
+        if (is_timed && list_scheduler_.is_news(done.task, device)) revise_unsplit();
       }
       context_.records[done.task].thread_seconds += done.thread_seconds;
       epoch_.mark_finished(done.task, device, done.indices, now);
@@ -279,24 +319,38 @@ class dispatcher {
     issue_loop_.note_completion(device);
   }
 
-  void issue_ready(double now) {
+  void issue_all(double now) {
     issue_loop_.issue_ready(now);
+    while (trials_.review(now)) {
+      issue_loop_.issue_ready(now);
+    }
+  }
+
+  void issue_ready(double now) {
+    if (survey_.is_open()) {
+      if (epoch_over()) survey_.advance();
+      if (survey_.is_open()) return;
+      schedule_unsplit();
+    }
+    issue_all(now);
     while (const std::optional<std::size_t> loop = epoch_.parked) {
       if (may_replay_ && loops_.keeps_parked(*loop, epoch_over(), now)) return;
       epoch_.resume(*loop, now);
-      issue_loop_.issue_ready(now);
+      issue_all(now);
     }
     if (epoch_over() && !epoch_.finished()) throw error("the dispatcher has stalled; this is a fault in yoke");
   }
 
   schedule_context context_;
-  feedback_loop feedback_{context_};
+  link_survey survey_{context_.table()};
   list_scheduler list_scheduler_{context_};
+  feedback_loop feedback_{context_, list_scheduler_};
   epoch_state epoch_{context_};
+  trials trials_{context_, epoch_, feedback_};
   processor_queues queues_{context_, list_scheduler_};
-  forecast forecast_{context_, epoch_};
+  device_outlooks outlooks_{context_, epoch_};
   lowering lowering_;
-  issue_loop issue_loop_{context_, epoch_, forecast_, list_scheduler_, queues_, lowering_};
+  issue_loop issue_loop_{context_, epoch_, outlooks_, list_scheduler_, queues_, lowering_};
   epoch_counts counts_{context_.table()};
 
   unsupported_reason_finder unsupported_reason_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/region/range_set.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 
@@ -25,6 +26,7 @@ struct task_queue {
   std::vector<pending_range> ranges;
   double work = 0;
   double link_rate = 0;  ///< Seconds of copying per unit of work, going by the last batch.
+  std::size_t allowance = 0;  ///< The indices that it may yet issue, while the task is on trial.
 };
 
 struct task_progress {
@@ -40,10 +42,6 @@ struct task_progress {
 struct cohort_epoch {
   double seconds = 0;          ///< With any of its tasks open.
   std::vector<double> finish;  ///< By device, from the cohort's start, as it would have been without stealing.
-  bool abrupt = false;         ///< A model has jumped.
-  std::size_t epochs = 1;      ///< That it stands for: a replay is only sampled.
-  /// False if its length says little of those to come: a dynamic epoch among replayed ones, or a replay that is losing.
-  bool is_typical = true;
 };
 
 /// The state of one epoch: which tasks are open, and who has which of their indices.
@@ -81,7 +79,6 @@ class epoch_state {
     unfinished_tasks_ = tasks.size();
     for (std::size_t i = 0; i < cohorts.size(); ++i) {
       cohorts[i].seconds = 0;
-      cohorts[i].abrupt = false;
       cohorts[i].finish.assign(context_->devices(), 0.0);
       clocks_[i].open_tasks = 0;
       clocks_[i].stolen_seconds.assign(context_->devices(), 0.0);
@@ -132,12 +129,31 @@ class epoch_state {
     });
   }
 
+  /// The shares have moved. What the open tasks have yet to issue goes to its new owners.
+  void follow_shares() {
+    for (const std::size_t id : open) {
+      range_set left;
+      for (task_queue& queue : tasks[id].queues) {
+        for (const pending_range& each : queue.ranges) {
+          if (!each.anchored) left.insert(each.indices);
+        }
+        std::erase_if(queue.ranges, [](const pending_range& each) { return !each.anchored; });
+        total_work(id, queue);
+      }
+      const split& shares = context_->group(id).shares;
+      for (std::size_t device = 0; device < shares.size(); ++device)
+        left.for_each_in(shares[device], [&](range part) { enqueue(id, tasks[id].queues[device], {part}); });
+    }
+  }
+
   /// Of an unsplit task.
   void mark_issued(std::size_t id) { tasks[id].unissued = 0; }
 
   void mark_issued(std::size_t id, std::size_t from, range indices) {
     remove(id, from, indices, [](const pending_range& /*whole*/, range /*part*/) { return true; });
     tasks[id].unissued -= indices.size();
+    std::size_t& allowance = tasks[id].queues[from].allowance;
+    allowance -= std::min(allowance, indices.size());
     if (tasks[id].unissued == 0) std::erase(open, id);
   }
 
@@ -297,6 +313,7 @@ class epoch_state {
       task_queue& queue = queues[device];
       queue.ranges.clear();
       queue.work = queue.link_rate = 0;
+      queue.allowance = 0;
       if (context_->rules().shared_queue && group.pinned.empty()) {
         if (device == shared_queue()) enqueue(id, queue, {{0, group.size}});
       } else if (device != shared_queue() && !group.shares[device].empty()) {

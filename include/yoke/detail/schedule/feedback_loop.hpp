@@ -1,11 +1,15 @@
 #pragma once
 
+#include <yoke/detail/control/imbalance_trim.hpp>
 #include <yoke/detail/schedule/epoch_state.hpp>
+#include <yoke/detail/schedule/model/cost_estimates.hpp>
+#include <yoke/detail/schedule/placement/first_split.hpp>
+#include <yoke/detail/schedule/placement/planner.hpp>
+#include <yoke/detail/schedule/placement/share_costs.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
-#include <yoke/detail/schedule/split/balancer.hpp>
-#include <yoke/detail/schedule/split/first_split.hpp>
 #include <yoke/detail/schedule/split/homes.hpp>
-#include <yoke/detail/schedule/split/share_costs.hpp>
+#include <yoke/detail/schedule/unsplit/list_scheduler.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -22,18 +26,21 @@ struct split_move {
   const task_group* group = nullptr;
 };
 
-/// Learns from the timings of an epoch, or of a sampled pass, and applies the balancers' choices before the next.
+/// Learns from the timings of an epoch, or of a sampled pass, asks the planner when they give cause, and applies its plans.
 class feedback_loop {
  public:
-  explicit feedback_loop(schedule_context& context) : context_(&context), host_writes_(context.graph.buffers.size()) {
+  feedback_loop(schedule_context& context, const list_scheduler& unsplit)
+      : context_(&context), unsplit_(&unsplit), trims_(context.layout.cohorts.size(), imbalance_trim(context.devices())), host_writes_(context.graph.buffers.size()) {
     graph_layout& layout = context.layout;
-    for (std::size_t cohort = 0; cohort < layout.cohorts.size(); ++cohort) {
-      for (const std::size_t id : layout.cohorts[cohort].groups)
-        layout.groups[id].shares = first_split(context, costs_, layout.groups[id]);
-      if (const auto choice = balancers_.emplace_back(context, costs_, cohort).from_models()) apply(cohort, *choice);
-    }
+    for (std::size_t group = 0; group < layout.groups.size(); ++group) layout.groups[group].shares = first_split(context, costs_, group);
+    adapts_ = context.rules().retune && !context.rules().shared_queue && std::ranges::any_of(layout.groups, &task_group::has_thieves);
+    if (adapts_) estimates_.refresh(context.table());
   }
 
+  /// Whether there is a placement to choose.
+  [[nodiscard]] bool adapts() const { return adapts_; }
+  [[nodiscard]] const cost_estimates& estimates() const { return estimates_; }
+  [[nodiscard]] const planner& plans() const { return planner_; }
   /// In this epoch, or just before it.
   [[nodiscard]] const std::vector<split_move>& moves() const { return moves_; }
   /// Ever.
@@ -42,15 +49,32 @@ class feedback_loop {
   void count_epochs(std::size_t count, double seconds) {
     epochs_ += count;
     context_->learnt().epochs += count;
+    context_->learnt().future.count(count);
     context_->seconds_run += seconds;
+    since_plan_ += seconds;
+    planner_.count_epochs(count, seconds);
+  }
+
+  /// A dynamic epoch that is like those to come.
+  void observe_epoch(double seconds) { planner_.errors.observe(seconds); }
+
+  /// A replay drains once for each window, which the forecast counts only if that is for each pass.
+  void observe_window(std::size_t passes, double seconds) {
+    double drain = 0;
+    for (const device_state& each : context_->table().devices) drain = std::max(drain, each.traits.has_streams() ? each.latency : 0);
+    const bool is_counted = passes == 1 && planner_.forecast.given.waits_each_epoch;
+    planner_.errors.observe(std::max(seconds - (is_counted ? 0 : drain), seconds / 2) / static_cast<double>(passes));
   }
 
   /// The task models have their samples.
   void learn(const std::vector<cohort_epoch>& cohorts) {
-    unused_ = cohorts;
+    has_news_ = true;
     for (const std::size_t id : context_->split_tasks) {
-      if (context_->records[id].passes > 0)
-        unused_[context_->group(id).cohort].abrupt |= context_->model(id).learn(context_->rules());
+      if (context_->records[id].passes > 0) is_abrupt_ |= context_->model(id).learn(context_->rules());
+    }
+    if (adapts_) {
+      estimates_.note_passes();
+      trim(cohorts);
     }
     for (std::size_t device = 0; device < context_->devices(); ++device) {
       // After an excursion the models are as they were, and the pace is all that remembers it.
@@ -62,23 +86,44 @@ class feedback_loop {
     }
   }
 
+
   void begin_epoch() {
     moves_.clear();
-    retune(context_->horizon(), note_rewrites());
+    if (note_rewrites() && adapts_) {
+      costs_.count_bytes();
+      replan(epochs_ > 1 ? "the host has begun or ceased to rewrite a buffer" : "the first timings");
+    } else if (!planner_.has_plan() && epochs_ == 0 && has_timings()) {
+      replan("earlier timings");
+      moves_.clear();
+    } else {
+      retune();
+    }
   }
 
-  /// `horizon` is the number of passes over which a move may pay.
-  void retune(double horizon, bool traffic_changed = false) {
-    for (std::size_t cohort = 0; cohort < unused_.size(); ++cohort) {
-      unused_[cohort].abrupt = unused_[cohort].abrupt || traffic_changed;
-      const std::optional<split_choice> choice = balancers_[cohort].retune(unused_[cohort], horizon);
-      const task_group* const moved = choice ? apply(cohort, *choice) : nullptr;
-      if (moved == nullptr) continue;
-      const char* reason = context_->learnt().epochs == 1 ? "the first timings" : choice->reason;
-      if (traffic_changed && epochs_ > 1) reason = "the host has begun or ceased to rewrite a buffer";
-      moves_.push_back({reason, moved});
+  /// `passes` is for a loop, whose moves have to pay before it ends.
+  void retune(std::optional<epochs_ahead> passes = std::nullopt) {
+    if (!adapts_ || !std::exchange(has_news_, false) || !has_timings()) return;
+    if (context_->learnt().epochs <= 1 && !passes) {
+      replan("the first timings");
+    } else if (is_abrupt_) {
+      replan("a speed has changed", passes);
+    } else if (has_trimmed_) {
+      replan("devices keep finishing at different times", passes);
+    } else if (is_plan_due()) {
+      replan("the timings show a faster split", passes);
     }
-    unused_.clear();
+    if (epochs_ >= tuning::planner::learning_epochs) planner_.end_learning();
+  }
+
+  /// Within the first epoch, as trials end. Returns whether the shares have moved.
+  bool replan_during(const epoch_state& epoch) {
+    std::vector<bool>& is_issued = planner_.forecast.given.is_issued;
+    for (const task_progress& each : epoch.tasks) is_issued.push_back(each.unissued == 0);
+    const std::size_t moves = moves_.size();
+    const bool has_moved = replan("the first timings");
+    is_issued.clear();
+    moves_.resize(moves);  // A report lists those between epochs.
+    return has_moved;
   }
 
   /// Before anything is lowered, since other graphs, or swap_contents, may have touched the replicas.
@@ -87,11 +132,21 @@ class feedback_loop {
       const device_state& state = context_->device(device);
       if (!state.has_memory() || (context_->graph.keeps_homes && state.spare_bytes > 0)) continue;
       choose_homes(*context_, device, homes_);
+      if (awaits_trials()) homes_.claims.clear();
       apply_homes(*context_, device, homes_);
     }
   }
 
+
+  /// The shares only say where the trials are, so no memory is set aside for them.
+  [[nodiscard]] bool awaits_trials() const { return adapts_ && context_->table().has_device_memory && !planner_.has_plan(); }
+
  private:
+  [[nodiscard]] bool has_timings() const {
+    const auto is_timed = [&](std::size_t id) { return context_->model(id).rate(context_->table(), 0) > 0; };
+    return adapts_ && std::ranges::any_of(context_->split_tasks, is_timed);
+  }
+
   /// Returns whether a buffer has begun or ceased to be rewritten before every epoch.
   bool note_rewrites() {
     bool changed = false;
@@ -104,25 +159,114 @@ class feedback_loop {
     return changed;
   }
 
-  /// Returns the first group whose shares have moved, if any.
-  const task_group* apply(std::size_t cohort, const split_choice& choice) {
-    task_cohort& changed = context_->layout.cohorts[cohort];
-    changed.solo = choice.solo;
-    const task_group* moved = nullptr;
-    for (std::size_t i = 0; i < choice.splits.size(); ++i) {
-      task_group& group = context_->layout.groups[changed.groups[i]];
-      if (moved == nullptr && group.shares != choice.splits[i]) moved = &group;
-      group.shares = choice.splits[i];
+
+  [[nodiscard]] double mean_of(double (change_detector::*measure)() const) const {
+    double total = 0;
+    double count = 0;
+    for (const std::size_t id : context_->split_tasks) {
+      for (std::size_t device = 0; device < context_->devices(); ++device) {
+        const change_detector& rate = context_->model(id).on[device].rate;
+        if (!rate.known() || context_->group(id).shares[device].empty()) continue;
+        total += (rate.*measure)();
+        ++count;
+      }
     }
-    if (moved != nullptr) ++move_count_;
-    return moved;
+    return total / std::max(count, 1.0);
+  }
+
+  /// The PID acts on what the models miss, where tasks flow into each other and so finish times can be compared.
+  void trim(const std::vector<cohort_epoch>& cohorts) {
+    const bool is_settled = !std::exchange(has_just_moved_, false) && !is_abrupt_ && planner_.has_plan();
+    for (std::size_t cohort = 0; cohort < trims_.size(); ++cohort) {
+      if (is_abrupt_) trims_[cohort].reset();
+      if (!is_settled || !context_->rules().trim_by_pid || !context_->layout.cohorts[cohort].one_stage) continue;
+      std::vector<double> predicted(context_->devices());
+      for (std::size_t device = 0; device < predicted.size(); ++device) predicted[device] = costs_.present_seconds(cohort, device);
+      const imbalance_trim before = trims_[cohort];
+      if (!trims_[cohort].observe(cohorts[cohort].finish, mean_of(&change_detector::noise), predicted)) continue;
+      untrimmed_.emplace_back(cohort, before);
+      has_trimmed_ = true;
+    }
+  }
+
+  /// Planning is costly, so unless the timings are a surprise it waits until it can afford to.
+  [[nodiscard]] bool is_plan_due() const {
+    if (since_plan_ >= pause_ * plan_seconds_ / tuning::planner::time_for_planning) return true;
+    if (planner_.has_goal() && epochs_ <= 2) return true;  // A second call shows that there is a loop.
+    const bool is_affordable = epochs_ <= tuning::planner::learning_epochs || since_plan_ >= plan_seconds_ / tuning::planner::time_for_surprises;
+    return is_affordable && std::max(estimates_.surprise(), planner_.unforeseen_seconds()) > tuning::planner::surprise * planner_.epoch_seconds();
+  }
+
+  void set_conditions() {
+    forecast_inputs& given = planner_.forecast.given;
+    if (is_abrupt_ || given.is_replayed != context_->is_replaying) planner_.errors.drop_samples();
+    given.is_replayed = context_->is_replaying;
+    given.waits_each_epoch = !context_->learnt().future.is_known();
+    given.unsplit_devices.resize(context_->graph.tasks.size());
+    for (std::size_t id = 0; id < given.unsplit_devices.size(); ++id) given.unsplit_devices[id] = unsplit_->device_of(id);
+    for (std::size_t cohort = 0; cohort < trims_.size(); ++cohort) {
+      for (std::size_t device = 0; device < context_->devices(); ++device) costs_.set_factor(cohort, device, trims_[cohort].factor(device));
+    }
+  }
+
+  /// Returns whether the shares have moved.
+  bool replan(const char* reason, std::optional<epochs_ahead> passes = std::nullopt) {
+    estimates_.refresh(context_->table());
+    set_conditions();
+    // A gain that the models' own uncertainty could explain is no reason to move.
+    const double doubt = context_->learnt().epochs > 1 ? tuning::planner::uncertainty_margin * mean_of(&change_detector::uncertainty) : 0;
+    const std::size_t walked = planner_.forecast.items_walked();
+    const std::optional<plan> chosen = planner_.choose(std::max(tuning::planner::least_gain, doubt), passes);
+    plan_seconds_ = tuning::planner::seconds_per_item * static_cast<double>(planner_.forecast.items_walked() - walked);
+    pause_ = chosen ? 1 : std::min(2 * pause_, tuning::planner::longest_pause);
+    since_plan_ = 0;
+    context_->epoch_seconds = planner_.epoch_seconds();
+    const bool has_moved = chosen && apply(*chosen, reason);
+    // A step of the PID that moves nothing is taken back, or it would wind up.
+    for (const auto& [cohort, before] : std::exchange(untrimmed_, {})) {
+      if (!has_moved) trims_[cohort].restore(before);
+    }
+    is_abrupt_ = has_trimmed_ = false;
+    return has_moved;
+  }
+
+  bool apply(const plan& chosen, const char* reason) {
+    const std::size_t moves = moves_.size();
+    for (const task_cohort& cohort : context_->layout.cohorts) {
+      const task_group* moved = nullptr;
+      for (const std::size_t number : cohort.groups) {
+        task_group& group = context_->layout.groups[number];
+        if (moved == nullptr && group.shares != chosen.shares.shares[number]) moved = &group;
+        group.shares = chosen.shares.shares[number];
+        group.open_to(chosen.sharers[number]);
+      }
+      if (moved != nullptr) moves_.push_back({chosen.is_alone ? "one device is faster alone" : reason, moved});
+    }
+    if (moves_.size() == moves) return false;
+    for (imbalance_trim& each : trims_) each.forget_errors();
+    ++move_count_;
+    return has_just_moved_ = true;
   }
 
   schedule_context* context_;
-  share_costs costs_{*context_};
-  std::vector<balancer> balancers_;
+  const list_scheduler* unsplit_;
+  cost_estimates estimates_{*context_};
+  share_costs costs_{*context_, estimates_};
+  planner planner_{*context_, estimates_, costs_};
+  std::vector<imbalance_trim> trims_;  // By cohort.
+  std::vector<std::pair<std::size_t, imbalance_trim>> untrimmed_;  // As they were before their last steps.
+  bool adapts_ = false;
   std::size_t epochs_ = 0;
-  std::vector<cohort_epoch> unused_;  // What was learnt last, until the balancers have seen it.
+
+  // Since the last plan.
+  bool has_news_ = false;
+  bool is_abrupt_ = false;
+  bool has_trimmed_ = false;
+  bool has_just_moved_ = false;
+  double since_plan_ = 0;
+  double plan_seconds_ = 0;  // What that cost the host.
+  double pause_ = 1;
+
   std::vector<split_move> moves_;
   std::size_t move_count_ = 0;
   std::vector<std::uint64_t> host_writes_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/util/disjoint_sets.hpp>
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/graph/checks.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
@@ -7,11 +8,12 @@
 #include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/error.hpp>
 
+#include <cmath>
+#include <array>
 #include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <map>
-#include <numeric>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -27,13 +29,20 @@ struct task_group {
   std::vector<double> pinned;
   split shares;
   std::vector<double> probed_at;  ///< By device, in the seconds that the graph has run.
+  std::vector<bool> may_steal;    ///< By device.
+  bool has_thieves = false;       ///< More than one may.
+
+  void open_to(const std::vector<bool>& devices) {
+    may_steal = pinned.empty() ? devices : std::vector<bool>(devices.size());
+    has_thieves = std::ranges::count(may_steal, true) > 1;
+  }
 };
 
-/// Groups that run side by side and are balanced together.
+/// Groups that are balanced together: they run side by side, or pass rows to each other as the levels of multigrid do.
 struct task_cohort {
   std::vector<std::size_t> groups;
   bool one_stage = false;  ///< No task of it waits for the end of another.
-  bool solo = false;       ///< Other devices keep out, because one alone is fastest.
+  bool is_linked = false;  ///< They pass rows, and so are split in the same proportions.
 };
 
 /// The bytes of device memory that an item needs.
@@ -69,7 +78,10 @@ class graph_layout {
       allowed.set(id, find_devices(*graph.tasks[id].job, table, unsupported_reason, noted));
     form_groups(graph);
     form_cohorts(graph);
-    for (task_group& group : groups) group.probed_at.resize(table.devices.size());
+    for (task_group& group : groups) {
+ group.probed_at.resize(table.devices.size());
+ group.open_to(allowed_for(group));
+}
   }
 
   [[nodiscard]] const std::vector<bool>& allowed_for(const task_group& group) const {
@@ -123,12 +135,7 @@ class graph_layout {
 
   /// Tasks of one size join when they split a buffer that something writes. Sharing constant data binds nobody.
   void form_groups(const task_graph& graph) {
-    std::vector<std::size_t> parent(graph.tasks.size());
-    std::iota(parent.begin(), parent.end(), std::size_t{0});
-    const auto root = [&](std::size_t id) {
-      while (parent[id] != id) id = parent[id] = parent[parent[id]];
-      return id;
-    };
+    disjoint_sets joined(graph.tasks.size());
     std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::vector<double>>, std::size_t> first_user;
     for (const std::size_t id : graph.order) {
       const task& job = *graph.tasks[id].job;
@@ -137,15 +144,15 @@ class graph_layout {
         if (job.accesses[i].map.same_for_all() || !graph.buffers[buffer].written) continue;
         const auto known =
             first_user.try_emplace({buffer, job.size, allowed.number_of(id), job.limits.ratios}, id).first;
-        parent[root(id)] = root(known->second);
+        joined.unite(id, known->second);
       }
     }
     std::map<std::size_t, std::size_t> group_of_root;
     for (const std::size_t id : graph.order) {
       const task& job = *graph.tasks[id].job;
       if (!job.split || job.size == 0) continue;
-      const auto [known, is_new] = group_of_root.try_emplace(root(id), groups.size());
-      if (is_new) groups.push_back({{}, job.size, 1, 0, job.limits.ratios, {}, {}});
+      const auto [known, is_new] = group_of_root.try_emplace(joined.root(id), groups.size());
+      if (is_new) groups.push_back({{}, job.size, 1, 0, job.limits.ratios});
       task_group& group = groups[group_of[id] = known->second];
       group.tasks.push_back(id);
       group.grain = common_grain(group.grain, common_grain(job.leaf, job.limits.alignment, 1, job.size), 1, job.size);
@@ -155,6 +162,37 @@ class graph_layout {
       for (const std::size_t id : group.tasks) least = std::max(least, graph.tasks[id].job->limits.min_item);
       group.grain = common_grain(group.grain, 1, least, group.size);
     }
+  }
+
+  /// Whether the middle of a task's indices maps to the middle of the buffer, and so on.
+  static bool is_proportional(const task& job, const access& through) {
+    constexpr double tolerance = 0.1;
+    const auto size = static_cast<double>(job.size);
+    const auto rows = static_cast<double>(through.buffer->rows());
+    return !through.map.same_for_all() && std::ranges::all_of(std::array{job.size / 4, job.size - 1 - job.size / 4}, [&](std::size_t index) {
+      const std::size_t first = round_down(index, job.grain());
+      const range part{first, std::min(first + job.grain(), job.size)};
+      const range window = job.window(through, part);
+      const double offset = static_cast<double>(window.begin + window.end) / rows - static_cast<double>(part.begin + part.end) / size;
+      return std::abs(offset) / 2 <= tolerance + 1 / size;
+    });
+  }
+
+  /// Groups of different sizes are linked when they split a buffer that something writes.
+  [[nodiscard]] disjoint_sets link_groups(const task_graph& graph) const {
+    disjoint_sets linked(groups.size());
+    std::map<std::pair<std::size_t, std::size_t>, std::size_t> first_user;
+    for (std::size_t number = 0; number < groups.size() && groups.size() > 1; ++number) {
+      if (!groups[number].pinned.empty()) continue;
+      for (const std::size_t id : groups[number].tasks) {
+        const planned_task& each = graph.tasks[id];
+        for (std::size_t i = 0; i < each.buffers.size(); ++i) {
+          if (!graph.buffers[each.buffers[i]].written || !is_proportional(*each.job, each.job->accesses[i])) continue;
+          linked.unite(number, first_user.try_emplace({each.buffers[i], allowed.number_of(id)}, number).first->second);
+        }
+      }
+    }
+    return linked;
   }
 
   /// A task's stage counts the splits before it that it cannot flow on from. Groups that lie wholly in the same stage
@@ -169,7 +207,9 @@ class graph_layout {
       for (const std::size_t next : each.opened_by_end)
         stage[next] = std::max(stage[next], stage[id] + (each.job->split ? 1 : 0));
     }
+    disjoint_sets linked = link_groups(graph);
     std::map<std::size_t, std::size_t> cohort_of_stage;
+    std::map<std::size_t, std::size_t> cohort_of_link;
     for (std::size_t id = 0; id < groups.size(); ++id) {
       task_group& group = groups[id];
       const std::size_t first = stage[group.tasks.front()];
@@ -177,8 +217,14 @@ class graph_layout {
           std::ranges::all_of(group.tasks, [&](std::size_t member) { return stage[member] == first; });
       const auto in_loop = [&](std::size_t member) { return graph.tasks[member].in_loop; };
       const bool joins = one_stage && group.pinned.empty() && std::ranges::none_of(group.tasks, in_loop);
-      group.cohort = joins ? cohort_of_stage.try_emplace(first, cohorts.size()).first->second : cohorts.size();
-      if (group.cohort == cohorts.size()) cohorts.push_back({{}, one_stage});
+      const bool is_linked = linked.size_of(id) > 1;
+      group.cohort = cohorts.size();
+      if (is_linked) {
+        group.cohort = cohort_of_link.try_emplace(linked.root(id), cohorts.size()).first->second;
+      } else if (joins) {
+        group.cohort = cohort_of_stage.try_emplace(first, cohorts.size()).first->second;
+      }
+      if (group.cohort == cohorts.size()) cohorts.push_back({{}, one_stage && !is_linked, is_linked});
       cohorts[group.cohort].groups.push_back(id);
     }
   }

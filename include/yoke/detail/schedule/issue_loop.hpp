@@ -21,11 +21,11 @@ namespace yoke::detail {
 /// none has more. No choice made within an epoch takes effect anywhere else.
 class issue_loop {
  public:
-  issue_loop(schedule_context& context, epoch_state& epoch, forecast& outlooks, const list_scheduler& schedule,
+  issue_loop(schedule_context& context, epoch_state& epoch, device_outlooks& outlooks, const list_scheduler& schedule,
              processor_queues& queues, lowering& lowerer)
       : context_(&context),
         epoch_(&epoch),
-        forecast_(&outlooks),
+        outlooks_(&outlooks),
         schedule_(&schedule),
         queues_(&queues),
         batcher_(context, outlooks, lowerer) {}
@@ -33,6 +33,9 @@ class issue_loop {
   [[nodiscard]] double wake_at() const { return placer_.wake_at(); }
   /// In this epoch, or between epochs in the last.
   [[nodiscard]] bool has_stolen() const { return has_stolen_; }
+
+  /// Something could not be issued for lack of it.
+  [[nodiscard]] bool waits_for_memory() const { return waits_for_memory_; }
 
   void begin_epoch() {
     has_stolen_ = false;
@@ -47,7 +50,8 @@ class issue_loop {
   }
 
   void issue_ready(double now) {
-    forecast_->set_time(now);
+    outlooks_->set_time(now);
+    waits_for_memory_ = false;
     // One device's batch may be what another's was waiting for.
     for (bool fed = true; fed;) {
       place_unsplit();
@@ -75,15 +79,13 @@ class issue_loop {
   /// False when its memory is not free yet.
   bool apply(const batch_choice& choice) {
     const auto [room, made] = batcher_.issue(choice);
+    waits_for_memory_ = waits_for_memory_ || room == reservation::after_a_completion;
     if (room == reservation::after_a_completion) return false;
     if (room == reservation::never) return apply_instead_of(choice);
 
     task_cost& cost = context_->model(choice.task).on[choice.device];
     made->trial = choice.trial && made->width == choice.width;
-    if (made->trial) {
-      cost.streams.start_trial();
-      ++context_->explorations;
-    }
+    if (made->trial) cost.streams.start_trial();
     if (cost.small_probes > 0) --cost.small_probes;
     if (choice.link_rate) epoch_->tasks[choice.task].queues[choice.device].link_rate = *choice.link_rate;
     if (context_->device(choice.device).has_memory()) {
@@ -99,7 +101,7 @@ class issue_loop {
     const std::optional<hand_off> moved = feeder_.elsewhere(unfit);
     if (!moved) batcher_.fail_for_memory(unfit.task, unfit.device, unfit.indices);
     epoch_->hand_over(unfit.task, unfit.queue, moved->to, moved->indices, true);
-    forecast_->set_time(forecast_->now());
+    outlooks_->set_time(outlooks_->now());
     return true;
   }
 
@@ -121,7 +123,7 @@ class issue_loop {
         epoch_->hand_over(id, choice.victim, choice.thief, choice.indices);
     }
     ++context_->device(choice.thief).counters.steals;
-    forecast_->invalidate(choice.victim, choice.thief);
+    outlooks_->invalidate(choice.victim, choice.thief);
   }
 
   // Unsplit tasks.
@@ -130,7 +132,7 @@ class issue_loop {
     queues_->mark_ready(epoch_->ready);
     epoch_->ready.clear();
     if (!queues_->any_waiting() && !queues_->issues_early()) return;
-    queues_->note_overdue(forecast_->now());
+    queues_->note_overdue(outlooks_->now());
     // A task that is queued early may be what another was waiting for.
     for (bool issued = true; issued;) {
       issued = false;
@@ -155,6 +157,7 @@ class issue_loop {
           choice.task, [&](std::size_t /*where*/, const running_task& earlier) { after_.push_back(earlier.item); });
     }
     const auto [room, made] = batcher_.issue(choice, after_);
+    waits_for_memory_ = waits_for_memory_ || room == reservation::after_a_completion;
     if (room == reservation::after_a_completion) return false;
     if (room == reservation::never) {
       const std::optional<task_choice> instead = placer_.in_host_memory(choice.task);
@@ -166,23 +169,24 @@ class issue_loop {
     start = {++context_->tasks_started, choice.device, choice.lane};
     epoch_->mark_issued(choice.task);
     queues_->mark_issued(*epoch_, choice.processor, {choice.task, made->items.front(), choice.seconds}, choice.start,
-                         forecast_->now());
+                         outlooks_->now());
     return true;
   }
 
   schedule_context* context_;
   epoch_state* epoch_;
-  forecast* forecast_;
+  device_outlooks* outlooks_;
   const list_scheduler* schedule_;
   processor_queues* queues_;
   batcher batcher_;
 
-  snapshot state_{context_, epoch_, forecast_};
+  snapshot state_{context_, epoch_, outlooks_};
   feeder feeder_{state_};
   work_stealer stealer_{state_};
   placer placer_{state_, *schedule_, *queues_};
 
   bool has_stolen_ = false;
+  bool waits_for_memory_ = false;
   std::vector<std::size_t> hungry_;
   std::vector<std::size_t> blocked_;  // This and the next are kept for their capacity.
   std::vector<command*> after_;

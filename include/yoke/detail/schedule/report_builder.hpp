@@ -55,6 +55,7 @@ class report_builder {
                    double seconds, run_info& info) const {
     const schedule_context& context = schedule.context();
     info.pinned = pinned_;
+    info.alone = schedule.alone();
     info.fixed_policy = !context.rules().retune;
     for (const split_move& move : schedule.moves()) add_retune(context, move, epoch, info);
     for (const std::size_t id : context.split_tasks) weigh_by_task(context, table, id, count);
@@ -108,8 +109,8 @@ class report_builder {
     if (schedule.has_used(device) && !only_probed(context, device)) return idle_reason::none;
     if (!context.rules().weights.empty() && context.rules().weights[device] == 0 && !context.rules().retune)
       return idle_reason::no_weight;
-    return std::ranges::any_of(context.layout.cohorts, &task_cohort::solo) ? idle_reason::faster_alone
-                                                                           : idle_reason::no_gain;
+    const idle_reason planned = schedule.plans().left_out(device);
+    return planned != idle_reason::none ? planned : idle_reason::no_gain;
   }
 
   static bool only_probed(const schedule_context& context, std::size_t device) {

@@ -10,6 +10,12 @@
 // The plain numbers of a report. All that it concludes is a function of these.
 namespace yoke::detail {
 
+/// An epoch on the best device alone. Zero seconds when there is no forecast.
+struct single_device_forecast {
+  std::size_t device = 0;
+  double seconds = 0;
+};
+
 /// What a run has measured, apart from its devices.
 struct run_info {
   static constexpr std::size_t most_retunes = 32;
@@ -23,6 +29,7 @@ struct run_info {
   double longest_task_seconds = 0;
   bool pinned = false;        ///< Some task is.
   bool fixed_policy = false;  ///< It never retunes.
+  single_device_forecast alone;
   std::size_t replayed_epochs = 0;
   std::size_t replayed_passes = 0;  ///< Of loops, within dynamic epochs.
   std::size_t retune_count = 0;

@@ -43,14 +43,16 @@ class schedule_context {
   std::vector<task_record> records;
   std::vector<task_start> starts;
   std::size_t tasks_started = 0;
-  /// Counts the times that the dynamic path has tried a number of streams, or another device for an unsplit task.
+  /// Counts the times that the dynamic path has found a better number of streams, or tried another device for an unsplit task.
   std::size_t explorations = 0;
   /// The shares are for replay, in which no item waits for the dispatcher.
   bool is_replaying = false;
   /// By buffer: the host rewrites it before every epoch.
   std::vector<bool> fresh;
-  /// Counting the present one.
-  std::size_t epochs_left = 0;
+  /// By task: it has not been timed, and may take no more than a trial allows.
+  std::vector<bool> on_trial;
+  /// The epoch that is forecast for the present shares. Zero before the first plan.
+  double epoch_seconds = 0;
   /// The last epoch needed no stealing.
   bool settled = false;
   /// The run may be asked to stop.
@@ -69,6 +71,7 @@ class schedule_context {
         records(graph.tasks.size()),
         starts(graph.tasks.size()),
         fresh(graph.buffers.size()),
+        on_trial(graph.tasks.size()),
         table_(&devices),
         learnt_(&so_far),
         models_(graph.tasks.size()) {
@@ -100,11 +103,7 @@ class schedule_context {
     return stoppable && table_->devices[device].traits.stops_mid_item;
   }
 
-  /// The epochs over which an investment may pay. Users call run() in a loop, so a graph that has run for long is
-  /// likely to run as long again.
-  [[nodiscard]] double horizon() const {
-    return static_cast<double>(std::max(epochs_left == 0 ? tuning::unknown_epochs : epochs_left, learnt_->epochs));
-  }
+  [[nodiscard]] bool is_last_epoch() const { return learnt_->future.is_last(); }
 
   /// What a batch of a split task would take just now.
   [[nodiscard]] double compute_seconds(std::size_t id, std::size_t device, range indices) const {
@@ -156,14 +155,15 @@ class schedule_context {
   }
 
   [[nodiscard]] bool must_reach_home(std::size_t position) const {
-    const bool constant = !graph.buffers[position].written && !fresh[position];
-    return carried_over(position) || (constant && epochs_left != 1 && learnt_->epochs > 0);
+    const planned_buffer& buffer = graph.buffers[position];
+    if (fresh[position] || buffer.written_unsplit) return false;
+    return buffer.written ? !buffer.live_in || !is_last_epoch() : !is_last_epoch() && epoch_seconds > 0;
   }
 
   /// Whether the next epoch will read what the split tasks of this one write to a buffer.
   [[nodiscard]] bool carried_over(std::size_t position) const {
     const planned_buffer& buffer = graph.buffers[position];
-    return buffer.written && buffer.live_in && epochs_left != 1 && !fresh[position] && !buffer.written_unsplit;
+    return buffer.written && buffer.live_in && !is_last_epoch() && !fresh[position] && !buffer.written_unsplit;
   }
 
   /// Computing and copying together.
@@ -198,7 +198,7 @@ class schedule_context {
   /// The indices in a batch while nothing is known.
   [[nodiscard]] std::size_t first_size(std::size_t id) const {
     const std::size_t grain = group(id).grain;
-    return std::max(round_down(job(id).size / (tuning::batch::first_divisor * table_->listed()), grain), 2 * grain);
+    return std::max(round_down(job(id).size / (tuning::batch::first_divisor * table_->listed()), grain), tuning::batch::fewest_first_grains * grain);
   }
 
   /// A shorter batch spends too much of its time on its own overhead, or ends before the next can be queued.

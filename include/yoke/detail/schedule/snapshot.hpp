@@ -1,7 +1,7 @@
 #pragma once
 
 #include <yoke/detail/schedule/epoch_state.hpp>
-#include <yoke/detail/schedule/forecast.hpp>
+#include <yoke/detail/schedule/device_outlooks.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 
 namespace yoke::detail {
@@ -10,7 +10,7 @@ namespace yoke::detail {
 struct snapshot {
   const schedule_context* context = nullptr;
   const epoch_state* epoch = nullptr;
-  const forecast* outlooks = nullptr;
+  const device_outlooks* outlooks = nullptr;
 };
 
 }  // namespace yoke::detail

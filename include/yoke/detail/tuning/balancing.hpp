@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 
 // When splits move, between epochs. Times are in seconds.
@@ -12,28 +11,11 @@ inline constexpr std::size_t unknown_epochs = 16;
 /// A device or a rank without a share is tried for at most this part of the time, since it may have recovered.
 inline constexpr double time_for_probes = 0.02;
 
-namespace balancer {
-/// A split moves for no smaller part of the epoch, nor for less than some standard errors of the rates.
-inline constexpr double least_gain = 0.004;
-inline constexpr double uncertainty_margin = 2;
-/// After the first fit, an imbalance is expected to last this many times as long as it already has.
-inline constexpr double persistence = 4;
-/// Solving is the costly part of a retune, so after one that does not pay it waits up to this many epochs.
-inline constexpr long longest_pause = 7;
-/// The parts of a budget that a first split tries to stay within. The first leaves room to steal.
-inline constexpr std::array first_fills{0.8, 1.0};
-/// Moving rows can hide behind this part of an epoch, and this part of the move shows in any case.
-inline constexpr double hidden_part_of_epoch = 0.25;
-inline constexpr double exposed_part_of_move = 0.25;
-/// A group's least part of a device's time, so that its cost there stays finite.
-inline constexpr double least_allowance = 1e-6;
-}  // namespace balancer
-
 /// The search for the split whose slowest share ends soonest.
 namespace split {
 /// It starts from this part of the first time that suffices.
 inline constexpr double lowest_start = 1e-12;
-/// It ends when its bounds are this close, which is well under `least_gain`.
+/// It ends when its bounds are this close, which is well under the least gain that moves a split.
 inline constexpr double precision = 1.0001;
 }  // namespace split
 
@@ -71,19 +53,6 @@ inline constexpr double chance_margin = 3;
 inline constexpr double error_gain = 0.1;
 inline constexpr double prior_noise = 0.01;
 }  // namespace trim
-
-namespace solo_guard {
-/// It goes by the best of this many epochs, because noise only ever adds time.
-inline constexpr std::size_t window_epochs = 3;
-/// One device takes over when it is predicted to need less than this part of the measured time.
-inline constexpr double needed_ratio = 0.98;
-/// Epochs until sharing gets another try. Each try costs a move, so they grow rarer.
-inline constexpr std::size_t first_patience = 64 * window_epochs;
-inline constexpr std::size_t patience_growth = 4;
-inline constexpr std::size_t longest_patience = 1024 * first_patience;
-/// Nor do they take more than this part of the time.
-inline constexpr double time_for_tries = 0.005;
-}  // namespace solo_guard
 
 /// Balancing MPI ranks.
 namespace ranks {

@@ -29,10 +29,14 @@ inline constexpr double least_seconds = 30e-6;
 
 /// While nothing is known, a batch is one in this many of a device's even share, so that the slowest cannot stall.
 inline constexpr std::size_t first_divisor = 8192;
+/// With fewer grains it could not be told from the one-grain items that show the fixed cost.
+inline constexpr std::size_t fewest_first_grains = 3;
 /// If a device has no more than this many of those, even that is too much, and it starts with one index.
 inline constexpr std::size_t fewest_first_batches = 32;
 /// Each batch may be this many times the largest so far, until the rate is known.
 inline constexpr std::size_t growth = 8;
+/// Or this many, while it stays within the shortest batch.
+inline constexpr std::size_t brief_growth = 64;
 
 /// The part of the time left that a batch may take while its rate is rough: with no thief about, and with some.
 inline constexpr double unshared_untimed_part = 1.0 / 4;
@@ -90,6 +94,8 @@ inline constexpr double waits_worth_queuing = 50;
 inline constexpr double latencies_to_go_early = 100;
 /// A longer task would keep split work off a CPU's other threads, so it gets a spare lane.
 inline constexpr double long_task_seconds = 200e-6;
+/// A stolen task's rows come to the thief, and its results go back.
+inline constexpr double trips_of_stolen_rows = 2;
 /// To wake a host thread.
 inline constexpr double wake_seconds = 20e-6;
 }  // namespace placement
@@ -124,6 +130,12 @@ inline constexpr double reach_octaves = 5;
 /// Beyond these a task is first or last in any case.
 inline constexpr float least_weight = 0.1F;
 inline constexpr float most_weight = 10;
+/// Within epochs, the schedule is revised at most this often in all.
+inline constexpr std::size_t revisions_per_device = 2;
+/// A move of rows has to pay within this many times the epochs that are sure to come.
+inline constexpr double most_times_sure = 2;
+/// The most devices in a pipeline.
+inline constexpr std::size_t most_stages = 16;
 /// Idle gaps kept on each processor, so that the time for a task does not grow with their number.
 inline constexpr std::size_t most_gaps = 64;
 }  // namespace search

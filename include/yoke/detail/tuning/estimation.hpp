@@ -25,6 +25,8 @@ namespace link {
 inline constexpr double rate_showing_seconds = 50e-6;
 /// A smaller copy that takes that long has only been waiting.
 inline constexpr double rate_showing_bytes = 4096;
+/// A copy of this size shows it however fast the link is.
+inline constexpr std::size_t enough_bytes = std::size_t{4} << 20U;
 /// A copy's time includes its wait for the engine, so it counts for at most this many times its prediction.
 inline constexpr double largest_step = 4;
 /// About PCIe 3 x16, until the link has been timed.
@@ -131,7 +133,9 @@ inline constexpr double plainly_faster = 0.5;
 /// A device's pace stays within this factor of 1, so that it can come back.
 inline constexpr double widest_pace = 1e3;
 /// A typical kernel, for a task that no device has run.
-inline constexpr double first_guess = 100e-6;
+inline constexpr float first_guess = 100e-6F;
+/// A device that has run a task's namesake needs no further try, unless the model's squared errors are over this.
+inline constexpr double no_error = 0.01;
 /// Alternating least squares has converged by then.
 inline constexpr int fitting_rounds = 8;
 /// Guesses are short by this many deviations of their past errors, so that untried devices get tried.

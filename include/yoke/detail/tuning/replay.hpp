@@ -55,6 +55,8 @@ inline constexpr std::size_t most_recordings = 8;
 /// A copy of this size takes less than the events and the extra launch that would hide it, so it stays on the stream of
 /// the kernels.
 inline constexpr std::size_t inline_copy_bytes = std::size_t{16} << 10U;
+/// That is, beside kernels shorter than this, which is about what the host takes to submit all that.
+inline constexpr double shortest_hiding_kernel = 22e-6;
 /// Every GPU gets every other's partial sums, which for more than this costs more than the trip through the host.
 inline constexpr std::size_t most_merged_bytes = std::size_t{256} << 10U;
 /// A buffer of this size that the host reads between passes is sent ahead of the read.
@@ -68,7 +70,7 @@ inline constexpr std::size_t passes_before_graphs = 32;
 /// A GPU's thread drops its graphs when it has more, since most are then of recordings that have gone.
 inline constexpr std::size_t most_graphs = 256;
 
-/// How long a thread spins for another before it sleeps. A wake-up can take half of this.
-inline constexpr double spin_seconds = 100e-6;
+/// How long a thread spins for another before it sleeps. A wake-up then costs under 2% of the wait.
+inline constexpr double spin_seconds = 300e-6;
 
 }  // namespace yoke::detail::tuning::replay

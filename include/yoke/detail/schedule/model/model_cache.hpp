@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/control/horizon.hpp>
 #include <yoke/detail/control/duration_table.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
@@ -20,6 +21,7 @@ namespace yoke::detail {
 class graph_models {
  public:
   std::size_t epochs = 0;
+  horizon future;
 
   /// Null for an unsplit task.
   [[nodiscard]] task_model* model(std::size_t position) { return models_[position].get(); }

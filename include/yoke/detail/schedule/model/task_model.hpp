@@ -24,6 +24,7 @@ struct task_cost {
   outlier_gate gate;
   verdict last_verdict = verdict::steady;
   std::size_t batches = 0;       ///< Completed, ever.
+  std::size_t timings = 0;  ///< The same, with those of replays.
   std::size_t largest = 0;       ///< The most indices in one of them.
   std::size_t small_probes = 0;  ///< One-grain items still to issue, which measure the fixed cost.
   bool loaded = false;           ///< Its code is on the device.
@@ -71,7 +72,7 @@ class task_model {
     if (on[device].has_rate()) return on[device].model_rate();
     for (std::size_t other = 0; other < on.size(); ++other) {
       if (!on[other].has_rate()) continue;
-      return on[other].model_rate() * table.devices[other].traits.speed_hint / table.devices[device].traits.speed_hint;
+      return on[other].model_rate() * table.devices[other].speed / table.devices[device].speed;
     }
     return 0;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/detail/schedule/forecast.hpp>
+#include <yoke/detail/schedule/device_outlooks.hpp>
 #include <yoke/detail/schedule/model/time_counts.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
@@ -84,14 +84,16 @@ inline void learn_streams(task_cost& cost, const batch& done, double rate, bool 
   }
 }
 
-inline void learn_from_unsplit(schedule_context& context, std::size_t device, const batch& done, double now) {
+/// False when its time was not believed.
+inline bool learn_from_unsplit(schedule_context& context, std::size_t device, const batch& done, double now) {
   device_state& state = context.device(device);
   const double seconds = done.first_lane == 0 ? exclusive_seconds(state, done) : done.mean_duration;
   const task& job = context.job(done.task);
   count_unsplit_time(context.table(), state, job, done, seconds);
-  if (state.traits.slow_first_item && state.loaded.insert(job.on_cuda).second) return;
+  if (state.traits.slow_first_item && state.loaded.insert(job.on_cuda).second) return false;
   if (done.first_lane == 0) learn_latency(state, done, seconds, now);
   context.learnt().durations().record(context.graph.tasks[done.task].origin, device, seconds);
+  return true;
 }
 
 /// `ahead` is how much more work the device has in this epoch, in seconds.
@@ -128,6 +130,8 @@ inline void learn_from_batch(schedule_context& context, std::size_t device, cons
   }
   model.record(done, seconds);
   ++cost.batches;
+  ++cost.timings;
+  state.shortest_item = std::min(state.shortest_item, seconds);
   // The batches so far were counted as all work.
   if (!knew_fixed) count_overhead(state.counters, static_cast<double>(cost.batches) * cost.fixed());
   cost.largest = std::max(cost.largest, done.indices.size());
@@ -135,7 +139,9 @@ inline void learn_from_batch(schedule_context& context, std::size_t device, cons
   const bool coarse = job.size / grain <= tuning::task_model::coarse_grains * context.table().listed();
   const bool large_enough = !coarse && cost.batches > 1 && done.indices.size() >= context.first_size(done.task);
   cost.rough_rate = cost.rough_rate || (usual_width && (coarse || large_enough));
+  const std::size_t streams = cost.streams.streams();
   learn_streams(cost, done, rate, usual_width && shows_rate && cost.has_rate());
+  if (cost.streams.streams() != streams) ++context.explorations;
 }
 
 }  // namespace yoke::detail

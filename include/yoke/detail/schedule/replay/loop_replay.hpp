@@ -70,7 +70,8 @@ class loop_replay {
     context.is_replaying = true;
     shared_.feedback->learn(*sample);
     const std::size_t known_left = context.job(id).accesses.empty() ? epoch_->passes_left(id) : 0;
-    shared_.feedback->retune(static_cast<double>(std::max(known_left, own.replayed)));
+    const auto passes = static_cast<double>(std::max(known_left, own.replayed));
+    shared_.feedback->retune(epochs_ahead{passes, passes});
     for (std::size_t task = inside.begin; task < inside.end; ++task)
       epoch_records_[task].thread_seconds = context.records[task].thread_seconds;
     context.records.swap(epoch_records_);

@@ -110,7 +110,7 @@ class recorder {
       if (lowering_->fetch_operands(item) != reservation::ready) return false;
     }
     send_first(std::span(steps).subspan(first_copy));
-    for (std::size_t copy = first_copy; copy < steps.size(); ++copy) assign(steps[copy], is_replicated);
+    for (std::size_t copy = first_copy; copy < steps.size(); ++copy) assign(steps[copy], is_replicated ? SIZE_MAX : inline_bytes(id, steps[copy]));
 
     const std::size_t first_item = steps.size();
     for (const item_placement& item : items) {
@@ -118,7 +118,7 @@ class recorder {
       if (!is_replicated) lowering::mark_results(*step.what.job, step.operands);
       if (!is_replicated || context_->graph.tasks[id].is_preceded) step.after = steps_before(id, item.device);
       if (step.what.job->merges) step.merged_items = items_with_sums(id);
-      assign(steps.emplace_back(std::move(step)), false);
+      assign(steps.emplace_back(std::move(step)));
     }
     if (steps.size() != first_item + items.size()) return false;  // An item has taken rows that another had fetched.
     if (is_replicated) mark_replicas(std::span(steps).subspan(first_item));
@@ -162,14 +162,22 @@ class recorder {
     }
   }
 
-  /// `is_urgent`: nothing could run beside the copy.
-  void assign(recorded_step& step, bool is_urgent) {
+  /// The largest copy for a task that stays on the stream of the kernels.
+  [[nodiscard]] std::size_t inline_bytes(std::size_t id, const recorded_step& copy) const {
+    const task& job = context_->job(id);
+    const auto is_halo = [&](const access& through) { return through.buffer.get() == copy.what.buffer && through.map.reach > 0; };
+    const bool is_hidden = job.split && std::ranges::any_of(job.accesses, is_halo) && steady_batches::hides_halos(*context_, id, copy.what.device);
+    return is_hidden ? 0 : tuning::replay::inline_copy_bytes;
+  }
+
+  /// By default nothing could run beside a copy.
+  void assign(recorded_step& step, std::size_t inline_bytes = SIZE_MAX) {
     const instruction& what = step.what;
     const bool crosses_link = what.what == action::upload || what.what == action::download || what.what == action::peer;
     std::size_t lane = what.lane;
     step.on_gpu = traits(what.device).has_streams();
     if (step.on_gpu) {
-      const bool is_apart = crosses_link && !is_urgent && what.bytes > tuning::replay::inline_copy_bytes;
+      const bool is_apart = crosses_link && what.bytes > inline_bytes;
       step.stream = is_apart ? gpu_streams::of(what) : what.lane;
       lane = 0;
     } else if (crosses_link && traits(what.device).copies_overlap) {
@@ -230,7 +238,7 @@ class recorder {
     const std::size_t first = script_->steps.size();
     const bool is_whole = context_->table().copies.fetch(buffer, buffer.host_extent(), buffer.all()).empty();
     for (recorded_step& step : std::span(script_->steps).subspan(first)) {
-      assign(step, true);
+      assign(step);
       step.is_result = true;
     }
     return is_whole;

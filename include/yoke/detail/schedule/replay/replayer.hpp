@@ -115,10 +115,10 @@ class replayer {
     if (window_.whole_passes < window_.passes) return nullptr;
     const bool is_sample = governor_.samples(window_.passes);
     const bool has_rivals = shared_.context->table().listed() > 1 && shared_.context->rules().retune;
-    const std::size_t gap = governor_.sample_gap();
     governor_.observe_window(window_.passes, seconds, has_rivals);
-    const double each = seconds / static_cast<double>(window_.passes);
-    return is_sample ? &shared_.results->sample(window_, each, gap, !governor_.loses(each)) : nullptr;
+    // A replay that is losing says little of the passes to come.
+    if (!governor_.is_losing()) shared_.feedback->observe_window(window_.passes, seconds);
+    return is_sample ? &shared_.results->sample(window_) : nullptr;
   }
 
  private:
@@ -148,7 +148,9 @@ class replayer {
   [[nodiscard]] bool is_short() const {
     const double limit =
         shared_.context->stoppable ? std::min(longest_pass_, tuning::batch::longest_stoppable) : longest_pass_;
-    return is_possible() && (governor_.dynamic_seconds() <= limit || shared_.context->chosen.replays_regardless);
+    // The first epochs are lengthened by their copies, and the forecast is not.
+    const double forecast = shared_.context->epoch_seconds > 0 ? shared_.context->epoch_seconds : forever;
+    return is_possible() && (std::min(governor_.dynamic_seconds(), forecast) <= limit || shared_.context->chosen.replays_regardless);
   }
 
   void list_results(bool is_inspected) {
@@ -184,8 +186,7 @@ class replayer {
     shared_.feedback->assign_homes();
     if (std::ranges::any_of(context.table().devices, [](const device_state& each) { return each.resident < 1; }))
       return std::nullopt;
-    if (recordings_.empty() && !context.graph.keeps_homes)
-      context.table().memories.drop_old_homes(shared_.lowerer->buffers());
+    if (!context.graph.keeps_homes && context.table().memories.drop_old_homes(shared_.lowerer->buffers())) recordings_.clear();
     std::vector<pass_entry> pass;
     list_pass(context, tasks_, pass);
     const replica_sites sites(context, pass, *shared_.unsupported_reason);

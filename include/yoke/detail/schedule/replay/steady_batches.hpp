@@ -29,6 +29,14 @@ class steady_batches {
     return std::move(cutter.batches_);
   }
 
+  /// Whether the kernels of a task's group last long enough there for small halos to travel beside them.
+  static bool hides_halos(const schedule_context& context, std::size_t id, std::size_t device) {
+    const task_group& group = context.group(id);
+    double seconds = 0;
+    for (const std::size_t member : group.tasks) seconds += context.compute_seconds(member, device, group.shares[device]);
+    return seconds >= static_cast<double>(group.tasks.size()) * tuning::replay::shortest_hiding_kernel;
+  }
+
  private:
   steady_batches(const schedule_context& context, std::size_t id)
       : context_(&context), id_(id), group_(&context.group(id)) {}
@@ -40,7 +48,7 @@ class steady_batches {
     if (share.empty()) return;
     range inner = share;
     if (context_->device(device).has_memory()) {
-      const std::size_t sent = context_->device(device).traits.copies_overlap ? reach_of_readers() : 0;
+      const std::size_t sent = context_->device(device).traits.copies_overlap ? reach_of_readers(hides_halos(*context_, id_, device) ? 0 : tuning::replay::inline_copy_bytes) : 0;
       const std::size_t low = round_up(std::max(share.begin > 0 ? sent : 0, seam_reach(share.begin)), group_->grain);
       const std::size_t high = std::max(share.end < group_->size ? sent : 0, seam_reach(group_->size - share.end));
       if (share.size() / tuning::halos_to_reorder >= std::max(low, round_up(high, group_->grain)))
@@ -53,7 +61,7 @@ class steady_batches {
   }
 
   /// How far into its results the halos of other shares reach, if they are too large to be copied between kernels.
-  [[nodiscard]] std::size_t reach_of_readers() const {
+  [[nodiscard]] std::size_t reach_of_readers(std::size_t inline_bytes) const {
     std::size_t reach = 0;
     for (const access& written : context_->job(id_).accesses) {
       if (!written.writes()) continue;
@@ -61,7 +69,7 @@ class steady_batches {
         for (const access& through : context_->job(reader).accesses) {
           const std::size_t rows = std::min(through.map.reach, group_->size);
           if (through.buffer == written.buffer &&
-              written.buffer->bytes_of({0, rows}) > tuning::replay::inline_copy_bytes)
+              written.buffer->bytes_of({0, rows}) > inline_bytes)
             reach = std::max(reach, rows);
         }
       }

@@ -44,15 +44,10 @@ class window_results {
 
   /// Gives the models the times of its last pass, and the records those of one pass for each that was unrolled.
   /// Returns how the cohorts fared.
-  const std::vector<cohort_epoch>& sample(const replay_window& window, double pass_seconds, std::size_t stands_for,
-                                          bool is_typical) {
+  const std::vector<cohort_epoch>& sample(const replay_window& window) {
     for (task_record& each : context_->records) each.passes = 0;
     cohorts_.resize(context_->layout.cohorts.size());
-    for (cohort_epoch& each : cohorts_) {
-      each.finish.assign(context_->devices(), 0.0);
-      each.epochs = stands_for;
-      each.is_typical = is_typical;
-    }
+    for (cohort_epoch& each : cohorts_) each.finish.assign(context_->devices(), 0.0);
     for (const recorded_batch& each : window.script->batches) {
       const bool is_split = context_->job(each.task).split;
       task_record& record = context_->records[each.task];
@@ -65,11 +60,8 @@ class window_results {
       if (is_split) {
         cohorts_[context_->group(each.task).cohort].finish[each.device] += seconds;
         teach(each, seconds);
-      } else if (each.begins_task) {
-        pass_seconds -= seconds;
       }
     }
-    share_out(pass_seconds);
     return cohorts_;
   }
 
@@ -140,15 +132,8 @@ class window_results {
     const double predicted = cost.has_rate() ? context_->compute_seconds(from.task, from.device, from.indices) : 0;
     if (!cost.gate.admits(from.indices, seconds, predicted)) return;
     if (batch_.width == cost.streams.streams()) cost.recent.observe(model.map.work(from.indices), seconds);
+    ++cost.timings;
     model.record_whole(from.device, from.indices, seconds, batch_.width);
-  }
-
-  /// The waits between devices belong to no batch, so the cohorts bear them in proportion.
-  void share_out(double seconds) {
-    double busiest = 0;
-    for (cohort_epoch& each : cohorts_) busiest += each.seconds = std::ranges::max(each.finish);
-    if (busiest == 0) return;
-    for (cohort_epoch& each : cohorts_) each.seconds *= std::max(seconds / busiest, 1.0);
   }
 
   schedule_context* context_;

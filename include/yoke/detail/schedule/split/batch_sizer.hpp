@@ -13,7 +13,7 @@ namespace yoke::detail {
 /// left: long at first, short near the end, and never so short that its overhead matters.
 class batch_sizer {
  public:
-  explicit batch_sizer(const snapshot& state) : context_(state.context), forecast_(state.outlooks) {}
+  explicit batch_sizer(const snapshot& state) : context_(state.context), outlooks_(state.outlooks) {}
 
   /// The front of `from` to issue next. `longest` bounds it in seconds.
   [[nodiscard]] range cut(std::size_t id, std::size_t device, const pending_range& from, double longest) const {
@@ -28,8 +28,7 @@ class batch_sizer {
 
  private:
   [[nodiscard]] bool has_rivals(std::size_t id) const {
-    return context_->rules().steal && context_->group(id).pinned.empty() &&
-           std::ranges::count(context_->layout.allowed[id], true) > 1;
+    return context_->rules().steal && context_->group(id).has_thieves;
   }
 
   [[nodiscard]] std::size_t suggest(std::size_t id, std::size_t device, range available, double longest) const {
@@ -58,14 +57,17 @@ class batch_sizer {
     if (!cost.recent.separated()) {
       // What looks like the rate may be all fixed cost, and only a larger batch can tell.
       const std::size_t harmless =
-          model.map.indices_for(available, forecast_->of(device).queued * tuning::batch::unshared_untimed_part / rate);
+          model.map.indices_for(available, outlooks_->of(device).queued * tuning::batch::unshared_untimed_part / rate);
       size = std::max(size, std::min(tuning::batch::growth * cost.largest, harmless));
     }
     const range rest{available.begin + size, available.end};
     if (rest.size() < size / 2 &&
         rate * model.map.work(rest) < std::max(shortest, tuning::batch::joined_rest * seconds))
       size = available.size();
-    return cost.rate.known() ? size : std::min(size, std::max(cost.largest * tuning::batch::growth, first_size));
+    if (cost.rate.known()) return size;
+    // Batches that are far too short to matter grow faster, since each takes a round trip.
+    const std::size_t brief = std::min(model.map.indices_for(available, shortest / rate), cost.largest * tuning::batch::brief_growth);
+    return std::min(size, std::max({cost.largest * tuning::batch::growth, brief, first_size}));
   }
 
   /// Of a batch's copy and its computation, the shorter is exposed at one end of the pipeline. Small batches expose
@@ -76,7 +78,7 @@ class batch_sizer {
     const double copy = state.traits.copies_overlap ? context_->fetch_seconds(id, device, indices) : 0;
     if (copy <= tuning::batch::negligible_copy * shortest) return indices.size();
     const double compute = context_->compute_seconds(id, device, indices);
-    const double epoch = forecast_->of(device).queued * std::max(1.0, copy / compute) + forecast_->now();
+    const double epoch = outlooks_->of(device).queued * std::max(1.0, copy / compute) + outlooks_->now();
     const double overhead = context_->model(id).on[device].fixed() + state.link_in.fixed();
     const double exposed = std::max(shortest, std::sqrt(epoch * overhead)) / 2;
     const double urgent = std::max(compute, context_->avoidable_fetch_seconds(id, device, indices));
@@ -88,17 +90,17 @@ class batch_sizer {
   [[nodiscard]] double target_seconds(std::size_t id, std::size_t device, double shortest) const {
     const task_cost& cost = context_->model(id).on[device];
     const bool known = cost.rate.known();
-    const forecast::outlook& own = forecast_->of(device);
+    const device_outlooks::outlook& own = outlooks_->of(device);
     const double queued = own.queued / own.stretch;
     // Time spent on the wrong number of streams is lost, so the search for it takes short steps.
     const bool searching = cost.streams.due_trial() || (cost.streams.searching() && !known);
     const double longest = searching ? 2 * shortest : forever;
     if (!has_rivals(id)) return known ? longest : std::min(longest, queued * tuning::batch::unshared_untimed_part);
     const double left =
-        std::min(queued, (known ? forecast_->recent_fair_finish(id) : forecast_->fair_finish(id)) - own.free_at);
+        std::min(queued, (known ? outlooks_->recent_fair_finish(id) : outlooks_->fair_finish(id)) - own.free_at);
     if (!known) return std::min(left * tuning::batch::untimed_part, longest);
     if (context_->model(id).map_is_new()) return std::min(left * tuning::batch::unmapped_part, longest);
-    const double epoch = forecast_->now() + left;
+    const double epoch = outlooks_->now() + left;
     const bool calm = context_->settled && cost.rate.calm() && cost.streams.noise() < tuning::batch::calm_noise;
     const double shortest_calm =
         std::max(tuning::batch::calm_part_of_epoch * epoch, tuning::batch::calm_fixed_costs * cost.fixed());
@@ -111,7 +113,7 @@ class batch_sizer {
   }
 
   const schedule_context* context_;
-  const forecast* forecast_;
+  const device_outlooks* outlooks_;
 };
 
 }  // namespace yoke::detail

@@ -133,12 +133,18 @@ class feeder {
     return first + group.grain <= share.end ? range{first, share.end} : range{};
   }
 
+  [[nodiscard]] range allowed_front(std::size_t id, std::size_t device, range indices) const {
+    const std::size_t allowance = round_down(epoch_->tasks[id].queues[device].allowance, context_->group(id).grain);
+    return allowance == 0 ? range{} : context_->with_remainder(id, indices, allowance);
+  }
+
   /// With a gap to fill, only work whose data is on the device already will do.
   [[nodiscard]] std::optional<batch_choice> choose_from(std::size_t id, std::size_t device,
                                                         std::optional<double> gap) const {
     for (const std::size_t queue : {device, epoch_->shared_queue()}) {
       for (pending_range each : epoch_->tasks[id].queues[queue].ranges) {
         if (gap && !each.stolen) each.indices = intersection(each.indices, resident_indices(id, device));
+        if (context_->on_trial[id]) each.indices = allowed_front(id, device, each.indices);
         if (each.indices.empty() || (gap && each.border)) continue;
         const range indices = issuable_front(id, device, each, gap.value_or(forever));
         if (indices.empty()) continue;

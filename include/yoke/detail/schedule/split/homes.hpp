@@ -50,6 +50,8 @@ struct memory_demand {
   double whole = 0;
   double divisible = 0;
 
+  memory_demand(double whole_bytes, double divisible_bytes) : whole(whole_bytes), divisible(divisible_bytes) {}
+
   memory_demand(const schedule_context& context, std::span<const claim> claims) {
     for (const claim& each : claims) {
       (each.divisible ? divisible : whole) +=

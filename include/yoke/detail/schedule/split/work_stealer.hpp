@@ -36,11 +36,11 @@ class work_stealer {
   };
 
   explicit work_stealer(const snapshot& state)
-      : context_(state.context), epoch_(state.epoch), forecast_(state.outlooks) {}
+      : context_(state.context), epoch_(state.epoch), outlooks_(state.outlooks) {}
 
   [[nodiscard]] std::optional<steal> choose(std::size_t thief) const {
     for (const std::size_t victim : victims()) {
-      if (victim == thief || forecast_->of(victim).finish() <= forecast_->of(thief).finish()) continue;
+      if (victim == thief || outlooks_->of(victim).finish() <= outlooks_->of(thief).finish()) continue;
       std::optional<candidate> best;
       seen_.clear();
       // The latest task of each group stands for it, since it has the most left.
@@ -49,8 +49,7 @@ class work_stealer {
         const task_group& group = context_->group(id);
         if (epoch_->tasks[id].queues[victim].ranges.empty() || std::ranges::count(seen_, &group) > 0) continue;
         seen_.push_back(&group);
-        const bool is_fixed = !group.pinned.empty() || context_->layout.cohorts[group.cohort].solo;
-        if (!context_->layout.allowed[id][thief] || is_fixed) continue;
+        if (!group.may_steal[thief] || context_->on_trial[id]) continue;
         const std::optional<candidate> found = best_candidate(id, victim, thief);
         if (found && (!best || found->advantage() > best->advantage())) best = found;
       }
@@ -74,7 +73,7 @@ class work_stealer {
         const range part = intersection(each.indices, taken.indices);
         if (part.empty() || each.anchored) continue;
         result.victim_gain +=
-            context_->model(id).map.work(part) * forecast_->queue_rate(id, victim) * forecast_->of(victim).stretch;
+            context_->model(id).map.work(part) * outlooks_->queue_rate(id, victim) * outlooks_->of(victim).stretch;
         compute += context_->compute_seconds(id, device, part);
         shortest = context_->shortest_batch(id, device);
         add_copies(id, victim, device, part, copy, result.back);
@@ -83,7 +82,7 @@ class work_stealer {
     const double exposed = state.traits.copies_overlap ? std::min({compute, copy, shortest}) : 0;
     result.thief_cost = context_->combined_seconds(device, compute, copy) + exposed;
     // A device that its share fills has to evict that, and load it again.
-    if (state.full() && context_->epochs_left != 1)
+    if (state.full() && !context_->is_last_epoch())
       result.thief_cost += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
     if (copy > 0) result.thief_cost += state.latency + context_->device(victim).latency;
     return result;
@@ -99,15 +98,15 @@ class work_stealer {
 
  private:
   [[nodiscard]] const std::vector<std::size_t>& victims() const {
-    if (std::exchange(victims_revision_, forecast_->revision()) == forecast_->revision()) return victims_;
+    if (std::exchange(victims_revision_, outlooks_->revision()) == outlooks_->revision()) return victims_;
     victims_.clear();
     for (std::size_t device = 0; device < context_->devices(); ++device) {
-      if (forecast_->of(device).queued > 0) victims_.push_back(device);
+      if (outlooks_->of(device).queued > 0) victims_.push_back(device);
     }
     const auto kept =
         victims_.begin() + static_cast<std::ptrdiff_t>(std::min(victims_.size(), tuning::stealing::most_victims));
     std::ranges::partial_sort(victims_, kept, std::greater{},
-                              [&](std::size_t device) { return forecast_->of(device).finish(); });
+                              [&](std::size_t device) { return outlooks_->of(device).finish(); });
     victims_.erase(kept, victims_.end());
     return victims_;
   }
@@ -116,8 +115,6 @@ class work_stealer {
   void add_copies(std::size_t id, std::size_t victim, std::size_t device, range part, double& copy,
                   double& back) const {
     const task& job = context_->job(id);
-    const std::size_t last = context_->group(id).tasks.back();
-    const bool group_goes_on = epoch_->tasks[last].unissued > 0 && std::ranges::count(epoch_->lookahead(), last) == 0;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       if (through.mode == access_mode::value || through.mode == access_mode::accumulate) continue;
@@ -128,15 +125,23 @@ class work_stealer {
       if (known == touched_.end()) known = touched_.insert(known, {position, {}, {}});
       if (through.reads())
         copy += context_->table().fetch_seconds(device, *through.buffer, window) * unseen_part(known->seen, window);
-      const bool wanted_later = buffer.read_split && group_goes_on;
-      if (through.writes() && (context_->carried_over(position) || wanted_later)) {
-        const double bytes =
-            static_cast<double>(through.buffer->bytes_of(window)) * unseen_part(known->written, window);
-        back += context_->table().copy_seconds(device, victim, bytes);
+      if (through.writes() && (context_->carried_over(position) || is_read_later(id, buffer))) {
+        const double part = unseen_part(known->written, window);
+        const double trip = context_->table().copy_seconds(device, victim, static_cast<double>(through.buffer->bytes_of(window)) * part);
+        // Rows that the victim has yet to get would have had to travel there in any case.
+        const double spared = through.reads() ? context_->table().fetch_seconds(victim, *through.buffer, window) * part : 0;
+        back += std::max(trip - spared, 0.0);
         known->written = hull(known->written, window);
       }
       known->seen = hull(known->seen, window);
     }
+  }
+
+  /// By a split task that does not move with the steal.
+  [[nodiscard]] bool is_read_later(std::size_t id, const planned_buffer& buffer) const {
+    const std::size_t reader = buffer.last_split_reader;
+    if (reader == no_task || reader <= id) return false;
+    return context_->layout.group_of[reader] != context_->layout.group_of[id] || std::ranges::count(epoch_->lookahead(), reader) == 0;
   }
 
   static double unseen_part(range seen, range window) {
@@ -149,8 +154,8 @@ class work_stealer {
   [[nodiscard]] std::optional<candidate> best_candidate(std::size_t id, std::size_t victim, std::size_t device) const {
     const std::size_t group = context_->layout.group_of[id];
     const device_state& state = context_->device(device);
-    const double late = forecast_->of(victim).finish();
-    const double early = forecast_->of(device).finish();
+    const double late = outlooks_->of(victim).finish();
+    const double early = outlooks_->of(device).finish();
     const double least_gain = context_->model(id).on[device].fixed() + state.latency / 2;
     if (late - early < 2 * least_gain) return std::nullopt;
 
@@ -159,7 +164,7 @@ class work_stealer {
         std::ranges::max(ranges, {}, [](const pending_range& each) { return each.anchored ? 0 : each.indices.size(); });
     if (largest.anchored) return std::nullopt;
     const range source = largest.indices;
-    const double own_limit = std::max(forecast_->fair_finish(id) - early, context_->shortest_batch(id, device));
+    const double own_limit = std::max(outlooks_->fair_finish(id) - early, context_->shortest_batch(id, device));
 
     candidate found = price({group, victim, device, source});
     for (int attempt = 0; attempt < tuning::stealing::sizing_tries && found.victim_gain > found.back; ++attempt) {
@@ -181,8 +186,8 @@ class work_stealer {
 
   const schedule_context* context_;
   const epoch_state* epoch_;
-  const forecast* forecast_;
-  mutable std::vector<std::size_t> victims_;  // As of that revision of the forecast.
+  const device_outlooks* outlooks_;
+  mutable std::vector<std::size_t> victims_;  // As of that revision of the outlooks.
   mutable std::size_t victims_revision_ = 0;
   mutable std::vector<const task_group*> seen_;  // This and the next are kept for their capacity.
   mutable std::vector<touched_buffer> touched_;

@@ -30,7 +30,7 @@ class placer {
   placer(const snapshot& state, const list_scheduler& schedule, const processor_queues& queues)
       : context_(state.context),
         epoch_(state.epoch),
-        forecast_(state.outlooks),
+        outlooks_(state.outlooks),
         schedule_(&schedule),
         queues_(&queues),
         feeder_(state) {}
@@ -63,11 +63,15 @@ class placer {
       const auto consider = [&](std::uint32_t position, bool last) {
         const std::size_t id = schedule_->by_position[position];
         if (!context_->layout.allowed[id][at(thief).device]) return;
-        const double there = free_in(victim) + fetch_to(id, victim) +
-                             (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
-        const double here = at(thief).wake_seconds + fetch_to(id, thief) + seconds_on(id, thief) * pace_of(thief);
-        // With nothing to go by, an idle processor is the greater risk.
-        const double gain = schedule_->timed(id) ? there - here : 1.0 / (1.0 + position);
+        // The victim will want the task's rows in the next epoch, so sparing it their copy only puts that off.
+        const double spared = context_->is_last_epoch() ? fetch_to(id, victim) : 0;
+        const double there = free_in(victim) + spared + (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
+        const double fetch = fetch_to(id, thief);
+        const double here = at(thief).wake_seconds + tuning::placement::trips_of_stolen_rows * fetch + seconds_on(id, thief) * pace_of(thief);
+        if (fetch > 0 && !has_room_for(id, thief)) return;
+        // With nothing to go by and nothing to lose, an idle processor is the greater risk.
+        const bool is_blind = !schedule_->timed(id) && fetch <= at(thief).wake_seconds;
+        const double gain = is_blind ? 1.0 / (1.0 + position) : there - here;
         if (gain <= best_gain) return;
         best = id;
         best_gain = gain;
@@ -102,7 +106,7 @@ class placer {
   }
 
  private:
-  [[nodiscard]] double now() const { return forecast_->now(); }
+  [[nodiscard]] double now() const { return outlooks_->now(); }
   [[nodiscard]] const processor& at(std::size_t own) const { return schedule_->processors()[own]; }
   [[nodiscard]] const processor_queue& queue_of(std::size_t own) const { return (*queues_)[own]; }
   [[nodiscard]] const device_state& device_of(std::size_t own) const { return context_->device(at(own).device); }
@@ -121,6 +125,11 @@ class placer {
 
   [[nodiscard]] bool has_room(std::size_t own) const {
     return is_idle(own) || (device_of(own).traits.task_lanes == 1 && feeder_.hungry(at(own).device));
+  }
+
+  /// Without evicting what its own tasks need.
+  [[nodiscard]] bool has_room_for(std::size_t id, std::size_t own) const {
+    return !device_of(own).has_memory() || footprint_bytes(context_->job(id), {0, 1}) <= device_of(own).traits.memory->available() || schedule_->planned_queue[own].empty();
   }
 
   /// A queued task cannot be stolen or overtaken, so it must save a wait that matters.
@@ -156,7 +165,7 @@ class placer {
   /// A task that is overdue is expected to go on for as long again.
   [[nodiscard]] double free_in(std::size_t own) const {
     const std::vector<running_task>& running = queue_of(own).running;
-    if (running.empty()) return is_idle(own) ? 0 : forecast_->of(at(own).device).free_at - now();
+    if (running.empty()) return is_idle(own) ? 0 : outlooks_->of(at(own).device).free_at - now();
     return std::max(running.back().end - now(), now() - running.front().end);
   }
 
@@ -173,7 +182,7 @@ class placer {
 
   const schedule_context* context_;
   const epoch_state* epoch_;
-  const forecast* forecast_;
+  const device_outlooks* outlooks_;
   const list_scheduler* schedule_;
   const processor_queues* queues_;
   feeder feeder_;

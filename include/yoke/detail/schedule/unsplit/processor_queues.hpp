@@ -86,6 +86,19 @@ class processor_queues {
     on_schedule_ = schedule_->complete();
   }
 
+  /// The schedule has been revised within the epoch.
+  void follow_schedule(const epoch_state& epoch) {
+    for (std::size_t processor = 0; processor < size(); ++processor) {
+      queues_[processor].ready.clear();
+      queues_[processor].next = 0;
+      skip_issued(epoch, processor);
+    }
+    for (std::size_t id = 0; id < waiting_.size(); ++id) {
+      if (waiting_[id]) queues_[schedule_->places[id].processor].ready.insert(schedule_->places[id].position, planned_seconds(id));
+    }
+    on_schedule_ = false;
+  }
+
   void mark_ready(std::span<const std::size_t> ids) {
     for (const std::size_t id : ids) {
       const list_scheduler::place& planned = schedule_->places[id];
@@ -108,8 +121,7 @@ class processor_queues {
     const std::size_t id = issued.task;
     const std::size_t owner = schedule_->places[id].processor;
     processor_queue& queue = queues_[owner];
-    const std::vector<std::size_t>& planned = schedule_->planned_queue[owner];
-    while (queue.next < planned.size() && epoch.tasks[planned[queue.next]].unissued == 0) ++queue.next;
+    skip_issued(epoch, owner);
     if (waiting_[id]) {
       waiting_[id] = false;
       --waiting_count_;
@@ -141,6 +153,12 @@ class processor_queues {
   }
 
  private:
+  void skip_issued(const epoch_state& epoch, std::size_t processor) {
+    const std::vector<std::size_t>& planned = schedule_->planned_queue[processor];
+    std::size_t& next = queues_[processor].next;
+    while (next < planned.size() && epoch.tasks[planned[next]].unissued == 0) ++next;
+  }
+
   [[nodiscard]] double planned_seconds(std::size_t id) const {
     return schedule_->seconds(id, schedule_->processors()[schedule_->places[id].processor].device);
   }

@@ -16,7 +16,7 @@ inline double evidence(double seconds, double ahead) {
 }
 
 /// When each device will be through with what it has.
-class forecast {
+class device_outlooks {
  public:
   struct outlook {
     double free_at = 0;  ///< Of its batches in flight.
@@ -26,8 +26,8 @@ class forecast {
     [[nodiscard]] double finish() const { return free_at + queued; }
   };
 
-  forecast(const schedule_context& context, const epoch_state& state)
-      : context_(&context), epoch_(&state), outlooks_(context.devices()) {}
+  device_outlooks(const schedule_context& context, const epoch_state& state)
+      : context_(&context), epoch_(&state), entries_(context.devices()) {}
 
   [[nodiscard]] double now() const { return now_; }
 
@@ -40,7 +40,7 @@ class forecast {
   }
 
   /// It has been given a batch.
-  void invalidate(std::size_t device) { outlooks_[device].moment = 0; }
+  void invalidate(std::size_t device) { entries_[device].moment = 0; }
 
   /// Work has moved between the two.
   void invalidate(std::size_t from, std::size_t to) {
@@ -53,7 +53,7 @@ class forecast {
   [[nodiscard]] std::size_t revision() const { return revision_; }
 
   [[nodiscard]] const outlook& of(std::size_t device) const {
-    entry& cached = outlooks_[device];
+    entry& cached = entries_[device];
     if (cached.moment != moment_) cached = {compute(device), moment_};
     return cached.value;
   }
@@ -123,7 +123,7 @@ class forecast {
 
   const schedule_context* context_;
   const epoch_state* epoch_;
-  mutable std::vector<entry> outlooks_;
+  mutable std::vector<entry> entries_;
   mutable std::vector<fair_entry> fair_;
   std::size_t moment_ = 1;
   std::size_t revision_ = 1;

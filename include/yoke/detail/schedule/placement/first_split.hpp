@@ -2,8 +2,8 @@
 
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
-#include <yoke/detail/schedule/split/share_costs.hpp>
-#include <yoke/detail/tuning/balancing.hpp>
+#include <yoke/detail/schedule/placement/share_costs.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -11,9 +11,10 @@
 
 namespace yoke::detail {
 
-/// A group's shares before anything has been timed: by the user's weights, or else by the devices' rated speeds, as far
+/// A group's shares before anything has been timed: by the user's weights, or else by the devices' speeds, as far
 /// as their memories allow.
-inline split first_split(const schedule_context& context, const share_costs& costs, const task_group& tasks) {
+inline split first_split(const schedule_context& context, const share_costs& costs, std::size_t group) {
+  const task_group& tasks = context.layout.groups[group];
   const std::vector<bool>& allowed = context.layout.allowed_for(tasks);
   const std::vector<double>& given = tasks.pinned.empty() ? context.rules().weights : tasks.pinned;
   std::vector<double> weights(context.devices());
@@ -21,11 +22,15 @@ inline split first_split(const schedule_context& context, const share_costs& cos
   if (std::ranges::max(weights) > 0) return split_by_weight(tasks.size, tasks.grain, weights);
 
   for (std::size_t device = 0; device < weights.size(); ++device)
-    weights[device] = allowed[device] ? context.device(device).traits.speed_hint : 0;
+    weights[device] = allowed[device] ? context.device(device).speed : 0;
   split by_hints = split_by_weight(tasks.size, tasks.grain, weights);
-  for (const double fill : tuning::balancer::first_fills) {
+  for (const double fill : tuning::search_for_placement::first_fills) {
     const auto time = [&](std::size_t device, range share) {
-      const bool fits = allowed[device] && costs.resident(tasks, device, share, fill) == 1;
+      const auto& memory = context.device(device).traits.memory;
+      // Each group may fill the same part of its own bytes.
+      const share_bytes& own = costs.bytes(group);
+      const double needed = own.whole + own.divisible * static_cast<double>(share.size()) / static_cast<double>(tasks.size);
+      const bool fits = allowed[device] && (!memory || needed * costs.all_bytes() <= fill * static_cast<double>(memory->budget()) * (own.whole + own.divisible));
       return fits ? static_cast<double>(share.size()) / weights[device] : forever;
     };
     const auto too_large = [&](const range& share) {

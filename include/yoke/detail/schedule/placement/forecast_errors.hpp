@@ -1,0 +1,88 @@
+#pragma once
+
+#include <yoke/detail/schedule/placement/placement.hpp>
+#include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/util/finite.hpp>
+
+#include <array>
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace yoke::detail {
+
+/// How much longer arrangements have taken than was forecast. Sharing has costs that no model holds, such as wake-ups on
+/// a busy host, so what was measured has the last word.
+class forecast_errors {
+ public:
+  /// An epoch of the present placement, or the mean of a window.
+  void observe(double seconds) {
+    shortest_ = std::min(shortest_, seconds);
+    ++samples_;
+  }
+
+  /// The placement, or the devices, have changed.
+  void drop_samples() {
+    shortest_ = forever;
+    samples_ = 0;
+  }
+
+  /// The shortest, once there are enough.
+  [[nodiscard]] std::optional<double> measured(bool is_replayed) const {
+    const std::size_t enough = is_replayed ? tuning::forecast_errors::replayed_samples : tuning::forecast_errors::dynamic_samples;
+    return samples_ >= enough ? std::optional(shortest_) : std::nullopt;
+  }
+
+  /// Sets the samples beside their forecast. `now` is how long the graph has run, and `move` what getting here cost.
+  void learn(const arrangement& present, const epoch_times& forecast, double move, bool is_replayed, double now) {
+    namespace numbers = tuning::forecast_errors;
+    const double error = shortest_ - forecast.steady;
+    drop_samples();
+    if (forecast.waits == 0) {
+      common_[is_replayed ? 1 : 0] = error;
+      return;
+    }
+    std::erase_if(known_, [&](const entry& each) { return each.is_replayed == is_replayed && each.tried == present; });
+    const double own = error - common(is_replayed);
+    const double a_try = static_cast<double>(numbers::replayed_samples) * own + 2 * move;
+    known_.push_back({present, is_replayed, own, forecast.waits, now + std::max(a_try / numbers::time_for_tries, numbers::fewest_epochs * forecast.steady)});
+  }
+
+  /// Conditions change, so what has lost gets another try now and then.
+  void forget_old(double now) {
+    std::erase_if(known_, [&](const entry& each) { return each.expires < now; });
+  }
+
+  /// To add to the forecast of an epoch.
+  [[nodiscard]] double of(const arrangement& tried, const epoch_times& forecast, bool is_replayed) const {
+    double error = 0;
+    for (const entry& each : known_) {
+      if (each.is_replayed != is_replayed || forecast.waits == 0) continue;
+      if (each.tried == tried) {
+        error = each.error;
+        break;
+      }
+      error = std::max(error, tuning::forecast_errors::inherited_part * each.error * forecast.waits / each.waits);
+    }
+    return std::max(common(is_replayed) + error, -forecast.steady / 2);
+  }
+
+ private:
+  struct entry {
+    arrangement tried;
+    bool is_replayed;
+    double error;
+    double waits;
+    double expires;
+  };
+
+  [[nodiscard]] double common(bool is_replayed) const { return common_[is_replayed ? 1 : 0]; }
+
+  std::vector<entry> known_;
+  std::array<double, 2> common_{};  // What one device alone has shown, dynamic and replayed.
+  double shortest_ = forever;
+  std::size_t samples_ = 0;
+};
+
+}  // namespace yoke::detail

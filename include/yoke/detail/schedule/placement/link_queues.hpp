@@ -1,0 +1,178 @@
+#pragma once
+
+#include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/schedule/placement/row_ledger.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/tuning/replay.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace yoke::detail {
+
+/// The clocks of a forecast: when each device, and each direction of its link, is next free.
+class link_queues {
+ public:
+  struct copy {
+    std::optional<std::size_t> source;  ///< Nothing for the host's memory.
+    row_ledger::holding* from = nullptr;
+    std::size_t to = 0;
+    range rows;
+    double bytes = 0;
+    double times = 1;  ///< In an epoch.
+    bool is_whole = false;  ///< Every item needs all of it.
+    bool is_halo = false;
+    bool is_hidden = false;  ///< A halo of kernels that are long enough to run beside it, however small it is.
+    bool is_urgent = false;  ///< Nothing could run beside it.
+    bool is_staged = false;
+    double leaves_at = 0;  ///< For its last link.
+  };
+
+  struct item_times {
+    double edges_end = 0;
+    double end = 0;
+  };
+
+  explicit link_queues(const schedule_context& context) : context_(&context), clocks_(context.devices()) {}
+
+  void set_replayed(bool is_replayed) {
+    is_replayed_ = is_replayed;
+    for (std::size_t each = 0; each < clocks_.size(); ++each) {
+      const bool is_guessed = has_streams(each) && device(each).latency_samples < tuning::latency::comparable_samples;
+      clocks_[each].latency = is_guessed ? tuning::forecast::usual_latency : context_->table().comparable_latency(each);
+    }
+  }
+
+  [[nodiscard]] bool is_replayed() const { return is_replayed_; }
+  [[nodiscard]] double free_at(std::size_t device) const { return clocks_[device].compute; }
+
+  [[nodiscard]] std::size_t devices_used() const {
+    return static_cast<std::size_t>(std::ranges::count(clocks_, true, &clock::is_used));
+  }
+
+  /// That the busiest link has spent on bytes.
+  [[nodiscard]] double byte_seconds() const { return std::ranges::max(clocks_, {}, &clock::byte_seconds).byte_seconds; }
+
+  void begin_epoch() {
+    for (clock& each : clocks_) each = {.latency = each.latency};
+  }
+
+  /// Returns the epoch's length. Unless the host `waits`, a replay's next epoch is already queued.
+  [[nodiscard]] double end_epoch(bool waits) const {
+    double end = 0;
+    for (std::size_t each = 0; each < clocks_.size(); ++each) {
+      const bool makes_trip = !is_replayed_ || (waits && has_streams(each));
+      if (clocks_[each].is_used) end = std::max(end, clocks_[each].compute + (makes_trip ? clocks_[each].latency : 0));
+    }
+    return end + (devices_used() > 1 ? tuning::forecast::handover_seconds : 0);
+  }
+
+  /// From the end of a task on one device until one that waits for all of it starts on another.
+  [[nodiscard]] double gate_seconds(std::size_t from, std::size_t to) const {
+    return is_replayed_ ? handover(from, to) : (clocks_[from].latency + clocks_[to].latency) / 2;
+  }
+
+  void add_copy(const copy& added) { copies_.push_back(added); }
+
+  /// Those of one task. All leave before any arrives, as in a recording.
+  void carry_out_copies() {
+    for (copy& each : copies_) each.leaves_at = each.source ? send(each) : 0;
+    for (const copy& each : copies_) receive(each);
+    copies_.clear();
+  }
+
+  /// An item, after its copies.
+  item_times run(std::size_t device, double opens, double fixed, double work) {
+    clock& own = clocks_[device];
+    own.is_used = true;
+    const double start = std::max({own.compute, opens, own.needed_first});
+    // The dynamic path computes in batches, each as its rows arrive.
+    own.compute = std::max(start + fixed * (1 + own.edge_items) + work, own.needed_last + fixed);
+    own.needed_first = own.needed_last = own.edge_items = 0;
+    return {start + fixed, own.compute};
+  }
+
+ private:
+  struct clock {
+    double latency = 0;
+    double compute = 0;
+    double in = 0;
+    double out = 0;
+    double byte_seconds = 0;
+    bool is_used = false;
+    // Of its next item.
+    double needed_first = 0;  // When the rows arrive that it needs before it starts.
+    double needed_last = 0;
+    double edge_items = 0;
+  };
+
+  [[nodiscard]] const device_state& device(std::size_t number) const { return context_->device(number); }
+  [[nodiscard]] bool has_streams(std::size_t number) const { return device(number).traits.has_streams(); }
+
+  [[nodiscard]] double handover(std::size_t from, std::size_t to) const {
+    if (from == to) return 0;
+    const bool queues = device(from).traits.queues_ahead && device(to).traits.queues_ahead;
+    if (queues || (is_replayed_ && !has_streams(from) && !has_streams(to))) return tuning::forecast::handover_seconds;
+    if (!is_replayed_) return (clocks_[from].latency + clocks_[to].latency) / 2;
+    return clocks_[has_streams(from) ? from : to].latency / 2;
+  }
+
+  /// Whether it takes the device's own time, and not only its link's.
+  [[nodiscard]] bool is_inline(const copy& which, std::size_t on) const {
+    const bool is_small = which.is_urgent || (which.bytes <= tuning::replay::inline_copy_bytes && !which.is_hidden);
+    return !device(on).traits.copies_overlap || (is_replayed_ && has_streams(on) && is_small);
+  }
+
+  [[nodiscard]] bool is_direct(const copy& which) const { return which.source && context_->table().copies.are_peers(*which.source, which.to); }
+
+  /// Shares' edges are items of their own, so that halos travel while the rest is computed.
+  [[nodiscard]] bool has_edge_item(const copy& which, std::size_t on) const {
+    return which.is_halo && (!is_replayed_ || (device(on).has_memory() && !is_inline(which, on)));
+  }
+
+  double send(const copy& which) {
+    const std::size_t source = *which.source;
+    row_ledger::holding& from = *which.from;
+    clock& own = clocks_[source];
+    const bool is_early = has_edge_item(which, source) && tuning::halos_to_reorder * which.rows.size() <= from.unsaved.size();
+    const double ready = is_early ? from.edges_ready : from.ready;
+    if (!device(source).has_memory() || is_direct(which)) return ready;
+    if (contains(from.sent, which.rows)) return from.sent_at;
+    const double seconds = which.times * (device(source).download_seconds(which.bytes) + (which.is_staged ? own.latency : 0));
+    double& queue = is_inline(which, source) ? own.compute : own.out;
+    queue = std::max(queue, ready) + seconds;
+    own.byte_seconds += which.times * (device(source).download_seconds(which.bytes) - device(source).download_seconds(1));
+    from.sent = which.rows;
+    return from.sent_at = queue;
+  }
+
+  void receive(const copy& which) {
+    clock& own = clocks_[which.to];
+    double at = which.source ? which.leaves_at + which.times * handover(*which.source, which.to) : 0;
+    if (device(which.to).has_memory()) {
+      const auto seconds = [&](double bytes) {
+        return which.times * (is_direct(which) ? context_->table().copy_seconds(*which.source, which.to, bytes) : device(which.to).upload_seconds(bytes));
+      };
+      const bool is_staged = which.is_staged && which.source && !is_direct(which);
+      double& queue = is_inline(which, which.to) ? own.compute : own.in;
+      if (is_direct(which)) at = std::max(at, clocks_[*which.source].out);
+      at = queue = std::max(queue, at) + seconds(which.bytes) + (is_staged ? which.times * own.latency : 0);
+      if (is_direct(which)) clocks_[*which.source].out = at;
+      own.byte_seconds += seconds(which.bytes) - seconds(1);
+    }
+    const bool is_pipelined = !is_replayed_ && !which.is_whole;
+    double& needed = is_pipelined ? own.needed_last : own.needed_first;
+    needed = std::max(needed, at);
+    if (which.source && has_edge_item(which, which.to)) own.edge_items = std::min(own.edge_items + 1, is_replayed_ ? 2.0 : 1.0);
+  }
+
+  const schedule_context* context_;
+  std::vector<clock> clocks_;
+  std::vector<copy> copies_;
+  bool is_replayed_ = false;
+};
+
+}  // namespace yoke::detail

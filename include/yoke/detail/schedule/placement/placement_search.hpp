@@ -1,0 +1,210 @@
+#pragma once
+
+#include <yoke/detail/control/horizon.hpp>
+#include <yoke/detail/schedule/placement/border_solver.hpp>
+#include <yoke/detail/schedule/placement/epoch_forecast.hpp>
+#include <yoke/detail/schedule/placement/forecast_errors.hpp>
+#include <yoke/detail/schedule/placement/placement.hpp>
+#include <yoke/detail/tuning/placement.hpp>
+
+#include <array>
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+struct candidate {
+  arrangement chosen;
+  placement shares;
+  epoch_times times;  ///< With the errors that forecasts have shown.
+  double error = 0;   ///< That part of them.
+};
+
+/// Lists placements worth comparing, with their forecasts: the best devices alone, all of them, and ever fewer.
+class placement_search {
+ public:
+  placement_search(const schedule_context& context, const share_costs& costs, epoch_forecast& forecast, const forecast_errors& errors)
+      : context_(&context), costs_(&costs), forecast_(&forecast), errors_(&errors), solver_(context, costs, forecast.memories()),
+        groups_(context.layout.groups.size()) {
+    std::iota(groups_.begin(), groups_.end(), std::size_t{0});
+    for (std::size_t device = 0; device < context.table().listed(); ++device) add_device(device);
+  }
+
+  /// Their addresses last.
+  [[nodiscard]] const std::deque<candidate>& found() const { return found_; }
+  [[nodiscard]] const border_solver& solver() const { return solver_; }
+
+  /// Roughly, for the fastest device.
+  [[nodiscard]] double seconds_alone() const { return std::ranges::min(devices_, {}, &device_costs::alone).alone; }
+
+  const candidate& add(arrangement chosen, placement shares) {
+    epoch_times times = forecast_->of(shares);
+    const double error = errors_->of(chosen, times, forecast_->given.is_replayed);
+    times.steady += error;
+    return found_.emplace_back(candidate{std::move(chosen), std::move(shares), times, error});
+  }
+
+  /// The fastest device, and the one that is best when its link counts too. Returns the better over those epochs.
+  const candidate& add_single_devices(double epochs) {
+    std::ranges::sort(devices_, {}, [&](const device_costs& each) { return std::pair(each.move + epochs * each.alone, each.device); });
+    const candidate* best = nullptr;
+    for (const std::size_t device : {devices_.front().device, std::ranges::min(devices_, {}, &device_costs::alone).device}) {
+      arrangement alone{std::vector<bool>(context_->devices()), device, std::vector<bool>(groups_.size())};
+      alone.devices[device] = true;
+      const candidate* const made = try_out(alone);
+      if (best == nullptr || made->times.over(epochs) < best->times.over(epochs)) best = made;
+    }
+    return *best;
+  }
+
+  /// After add_single_devices(). From all the devices down, it drops the slowest or the one with the narrowest link.
+  void add_shared(double epochs) {
+    std::vector<device_costs> left = devices_;
+    if (left.size() < 2) return;
+    const candidate* best = try_out(arrange(left, 0));
+    exchanges_ = forecast_->exchanges();
+    const auto consider = [&](const candidate* next) {
+      if (next->times.over(epochs) < best->times.over(epochs)) best = next;
+      return next->times.over(epochs);
+    };
+    double factor = 0;
+    for (const double other : tuning::search_for_placement::keeping_factors) {
+      const candidate* const before = best;
+      consider(try_out(arrange(left, other)));
+      factor = best != before ? other : factor;
+    }
+    while (left.size() > 2) {
+      std::array<std::vector<device_costs>, 2> fewer{without_worst(left, &device_costs::alone), without_worst(left, &device_costs::link)};
+      std::array<double, 2> seconds{forever, forever};
+      for (std::size_t i = 0; i < fewer.size(); ++i) {
+        if (epochs * ideal_seconds(fewer[i]) < least_seconds(epochs)) seconds[i] = consider(try_out(arrange(fewer[i], factor)));
+      }
+      if (is_forever(std::ranges::min(seconds))) break;
+      left = std::move(fewer[seconds[1] < seconds[0] ? 1 : 0]);
+    }
+    left = devices_;
+    std::erase_if(left, [&](const device_costs& each) { return !best->chosen.devices[each.device]; });
+    try_out(arrange(left, 0));
+    for (const double other : tuning::search_for_placement::keeping_factors) try_out(arrange(left, other));
+  }
+
+  /// Steps towards `goal` whose moves take less time, until one `will_do` and the next is no better.
+  template <class WillDo>
+  void add_steps(const candidate& goal, double epochs, WillDo will_do) {
+    double longest = goal.times.move;
+    double best = will_do(goal) ? goal.times.over(epochs) : forever;
+    for (int step = 0; step < tuning::search_for_placement::most_steps; ++step) {
+      longest /= tuning::search_for_placement::step_ratio;
+      std::optional<placement> shares = solver_.solve(goal.chosen, longest);
+      if (!shares) return;
+      const candidate& made = add(goal.chosen, std::move(*shares));
+      if (made.times.over(epochs) > best) return;
+      if (will_do(made)) best = made.times.over(epochs);
+    }
+  }
+
+ private:
+  struct device_costs {
+    std::size_t device = 0;
+    double alone = 0;  // An epoch.
+    double link = 0;   // All of the graph's bytes.
+    double move = 0;   // The inputs that it lacks.
+    std::vector<double> work;  // By group.
+  };
+
+  void add_device(std::size_t device) {
+    const device_state& state = context_->device(device);
+    device_costs own{.device = device, .link = state.upload_seconds(costs_->all_bytes() + 1)};
+    std::vector<std::size_t> allowed;
+    for (const std::size_t group : groups_) {
+      const task_group& tasks = context_->layout.groups[group];
+      const bool may = context_->layout.allowed_for(tasks)[device];
+      own.work.push_back(may ? costs_->load({&group, 1}, device).compute_seconds(0, 1) : forever);
+      if (may) allowed.push_back(group);
+    }
+    const auto is_free = [&](std::size_t group) { return context_->layout.groups[group].pinned.empty(); };
+    if (std::ranges::none_of(allowed, is_free)) return;
+    own.alone = costs_->load(allowed, device).seconds(0, 1);
+    for (const std::size_t group : groups_) own.alone += is_forever(own.work[group]) ? seconds_elsewhere(group) : 0;
+    for (std::size_t buffer = 0; buffer < context_->graph.buffers.size(); ++buffer) {
+      const planned_buffer& planned = context_->graph.buffers[buffer];
+      if (planned.live_in && planned.is_read_split()) own.move += context_->table().fetch_seconds(device, *planned.data, planned.data->all());
+    }
+    devices_.push_back(std::move(own));
+  }
+
+  [[nodiscard]] double seconds_elsewhere(std::size_t group) const {
+    const std::vector<bool>& allowed = context_->layout.allowed_for(context_->layout.groups[group]);
+    double most = 0;
+    for (std::size_t device = 0; device < allowed.size(); ++device) {
+      if (allowed[device]) most = std::max(most, costs_->load({&group, 1}, device).seconds(0, 1));
+    }
+    return most;
+  }
+
+  const candidate* try_out(const arrangement& chosen) {
+    const auto is_it = [&](const candidate* each) { return each->chosen == chosen; };
+    if (const auto known = std::ranges::find_if(solved_, is_it); known != solved_.end()) return *known;
+    return solved_.emplace_back(&add(chosen, solver_.solve(chosen).value()));
+  }
+
+  [[nodiscard]] double least_seconds(double epochs) const {
+    double least = forever;
+    for (const candidate& each : found_) least = std::min(least, each.times.over(epochs));
+    return least;
+  }
+
+  /// With no copies and no waits.
+  static double ideal_seconds(const std::vector<device_costs>& devices, std::size_t group) {
+    double speed = 0;
+    for (const device_costs& each : devices) speed += is_forever(each.work[group]) ? 0 : 1 / std::max(each.work[group], 1e-15);
+    return speed > 0 ? 1 / speed : 0;
+  }
+
+  [[nodiscard]] double ideal_seconds(const std::vector<device_costs>& devices) const {
+    double seconds = 0;
+    for (const std::size_t group : groups_) seconds += ideal_seconds(devices, group);
+    return seconds;
+  }
+
+  static std::vector<device_costs> without_worst(std::vector<device_costs> devices, double device_costs::*measure) {
+    for (std::size_t count = divide_up(devices.size(), tuning::search_for_placement::dropping_divisor); count > 0; --count)
+      devices.erase(std::ranges::max_element(devices, {}, measure));
+    return devices;
+  }
+
+  /// The first of the devices leads. The group that gains most is always shared, since the rest has been tried.
+  [[nodiscard]] arrangement arrange(const std::vector<device_costs>& devices, double keeping_factor) const {
+    arrangement made{std::vector<bool>(context_->devices()), devices.front().device, std::vector<bool>(groups_.size())};
+    for (const device_costs& each : devices) made.devices[each.device] = true;
+    if (keeping_factor == 0) return made;
+    const double per_byte = std::ranges::max_element(devices, {}, &device_costs::link)->link / (costs_->all_bytes() + 1);
+    constexpr double per_copy = tuning::forecast::usual_fixed_seconds + tuning::forecast::handover_seconds;
+    std::vector<double> gains;
+    for (const std::size_t group : groups_) {
+      const double saved = devices.front().work[group] - ideal_seconds(devices, group);
+      gains.push_back(saved - keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte));
+      made.kept[group] = gains.back() < 0;
+    }
+    made.kept[static_cast<std::size_t>(std::ranges::max_element(gains) - gains.begin())] = false;
+    return made;
+  }
+
+  const schedule_context* context_;
+  const share_costs* costs_;
+  epoch_forecast* forecast_;
+  const forecast_errors* errors_;
+  border_solver solver_;
+  std::vector<std::size_t> groups_;  // All their numbers.
+  std::vector<device_costs> devices_;
+  std::vector<exchange_load> exchanges_;  // When all devices share every group.
+  std::deque<candidate> found_;
+  std::vector<const candidate*> solved_;  // Those that have the best borders for their arrangement.
+};
+
+}  // namespace yoke::detail

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <yoke/detail/region/window.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/range.hpp>
+
+#include <utility>
+#include <tuple>
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Which rows of each buffer each device holds, for a forecast. It keeps one range where the memories keep sets, which
+/// is exact for shares, and cheap enough to be copied for each candidate.
+class row_ledger {
+ public:
+  struct holding {
+    range valid;
+    range unsaved;         ///< Those that others have to get from here.
+    double ready = 0;      ///< When they were written.
+    double edges_ready = 0;  ///< The same for the rows at their ends, which may be computed first.
+    range sent;            ///< The last to have gone to the host, which they reached at `sent_at`.
+    double sent_at = 0;
+  };
+
+  struct buffer_state {
+    bool is_zero = false;          ///< Then a device fills the rows that it lacks.
+    std::size_t writer = no_task;  ///< The last.
+  };
+
+  /// As the memories are now.
+  void read_memories(const schedule_context& context) {
+    devices_ = context.devices();
+    holdings_.assign(context.graph.buffers.size() * devices_, {});
+    buffers_.assign(context.graph.buffers.size(), {});
+    for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
+      const storage& data = *context.graph.buffers[buffer].data;
+      buffers_[buffer].is_zero = 2 * data.zero().count(data.all()) > data.rows();
+      for (std::size_t device = 0; device < devices_; ++device) {
+        const replica* held = data.find_replica(context.device(device).traits.memory.get());
+        if (held == nullptr || !held->memory) continue;
+        holding& own = at(buffer, device);
+        own.valid = main_range(*held);
+        if (2 * data.host_extent().valid.count(own.valid) < own.valid.size()) own.unsaved = own.valid;
+      }
+    }
+  }
+
+  [[nodiscard]] holding& at(std::size_t buffer, std::size_t device) { return holdings_[buffer * devices_ + device]; }
+  [[nodiscard]] const holding& at(std::size_t buffer, std::size_t device) const { return holdings_[buffer * devices_ + device]; }
+  [[nodiscard]] const buffer_state& of(std::size_t buffer) const { return buffers_[buffer]; }
+
+  /// Times start again from zero. `fresh` buffers are on the host alone.
+  void begin_epoch(const std::vector<bool>& fresh) {
+    for (holding& each : holdings_) each.ready = each.edges_ready = each.sent_at = 0;
+    for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
+      if (fresh[buffer]) std::fill_n(&at(buffer, 0), devices_, holding{});
+    }
+  }
+
+  /// Makes the rows valid on `device`. Calls `copy(source, rows)` for those that have to travel. No source is the host.
+  template <class Copy>
+  void read(std::size_t buffer, std::size_t device, range rows, Copy copy) {
+    holding& own = at(buffer, device);
+    if (contains(own.valid, rows)) return;
+    for (const range missing : without(rows, own.valid)) {
+      std::size_t from_host = missing.size();
+      for (std::size_t source = 0; source < devices_ && from_host > 0; ++source) {
+        const range part = intersection(missing, at(buffer, source).unsaved);
+        if (part.empty()) continue;
+        copy(source, part);
+        from_host -= std::min(from_host, part.size());
+      }
+      if (from_host > 0 && !buffers_[buffer].is_zero) copy(std::nullopt, range{0, from_host});
+    }
+    own.valid = touches(own.valid, rows) || own.valid.empty() ? hull(own.valid, rows) : rows;
+  }
+
+  /// Each device writes its window, which may be empty.
+  void write(std::size_t buffer, std::size_t writer, std::span<const range> windows) {
+    buffers_[buffer] = {false, writer};
+    range all;
+    for (const range each : windows) all = hull(all, each);
+    for (std::size_t device = 0; device < devices_; ++device) {
+      holding& own = at(buffer, device);
+      own.valid = replaced(own.valid, all, windows[device]);
+      own.unsaved = replaced(own.unsaved, all, windows[device]);
+      own.sent = {};
+    }
+  }
+
+ private:
+  static bool touches(range a, range b) { return a.begin <= b.end && b.begin <= a.end; }
+
+  static std::array<range, 2> without(range rows, range taken) {
+    if (!overlap(rows, taken)) return {rows, {}};
+    return {range{rows.begin, std::max(rows.begin, taken.begin)}, range{std::min(rows.end, taken.end), rows.end}};
+  }
+
+  /// What a device has after `all` was written, `own` of it there.
+  static range replaced(range before, range all, range own) {
+    if (contains(all, before)) return own;
+    const std::array<range, 2> left = without(before, all);
+    if (own.empty()) return std::ranges::max(left, {}, &range::size);
+    for (const range part : left) own = touches(part, own) ? hull(part, own) : own;
+    return own;
+  }
+
+  /// Trials and steals leave crumbs elsewhere, and holes that are soon filled.
+  static range main_range(const replica& held) {
+    range best;
+    std::size_t most = 0;
+    for (const auto& place : held.extents) {
+      range span;
+      std::size_t count = 0;
+      for (const range rows : place->valid) {
+        const bool is_near = rows.begin - span.end <= std::min(count, rows.size());
+        count = rows.size() + (is_near ? count : 0);
+        span = is_near ? hull(span, rows) : rows;
+        if (count > most) std::tie(best, most) = std::pair(span, count);
+      }
+    }
+    return best;
+  }
+
+  std::size_t devices_ = 0;
+  std::vector<holding> holdings_;  // By buffer, then device.
+  std::vector<buffer_state> buffers_;
+};
+
+}  // namespace yoke::detail

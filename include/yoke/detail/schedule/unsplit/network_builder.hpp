@@ -1,0 +1,225 @@
+#pragma once
+
+#include <yoke/detail/control/duration_guess.hpp>
+#include <yoke/detail/control/task_network.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/tuning/placement.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace yoke::detail {
+
+/// Describes a graph's unsplit tasks, and the devices, as the numbers that a search for a schedule needs.
+class network_builder {
+ public:
+  network_builder(const schedule_context& context, task_network& network) : context_(&context), network_(&network) {}
+
+  /// What does not change.
+  void build() {
+    list_processors();
+    list_edges();
+    if (context_->table().has_device_memory) list_residents();
+  }
+
+  // Tasks go by their ranks here.
+  /// Without copies.
+  [[nodiscard]] double seconds(std::size_t rank, std::size_t device) const { return believed_[rank * context_->devices() + device]; }
+  /// On some device.
+  [[nodiscard]] bool is_timed(std::size_t rank) const { return timed_[rank]; }
+  [[nodiscard]] bool all_timed() const { return all_timed_; }
+  /// It has namesakes, and none of them has been timed there.
+  [[nodiscard]] bool is_guessed(std::size_t rank, std::size_t device) const { return is_guessed_[kinds_[rank] * context_->devices() + device]; }
+
+  /// What has been learnt, and where the rows are now. `epoch_seconds` is by the last schedule.
+  void estimate(double epoch_seconds) {
+    guess_durations();
+    estimate_links();
+    const std::size_t devices = context_->devices();
+    network_->seconds = believed_;
+    double least_work = 0;
+    for (std::size_t rank = 0; rank < network_->tasks(); ++rank) {
+      const std::size_t id = context_->graph.order[rank];
+      for (std::size_t device = 0; device < devices; ++device) {
+        float& seconds = network_->seconds[rank * devices + device];
+        if (!network_->placed[rank]) {
+          seconds = static_cast<float>(context_->records[id].span);
+        } else {
+          seconds = context_->layout.allowed[id][device] ? seconds + static_cast<float>(entry_seconds(id, device)) : task_network::cannot;
+        }
+      }
+      least_work += std::ranges::min(network_->seconds_of(rank));
+    }
+    for (std::size_t cell = 0; cell < network_->fetch_seconds.size(); ++cell) {
+      const auto& [buffer, rows] = resident_rows_[cell / devices];
+      const bool stays = !comes_every_epoch(buffer);
+      network_->fetch_seconds[cell] = stays ? static_cast<float>(context_->table().fetch_seconds(cell % devices, *context_->graph.buffers[buffer].data, rows)) : 0;
+    }
+    const epochs_ahead ahead = context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
+    network_->epochs = std::min(ahead.expected, tuning::search::most_times_sure * ahead.sure);
+  }
+
+ private:
+  [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
+  [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
+  [[nodiscard]] std::size_t bytes_of(std::size_t id) const { return is_placed(id) ? footprint_bytes(context_->job(id), {0, 1}) : 0; }
+  [[nodiscard]] bool comes_every_epoch(std::size_t buffer) const { return context_->fresh[buffer] || is_written_split_[buffer]; }
+
+  void list_processors() {
+    bool caller_found = false;
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      const device_state& state = context_->device(device);
+      for (std::size_t lane = 0; lane < state.traits.task_lanes; ++lane)
+        network_->processors.push_back({device, lane, 0, !state.has_memory() && !std::exchange(caller_found, true)});
+      network_->budgets.push_back(state.has_memory() ? static_cast<double>(state.traits.memory->budget()) : forever);
+    }
+    network_->into.resize(context_->devices());
+    network_->out_of.resize(context_->devices());
+  }
+
+  /// The network numbers the tasks by rank.
+  void list_edges() {
+    const task_graph& graph = context_->graph;
+    std::map<std::pair<std::string_view, std::size_t>, std::size_t> kinds;
+    for (const std::size_t id : graph.order) {
+      network_->placed.push_back(is_placed(id));
+      network_->first_input.push_back(network_->first_input.back() + graph.tasks[id].waits +
+                                     graph.tasks[id].inputs.size());
+      kinds_.push_back(context_->devices() > 1 ? kinds.try_emplace({context_->job(id).name, bytes_of(id)}, kinds.size()).first->second
+                                               : 0);
+    }
+    network_->inputs.resize(network_->first_input.back());
+    std::vector<std::size_t> next = network_->first_input;
+    const auto add = [&](std::size_t earlier, std::size_t later, std::size_t bytes) {
+      network_->inputs[next[rank_of(later)]++] = {static_cast<std::uint32_t>(rank_of(earlier)),
+                                                 static_cast<float>(bytes)};
+    };
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
+      graph.for_each_successor(id, [&](std::size_t later) { add(id, later, 0); });
+      for (const data_edge& edge : graph.tasks[id].inputs) add(edge.earlier, id, edge.bytes);
+    }
+  }
+
+  void list_residents() {
+    const task_graph& graph = context_->graph;
+    is_written_split_.resize(graph.buffers.size());
+    std::map<std::tuple<std::size_t, std::size_t, std::size_t>, std::uint32_t> numbers;
+    for (const std::size_t id : graph.order) {
+      const planned_task& planned = graph.tasks[id];
+      for (std::size_t i = 0; i < planned.buffers.size(); ++i) {
+        const access& through = planned.job->accesses[i];
+        if (planned.job->split && through.writes()) is_written_split_[planned.buffers[i]] = true;
+        if (!is_placed(id) || through.mode == access_mode::value) continue;
+        const range rows = planned.job->window(through, {0, 1});
+        const auto [known, is_new] = numbers.try_emplace({planned.buffers[i], rows.begin, rows.end}, numbers.size());
+        if (is_new) {
+          network_->residents.push_back({static_cast<float>(through.buffer->bytes_of(rows))});
+          resident_rows_.emplace_back(planned.buffers[i], rows);
+        }
+        if (through.writes()) network_->residents[known->second].last_writer = static_cast<std::uint32_t>(planned.rank);
+        network_->uses.push_back({known->second, std::ranges::count(planned.live_in, i) > 0});
+      }
+      network_->first_use.push_back(network_->uses.size());
+    }
+    network_->fetch_seconds.resize(network_->residents.size() * context_->devices());
+  }
+
+  void guess_durations() {
+    const std::size_t devices = context_->devices();
+    believed_.assign(network_->tasks() * devices, 0);
+    timed_.assign(network_->tasks(), false);
+    is_guessed_.assign((std::ranges::max(kinds_) + 1) * devices, false);
+    std::vector<std::size_t> kind_sizes(is_guessed_.size() / devices);
+    for (const std::size_t kind : kinds_) {
+      if (++kind_sizes[kind] == 2) std::fill_n(is_guessed_.begin() + static_cast<std::ptrdiff_t>(kind * devices), devices, true);
+    }
+    all_timed_ = true;
+    std::vector<float> first_guesses(network_->tasks(), tuning::durations::first_guess);
+    for (std::size_t rank = 0; rank < network_->tasks(); ++rank) {
+      const std::size_t id = context_->graph.order[rank];
+      if (!network_->placed[rank]) continue;
+      for (std::size_t device = 0; device < devices; ++device) {
+        const double known = context_->learnt().durations().seconds(context_->graph.tasks[id].origin, device);
+        believed_[rank * devices + device] = static_cast<float>(known);
+        timed_[rank] = timed_[rank] || known > 0;
+        if (known > 0) is_guessed_[kinds_[rank] * devices + device] = false;
+      }
+      all_timed_ = all_timed_ && (timed_[rank] || context_->graph.tasks[id].in_loop);
+      // A guess that is too long would spread rows that are then hard to gather.
+      if (!timed_[rank] && !network_->uses_of(rank).empty())
+        first_guesses[rank] = static_cast<float>(tuning::forecast::usual_fixed_seconds + static_cast<double>(bytes_of(id)) / tuning::forecast::guessed_bytes_per_second);
+    }
+    std::vector<double> speeds;
+    for (const device_state& each : context_->table().devices) speeds.push_back(each.speed / static_cast<double>(each.traits.task_lanes));
+    duration_guesser::fill(believed_, kinds_, speeds, first_guesses, context_->learnt().epochs);
+  }
+
+  /// For rows that pass between the task and the shares of a split one.
+  [[nodiscard]] double exchange_seconds(std::size_t split_task, std::size_t device, double bytes) const {
+    const task_group& group = context_->group(split_task);
+    double seconds = 0;
+    for (std::size_t other = 0; other < group.shares.size(); ++other) {
+      const double part = static_cast<double>(group.shares[other].size()) / static_cast<double>(group.size);
+      if (other != device) seconds += context_->table().copy_seconds(other, device, part * bytes);
+    }
+    return seconds;
+  }
+
+  /// For the rows that travel in every epoch, and are no other unsplit task's.
+  [[nodiscard]] double entry_seconds(std::size_t id, std::size_t device) const {
+    if (!context_->table().has_device_memory) return 0;
+    const planned_task& planned = context_->graph.tasks[id];
+    double seconds = 0;
+    for (const std::size_t i : planned.live_in) {
+      const access& through = planned.job->accesses[i];
+      if (through.mode != access_mode::value && comes_every_epoch(planned.buffers[i]))
+        seconds += context_->table().fetch_seconds(device, *through.buffer, planned.job->window(through, {0, 1}));
+    }
+    for (const data_edge& edge : planned.inputs) {
+      if (context_->job(edge.earlier).split) seconds += exchange_seconds(edge.earlier, device, static_cast<double>(edge.bytes));
+    }
+    for (const std::size_t later : planned.opened_by_end) {
+      for (const data_edge& edge : context_->graph.tasks[later].inputs) {
+        if (edge.earlier == id && context_->job(later).split) seconds += exchange_seconds(later, device, static_cast<double>(edge.bytes));
+      }
+    }
+    return seconds;
+  }
+
+  void estimate_links() {
+    constexpr double many_bytes = 1e9;
+    const device_table& table = context_->table();
+    std::vector<std::size_t> linked;
+    for (processor& each : network_->processors) {
+      const device_state& state = context_->device(each.device);
+      const double latency = state.latency_samples > 0 ? state.latency : tuning::forecast::usual_latency;
+      each.wake_seconds = state.traits.queues_ahead ? latency : tuning::placement::wake_seconds;
+      network_->into[each.device] = {state.upload_seconds(1), state.upload_seconds(many_bytes) / many_bytes};
+      network_->out_of[each.device] = {state.download_seconds(1), state.download_seconds(many_bytes) / many_bytes};
+      if (state.has_memory()) linked.push_back(each.device);
+    }
+    const auto is_peer = [&](std::size_t device) { return device == linked[0] || table.copies.are_peers(linked[0], device); };
+    if (linked.size() > 1 && std::ranges::all_of(linked, is_peer))
+      network_->between_peers = {table.copy_seconds(linked[0], linked[1], 1), table.copy_seconds(linked[0], linked[1], many_bytes) / many_bytes};
+  }
+
+  const schedule_context* context_;
+  task_network* network_;
+  std::vector<float> believed_;  // As in the network, without copies and limits.
+  std::vector<bool> timed_;
+  bool all_timed_ = false;
+  std::vector<std::size_t> kinds_;  // Equal for namesakes with as many bytes.
+  std::vector<bool> is_guessed_;    // By kind, then device.
+  std::vector<std::pair<std::size_t, range>> resident_rows_;  // With their buffers.
+  std::vector<bool> is_written_split_;                        // By buffer.
+};
+
+}  // namespace yoke::detail

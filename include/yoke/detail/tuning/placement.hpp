@@ -1,0 +1,127 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace yoke::detail::tuning {
+
+// Choosing a placement. Times are in seconds.
+
+/// How long a graph is taken to go on when its caller has not said.
+namespace horizon {
+/// A loop of unknown length is counted on for this long in all, and then for this part of what it has run.
+inline constexpr double sure_seconds = 0.05;
+inline constexpr double sure_part_of_past = 0.25;
+inline constexpr double fewest_sure_epochs = 1;
+/// It is expected, but not counted on, to last this long, and this many times as long as it has.
+inline constexpr double expected_seconds = 0.25;
+inline constexpr double fewest_expected_epochs = 16;
+inline constexpr double expected_times_past = 2;
+}  // namespace horizon
+
+namespace planner {
+/// A placement changes for no smaller part of the epoch, nor for less than some standard errors of the rates.
+inline constexpr double least_gain = 0.004;
+inline constexpr double uncertainty_margin = 2;
+/// An imbalance that appears later is expected to last this many times as long as it already has.
+inline constexpr double persistence = 4;
+/// The part of the time that may go to moves which only expected epochs repay.
+inline constexpr double time_at_risk = 0.015;
+/// The models change for this many epochs, and an imbalance that they then show is no passing one.
+inline constexpr std::size_t learning_epochs = 8;
+/// Later plans take at most this part of the time. After one that changes nothing the pause doubles, up to the limit.
+inline constexpr double time_for_planning = 0.005;
+inline constexpr double longest_pause = 8;
+/// They may take this part while the timings keep being a surprise.
+inline constexpr double time_for_surprises = 0.02;
+/// What a plan costs the host, for each item that it forecasts. It stands in for the clock, so that the same timings
+/// give the same plans.
+inline constexpr double seconds_per_item = 1e-7;
+/// Timings are a surprise when they change a device's load by this part. The first epoch is planned only so often.
+inline constexpr double surprise = 0.02;
+inline constexpr std::size_t most_plans_in_an_epoch = 8;
+}  // namespace planner
+
+namespace search_for_placement {
+/// Of two placements that are this close, the one with more devices leaves more room to steal.
+inline constexpr double tie = 0.002;
+/// Groups are kept on one device when their exchanges, times one of these, cost more than sharing saves.
+inline constexpr std::array keeping_factors{1.0 / 16, 0.25, 1.0, 4.0};
+/// Devices are dropped one in this many at a time, so that the forecasts do not grow with their number.
+inline constexpr std::size_t dropping_divisor = 8;
+/// A move that is too costly is cut down by this ratio, up to so many times.
+inline constexpr double step_ratio = 2;
+inline constexpr int most_steps = 8;
+/// Borders fall on this many points for each device.
+inline constexpr std::size_t points_per_device = 2048;
+/// Groups whose devices' speeds agree within this ratio are split alike.
+inline constexpr double alike_speeds = 1.1;
+/// A group's least part of a device's time, so that its cost there stays finite.
+inline constexpr double least_allowance = 1e-6;
+/// Shares that are meant to fit a memory leave the rest of it for halos, trials and rounding.
+inline constexpr double fill = 0.97;
+/// The parts of a budget that a first split tries to stay within. The first leaves room to steal.
+inline constexpr std::array first_fills{0.8, 1.0};
+}  // namespace search_for_placement
+
+namespace forecast {
+/// From the end of a command until one on another stream or thread starts, when no dispatcher is between them.
+inline constexpr double handover_seconds = 2e-6;
+/// The most that an item is taken to cost apart from its work, until items of two sizes have told.
+inline constexpr double usual_fixed_seconds = 5e-6;
+/// The same for a GPU's round trip, until one has been timed.
+inline constexpr double usual_latency = 20e-6;
+/// A timing errs by the first part until equal copies have shown by how much, and by no less than the second.
+inline constexpr double guessed_timing_error = 0.05;
+inline constexpr double least_timing_error = 5e-4;
+/// A rate with a relative error over the first says nothing, and one under the second needs no other device's.
+inline constexpr double useless_error = 0.7;
+inline constexpr double reliable_error = 0.1;
+/// Indices differ, so however exact the timer is, a rate is no surer than this.
+inline constexpr double least_rate_error = 0.01;
+/// A rated speed counts as a timing with this relative error.
+inline constexpr double rated_speed_error = 2;
+/// Before anything is timed, kernels are taken to stream their rows at this rate on the best device.
+inline constexpr double guessed_bytes_per_second = 1e12;
+/// Passes of a loop with a flag, until it has run.
+inline constexpr std::size_t guessed_passes = 8;
+}  // namespace forecast
+
+/// What the forecast misses.
+namespace forecast_errors {
+/// It goes by the best of this many epochs or windows, because noise only ever adds time. A replay's first are slow.
+inline constexpr std::size_t dynamic_samples = 3;
+inline constexpr std::size_t replayed_samples = 6;
+/// A placement that has not run is charged this part of the error of each wait, so that the like of it still gets tried.
+inline constexpr double inherited_part = 0.5;
+/// An error is forgotten when another try would take this part of the time since, and no sooner than these epochs.
+inline constexpr double time_for_tries = 0.005;
+inline constexpr double fewest_epochs = 192;
+}  // namespace forecast_errors
+
+/// The small items that time a task before its data is committed to any device.
+namespace trials {
+/// Their copies may take this part of the time that the graph is sure to run, and this long in any case.
+inline constexpr double part_of_run = 0.003;
+inline constexpr double least_seconds = 100e-6;
+/// One loads the code, one shows the fixed cost, and three the rate.
+inline constexpr std::size_t fewest_grains = 5;
+/// A device that has a share, and whose speed is still in doubt, is tried again with this many times the allowance.
+inline constexpr double growth = 4;
+inline constexpr std::size_t most_tries = 3;
+}  // namespace trials
+
+namespace link_survey {
+/// A graph with less data learns its links from its own copies.
+inline constexpr std::size_t least_graph_bytes = std::size_t{1} << 20U;
+/// The first copy shows the latency, and the second the rate of the narrowest links.
+inline constexpr std::size_t first_bytes = 1024;
+inline constexpr std::size_t second_bytes = std::size_t{32} << 10U;
+/// Each further one is at least this many times larger, and aims at this many times the length that shows a rate.
+inline constexpr std::size_t least_growth = 2;
+inline constexpr double aim = 1.25;
+/// It takes at most one in this many of a device's free bytes.
+inline constexpr std::size_t memory_divisor = 8;
+}  // namespace link_survey
+
+}  // namespace yoke::detail::tuning
