@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <yoke/yoke.hpp>
 
+#include <functional>
 #include <algorithm>
 #include <iostream>
 #include <numeric>
@@ -27,6 +28,7 @@ struct replay {
   std::string graph;
   std::size_t tasks = 0;
   double heft_seconds = 0;
+  double alone_seconds = 0;  ///< On the best device.
   std::vector<double> epoch_seconds;
 
   /// The mean of the last third of the epochs.
@@ -35,10 +37,26 @@ struct replay {
     return std::accumulate(last.begin(), last.end(), 0.0) / static_cast<double>(last.size());
   }
   [[nodiscard]] double ratio() const { return heft_seconds / settled_seconds(); }
+
+  [[nodiscard]] double overall_ratio() const {
+    return heft_seconds * static_cast<double>(epoch_seconds.size()) / std::accumulate(epoch_seconds.begin(), epoch_seconds.end(), 0.0);
+  }
+
+  /// The speed of the slowest epoch after the first, over that of the best device alone.
+  [[nodiscard]] double worst_over_alone() const {
+    return alone_seconds / std::ranges::max(std::span(epoch_seconds).subspan(epoch_seconds.size() > 1 ? 1 : 0));
+  }
 };
 
+double seconds_alone(const std::vector<costed_task>& costs, std::size_t devices) {
+  std::vector<double> totals(devices);
+  for (const costed_task& task : costs) std::ranges::transform(totals, task.seconds, totals.begin(), std::plus{});
+  return std::ranges::min(totals);
+}
+
 replay replay_simulated(const task_graph& recorded, const dag_options& options) {
-  return {recorded.name, recorded.tasks.size(), schedule_by_heft(simulated_costs(recorded, options.machine)).makespan,
+  const std::vector<costed_task> costs = simulated_costs(recorded, options.machine);
+  return {recorded.name, recorded.tasks.size(), schedule_by_heft(costs).makespan, seconds_alone(costs, options.machine.speeds.size()),
           simulate_epochs(as_scenario(recorded, options.machine, options.epochs))};
 }
 
@@ -64,6 +82,7 @@ replay replay_on_threads(const task_graph& recorded, const dag_options& options)
     for (double& seconds : task.seconds) seconds *= result.heft_seconds / unscaled;
   }
 
+  result.alone_seconds = seconds_alone(costs, options.machine.speeds.size());
   paced_graph bodies(std::move(costs));
   const graph tasks = as_graph(recorded, bodies);
   executor runner(std::vector<device>(options.machine.speeds.size(), host_device(1)));
@@ -89,6 +108,8 @@ json to_json(const std::vector<replay>& replays, const dag_options& options) {
                       {"first_seconds", each.epoch_seconds.front()},
                       {"settled_seconds", each.settled_seconds()},
                       {"ratio", each.ratio()},
+                      {"overall_ratio", each.overall_ratio()},
+                      {"worst_over_alone", each.worst_over_alone()},
                       {"ratio_by_epoch", ratios}});
   }
   json document{{"measured_on", options.threads ? "CPU" : "simulated"},
@@ -115,13 +136,13 @@ std::string heading(const dag_options& options) {
 }
 
 table summary(const std::vector<replay>& replays) {
-  table rows({"graph", "tasks", "HEFT ms", "yoke first ms", "yoke settled ms", "HEFT / yoke"});
+  table rows({"graph", "tasks", "HEFT ms", "yoke first ms", "yoke settled ms", "HEFT / yoke", "all epochs", "alone / worst later"});
   for (const replay& each : replays) {
     rows.add_row({each.graph, std::to_string(each.tasks), fixed(each.heft_seconds * 1e3, 3),
                   fixed(each.epoch_seconds.front() * 1e3, 3), fixed(each.settled_seconds() * 1e3, 3),
-                  fixed(each.ratio(), 3)});
+                  fixed(each.ratio(), 3), fixed(each.overall_ratio(), 3), fixed(each.worst_over_alone(), 2)});
   }
-  rows.add_row({"mean", "", "", "", "", fixed(mean_ratio(replays), 3)});
+  rows.add_row({"mean", "", "", "", "", fixed(mean_ratio(replays), 3), "", ""});
   return rows;
 }
 

@@ -114,6 +114,8 @@ void run_simulate(const simulate_options& options) {
   scenario_simulation run(
       truth, choose_strategy(options, truth),
       {options.submit_us * 1e-6, options.completion_us * 1e-6, options.stretch, options.noise, options.seed});
+  if (options.calls == "loop") run.calls = detail::way_of_calling::run_in_a_loop;
+  if (options.calls == "until") run.calls = detail::way_of_calling::run_until;
   if (options.trace.empty()) {
     run.run();
   } else {

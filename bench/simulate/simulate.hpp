@@ -13,6 +13,7 @@ struct simulate_options {
   std::string trace;
   std::string policy = "adaptive";
   std::vector<std::string> without;  ///< Of controller_parts().
+  std::string calls = "one-run";
   double submit_us = 0;
   double completion_us = 0;
   bool stretch = false;

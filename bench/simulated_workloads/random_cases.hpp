@@ -31,6 +31,7 @@ class case_generator {
   struct part {
     std::string name;
     builder build;
+    double least_held = 0;  // The part of its bytes that every GPU needs room for, since each item reads them.
   };
 
   explicit case_generator(std::uint64_t seed) : counter_(yoke::bench::random_bits(seed)) {}
@@ -50,11 +51,11 @@ class case_generator {
       case 0: return {"stencil", stencil(side(8), side(8), static_cast<int>(count_between(1, 10)))};
       case 1: return {"cg", conjugate_gradients(per(80), count_between(1, static_cast<double>(per(80))))};
       case 2: return {"multigrid", multigrid((size_t{1} << std::lround(std::log2(side(24)))) - 1)};
-      case 3: return {"fft", fft(side(32))};
-      case 4: return {"matrix product", matrix_product(static_cast<size_t>(std::cbrt(bytes * 10)))};
+      case 3: return {"fft", fft(side(32)), 0.6};
+      case 4: return {"matrix product", matrix_product(static_cast<size_t>(std::cbrt(bytes * 10))), 0.4};
       case 5: {
         const size_t degree = count_between(2, 128);
-        return {"page rank", page_rank(per(32 * static_cast<double>(degree)), degree)};
+        return {"page rank", page_rank(per(32 * static_cast<double>(degree)), degree), 0.3};
       }
       case 6: return {"updates", updates(count_between(1, std::min(32.0, 4e9 / bytes)), per(28))};
       case 7: {
@@ -93,10 +94,10 @@ class case_generator {
     return {first.name + " and " + second.name, [=](program& p) {
               first.build(p);
               second.build(p);
-            }};
+            }, std::max(first.least_held, second.least_held)};
   }
 
-  yoke::simulated_host draw_machine(double program_bytes) {
+  yoke::simulated_host draw_machine(double program_bytes, double least_held) {
     constexpr double mebibyte = 1 << 20;
     yoke::simulated_host host;
     host.gpus.resize(1 + below(8));
@@ -106,7 +107,7 @@ class case_generator {
       gpu.rated_speed = gpu.speed * between(0.4, 2.5);
       gpu.link_gb_s = between(0.4, 50);
       const double part_held = between(1.2 / static_cast<double>(host.gpus.size()), 1.2);
-      if (is_tight) gpu.memory_bytes = static_cast<size_t>(part_held * program_bytes);
+      if (is_tight) gpu.memory_bytes = static_cast<size_t>(std::max(part_held, least_held) * program_bytes);
     }
     if (chance(0.3)) host.peer_gb_s = between(5, 50);
     if (chance(0.2)) host.cpu_speed = between(0.02, 0.1);
@@ -132,7 +133,7 @@ class case_generator {
     const part drawn = draw_program(static_cast<calls>(way));
     program p(std::nullopt);
     drawn.build(p);
-    test_case made{.host = draw_machine(p.bytes), .build = drawn.build, .how = static_cast<calls>(way)};
+    test_case made{.host = draw_machine(p.bytes, drawn.least_held), .build = drawn.build, .how = static_cast<calls>(way)};
     const double epoch = p.kernel_seconds / made.host.gpus.front().speed + p.kernels * kernel_start;
     made.epochs = static_cast<size_t>(std::ceil(between(shortest_run, longest_run) / epoch));
     made.name = std::to_string(seed) + ": " + drawn.name + ", " + std::to_string(made.host.gpus.size()) + " GPUs, " +

@@ -29,18 +29,16 @@ class horizon {
 
   /// The caller has said how many. One alone says nothing, since run(g) is often called in a loop.
   [[nodiscard]] bool is_known() const { return left_ > (begins_run_ ? 1 : 0); }
-  [[nodiscard]] bool is_last() const { return left_ == 1 && is_known(); }
 
   [[nodiscard]] epochs_ahead ahead(double epoch_seconds) const {
     namespace numbers = tuning::horizon;
     const auto left = static_cast<double>(left_);
     // A later run can make its own moves, once it is known to exist.
-    if (is_known()) return {left, begins_run_ ? left + std::max(left, past_) : left};
+    if (is_known()) return {left, begins_run_ ? left + std::max(numbers::later_runs * left, past_) : left};
     const double each = std::max(epoch_seconds, shortest_epoch);
     const double expected =
         std::max({numbers::fewest_expected_epochs, numbers::expected_seconds / each, numbers::expected_times_past * past_});
-    if (left_ == 1 && past_ == 0) return {1, expected};
-    return {std::max({numbers::fewest_sure_epochs, numbers::sure_seconds / each - past_, numbers::sure_part_of_past * past_}), expected};
+    return {std::max({1.0, numbers::sure_seconds / each - past_, numbers::sure_part_of_past * past_}), expected};
   }
 
  private:

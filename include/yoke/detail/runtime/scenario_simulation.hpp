@@ -7,6 +7,7 @@
 #include <yoke/detail/runtime/simulated_context.hpp>
 #include <yoke/report.hpp>
 
+#include <cstdint>
 #include <algorithm>
 #include <cstddef>
 #include <deque>
@@ -18,11 +19,15 @@
 
 namespace yoke::detail {
 
+/// What the dispatcher is told of the epochs to come.
+enum class way_of_calling : std::uint8_t { one_run, run_in_a_loop, run_until };
+
 /// Runs a scenario's tasks on its devices, one epoch at a time.
 class scenario_simulation {
  public:
   /// Sees every command as it completes, and may change what the dispatcher is told.
   std::function<void(simulated_completion&)> on_completion;
+  way_of_calling calls = way_of_calling::one_run;
 
   scenario_simulation(scenario truth, const strategy& policy, const harshness& harsh = {})
       : truth_(std::move(truth)),
@@ -89,7 +94,8 @@ class scenario_simulation {
   /// Returns the epoch's length.
   double run_epoch() {
     const double began = context_.now();
-    const std::size_t left = truth_.epochs - std::min(totals_.epochs, truth_.epochs);
+    std::size_t left = calls == way_of_calling::run_in_a_loop ? 1 : 0;
+    if (calls == way_of_calling::one_run) left = truth_.epochs - std::min(totals_.epochs, truth_.epochs);
     context_.run_epoch(session_, buffer_locks(compiled(graph_)), {left}, false, totals_);
     ++totals_.epochs;
     for (std::size_t i = 0; i < buffers_.size(); ++i) {

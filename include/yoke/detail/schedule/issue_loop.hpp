@@ -69,11 +69,21 @@ class issue_loop {
   /// Issues one batch. False when nothing in the device's queues can start.
   bool feed(std::size_t device) {
     blocked_.clear();
+    if (context_->learnt().epochs == 0) copy_namesakes(device);
     while (const std::optional<batch_choice> choice = feeder_.choose(device, blocked_)) {
       if (apply(*choice)) return true;
       blocked_.push_back(choice->task);
     }
     return false;
+  }
+
+  void copy_namesakes(std::size_t device) {
+    for (const std::size_t id : epoch_->lookahead()) {
+      task_cost& cost = context_->model(id).on[device];
+      if (cost.timings > 0 || cost.rate.known() || context_->namesakes[id] == no_task) continue;
+      const task_cost& known = context_->model(context_->namesakes[id]).on[device];
+      if (known.has_rate() && known.recent.separated()) cost.start_like(known);
+    }
   }
 
   /// False when its memory is not free yet.

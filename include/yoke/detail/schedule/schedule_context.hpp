@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/detail/schedule/graph_layout.hpp>
@@ -9,6 +10,10 @@
 #include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 
+#include <utility>
+#include <string_view>
+#include <tuple>
+#include <map>
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -40,6 +45,7 @@ class schedule_context {
   const task_graph& graph;
   graph_layout layout;
   std::vector<std::size_t> split_tasks;
+  std::vector<std::size_t> namesakes;  ///< By split task: the last before it with its name, size and body, or no_task.
   std::vector<task_record> records;
   std::vector<task_start> starts;
   std::size_t tasks_started = 0;
@@ -68,6 +74,7 @@ class schedule_context {
       : chosen(policy),
         graph(compiled),
         layout(graph, devices, unsupported_reason),
+        namesakes(graph.tasks.size(), no_task),
         records(graph.tasks.size()),
         starts(graph.tasks.size()),
         fresh(graph.buffers.size()),
@@ -75,10 +82,12 @@ class schedule_context {
         table_(&devices),
         learnt_(&so_far),
         models_(graph.tasks.size()) {
+    std::map<std::tuple<std::string_view, std::size_t, launcher>, std::size_t> latest;
     for (std::size_t id = 0; id < models_.size(); ++id) {
       if (!job(id).split) continue;
       models_[id] = so_far.model(graph.tasks[id].origin);
       if (job(id).size > 0) split_tasks.push_back(id);
+      namesakes[id] = std::exchange(latest.try_emplace({job(id).name, job(id).size, job(id).on_host}, no_task).first->second, id);
     }
   }
 
@@ -102,8 +111,6 @@ class schedule_context {
   [[nodiscard]] bool may_cut_short(std::size_t device) const {
     return stoppable && table_->devices[device].traits.stops_mid_item;
   }
-
-  [[nodiscard]] bool is_last_epoch() const { return learnt_->future.is_last(); }
 
   /// What a batch of a split task would take just now.
   [[nodiscard]] double compute_seconds(std::size_t id, std::size_t device, range indices) const {
@@ -156,14 +163,13 @@ class schedule_context {
 
   [[nodiscard]] bool must_reach_home(std::size_t position) const {
     const planned_buffer& buffer = graph.buffers[position];
-    if (fresh[position] || buffer.written_unsplit) return false;
-    return buffer.written ? !buffer.live_in || !is_last_epoch() : !is_last_epoch() && epoch_seconds > 0;
+    return !fresh[position] && !buffer.written_unsplit && (buffer.written || epoch_seconds > 0);
   }
 
   /// Whether the next epoch will read what the split tasks of this one write to a buffer.
   [[nodiscard]] bool carried_over(std::size_t position) const {
     const planned_buffer& buffer = graph.buffers[position];
-    return buffer.written && buffer.live_in && !is_last_epoch() && !fresh[position] && !buffer.written_unsplit;
+    return buffer.written && buffer.live_in && !fresh[position] && !buffer.written_unsplit;
   }
 
   /// Computing and copying together.
@@ -194,6 +200,9 @@ class schedule_context {
     const std::size_t most = (left.size() / grain - (lanes - 1)) * grain;
     return {left.begin, left.begin + std::clamp(round_down(size + grain / 2, grain), grain, most)};
   }
+
+  /// It has so few grains that one shows its rate, and a few could stall a slow device.
+  [[nodiscard]] bool is_coarse(std::size_t id) const { return job(id).size / group(id).grain <= tuning::task_model::coarse_grains * table_->listed(); }
 
   /// The indices in a batch while nothing is known.
   [[nodiscard]] std::size_t first_size(std::size_t id) const {

@@ -31,8 +31,6 @@ inline constexpr double least_seconds = 30e-6;
 inline constexpr std::size_t first_divisor = 8192;
 /// With fewer grains it could not be told from the one-grain items that show the fixed cost.
 inline constexpr std::size_t fewest_first_grains = 3;
-/// If a device has no more than this many of those, even that is too much, and it starts with one index.
-inline constexpr std::size_t fewest_first_batches = 32;
 /// Each batch may be this many times the largest so far, until the rate is known.
 inline constexpr std::size_t growth = 8;
 /// Or this many, while it stays within the shortest batch.

@@ -10,13 +10,14 @@ namespace yoke::detail::tuning {
 /// How long a graph is taken to go on when its caller has not said.
 namespace horizon {
 /// A loop of unknown length is counted on for this long in all, and then for this part of what it has run.
-inline constexpr double sure_seconds = 0.05;
+inline constexpr double sure_seconds = 0.1;
 inline constexpr double sure_part_of_past = 0.25;
-inline constexpr double fewest_sure_epochs = 1;
 /// It is expected, but not counted on, to last this long, and this many times as long as it has.
-inline constexpr double expected_seconds = 0.25;
+inline constexpr double expected_seconds = 0.6;
 inline constexpr double fewest_expected_epochs = 16;
 inline constexpr double expected_times_past = 2;
+/// A run of known length is expected to be followed by this many more.
+inline constexpr double later_runs = 2;
 }  // namespace horizon
 
 namespace planner {
@@ -71,6 +72,8 @@ inline constexpr double handover_seconds = 2e-6;
 inline constexpr double usual_fixed_seconds = 5e-6;
 /// The same for a GPU's round trip, until one has been timed.
 inline constexpr double usual_latency = 20e-6;
+/// What a GPU's thread takes to submit the item at a share's edge, its two copies and their events.
+inline constexpr double edge_submission_seconds = 12e-6;
 /// A timing errs by the first part until equal copies have shown by how much, and by no less than the second.
 inline constexpr double guessed_timing_error = 0.05;
 inline constexpr double least_timing_error = 5e-4;
@@ -92,6 +95,8 @@ namespace forecast_errors {
 /// It goes by the best of this many epochs or windows, because noise only ever adds time. A replay's first are slow.
 inline constexpr std::size_t dynamic_samples = 3;
 inline constexpr std::size_t replayed_samples = 6;
+/// Epochs say nothing while a move of more than this part of one is under way.
+inline constexpr double negligible_move = 0.1;
 /// A placement that has not run is charged this part of the error of each wait, so that the like of it still gets tried.
 inline constexpr double inherited_part = 0.5;
 /// An error is forgotten when another try would take this part of the time since, and no sooner than these epochs.
@@ -113,7 +118,7 @@ inline constexpr std::size_t most_tries = 3;
 
 namespace link_survey {
 /// A graph with less data learns its links from its own copies.
-inline constexpr std::size_t least_graph_bytes = std::size_t{1} << 20U;
+inline constexpr std::size_t least_graph_bytes = std::size_t{64} << 10U;
 /// The first copy shows the latency, and the second the rate of the narrowest links.
 inline constexpr std::size_t first_bytes = 1024;
 inline constexpr std::size_t second_bytes = std::size_t{32} << 10U;

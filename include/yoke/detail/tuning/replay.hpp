@@ -56,7 +56,7 @@ inline constexpr std::size_t most_recordings = 8;
 /// the kernels.
 inline constexpr std::size_t inline_copy_bytes = std::size_t{16} << 10U;
 /// That is, beside kernels shorter than this, which is about what the host takes to submit all that.
-inline constexpr double shortest_hiding_kernel = 22e-6;
+inline constexpr double shortest_hiding_kernel = 15e-6;
 /// Every GPU gets every other's partial sums, which for more than this costs more than the trip through the host.
 inline constexpr std::size_t most_merged_bytes = std::size_t{256} << 10U;
 /// A buffer of this size that the host reads between passes is sent ahead of the read.

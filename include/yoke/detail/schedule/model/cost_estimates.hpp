@@ -146,7 +146,8 @@ class cost_estimates {
   }
 
   [[nodiscard]] double error_of(std::size_t id, std::size_t device) const {
-    const double part = static_cast<double>(context_->group(id).shares[device].size()) / static_cast<double>(context_->job(id).size);
+    // A device whose speed is not known might deserve everything.
+    const double part = knows_speed(device) ? static_cast<double>(context_->group(id).shares[device].size()) / static_cast<double>(context_->job(id).size) : 1;
     const measurement seen = part > 0 ? measure(id, device) : measurement{};
     if (seen.error > tuning::forecast::useless_error) return 0;
     return passes(id) * part * std::max(std::abs(seen.whole - of(id, device).whole) - seen.error * seen.whole, 0.0);

@@ -41,6 +41,15 @@ struct task_cost {
     rough_rate = true;
   }
 
+  /// Spares a task its first small batches. It has the same body as the other, so its code is loaded too.
+  void start_like(const task_cost& namesake) {
+    recent = namesake.recent;
+    largest = namesake.largest;
+    loaded = namesake.loaded;
+    rough_rate = true;
+    small_probes = 0;
+  }
+
   [[nodiscard]] double fixed() const { return recent.fixed(); }
   /// Whether a batch that took so long was mostly work.
   [[nodiscard]] bool shows_rate(double seconds) const { return seconds >= tuning::cost_line::mostly_work * fixed(); }

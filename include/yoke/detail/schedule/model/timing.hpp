@@ -100,7 +100,6 @@ inline bool learn_from_unsplit(schedule_context& context, std::size_t device, co
 inline void learn_from_batch(schedule_context& context, std::size_t device, const batch& done, double now,
                              double ahead) {
   device_state& state = context.device(device);
-  const task& job = context.job(done.task);
   task_model& model = context.model(done.task);
   task_cost& cost = model.on[device];
   const double seconds = exclusive_seconds(state, done);
@@ -136,7 +135,7 @@ inline void learn_from_batch(schedule_context& context, std::size_t device, cons
   if (!knew_fixed) count_overhead(state.counters, static_cast<double>(cost.batches) * cost.fixed());
   cost.largest = std::max(cost.largest, done.indices.size());
   // One grain of a finely divided task takes little but the fixed cost, and would make the device look slow.
-  const bool coarse = job.size / grain <= tuning::task_model::coarse_grains * context.table().listed();
+  const bool coarse = context.is_coarse(done.task);
   const bool large_enough = !coarse && cost.batches > 1 && done.indices.size() >= context.first_size(done.task);
   cost.rough_rate = cost.rough_rate || (usual_width && (coarse || large_enough));
   const std::size_t streams = cost.streams.streams();

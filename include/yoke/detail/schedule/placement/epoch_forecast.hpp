@@ -10,6 +10,8 @@
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
+#include <set>
+#include <map>
 #include <algorithm>
 #include <cstddef>
 #include <optional>
@@ -26,6 +28,34 @@ struct forecast_inputs {
   bool waits_each_epoch = false;  ///< The caller does, so no epoch is queued behind another.
 };
 
+/// For each task that a replay may run on several GPUs: the groups that need its results, through others of its kind too.
+inline std::map<std::size_t, std::set<std::size_t>> groups_that_read(const schedule_context& context) {
+  std::map<std::size_t, std::set<std::size_t>> by_task;
+  for (std::size_t id = 0; id < context.graph.tasks.size(); ++id) {
+    if (context.job(id).is_replicable) by_task[id];
+  }
+  if (by_task.empty()) return by_task;
+  std::vector<std::set<std::size_t>> by_buffer(context.graph.buffers.size());
+  const auto note_reads = [&](std::size_t id, const std::set<std::size_t>& groups) {
+    for (std::size_t i = 0; i < context.job(id).accesses.size(); ++i) {
+      if (context.job(id).accesses[i].reads()) by_buffer[context.graph.tasks[id].buffers[i]].insert(groups.begin(), groups.end());
+    }
+  };
+  for (const std::size_t id : context.split_tasks) note_reads(id, {context.layout.group_of[id]});
+  // Backwards, and twice for results that the next epoch reads.
+  for (int round = 0; round < 2; ++round) {
+    for (auto each = by_task.end(); each != by_task.begin();) {
+      auto& [id, groups] = *--each;
+      for (std::size_t i = 0; i < context.job(id).accesses.size(); ++i) {
+        const std::set<std::size_t>& readers = by_buffer[context.graph.tasks[id].buffers[i]];
+        if (context.job(id).accesses[i].writes()) groups.insert(readers.begin(), readers.end());
+      }
+      note_reads(id, groups);
+    }
+  }
+  return by_task;
+}
+
 /// Prices a placement that has not run. It walks the tasks in order, as lowering would, with a clock for each device and
 /// link in place of commands: once from the memories as they are, and once more for an epoch like all that follow.
 class epoch_forecast {
@@ -34,7 +64,7 @@ class epoch_forecast {
 
   epoch_forecast(const schedule_context& context, const cost_estimates& estimates, const share_costs& costs)
       : context_(&context), estimates_(&estimates), costs_(&costs), queues_(context), windows_(context.devices()),
-        overflow_(context.devices()), gates_(context.graph.tasks.size()) {}
+        overflow_(context.devices()), gates_(context.graph.tasks.size()), readers_(groups_that_read(context)) {}
 
   /// Before forecasts, whenever the memories may have changed.
   void read_memories() { memories_.read_memories(*context_); }
@@ -126,7 +156,11 @@ class epoch_forecast {
       return false;
     }
     if (job.is_replicable && queues_.is_replayed() && cpus_ == 0 && !gpus_.empty()) {
-      for (const std::size_t gpu : gpus_) items_.push_back({gpu, {0, 1}});
+      for (const std::size_t gpu : gpus_) {
+        const auto has_share = [&](std::size_t group) { return !tried_->shares[group][gpu].empty(); };
+        if (std::ranges::any_of(readers_.at(id), has_share)) items_.push_back({gpu, {0, 1}});
+      }
+      if (items_.empty()) items_.push_back({gpus_.front(), {0, 1}});
       return true;
     }
     items_.push_back({given.unsplit_devices[id], {0, 1}});
@@ -177,7 +211,6 @@ class epoch_forecast {
   void list_reads(std::size_t id, const item& reader, bool is_urgent) {
     const task& job = context_->job(id);
     exchange_load load;
-    std::size_t charged = id;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
       if (!through.reads()) continue;
@@ -191,13 +224,16 @@ class epoch_forecast {
         queues_.add_copy({.source = source, .from = source ? &rows_.at(buffer, *source) : nullptr, .to = reader.device,
                           .rows = part, .bytes = bytes, .times = times, .is_whole = through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows(), .is_halo = through.map.reach > 0,
                           .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]], .is_urgent = is_urgent, .is_staged = !is_urgent && is_staged(*through.buffer)});
-        if (source) load = {load.copies + times, load.bytes + times * bytes};
-        if (source && !job.split && writer != no_task) charged = writer;
+        if (!source) return;
+        load = {load.copies + times, load.bytes + times * bytes};
+        const bool is_between_groups = writer != no_task && (!job.split || context_->layout.group_of[writer] != context_->layout.group_of[id]);
+        if (is_between_groups) charge(writer, {times, times * bytes});
       };
       for (const range rows : unwrap(job.window(through, reader.indices), through.buffer->rows()))
         rows_.read(buffer, reader.device, rows, copy);
     }
-    count_exchange(charged, load);
+    waits_ += load.copies / static_cast<double>(items_.size());
+    charge(id, load);
   }
 
   void list_sums(std::size_t merge, std::size_t to, bool is_urgent) {
@@ -217,15 +253,15 @@ class epoch_forecast {
       queues_.add_copy({.source = source, .from = &sums_[source], .to = to, .rows = rows, .bytes = bytes, .times = estimates_->passes(merge), .is_whole = true, .is_urgent = is_urgent});
       load = {load.copies + estimates_->passes(merge), load.bytes + estimates_->passes(merge) * bytes};
     }
-    count_exchange(id, load);
+    waits_ += load.copies / static_cast<double>(items_.size());
+    charge(id, load);
   }
 
   /// A small buffer is not pinned, so the host handles each copy of it.
   static bool is_staged(const storage& buffer) { return buffer.bytes_of(buffer.all()) < tuning::cuda::least_pinned_bytes; }
 
-  void count_exchange(std::size_t id, const exchange_load& load) {
+  void charge(std::size_t id, const exchange_load& load) {
     const auto readers = static_cast<double>(items_.size());
-    waits_ += load.copies / readers;
     if (!context_->job(id).split) return;
     exchange_load& sum = exchanges_[context_->layout.group_of[id]];
     sum = {sum.copies + load.copies / readers, sum.bytes + load.bytes / readers};
@@ -263,6 +299,7 @@ class epoch_forecast {
   std::vector<double> overflow_;
   std::vector<bool> hides_halos_;  // By group.
   std::vector<gate> gates_;
+  std::map<std::size_t, std::set<std::size_t>> readers_;
   std::vector<std::size_t> gpus_;
   std::vector<item> items_;
   std::vector<row_ledger::holding> sums_;

@@ -39,6 +39,7 @@ class forecast_errors {
     namespace numbers = tuning::forecast_errors;
     const double error = shortest_ - forecast.steady;
     drop_samples();
+    if (forecast.move > numbers::negligible_move * forecast.steady) return;
     if (forecast.waits == 0) {
       common_[is_replayed ? 1 : 0] = error;
       return;

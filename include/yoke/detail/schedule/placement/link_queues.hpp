@@ -90,7 +90,8 @@ class link_queues {
     own.is_used = true;
     const double start = std::max({own.compute, opens, own.needed_first});
     // The dynamic path computes in batches, each as its rows arrive.
-    own.compute = std::max(start + fixed * (1 + own.edge_items) + work, own.needed_last + fixed);
+    const double seconds = std::max(fixed * (1 + own.edge_items) + work, has_streams(device) ? own.edge_items * tuning::forecast::edge_submission_seconds : 0);
+    own.compute = std::max(start + seconds, own.needed_last + fixed);
     own.needed_first = own.needed_last = own.edge_items = 0;
     return {start + fixed, own.compute};
   }

@@ -185,13 +185,10 @@ class placement_search {
     if (keeping_factor == 0) return made;
     const double per_byte = std::ranges::max_element(devices, {}, &device_costs::link)->link / (costs_->all_bytes() + 1);
     constexpr double per_copy = tuning::forecast::usual_fixed_seconds + tuning::forecast::handover_seconds;
-    std::vector<double> gains;
-    for (const std::size_t group : groups_) {
-      const double saved = devices.front().work[group] - ideal_seconds(devices, group);
-      gains.push_back(saved - keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte));
-      made.kept[group] = gains.back() < 0;
-    }
-    made.kept[static_cast<std::size_t>(std::ranges::max_element(gains) - gains.begin())] = false;
+    const auto saved = [&](std::size_t group) { return devices.front().work[group] - ideal_seconds(devices, group); };
+    for (const std::size_t group : groups_)
+      made.kept[group] = saved(group) < keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte);
+    made.kept[std::ranges::max(groups_, {}, saved)] = false;
     return made;
   }
 

@@ -25,7 +25,7 @@ struct plan {
 /// Chooses the placement by the forecast, and decides whether moving there pays. It takes each plan to be applied.
 ///
 /// A move that the sure epochs repay is simply made. One that only the expected epochs repay is a risk, and is paid for
-/// from a credit: a small part of the time so far, and what earlier such moves have saved. So a long run gets there
+/// from a credit: a small part of the time so far, and the lead over the best device alone. So a long run gets there
 /// step by step, and a short one has lost little.
 class planner {
  public:
@@ -49,7 +49,8 @@ class planner {
   [[nodiscard]] idle_reason left_out(std::size_t device) const { return left_out_[device]; }
 
   void count_epochs(std::size_t count, double seconds) {
-    credit_ += tuning::planner::time_at_risk * seconds + static_cast<double>(count) * saving_;
+    credit_ += tuning::planner::time_at_risk * seconds +
+               static_cast<double>(count) * std::max(saving_, has_goal_ ? alone_.seconds - times_.steady : 0);
     if (has_goal_) goal_epochs_ += static_cast<double>(count);
   }
 
@@ -69,7 +70,8 @@ class planner {
     search.add_shared(ahead.expected);
 
     const candidate& reference = present != nullptr && !is_provisional() ? *present : single;
-    const double credit = std::max(credit_, tuning::planner::time_at_risk * reference.times.over(ahead.sure));
+    const double credit =
+        std::max(&reference == &single ? 0 : credit_, tuning::planner::time_at_risk * reference.times.over(ahead.sure));
     const auto risk = [&](const candidate& each) {
       return each.times.over(ahead.sure) - reference.times.over(ahead.sure);
     };
@@ -89,6 +91,7 @@ class planner {
     if (present != nullptr && best->times.steady > (1 - band) * present->times.steady &&
         best->times.move >= present->times.move * (1 - band))
       best = present;
+    if (&reference == &single) credit_ = std::max(-risk(*best), 0.0);
     if (best != present && risk(*best) > 0) {
       credit_ = credit - risk(*best);
       saving_ += std::max(reference.times.steady - best->times.steady, 0.0);

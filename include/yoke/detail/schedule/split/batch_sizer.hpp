@@ -43,12 +43,7 @@ class batch_sizer {
     if (nothing_to_learn && !context_->stoppable) return available.size();
     if (cost.small_probes > 0) return 1;
     const std::size_t first_size = context_->first_size(id);
-    if (!cost.has_rate()) {
-      return context_->job(id).size / first_size > tuning::batch::fewest_first_batches * context_->table().listed()
-                 ? first_size
-                 : 1;
-    }
-
+    if (!cost.has_rate()) return context_->is_coarse(id) ? 1 : first_size;
     const double rate = model.rate_now(context_->table(), device);
     const double shortest = context_->shortest_batch(id, device);
     const double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest), longest));

@@ -68,7 +68,8 @@ class feeder {
     };
     // A task that has not been timed here goes first: until it has, nobody knows when the device will finish.
     const auto is_untimed = [&](std::size_t id) {
-      return !context_->model(id).on[device].has_rate() && !is_running(id, device);
+      const auto is_issued = [&](const range_edge& edge) { return epoch_->tasks[edge.earlier].queues[device].ranges.empty(); };
+      return !context_->model(id).on[device].has_rate() && !is_running(id, device) && std::ranges::all_of(context_->graph.tasks[id].follows, is_issued);
     };
     if (auto found = first_of(std::nullopt, is_untimed)) return found;
     if (const double gap = idle_gap(device); gap > 0) {

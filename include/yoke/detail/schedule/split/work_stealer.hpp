@@ -82,7 +82,7 @@ class work_stealer {
     const double exposed = state.traits.copies_overlap ? std::min({compute, copy, shortest}) : 0;
     result.thief_cost = context_->combined_seconds(device, compute, copy) + exposed;
     // A device that its share fills has to evict that, and load it again.
-    if (state.full() && !context_->is_last_epoch())
+    if (state.full())
       result.thief_cost += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
     if (copy > 0) result.thief_cost += state.latency + context_->device(victim).latency;
     return result;

@@ -63,12 +63,10 @@ class placer {
       const auto consider = [&](std::uint32_t position, bool last) {
         const std::size_t id = schedule_->by_position[position];
         if (!context_->layout.allowed[id][at(thief).device]) return;
-        // The victim will want the task's rows in the next epoch, so sparing it their copy only puts that off.
-        const double spared = context_->is_last_epoch() ? fetch_to(id, victim) : 0;
-        const double there = free_in(victim) + spared + (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
+        const double there = free_in(victim) + (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
         const double fetch = fetch_to(id, thief);
         const double here = at(thief).wake_seconds + tuning::placement::trips_of_stolen_rows * fetch + seconds_on(id, thief) * pace_of(thief);
-        if (fetch > 0 && !has_room_for(id, thief)) return;
+        if (fetch > 0 && (!has_room_for(id, thief) || lasting_fetch_to(id, thief) > seconds_on(id, victim))) return;
         // With nothing to go by and nothing to lose, an idle processor is the greater risk.
         const bool is_blind = !schedule_->timed(id) && fetch <= at(thief).wake_seconds;
         const double gain = is_blind ? 1.0 / (1.0 + position) : there - here;
@@ -125,6 +123,17 @@ class placer {
 
   [[nodiscard]] bool has_room(std::size_t own) const {
     return is_idle(own) || (device_of(own).traits.task_lanes == 1 && feeder_.hungry(at(own).device));
+  }
+
+  /// The part of a fetch that is for rows from before the epoch. Where those live is for the schedule to say.
+  [[nodiscard]] double lasting_fetch_to(std::size_t id, std::size_t own) const {
+    const planned_task& planned = context_->graph.tasks[id];
+    double seconds = 0;
+    for (const std::size_t i : planned.live_in) {
+      const access& through = planned.job->accesses[i];
+      if (!context_->fresh[planned.buffers[i]]) seconds += context_->table().fetch_seconds(at(own).device, *through.buffer, planned.job->window(through, {0, 1}));
+    }
+    return seconds;
   }
 
   /// Without evicting what its own tasks need.
