@@ -18,7 +18,7 @@ struct pending_range {
   range indices;
   bool border = false;  ///< Its halo is on another device, so it comes last, when that has long been computed.
   bool stolen = false;
-  bool anchored = false;  ///< It was too large for another device, so it stays here.
+  bool anchored = false;  ///< It stays here: it was too large for another device, or it is a trial.
 };
 
 /// One device's unstarted part of a task, in the order it will take it.
@@ -129,17 +129,31 @@ class epoch_state {
     });
   }
 
-  /// The shares have moved. What the open tasks have yet to issue goes to its new owners.
+  /// The first stretch of an open task's indices that are neither issued nor anchored.
+  [[nodiscard]] range first_free(std::size_t id) const {
+    const range_set left = free_indices(id);
+    return left.empty() ? range{} : *left.begin();
+  }
+
+  /// Anchors that many indices to each device, side by side from the front of first_free(), which has room for them. The
+  /// rest are nobody's until follow_shares().
+  void set_side_by_side(std::size_t id, std::span<const std::size_t> counts) {
+    range_set left = take_free_indices(id);
+    std::size_t next = left.begin()->begin;
+    for (std::size_t device = 0; device < counts.size(); next += counts[device++]) {
+      if (counts[device] == 0) continue;
+      task_queue& queue = tasks[id].queues[device];
+      queue.ranges.push_back({.indices = {next, next + counts[device]}, .anchored = true});
+      total_work(id, queue);
+      left.erase(queue.ranges.back().indices);
+    }
+    for (const range rest : left) enqueue(id, tasks[id].queues[shared_queue()], {rest});
+  }
+
+  /// What the open tasks have yet to issue goes to the devices whose shares it is in.
   void follow_shares() {
     for (const std::size_t id : open) {
-      range_set left;
-      for (task_queue& queue : tasks[id].queues) {
-        for (const pending_range& each : queue.ranges) {
-          if (!each.anchored) left.insert(each.indices);
-        }
-        std::erase_if(queue.ranges, [](const pending_range& each) { return !each.anchored; });
-        total_work(id, queue);
-      }
+      const range_set left = take_free_indices(id);
       const split& shares = context_->group(id).shares;
       for (std::size_t device = 0; device < shares.size(); ++device)
         left.for_each_in(shares[device], [&](range part) { enqueue(id, tasks[id].queues[device], {part}); });
@@ -202,6 +216,25 @@ class epoch_state {
     double opened_at = 0;
     std::vector<double> stolen_seconds;  // What each device has gained by stealing, or lost.
   };
+
+  [[nodiscard]] range_set free_indices(std::size_t id) const {
+    range_set found;
+    for (const task_queue& queue : tasks[id].queues) {
+      for (const pending_range& each : queue.ranges) {
+        if (!each.anchored) found.insert(each.indices);
+      }
+    }
+    return found;
+  }
+
+  range_set take_free_indices(std::size_t id) {
+    range_set found = free_indices(id);
+    for (task_queue& queue : tasks[id].queues) {
+      std::erase_if(queue.ranges, [](const pending_range& each) { return !each.anchored; });
+      total_work(id, queue);
+    }
+    return found;
+  }
 
   /// Takes out of a queue those parts of `indices` that `takes(whole, part)`.
   template <class Takes>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <yoke/detail/control/imbalance_trim.hpp>
+#include <yoke/detail/control/checked_trim.hpp>
 #include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/model/cost_estimates.hpp>
 #include <yoke/detail/schedule/placement/first_split.hpp>
@@ -30,7 +30,7 @@ struct split_move {
 class feedback_loop {
  public:
   feedback_loop(schedule_context& context, const list_scheduler& unsplit)
-      : context_(&context), unsplit_(&unsplit), trims_(context.layout.cohorts.size(), imbalance_trim(context.devices())), host_writes_(context.graph.buffers.size()) {
+      : context_(&context), unsplit_(&unsplit), trims_(context.layout.cohorts.size(), checked_trim(context.devices())), host_writes_(context.graph.buffers.size()) {
     graph_layout& layout = context.layout;
     for (std::size_t group = 0; group < layout.groups.size(); ++group) layout.groups[group].shares = first_split(context, costs_, group);
     adapts_ = context.rules().retune && !context.rules().shared_queue && std::ranges::any_of(layout.groups, &task_group::has_thieves);
@@ -182,10 +182,7 @@ class feedback_loop {
       if (!is_settled || !context_->rules().trim_by_pid || !context_->layout.cohorts[cohort].one_stage) continue;
       std::vector<double> predicted(context_->devices());
       for (std::size_t device = 0; device < predicted.size(); ++device) predicted[device] = costs_.present_seconds(cohort, device);
-      const imbalance_trim before = trims_[cohort];
-      if (!trims_[cohort].observe(cohorts[cohort].finish, mean_of(&change_detector::noise), predicted)) continue;
-      untrimmed_.emplace_back(cohort, before);
-      has_trimmed_ = true;
+      has_trimmed_ |= trims_[cohort].observe(cohorts[cohort].finish, mean_of(&change_detector::noise), predicted);
     }
   }
 
@@ -222,10 +219,7 @@ class feedback_loop {
     since_plan_ = 0;
     context_->epoch_seconds = planner_.epoch_seconds();
     const bool has_moved = chosen && apply(*chosen, reason);
-    // A step of the PID that moves nothing is taken back, or it would wind up.
-    for (const auto& [cohort, before] : std::exchange(untrimmed_, {})) {
-      if (!has_moved) trims_[cohort].restore(before);
-    }
+    for (checked_trim& each : trims_) each.note_plan(has_moved);
     is_abrupt_ = has_trimmed_ = false;
     return has_moved;
   }
@@ -243,7 +237,6 @@ class feedback_loop {
       if (moved != nullptr) moves_.push_back({chosen.is_alone ? "one device is faster alone" : reason, moved});
     }
     if (moves_.size() == moves) return false;
-    for (imbalance_trim& each : trims_) each.forget_errors();
     ++move_count_;
     return has_just_moved_ = true;
   }
@@ -253,8 +246,7 @@ class feedback_loop {
   cost_estimates estimates_{*context_};
   share_costs costs_{*context_, estimates_};
   planner planner_{*context_, estimates_, costs_};
-  std::vector<imbalance_trim> trims_;  // By cohort.
-  std::vector<std::pair<std::size_t, imbalance_trim>> untrimmed_;  // As they were before their last steps.
+  std::vector<checked_trim> trims_;  // By cohort.
   bool adapts_ = false;
   std::size_t epochs_ = 0;
 

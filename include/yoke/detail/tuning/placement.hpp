@@ -86,6 +86,8 @@ inline constexpr double least_rate_error = 0.01;
 inline constexpr double rated_speed_error = 2;
 /// Before anything is timed, kernels are taken to stream their rows at this rate on the best device.
 inline constexpr double guessed_bytes_per_second = 1e12;
+/// However much work there is to hide a move behind, this part of it shows.
+inline constexpr double exposed_part_of_move = 0.25;
 /// Passes of a loop with a flag, until it has run.
 inline constexpr std::size_t guessed_passes = 8;
 }  // namespace forecast
@@ -109,11 +111,14 @@ namespace trials {
 /// Their copies may take this part of the time that the graph is sure to run, and this long in any case.
 inline constexpr double part_of_run = 0.003;
 inline constexpr double least_seconds = 100e-6;
+/// Devices are compared on these parts of a task's indices together, each only if the last left a speed in doubt.
+inline constexpr std::array compared_parts{1.0 / 64, 1.0 / 4};
+/// In all, since each costs round trips.
+inline constexpr std::size_t most_comparisons = 5;
 /// One loads the code, one shows the fixed cost, and three the rate.
 inline constexpr std::size_t fewest_grains = 5;
-/// A device that has a share, and whose speed is still in doubt, is tried again with this many times the allowance.
-inline constexpr double growth = 4;
-inline constexpr std::size_t most_tries = 3;
+/// A device's least trial may take this many times the usual limit.
+inline constexpr double least_trial_overrun = 8;
 }  // namespace trials
 
 namespace link_survey {

@@ -63,6 +63,8 @@ class task_model {
   cost_map map;
   std::vector<task_cost> on;
   std::size_t epochs = 0;
+  /// The most seconds for a unit of work, at a speed of 1, that a batch has shown before there was a map.
+  double costliest = 0;
 
   explicit task_model(std::size_t size, std::size_t devices) : map(size), on(devices) {}
 

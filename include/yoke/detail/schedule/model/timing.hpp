@@ -127,6 +127,8 @@ inline void learn_from_batch(schedule_context& context, std::size_t device, cons
     state.pace *=
         std::pow(ratio / state.pace, std::max(evidence(seconds, ahead), marked ? tuning::pace::marked_gain : 0));
   }
+  if (usual_width && shows_rate && model.epochs == 0 && state.speed_weight > 0)
+    model.costliest = std::max(model.costliest, rate * state.speed);
   model.record(done, seconds);
   ++cost.batches;
   ++cost.timings;

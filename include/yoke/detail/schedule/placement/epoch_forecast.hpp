@@ -79,12 +79,15 @@ class epoch_forecast {
   [[nodiscard]] epoch_times of(const placement& tried) {
     begin(tried);
     double first = given.is_issued.empty() ? 0 : walk(given.is_issued);
+    double copying = given.is_issued.empty() ? 0 : queues_.byte_seconds();
     first += walk({});
+    copying += queues_.byte_seconds();
     const double steady = walk({});
     const double unsettled = given.is_issued.empty() ? steady : steady * (1 + part_left_);
     double rehoming = 0;
     for (std::size_t each = 0; each < context_->devices(); ++each) rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));
-    return {steady, std::max(first - unsettled, 0.0) + rehoming, gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
+    const double exposed = tuning::forecast::exposed_part_of_move * (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
+    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming, gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
   }
 
  private:

@@ -47,7 +47,7 @@ class link_queues {
   }
 
   [[nodiscard]] bool is_replayed() const { return is_replayed_; }
-  [[nodiscard]] double free_at(std::size_t device) const { return clocks_[device].compute; }
+  [[nodiscard]] double free_at(std::size_t device) const { return std::max(clocks_[device].compute, clocks_[device].needed_last); }
 
   [[nodiscard]] std::size_t devices_used() const {
     return static_cast<std::size_t>(std::ranges::count(clocks_, true, &clock::is_used));
@@ -65,7 +65,7 @@ class link_queues {
     double end = 0;
     for (std::size_t each = 0; each < clocks_.size(); ++each) {
       const bool makes_trip = !is_replayed_ || (waits && has_streams(each));
-      if (clocks_[each].is_used) end = std::max(end, clocks_[each].compute + (makes_trip ? clocks_[each].latency : 0));
+      if (clocks_[each].is_used) end = std::max(end, free_at(each) + (makes_trip ? clocks_[each].latency : 0));
     }
     return end + (devices_used() > 1 ? tuning::forecast::handover_seconds : 0);
   }
@@ -89,11 +89,10 @@ class link_queues {
     clock& own = clocks_[device];
     own.is_used = true;
     const double start = std::max({own.compute, opens, own.needed_first});
-    // The dynamic path computes in batches, each as its rows arrive.
-    const double seconds = std::max(fixed * (1 + own.edge_items) + work, has_streams(device) ? own.edge_items * tuning::forecast::edge_submission_seconds : 0);
-    own.compute = std::max(start + seconds, own.needed_last + fixed);
-    own.needed_first = own.needed_last = own.edge_items = 0;
-    return {start + fixed, own.compute};
+    const double submission = has_streams(device) ? own.edge_items * tuning::forecast::edge_submission_seconds : 0;
+    own.compute = start + std::max(fixed * (1 + own.edge_items) + work, submission);
+    own.needed_first = own.edge_items = 0;
+    return {start + fixed, free_at(device)};
   }
 
  private:
@@ -103,10 +102,10 @@ class link_queues {
     double in = 0;
     double out = 0;
     double byte_seconds = 0;
+    double needed_last = 0;  // The dynamic path computes in batches, each as its rows arrive, and so ends no sooner.
     bool is_used = false;
     // Of its next item.
     double needed_first = 0;  // When the rows arrive that it needs before it starts.
-    double needed_last = 0;
     double edge_items = 0;
   };
 

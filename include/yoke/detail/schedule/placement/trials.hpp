@@ -2,14 +2,16 @@
 
 #include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/feedback_loop.hpp>
+#include <yoke/detail/schedule/placement/trial_costs.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
-#include <cmath>
+#include <utility>
+#include <iterator>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -18,35 +20,34 @@ namespace yoke::detail {
 /// Keeps bulk data off the devices until a plan has seen the timings that decide where it belongs.
 ///
 /// A task that has not been timed is on trial when it first opens: each device may issue only as many of its indices as
-/// are cheap to move. When those have been timed, the graph is planned again if they were a surprise, and the rest goes on.
+/// are cheap to move. While the devices' speeds are in doubt, those are neighbouring indices, and devices without a share
+/// get some too. When a round of trials has been timed, the graph is planned again if they were a surprise.
 class trials {
  public:
   trials(schedule_context& context, epoch_state& epoch, feedback_loop& feedback)
-      : context_(&context), epoch_(&epoch), feedback_(&feedback), states_(context.graph.tasks.size()) {
+      : context_(&context), epoch_(&epoch), feedback_(&feedback), costs_(context, feedback) {
     if (!feedback.awaits_trials()) return;
     for (const std::size_t id : context.split_tasks) context.on_trial[id] = context.group(id).has_thieves;
     left_ = static_cast<std::size_t>(std::ranges::count(context.on_trial, true));
   }
 
   /// When the devices that have reported should wait no longer for the others.
-  [[nodiscard]] double wake_at() const { return first_report_ + patience_; }
+  [[nodiscard]] double wake_at() const { return first_report_ + budget_; }
 
-  /// Its open tasks have been given no allowances yet.
+  /// Trials that an earlier epoch left unfinished start again.
   void begin_epoch() {
-    if (left_ > 0) std::ranges::fill(states_, std::vector<state>());
-    on_trial_.clear();
+    under_way_.clear();
+    tried_kinds_.clear();
     first_report_ = forever;
     plans_ = 0;
-    tried_kinds_.clear();
   }
 
   /// A batch has ended, and is no longer in flight.
   void note_batch(std::size_t id, std::size_t device, double now) {
-    if (states_[id].empty() || states_[id][device].at != stage::running) return;
-    const task_queue& queue = epoch_->tasks[id].queues[device];
-    const bool can_go_on = (!queue.ranges.empty() && queue.allowance >= context_->group(id).grain) || is_in_flight(id, device);
-    if (can_go_on && !feedback_->estimates().is_reliable(id, device)) return;
-    states_[id][device].at = stage::reported;
+    const auto found = under_way_.find(id);
+    if (found == under_way_.end() || found->second.stages[device] != stage::running) return;
+    if (is_busy(id, device) && !feedback_->estimates().is_reliable(id, device)) return;
+    found->second.stages[device] = stage::reported;
     surprise_ = std::max(surprise_, feedback_->estimates().surprise(id, device));
     first_report_ = std::min(first_report_, now);
   }
@@ -54,10 +55,10 @@ class trials {
   /// After everything that could be issued has been. Returns whether more may be now.
   bool review(double now) {
     if (left_ == 0) return false;
-    bool has_changed = false;
+    bool has_begun = false;
     const std::vector<std::size_t> open(epoch_->lookahead().begin(), epoch_->lookahead().end());
-    for (const std::size_t id : open) has_changed = (context_->on_trial[id] && states_[id].empty() && begin_trial(id)) || has_changed;
-    if (has_changed || on_trial_.empty()) return has_changed;
+    for (const std::size_t id : open) has_begun = (context_->on_trial[id] && !under_way_.contains(id) && begin(id)) || has_begun;
+    if (has_begun || under_way_.empty()) return has_begun;
     const bool is_idle = context_->table().commands.in_flight() == 0;
     if (!is_idle && (is_forever(first_report_) || (is_any_running() && now < wake_at()))) return false;
     end_round(is_idle);
@@ -66,151 +67,166 @@ class trials {
 
  private:
   enum class stage : std::uint8_t { untried, running, reported, cleared };
-  struct state {
-    stage at = stage::untried;
-    std::uint8_t tries = 0;
+
+  struct trial {
+    std::vector<stage> stages;  // By device.
+    std::size_t comparisons = 0;
+    bool is_comparing = false;  // Most of its indices are nobody's.
   };
+
+  [[nodiscard]] task_queue& queue_of(std::size_t id, std::size_t device) const { return epoch_->tasks[id].queues[device]; }
+  [[nodiscard]] bool knows_speed(std::size_t device) const { return feedback_->estimates().knows_speed(device); }
 
   [[nodiscard]] bool is_in_flight(std::size_t id, std::size_t device) const {
     return std::ranges::count(context_->device(device).in_flight, id, &batch::task) > 0;
   }
 
+  [[nodiscard]] bool is_busy(std::size_t id, std::size_t device) const {
+    const task_queue& queue = queue_of(id, device);
+    return is_in_flight(id, device) || (!queue.ranges.empty() && queue.allowance >= context_->group(id).grain);
+  }
+
   [[nodiscard]] bool is_any_running() const {
-    for (const std::size_t id : on_trial_) {
-      for (std::size_t device = 0; device < context_->devices(); ++device) {
-        if (states_[id][device].at == stage::running && is_in_flight(id, device)) return true;
+    for (const auto& [id, each] : under_way_) {
+      for (std::size_t device = 0; device < each.stages.size(); ++device) {
+        if (each.stages[device] == stage::running && is_in_flight(id, device)) return true;
       }
     }
     return false;
   }
 
-  [[nodiscard]] bool needs_trial(std::size_t id, std::size_t device) const {
-    const cost_estimates& estimates = feedback_->estimates();
-    return !epoch_->tasks[id].queues[device].ranges.empty() && (!estimates.is_timed(id) || !estimates.knows_speed(device));
+  [[nodiscard]] bool wants_comparison(std::size_t id) const {
+    std::size_t in_doubt = 0;
+    for (std::size_t device = 0; device < context_->devices(); ++device) in_doubt += context_->layout.allowed[id][device] && !knows_speed(device) ? 1 : 0;
+    return comparisons_ < tuning::trials::most_comparisons && (in_doubt > 0 || !feedback_->plans().has_plan());
   }
 
-  /// Over the widest link.
-  [[nodiscard]] double least_upload_seconds(double bytes) const {
-    double least = forever;
-    for (const device_state& each : context_->table().devices) least = each.has_memory() ? std::min(least, each.upload_seconds(bytes)) : least;
-    return least;
-  }
-
-  /// To fetch the inputs of some indices, and to send on their results if the device turns out to be the wrong one.
-  [[nodiscard]] double commitment(std::size_t id, std::size_t device, range indices) const {
-    const task& job = context_->job(id);
-    double written = 0;
-    for (const access& through : job.accesses)
-      written += through.writes() ? static_cast<double>(through.buffer->bytes_of(job.window(through, indices))) : 0;
-    const bool may_be_wrong = !feedback_->plans().has_plan() || !feedback_->estimates().knows_speed(device);
-    return context_->fetch_seconds(id, device, indices) + (may_be_wrong ? std::max(context_->device(device).download_seconds(written), least_upload_seconds(written)) : 0);
-  }
-
-  [[nodiscard]] range least_trial(std::size_t id, std::size_t device) const {
-    return context_->with_remainder(id, epoch_->tasks[id].queues[device].ranges.front().indices, tuning::trials::fewest_grains * context_->group(id).grain);
-  }
-
-  /// Sets patience_, which is also what a trial's copies may take.
-  void set_budget() {
-    const auto bytes = static_cast<double>(context_->graph.bytes);
-    const double epoch = std::max(context_->epoch_seconds, bytes / tuning::forecast::guessed_bytes_per_second);
-    const double run = least_upload_seconds(bytes) + epoch * context_->learnt().future.ahead(epoch).sure;
-    patience_ = std::max(tuning::trials::part_of_run * run, tuning::trials::least_seconds);
-  }
-
-  void allow(std::size_t id, std::size_t device) {
-    const range least = least_trial(id, device);
-    const range all = context_->group(id).shares[device];
-    const double divisible = commitment(id, device, all) - commitment(id, device, least);
-    const double budget = patience_ * std::pow(tuning::trials::growth, states_[id][device].tries++);
-    const double part = divisible > budget ? budget / divisible : 1;
-    epoch_->tasks[id].queues[device].allowance = std::max(round_up(least.size(), context_->group(id).grain), static_cast<std::size_t>(part * static_cast<double>(all.size())));
-    states_[id][device].at = stage::running;
-  }
-
-  /// False when it has to wait: the first plan needs only one task of each name, and none that follows another.
-  bool begin_trial(std::size_t id) {
+  /// False when it has to wait: a comparison needs the task's inputs, and the first plan only one task of each name.
+  bool begin(std::size_t id) {
     const bool is_first_round = !feedback_->plans().has_plan();
-    const auto is_unissued = [&](const range_edge& edge) { return context_->on_trial[edge.earlier]; };
-    if (is_first_round && (std::ranges::any_of(context_->graph.tasks[id].follows, is_unissued) || !tried_kinds_.insert(feedback_->estimates().kind_of(id)).second))
-      return false;
-    states_[id].assign(context_->devices(), {});
-    on_trial_.push_back(id);
-    set_budget();
-    if (is_first_round) {
-      allow_where_affordable(id);
-    } else if (!advance(id, false)) {
-      on_trial_.pop_back();
-    }
+    const auto is_unissued = [&](const range_edge& edge) { return epoch_->tasks[edge.earlier].unissued > 0; };
+    const bool compares = wants_comparison(id) && !tried_kinds_.contains(feedback_->estimates().kind_of(id));
+    if ((compares || is_first_round) && std::ranges::any_of(context_->graph.tasks[id].follows, is_unissued)) return false;
+    if (is_first_round && !tried_kinds_.insert(feedback_->estimates().kind_of(id)).second) return false;
+    tried_kinds_.insert(feedback_->estimates().kind_of(id));
+    budget_ = costs_.budget();
+    trial& own = under_way_[id] = {std::vector<stage>(context_->devices())};
+    if (compares && compare(id, own)) return true;
+    if (is_first_round && under_way_.size() > 1 && is_costly(id)) return true;
+    if (!advance(id, own, false)) under_way_.erase(id);
     return true;
   }
 
-  /// Inputs that every item needs can make even the least trial costly. It may take as long as the graph's data would.
-  void allow_where_affordable(std::size_t id) {
-    std::vector<double> costs(context_->devices(), forever);
-    for (std::size_t device = 0; device < costs.size(); ++device) {
-      if (!epoch_->tasks[id].queues[device].ranges.empty()) costs[device] = commitment(id, device, least_trial(id, device));
+  /// It reads something whole, so that even its least trial is.
+  [[nodiscard]] bool is_costly(std::size_t id) const { return least_cost(id) > tuning::trials::least_trial_overrun * budget_; }
+
+  [[nodiscard]] double least_cost(std::size_t id) const {
+    const range indices = epoch_->first_free(id);
+    double least = forever;
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      if (context_->layout.allowed[id][device] && context_->device(device).has_memory()) least = std::min(least, costs_.least(id, device, indices));
     }
-    double inputs = 0;
-    for (const planned_buffer& each : context_->graph.buffers)
-      inputs += each.live_in ? static_cast<double>(each.data->bytes_of(each.data->all())) * (each.data->zero().empty() ? 1 : 0) : 0;
-    const double limit = std::max({patience_, least_upload_seconds(inputs), std::ranges::min(costs)});
-    for (std::size_t device = 0; device < costs.size(); ++device) {
-      if (costs[device] <= limit) allow(id, device);
-    }
+    return least;
   }
 
-  /// After a plan. Returns whether the task is still on trial.
-  bool advance(std::size_t id, bool is_idle) {
-    bool goes_on = false;
-    for (std::size_t device = 0; device < context_->devices(); ++device) {
-      stage& own = states_[id][device].at;
-      const bool is_in_doubt = own == stage::reported && !feedback_->estimates().is_reliable(id, device) && states_[id][device].tries < tuning::trials::most_tries;
-      if ((own == stage::untried || is_in_doubt) && needs_trial(id, device)) {
-        allow(id, device);
-      } else if (own != stage::running || is_idle || !(needs_trial(id, device) || is_in_flight(id, device))) {
-        // One without a share may get one from the next plan, and be tried then.
-        const bool has_share = !epoch_->tasks[id].queues[device].ranges.empty();
-        own = own == stage::untried && !has_share ? own : stage::cleared;
-        epoch_->tasks[id].queues[device].allowance = own == stage::cleared ? SIZE_MAX : 0;
-      }
-      goes_on = goes_on || own == stage::running;
+  /// The most that a device's least trial may cost. When there is no cheap way to a first plan, that is what the graph's
+  /// inputs will take in any case.
+  [[nodiscard]] double cost_limit() const {
+    const auto is_cheap = [&](std::size_t id) { return context_->on_trial[id] && context_->graph.tasks[id].follows.empty() && !is_costly(id); };
+    const double usual = tuning::trials::least_trial_overrun * budget_;
+    return feedback_->plans().has_plan() || std::ranges::any_of(epoch_->lookahead(), is_cheap) ? usual : std::max(usual, costs_.input_seconds());
+  }
+
+  /// Indices may differ in cost, so devices are compared on neighbouring ones. False when fewer than two can take part.
+  bool compare(std::size_t id, trial& own) {
+    if (own.comparisons == tuning::trials::compared_parts.size()) return false;
+    const range indices = epoch_->first_free(id);
+    const std::size_t grain = context_->group(id).grain;
+    const double part = tuning::trials::compared_parts[own.comparisons] / static_cast<double>(context_->table().listed());
+    const std::size_t most = round_up(std::max(static_cast<std::size_t>(part * static_cast<double>(context_->job(id).size)), tuning::trials::fewest_grains * grain), grain);
+    if (2 * most * context_->table().listed() > indices.size()) return false;
+    const range first{indices.begin, indices.begin + most};
+    const double limit = cost_limit();
+    std::vector<std::size_t> counts(context_->devices());
+    for (std::size_t device = 0; device < counts.size(); ++device) {
+      const bool takes_part = context_->layout.allowed[id][device] && (!knows_speed(device) || !context_->group(id).shares[device].empty());
+      if (takes_part && !is_busy(id, device) && costs_.least(id, device, first) <= limit) counts[device] = costs_.affordable_count(id, device, first, budget_);
     }
-    if (!goes_on) {
-      context_->on_trial[id] = false;
-      states_[id].clear();
-      --left_;
+    if (counts.size() - static_cast<std::size_t>(std::ranges::count(counts, 0)) < 2) return false;
+    epoch_->set_side_by_side(id, counts);
+    for (std::size_t device = 0; device < counts.size(); ++device) {
+      if (counts[device] == 0) continue;
+      queue_of(id, device).allowance = counts[device];
+      own.stages[device] = stage::running;
     }
-    return goes_on;
+    ++own.comparisons;
+    ++comparisons_;
+    return own.is_comparing = true;
+  }
+
+  /// Lets each device go on with its share: on trial, or freely. Returns whether the task is still on trial.
+  bool advance(std::size_t id, trial& own, bool is_idle) {
+    const cost_estimates& estimates = feedback_->estimates();
+    for (std::size_t device = 0; device < own.stages.size(); ++device) {
+      task_queue& queue = queue_of(id, device);
+      stage& at = own.stages[device];
+      if (at == stage::running && !is_idle && is_busy(id, device)) continue;
+      if (at == stage::untried && queue.ranges.empty()) continue;  // The next plan may give it a share.
+      const bool is_tried = at == stage::untried && (!estimates.is_timed(id) || !knows_speed(device));
+      at = is_tried ? stage::running : stage::cleared;
+      const auto size_of = [](const pending_range& each) { return each.indices.size(); };
+      queue.allowance = is_tried ? costs_.affordable_count(id, device, std::ranges::max(queue.ranges, {}, size_of).indices, budget_) : SIZE_MAX;
+    }
+    if (std::ranges::count(own.stages, stage::running) > 0) return true;
+    context_->on_trial[id] = false;
+    --left_;
+    return false;
+  }
+
+  /// Where a device has reported and its timings were too short to tell.
+  bool compare_again() {
+    bool has_begun = false;
+    for (auto& [id, own] : under_way_) {
+      bool is_in_doubt = false;
+      for (std::size_t device = 0; device < own.stages.size(); ++device)
+        is_in_doubt = is_in_doubt || (own.stages[device] == stage::reported && !knows_speed(device) && !feedback_->estimates().is_reliable(id, device));
+      has_begun = (own.is_comparing && is_in_doubt && wants_comparison(id) && compare(id, own)) || has_begun;
+    }
+    return has_begun;
   }
 
   void end_round(bool is_idle) {
-    const bool is_surprising = surprise_ > tuning::planner::surprise * context_->epoch_seconds;
-    if (!feedback_->plans().has_plan() || (is_surprising && plans_ < tuning::planner::most_plans_in_an_epoch)) {
-      const bool had_homes = feedback_->plans().has_plan();
-      if (feedback_->replan_during(*epoch_) || !had_homes) {
-        epoch_->follow_shares();
+    first_report_ = forever;
+    if (compare_again()) return;
+    const bool is_first = !feedback_->plans().has_plan();
+    bool reshares = is_first;
+    for (auto& [id, own] : under_way_) reshares = std::exchange(own.is_comparing, false) || reshares;
+    if (is_first || (surprise_ > tuning::planner::surprise * context_->epoch_seconds && plans_ < tuning::planner::most_plans_in_an_epoch)) {
+      if (feedback_->replan_during(*epoch_) || is_first) {
         feedback_->assign_homes();
+        reshares = true;
       }
       ++plans_;
       surprise_ = 0;
-      set_budget();
+      budget_ = costs_.budget();
     }
-    first_report_ = forever;
-    std::erase_if(on_trial_, [&](std::size_t id) { return !advance(id, is_idle); });
+    if (reshares) epoch_->follow_shares();
+    for (auto each = under_way_.begin(); each != under_way_.end();)
+      each = advance(each->first, each->second, is_idle) ? std::next(each) : under_way_.erase(each);
   }
 
   schedule_context* context_;
   epoch_state* epoch_;
   feedback_loop* feedback_;
-  std::vector<std::vector<state>> states_;  // By task, then device. Empty unless its trial is under way.
-  std::vector<std::size_t> on_trial_;       // Those tasks.
-  std::set<std::size_t> tried_kinds_;       // Before the first plan.
-  std::size_t left_ = 0;                    // Tasks whose trials have not ended.
-  std::size_t plans_ = 0;                   // In this epoch.
-  double surprise_ = 0;                     // Since the last, in seconds of an epoch.
+  trial_costs costs_;
+  std::map<std::size_t, trial> under_way_;  // By task.
+  std::set<std::size_t> tried_kinds_;
+  std::size_t left_ = 0;  // Tasks whose trials have not ended.
+  std::size_t comparisons_ = 0;
+  std::size_t plans_ = 0;  // In this epoch.
+  double surprise_ = 0;    // Since the last, in seconds of an epoch.
   double first_report_ = forever;
-  double patience_ = 0;
+  double budget_ = 0;  // For a trial's copies, and for waiting on them.
 };
 
 }  // namespace yoke::detail

@@ -20,13 +20,19 @@ class batch_sizer {
     const task_group& group = context_->group(id);
     const range available = from.indices;
     const double weight = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
-    const std::size_t suggested = from.border ? available.size() : suggest(id, device, available, longest);
+    const bool is_trial = from.anchored && context_->on_trial[id] && context_->model(id).on[device].small_probes == 0;
+    const std::size_t suggested = from.border || (is_trial && is_harmless(id, device, available)) ? available.size() : suggest(id, device, available, longest);
     const std::size_t wanted = context_->chosen.item_size({device, group.size, available.size(), weight, suggested});
     const std::size_t size = std::min(wanted, context_->under_watchdog(id, device, available));
     return context_->with_remainder(id, available, std::max(round_down(size, group.grain), group.grain));
   }
 
  private:
+  /// Whether the rest of a trial can go as one batch. Any but a coarse task's is a small part of it.
+  [[nodiscard]] bool is_harmless(std::size_t id, std::size_t device, range indices) const {
+    return !context_->is_coarse(id) || context_->compute_seconds(id, device, indices) <= 2 * context_->shortest_batch(id, device);
+  }
+
   [[nodiscard]] bool has_rivals(std::size_t id) const {
     return context_->rules().steal && context_->group(id).has_thieves;
   }
@@ -44,9 +50,11 @@ class batch_sizer {
     if (cost.small_probes > 0) return 1;
     const std::size_t first_size = context_->first_size(id);
     if (!cost.has_rate()) return context_->is_coarse(id) ? 1 : first_size;
+    // Until a first pass has mapped the costs, any index may be as costly as the worst so far.
+    const double worst = model.epochs == 0 && has_rivals(id) ? model.costliest / state.speed : 0;
     const double rate = model.rate_now(context_->table(), device);
     const double shortest = context_->shortest_batch(id, device);
-    const double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest), longest));
+    const double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest) * rate / std::max(rate, worst), longest));
     std::size_t size = std::max<std::size_t>(model.map.indices_for(available, seconds / rate), 1);
     size = pipelined(id, device, {available.begin, available.begin + size}, seconds);
     if (!cost.recent.separated()) {

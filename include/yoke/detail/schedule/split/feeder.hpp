@@ -134,8 +134,14 @@ class feeder {
     return first + group.grain <= share.end ? range{first, share.end} : range{};
   }
 
-  [[nodiscard]] range allowed_front(std::size_t id, std::size_t device, range indices) const {
-    const std::size_t allowance = round_down(epoch_->tasks[id].queues[device].allowance, context_->group(id).grain);
+  /// One grain of a coarse task may be all that a slow device should have.
+  [[nodiscard]] bool awaits_first_grain(std::size_t id, std::size_t device) const {
+    const task_cost& cost = context_->model(id).on[device];
+    return context_->is_coarse(id) && cost.small_probes == 0 && !cost.has_rate() && is_running(id, device);
+  }
+
+  [[nodiscard]] range allowed_front(std::size_t id, std::size_t queue, range indices) const {
+    const std::size_t allowance = round_down(epoch_->tasks[id].queues[queue].allowance, context_->group(id).grain);
     return allowance == 0 ? range{} : context_->with_remainder(id, indices, allowance);
   }
 
@@ -145,7 +151,7 @@ class feeder {
     for (const std::size_t queue : {device, epoch_->shared_queue()}) {
       for (pending_range each : epoch_->tasks[id].queues[queue].ranges) {
         if (gap && !each.stolen) each.indices = intersection(each.indices, resident_indices(id, device));
-        if (context_->on_trial[id]) each.indices = allowed_front(id, device, each.indices);
+        if (context_->on_trial[id]) each.indices = awaits_first_grain(id, device) ? range{} : allowed_front(id, queue, each.indices);
         if (each.indices.empty() || (gap && each.border)) continue;
         const range indices = issuable_front(id, device, each, gap.value_or(forever));
         if (indices.empty()) continue;
