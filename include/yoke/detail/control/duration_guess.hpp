@@ -1,7 +1,9 @@
 #pragma once
 
+#include <yoke/detail/util/finite.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
 
+#include <numbers>
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -14,15 +16,15 @@ namespace yoke::detail {
 /// Fills the gaps in a table of durations, by task and then device, from a model: a task's size times a factor for the
 /// device. Tasks of one kind have their own factors, once one of them has run on two devices.
 ///
-/// Guesses are optimistic on purpose, so that the scheduler tries other devices. The optimism follows the model's past
-/// errors, and fades with each epoch.
+/// A guess is a median, so a schedule does not count on luck. Beside it comes the value of trying: what later
+/// epochs are likely to save if the device turns out to suit the task.
 class duration_guesser {
  public:
   /// Zero marks a gap. `speeds` are first guesses, one for each device, and so are `first_guesses`, for each task on the
-  /// fastest.
+  /// fastest. `values` gets what each try is likely to save over that many `epochs`, and is otherwise left alone.
   static void fill(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds,
-                   std::span<const float> first_guesses, std::size_t epochs) {
-    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess(first_guesses, epochs);
+                   std::span<const float> first_guesses, double epochs, std::span<float> values) {
+    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess(first_guesses, epochs, values);
   }
 
  private:
@@ -38,6 +40,7 @@ class duration_guesser {
       : seconds_(seconds), kinds_(kinds), devices_(speeds.size()) {
     for (const double speed : speeds) by_device_.push_back({-std::log(speed)});
     average_kinds();
+    compare_medians();
     std::vector<bool> has_pair(typical_.size() / devices_);
     for (std::size_t task = 0; task < kinds.size() + has_pair.size(); ++task) {
       if (has_pair[kind_of(task)] && task >= kinds.size()) continue;
@@ -56,6 +59,28 @@ class duration_guesser {
   [[nodiscard]] std::size_t kind_of(std::size_t task) const { return task < kinds_.size() ? kinds_[task] : task - kinds_.size(); }
   [[nodiscard]] std::span<const float> row(std::size_t task) const {
     return task < kinds_.size() ? seconds_.subspan(task * devices_, devices_) : std::span(typical_).subspan(kind_of(task) * devices_, devices_);
+  }
+
+  /// Until tasks have run on two devices, those that each device happened to get are taken to be alike.
+  void compare_medians() {
+    std::vector<std::optional<double>> medians(devices_);
+    double shift = 0;
+    double count = 0;
+    for (std::size_t device = 0; device < devices_; ++device) {
+      std::vector<float> timed;
+      for (std::size_t task = 0; task < kinds_.size(); ++task) {
+        if (row(task)[device] > 0) timed.push_back(row(task)[device]);
+      }
+      if (timed.size() < tuning::durations::fewest_tasks) continue;
+      const auto middle = timed.begin() + std::ssize(timed) / 2;
+      std::ranges::nth_element(timed, middle);
+      medians[device] = std::log(double{*middle});
+      shift += by_device_[device].level - *medians[device];
+      ++count;
+    }
+    for (std::size_t device = 0; device < devices_; ++device) {
+      if (medians[device]) by_device_[device].level = *medians[device] + shift / count;
+    }
   }
 
   void average_kinds() {
@@ -102,28 +127,48 @@ class duration_guesser {
     }
   }
 
-  /// The logarithm by which a guess is shortened. It is large until there are more than `few` pairs to go by.
-  static double uncertainty(const factor& known, double few, double exploration) {
-    const double spread = known.weight > 0 ? exploration * std::sqrt(known.squared_error / known.weight) : 0;
-    return spread + tuning::durations::untried_bonus * std::pow(few / std::max(known.pairs, few), 2);
+  /// The deviation of the logarithm of a guess. It is large until there are more than `few` pairs to go by.
+  static double uncertainty(const factor& known, double few) {
+    const double seen = known.weight > 0 ? tuning::durations::variance_over_residuals * known.squared_error / known.weight : 0;
+    return std::sqrt(seen + std::pow(tuning::durations::untried_deviation * few / std::max(known.pairs, few), 2));
   }
 
-  void guess(std::span<const float> first_guesses, std::size_t epochs) const {
+  /// The mean of max(0, known - guess), for a log-normal guess with that median.
+  static double expected_improvement(double known, double median, double deviation) {
+    const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; };
+    const double z = std::log(known / median) / deviation;
+    return std::max(known * below(z) - median * std::exp(deviation * deviation / 2) * below(z - deviation), 0.0);
+  }
+
+  void guess(std::span<const float> first_guesses, double epochs, std::span<float> values) const {
     const double fastest = std::ranges::min(by_device_, {}, &factor::level).level;
-    const double exploration = tuning::durations::exploration /
-                               (1 + std::pow(static_cast<double>(epochs) / tuning::durations::exploration_epochs, 2));
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
       const std::size_t typical = kinds_.size() + kinds_[task];
-      const std::optional<double> own_size = size_of(task, own);
-      const std::optional<double> size = own_size ? own_size : size_of(typical, own);
+      const std::optional<double> size = size_of(std::ranges::max(row(task)) > 0 ? task : typical, own);
+      const std::span<const float> known = row(std::ranges::max(row(task)) > 0 ? task : typical);
+      // Its least time, and its least use of a device, which is time by speed.
+      double least_seconds = forever;
+      double least_use = forever;
       for (std::size_t device = 0; device < devices_; ++device) {
-        if (row(task)[device] > 0) continue;
-        double bonus = own[device].pairs > 0 && !by_kind_.empty()
-                           ? uncertainty(own[device], 1, exploration)
-                           : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device, exploration);
-        if (row(typical)[device] > 0 && own[device].squared_error < tuning::durations::no_error * own[device].weight + 1e-30) bonus = 0;
-        seconds_[task * devices_ + device] = static_cast<float>(size ? std::exp(*size + own[device].level - bonus) : first_guesses[task] * std::exp(own[device].level - fastest));
+        if (known[device] == 0) continue;
+        least_seconds = std::min(least_seconds, double{known[device]});
+        least_use = std::min(least_use, known[device] * std::exp(-by_device_[device].level));
+      }
+      for (std::size_t device = 0; device < devices_; ++device) {
+        const std::size_t cell = task * devices_ + device;
+        if (seconds_[cell] > 0) continue;
+        if (!size) {
+          seconds_[cell] = static_cast<float>(first_guesses[task] * std::exp(own[device].level - fastest));
+          continue;
+        }
+        double deviation = own[device].pairs > 0 && !by_kind_.empty() ? uncertainty(own[device], 1) : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
+        if (row(typical)[device] > 0 && own[device].squared_error <= tuning::durations::no_error * own[device].weight) deviation = 0;
+        const double median = std::exp(*size + own[device].level);
+        seconds_[cell] = static_cast<float>(median);
+        const double equal_use = least_use * std::exp(by_device_[device].level);
+        const double to_beat = least_seconds * std::pow(equal_use / least_seconds, tuning::durations::weight_of_use);
+        if (deviation > 0) values[cell] = static_cast<float>(epochs * expected_improvement(to_beat, median, deviation));
       }
     }
   }

@@ -29,8 +29,10 @@ class list_schedule {
   double seconds = forever;  ///< Of an epoch, once the rows are where it wants them.
   double move_seconds = 0;   ///< To get them there.
 
+  double value = 0;          ///< Of what its tries will teach.
+
   /// Of an epoch, with its part of the move.
-  [[nodiscard]] double price(const task_network& network) const { return seconds + move_seconds / network.epochs; }
+  [[nodiscard]] double price(const task_network& network) const { return seconds + move_seconds / network.epochs - value; }
 
   /// Puts each task in turn where it ends soonest, in a gap if one fits (Topcuoglu, Hariri and Wu's HEFT).
   /// `load_penalty` also charges it for the time that it takes from others, which keeps it off devices that suit it
@@ -46,7 +48,7 @@ class list_schedule {
         const std::size_t device = network.processors[each].device;
         if (network.seconds_of(task)[device] == task_network::cannot || (is_bound && device != devices[task])) continue;
         const entry candidate = slot_on(network, task, each);
-        const double price = candidate.end + load_penalty * (candidate.end - candidate.start) + held_.price(network, task, device);
+        const double price = candidate.end + load_penalty * (candidate.end - candidate.start) + held_.price(network, task, device) - (1 + load_penalty) * network.values[task * network.devices() + device];
         if (price >= least) continue;
         least = price;
         best = candidate;
@@ -145,7 +147,7 @@ class list_schedule {
       each.gaps.clear();
       each.free_from = 0;
     }
-    seconds = 0;
+    seconds = value = 0;
   }
 
   [[nodiscard]] entry slot_on(const task_network& network, std::size_t task, std::uint32_t where, double earliest = 0) const {
@@ -169,6 +171,8 @@ class list_schedule {
     entries[task] = slot;
     seconds = std::max(seconds, slot.end + network.delay(task_network::nowhere, slot.processor, 0));
     if (slot.processor == task_network::nowhere) return;
+    const std::size_t device = network.processors[slot.processor].device;
+    value += network.values[task * network.devices() + device] * network.speed_parts[device];
     std::vector<gap>& gaps = queues_[slot.processor].gaps;
     double& free_from = queues_[slot.processor].free_from;
     if (slot.start >= free_from) {

@@ -70,7 +70,7 @@ class schedule_search {
   double keep_if_better(const task_network& network) {
     const double price = trial_.price(network);
     ++fruitless_;
-    if (price < best_.price(network) * (1 - tuning::search::least_gain)) {
+    if (price < best_.price(network) - tuning::search::least_gain * std::min(best_.seconds, trial_.seconds)) {
       std::swap(best_, trial_);
       has_changed_ = true;
       fruitless_ = 0;

@@ -48,6 +48,8 @@ struct task_network {
   std::vector<link> into;  ///< By device, from host memory and to it.
   std::vector<link> out_of;
   std::vector<float> seconds;  ///< By task, then device.
+  std::vector<float> values;   ///< The same: what learning that time is worth, in seconds of the device.
+  std::vector<double> speed_parts;  ///< By device, for one of its processors. Over all of those they sum to 1.
   std::vector<bool> placed;    ///< False for a task that takes time but no processor, as a split one does.
   std::vector<input> inputs;
   std::vector<std::size_t> first_input{0};  ///< By task, and one more.

@@ -102,9 +102,7 @@ class device_outlooks {
     outlook result;
     for (const std::size_t id : epoch_->lookahead()) {
       const task_queue& queue = epoch_->tasks[id].queues[device];
-      // The levels that one device keeps run while the others wait, so they put it no further behind.
-      const task_group& group = context_->group(id);
-      if (!queue.ranges.empty() && (group.has_thieves || !context_->layout.cohorts[group.cohort].is_linked))
+      if (!queue.ranges.empty())
         result.queued += context_->model(id).on[device].fixed() + queue.work * queue_rate(id, device);
     }
     double end = state.last_heard;

@@ -150,6 +150,13 @@ class epoch_state {
     for (const range rest : left) enqueue(id, tasks[id].queues[shared_queue()], {rest});
   }
 
+  /// A device's trial is over. Returns whether it had not needed all of its indices.
+  bool lift_anchors(std::size_t id, std::size_t device) {
+    bool had_any = false;
+    for (pending_range& each : tasks[id].queues[device].ranges) had_any = std::exchange(each.anchored, false) || had_any;
+    return had_any;
+  }
+
   /// What the open tasks have yet to issue goes to the devices whose shares it is in.
   void follow_shares() {
     for (const std::size_t id : open) {

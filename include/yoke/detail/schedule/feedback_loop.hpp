@@ -232,7 +232,9 @@ class feedback_loop {
         task_group& group = context_->layout.groups[number];
         if (moved == nullptr && group.shares != chosen.shares.shares[number]) moved = &group;
         group.shares = chosen.shares.shares[number];
-        group.open_to(chosen.sharers[number]);
+        // A steal from one level would have rows cross links at the next, which its price cannot see.
+        const bool is_closed = cohort.is_linked && context_->table().has_device_memory;
+        group.open_to(is_closed ? std::vector<bool>(context_->devices()) : chosen.sharers[number]);
       }
       if (moved != nullptr) moves_.push_back({chosen.is_alone ? "one device is faster alone" : reason, moved});
     }

@@ -130,8 +130,6 @@ inline constexpr float least_weight = 0.1F;
 inline constexpr float most_weight = 10;
 /// Within epochs, the schedule is revised at most this often in all.
 inline constexpr std::size_t revisions_per_device = 2;
-/// A move of rows has to pay within this many times the epochs that are sure to come.
-inline constexpr double most_times_sure = 2;
 /// The most devices in a pipeline.
 inline constexpr std::size_t most_stages = 16;
 /// Idle gaps kept on each processor, so that the time for a task does not grow with their number.

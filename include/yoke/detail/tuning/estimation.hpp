@@ -138,12 +138,17 @@ inline constexpr float first_guess = 100e-6F;
 inline constexpr double no_error = 0.01;
 /// Alternating least squares has converged by then.
 inline constexpr int fitting_rounds = 8;
-/// Guesses are short by this many deviations of their past errors, so that untried devices get tried.
-inline constexpr double exploration = 4;
-/// That has halved after this many epochs, or a large graph would never be done with trying.
-inline constexpr double exploration_epochs = 8;
-/// And by this logarithm, a half, until a device shares some tasks with others, or a kind of task shares one.
-inline constexpr double untried_bonus = 0.7;
+/// A task's size is fitted to its own few timings, which hides about half of their variance, and a guess has that size's
+/// error as well as its own.
+inline constexpr double variance_over_residuals = 2.5;
+/// A try has to beat the task's time, at 0, or its use of a device, at 1. Long paths need the first, and wide graphs the
+/// second.
+inline constexpr double weight_of_use = 0.7;
+/// What a try teaches is taken to pay for this part of the expected epochs, and for no more than these.
+inline constexpr double paying_part = 0.5;
+inline constexpr double most_paying_epochs = 15;
+/// The deviation of a guess's logarithm, until a device shares some tasks with others, or a kind of task shares one.
+inline constexpr double untried_deviation = 0.7;
 inline constexpr double few_tasks_of_a_device = 4;
 }  // namespace durations
 

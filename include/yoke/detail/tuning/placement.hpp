@@ -18,6 +18,8 @@ inline constexpr double fewest_expected_epochs = 16;
 inline constexpr double expected_times_past = 2;
 /// A run of known length is expected to be followed by this many more.
 inline constexpr double later_runs = 2;
+/// The best device alone, and the places of unsplit tasks, are chosen for at most this many times the sure epochs.
+inline constexpr double most_times_sure = 2;
 }  // namespace horizon
 
 namespace planner {

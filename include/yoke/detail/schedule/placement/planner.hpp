@@ -66,7 +66,8 @@ class planner {
     const candidate* const present = present_ ? &search.add(*present_, present_shares()) : nullptr;
     const epochs_ahead ahead = limited(passes.value_or(
         context_->learnt().future.ahead(present != nullptr ? present->times.steady : search.seconds_alone())));
-    const candidate& single = search.add_single_devices(ahead.expected);
+    const candidate& single =
+        search.add_single_devices(std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure));
     search.add_shared(ahead.expected);
 
     const candidate& reference = present != nullptr && !is_provisional() ? *present : single;

@@ -200,7 +200,11 @@ class trials {
     if (compare_again()) return;
     const bool is_first = !feedback_->plans().has_plan();
     bool reshares = is_first;
-    for (auto& [id, own] : under_way_) reshares = std::exchange(own.is_comparing, false) || reshares;
+    for (auto& [id, own] : under_way_) {
+      reshares = std::exchange(own.is_comparing, false) || reshares;
+      for (std::size_t device = 0; device < own.stages.size(); ++device)
+        reshares = (own.stages[device] == stage::reported && epoch_->lift_anchors(id, device)) || reshares;
+    }
     if (is_first || (surprise_ > tuning::planner::surprise * context_->epoch_seconds && plans_ < tuning::planner::most_plans_in_an_epoch)) {
       if (feedback_->replan_during(*epoch_) || is_first) {
         feedback_->assign_homes();

@@ -28,9 +28,9 @@ class batch_sizer {
   }
 
  private:
-  /// Whether the rest of a trial can go as one batch. Any but a coarse task's is a small part of it.
+  /// Whether the rest of a trial can go as one batch, which a coarse task needs to show its rate.
   [[nodiscard]] bool is_harmless(std::size_t id, std::size_t device, range indices) const {
-    return !context_->is_coarse(id) || context_->compute_seconds(id, device, indices) <= 2 * context_->shortest_batch(id, device);
+    return context_->model(id).on[device].has_rate() && context_->compute_seconds(id, device, indices) <= 2 * context_->shortest_batch(id, device);
   }
 
   [[nodiscard]] bool has_rivals(std::size_t id) const {

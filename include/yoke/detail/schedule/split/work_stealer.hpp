@@ -137,6 +137,18 @@ class work_stealer {
     }
   }
 
+  /// To fetch the rows that a device is to keep writing.
+  [[nodiscard]] double arrival_seconds(std::size_t id, std::size_t device, range indices) const {
+    const task& job = context_->job(id);
+    double seconds = 0;
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      const access& through = job.accesses[i];
+      if (through.reads() && !through.map.same_for_all() && context_->carried_over(context_->graph.tasks[id].buffers[i]))
+        seconds += context_->table().fetch_seconds(device, *through.buffer, job.window(through, indices));
+    }
+    return seconds;
+  }
+
   /// By a split task that does not move with the steal.
   [[nodiscard]] bool is_read_later(std::size_t id, const planned_buffer& buffer) const {
     const std::size_t reader = buffer.last_split_reader;
@@ -167,6 +179,8 @@ class work_stealer {
     const double own_limit = std::max(outlooks_->fair_finish(id) - early, context_->shortest_batch(id, device));
 
     candidate found = price({group, victim, device, source});
+    // The victim is then late because its share is still arriving, which the plan has priced and a steal only puts off.
+    if (arrival_seconds(id, victim, source) > found.victim_gain) return std::nullopt;
     for (int attempt = 0; attempt < tuning::stealing::sizing_tries && found.victim_gain > found.back; ++attempt) {
       const double scale =
           std::min((late - early) / (found.victim_gain + found.thief_cost), own_limit / found.thief_cost);

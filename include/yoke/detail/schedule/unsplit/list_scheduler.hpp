@@ -61,6 +61,7 @@ class list_scheduler {
   }
 
   void count_time(double seconds) {
+    shortest_epoch_ = std::min(shortest_epoch_, seconds);
     planning_seconds_ += tuning::search::time_for_planning * seconds;
     probing_seconds_ += tuning::search::time_for_probes * seconds;
   }
@@ -76,7 +77,7 @@ class list_scheduler {
     const bool overdue = epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
     if (!overdue && affordable < tuning::search::fewest_tries) return;
-    builder_.estimate(search_.best().seconds);
+    builder_.estimate(shortest_epoch_);
     if (context_->rules().retune) probe();
     const bool searching =
         builder_.all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
@@ -98,7 +99,7 @@ class list_scheduler {
   /// Within an epoch. Returns whether the places have changed.
   bool revise() {
     ++revisions_;
-    builder_.estimate(search_.best().seconds);
+    builder_.estimate(shortest_epoch_);
     const bool has_changed = search_.improve(network_, 1);
     if (has_changed) adopt();
     return has_changed;
@@ -156,6 +157,7 @@ class list_scheduler {
   std::size_t epochs_ = 0;
   std::size_t revisions_ = 0;
   std::size_t probed_ = 0;
+  double shortest_epoch_ = forever;
   double planning_seconds_ = 0;
   double probing_seconds_ = 0;
 };

@@ -7,6 +7,7 @@
 #include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
+#include <cmath>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -39,9 +40,9 @@ class network_builder {
   /// It has namesakes, and none of them has been timed there.
   [[nodiscard]] bool is_guessed(std::size_t rank, std::size_t device) const { return is_guessed_[kinds_[rank] * context_->devices() + device]; }
 
-  /// What has been learnt, and where the rows are now. `epoch_seconds` is by the last schedule.
+  /// What has been learnt, and where the rows are now. `epoch_seconds` is the shortest so far.
   void estimate(double epoch_seconds) {
-    guess_durations();
+    guess_durations(context_->learnt().future.ahead(epoch_seconds).expected);
     estimate_links();
     const std::size_t devices = context_->devices();
     network_->seconds = believed_;
@@ -64,7 +65,7 @@ class network_builder {
       network_->fetch_seconds[cell] = stays ? static_cast<float>(context_->table().fetch_seconds(cell % devices, *context_->graph.buffers[buffer].data, rows)) : 0;
     }
     const epochs_ahead ahead = context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
-    network_->epochs = std::min(ahead.expected, tuning::search::most_times_sure * ahead.sure);
+    network_->epochs = std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
   }
 
  private:
@@ -132,7 +133,7 @@ class network_builder {
     network_->fetch_seconds.resize(network_->residents.size() * context_->devices());
   }
 
-  void guess_durations() {
+  void guess_durations(double epochs_ahead) {
     const std::size_t devices = context_->devices();
     believed_.assign(network_->tasks() * devices, 0);
     timed_.assign(network_->tasks(), false);
@@ -159,7 +160,14 @@ class network_builder {
     }
     std::vector<double> speeds;
     for (const device_state& each : context_->table().devices) speeds.push_back(each.speed / static_cast<double>(each.traits.task_lanes));
-    duration_guesser::fill(believed_, kinds_, speeds, first_guesses, context_->learnt().epochs);
+    network_->values.assign(believed_.size(), 0);
+    const double epochs = context_->rules().retune ? std::min(tuning::durations::paying_part * epochs_ahead, tuning::durations::most_paying_epochs) : 0;
+    duration_guesser::fill(believed_, kinds_, speeds, first_guesses, epochs, network_->values);
+    network_->speed_parts.assign(devices, 0);
+    for (std::size_t cell = 0; cell < believed_.size(); ++cell) network_->speed_parts[cell % devices] += believed_[cell];
+    double total = 0;
+    for (const processor& each : network_->processors) total += 1 / std::max(network_->speed_parts[each.device], 1e-12);
+    for (double& each : network_->speed_parts) each = 1 / std::max(each, 1e-12) / total;
   }
 
   /// For rows that pass between the task and the shares of a split one.
