@@ -28,6 +28,11 @@ inline void add_simulate_command(CLI::App& app) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember(controller_parts()));
+  command
+      .add_option("--calls", options->calls,
+                  "What the scheduler is told of the epochs: as by run(g, n), run(g) in a loop, or run_until")
+      ->check(CLI::IsMember({"one-run", "loop", "until"}))
+      ->capture_default_str();
   command.add_option("--submit-us", options->submit_us, "Host time for each command, one at a time")
       ->check(between(0.0, 1e6));
   command.add_option("--completion-us", options->completion_us, "Added delay before a completion is known")
@@ -44,6 +49,10 @@ inline void add_workloads_command(CLI::App& app) {
   CLI::App& command = add_command(app, "workloads",
                                   "Simulate ordinary programs, beside plain CUDA and placement by hand", options->json);
   command.add_option("--only", options->only, "Run the cases that have this in their names");
+  add_count(command, "--random", options->random, "Draw this many cases, in place of the fixed ones", 0, 100'000);
+  add_count(command, "--seed", options->seed, "Of the first drawn case, and of the noise", 0, 1'000'000'000);
+  command.add_option("--noise", options->noise, "Relative standard deviation of the times that yoke is told")
+      ->check(between(0.0, 1.0));
   command.callback([options] { run_workloads(*options); });
 }
 

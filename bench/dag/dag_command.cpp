@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <yoke/yoke.hpp>
 
-#include <functional>
 #include <algorithm>
+#include <functional>
 #include <iostream>
 #include <numeric>
 #include <span>
@@ -39,7 +39,8 @@ struct replay {
   [[nodiscard]] double ratio() const { return heft_seconds / settled_seconds(); }
 
   [[nodiscard]] double overall_ratio() const {
-    return heft_seconds * static_cast<double>(epoch_seconds.size()) / std::accumulate(epoch_seconds.begin(), epoch_seconds.end(), 0.0);
+    return heft_seconds * static_cast<double>(epoch_seconds.size()) /
+           std::accumulate(epoch_seconds.begin(), epoch_seconds.end(), 0.0);
   }
 
   /// The speed of the slowest epoch after the first, over that of the best device alone.
@@ -56,7 +57,8 @@ double seconds_alone(const std::vector<costed_task>& costs, std::size_t devices)
 
 replay replay_simulated(const task_graph& recorded, const dag_options& options) {
   const std::vector<costed_task> costs = simulated_costs(recorded, options.machine);
-  return {recorded.name, recorded.tasks.size(), schedule_by_heft(costs).makespan, seconds_alone(costs, options.machine.speeds.size()),
+  return {recorded.name, recorded.tasks.size(), schedule_by_heft(costs).makespan,
+          seconds_alone(costs, options.machine.speeds.size()),
           simulate_epochs(as_scenario(recorded, options.machine, options.epochs))};
 }
 
@@ -136,7 +138,8 @@ std::string heading(const dag_options& options) {
 }
 
 table summary(const std::vector<replay>& replays) {
-  table rows({"graph", "tasks", "HEFT ms", "yoke first ms", "yoke settled ms", "HEFT / yoke", "all epochs", "alone / worst later"});
+  table rows({"graph", "tasks", "HEFT ms", "yoke first ms", "yoke settled ms", "HEFT / yoke", "all epochs",
+              "alone / worst later"});
   for (const replay& each : replays) {
     rows.add_row({each.graph, std::to_string(each.tasks), fixed(each.heft_seconds * 1e3, 3),
                   fixed(each.epoch_seconds.front() * 1e3, 3), fixed(each.settled_seconds() * 1e3, 3),

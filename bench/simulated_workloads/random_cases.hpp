@@ -91,10 +91,12 @@ class case_generator {
     part first = draw_part("a ", how != calls::one_run);
     if (!chance(0.2)) return first;
     const part second = draw_part("b ", false);
-    return {first.name + " and " + second.name, [=](program& p) {
+    return {first.name + " and " + second.name,
+            [=](program& p) {
               first.build(p);
               second.build(p);
-            }, std::max(first.least_held, second.least_held)};
+            },
+            std::max(first.least_held, second.least_held)};
   }
 
   yoke::simulated_host draw_machine(double program_bytes, double least_held) {
@@ -133,11 +135,12 @@ class case_generator {
     const part drawn = draw_program(static_cast<calls>(way));
     program p(std::nullopt);
     drawn.build(p);
-    test_case made{.host = draw_machine(p.bytes, drawn.least_held), .build = drawn.build, .how = static_cast<calls>(way)};
+    test_case made{
+        .host = draw_machine(p.bytes, drawn.least_held), .build = drawn.build, .how = static_cast<calls>(way)};
     const double epoch = p.kernel_seconds / made.host.gpus.front().speed + p.kernels * kernel_start;
     made.epochs = static_cast<size_t>(std::ceil(between(shortest_run, longest_run) / epoch));
-    made.name = std::to_string(seed) + ": " + drawn.name + ", " + std::to_string(made.host.gpus.size()) + " GPUs, " +
-                ways[way];
+    made.name =
+        std::to_string(seed) + ": " + drawn.name + ", " + std::to_string(made.host.gpus.size()) + " GPUs, " + ways[way];
     list_best_first(made, p);
     return made;
   }

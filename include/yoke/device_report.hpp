@@ -14,10 +14,11 @@ namespace detail {
 /// Why a device had no share of the last epoch.
 enum class idle_reason : std::uint8_t {
   none,
-  limited,       ///< Every task is kept to other devices.
-  unable,        ///< Something stops the tasks that may use it.
-  no_weight,     ///< In the policy.
-  faster_alone,  ///< Another device is.
+  limited,    ///< Every task is kept to other devices.
+  unable,     ///< Something stops the tasks that may use it.
+  no_weight,  ///< In the policy.
+  // The rest are the planner's.
+  short_tasks,
   no_gain,
   costly_move,      ///< It would make an epoch faster, but too few are to come to repay its data.
   costly_exchange,  ///< In every epoch.

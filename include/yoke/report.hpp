@@ -41,6 +41,10 @@ class report {
   /// From 0 to 1: the time with every device always computing, at the speed that it showed, over seconds().
   [[nodiscard]] double efficiency() const;
 
+  /// What the same epochs are forecast to take on the best device alone, with its data there already. Zero when there
+  /// is no forecast: on one device, and under a policy or pins that leave nothing to choose.
+  [[nodiscard]] double seconds_alone() const { return static_cast<double>(epochs_) * info_.alone.seconds; }
+
   /// The likely one, in a sentence.
   [[nodiscard]] std::string bottleneck() const;
 

@@ -7,9 +7,9 @@
 #include <yoke/report.hpp>
 #include <yoke/simulated_host.hpp>
 
-#include <cstdint>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -67,6 +67,8 @@ namespace detail {
 
 /// Each duration that the scheduler is told then has an error, of that relative standard deviation.
 void add_timer_noise(simulator& host, double deviation, std::uint64_t seed);
+/// The real time that forecasts and choices of placement have taken.
+double planning_seconds(const simulator& host);
 /// The scheduler is not told.
 void change_speed(simulator& host, std::size_t device, double speed);
 

@@ -1,5 +1,6 @@
-add_executable(test-bench test_dag.cpp test_overhead.cpp test_readers.cpp test_support.cpp test_tools.cpp)
-target_link_libraries(test-bench PRIVATE yoke_bench_support yoke_doctest_main ZLIB::ZLIB yoke_warnings)
+add_executable(test-bench test_dag.cpp test_overhead.cpp test_placement.cpp test_readers.cpp test_support.cpp
+                          test_tools.cpp)
+target_link_libraries(test-bench PRIVATE yoke_runtime yoke_bench_support yoke_doctest_main ZLIB::ZLIB yoke_warnings)
 target_compile_options(test-bench PRIVATE -O0)
 add_test(NAME bench.units COMMAND test-bench)
 set_tests_properties(bench.units PROPERTIES LABELS bench)
@@ -65,9 +66,10 @@ yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 -
 yoke_add_command_test(paced RUN paced --speeds 1,5,2 --work-ms 10 --epochs 3 --chunks 1000 --json
                       FIELD schedulers 1 moved EXPECT "^0\\.0$")
 
-# The command fails if a run is faster than its kernels allow. These are long enough to share well.
-yoke_add_command_test(workloads RUN workloads --only "matrix product" EXPECT "trio +1\\.[0-9]+ +1\\.7.*of 1 keep up")
-yoke_add_command_test(workloads.json RUN workloads --only layers --json FIELD cases 0 over_by_hand warm EXPECT "^[01]\\.")
+# The command fails if a run is faster than its kernels allow.
+yoke_add_command_test(workloads RUN workloads EXPECT "22 of 22 keep up with both")
+# Virtual time is exact, so this count moves only when the scheduler does. docs/figures.md has a larger batch.
+yoke_add_command_test(workloads.random RUN workloads --random 20 --json FIELD summary keep_up_with_both EXPECT "^(1[6-9]|20)$")
 yoke_add_command_test(workloads.refuses RUN workloads --only nonesuch STATUS 2 EXPECT "no case has \"nonesuch\"")
 
 set(chain "${CMAKE_CURRENT_SOURCE_DIR}/graphs/chain.json")

@@ -14,6 +14,8 @@
 #include <string_view>
 #include <vector>
 
+#include "../replay_policies.hpp"
+
 // How the suite gets its devices. A program includes suite.hpp in one file, and defines platforms().
 namespace conformance {
 
@@ -56,11 +58,6 @@ inline yoke::range seeds(std::size_t usual = 40) {
   const std::size_t first = std::stoul(text.substr(0, colon));
   return {first, first + std::stoul(text.substr(colon + 1))};
 }
-
-/// Replays from the fourth epoch or pass on, however long they take.
-struct always_replay : yoke::policies::adaptive {
-  static constexpr bool replays_regardless = true;
-};
 
 inline constexpr std::size_t dynamic_epochs = 3;
 

@@ -69,11 +69,6 @@ struct iteration {
   }
 };
 
-/// Equal shares, since so small a job would soon be left to one device.
-struct replay_evenly : yoke::policies::even {
-  static constexpr bool replays_regardless = true;
-};
-
 TEST_CASE("epochs are replayed however they are called for, and after the host has written") {
   on_every_rig([](const device_list& devices) {
     iteration work;

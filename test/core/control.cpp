@@ -1,14 +1,16 @@
 #include <yoke/detail/backend/emulated/throttle.hpp>
 #include <yoke/detail/control/change_detector.hpp>
+#include <yoke/detail/control/checked_trim.hpp>
 #include <yoke/detail/control/cost_line.hpp>
 #include <yoke/detail/control/cost_map.hpp>
+#include <yoke/detail/control/duration_guess.hpp>
 #include <yoke/detail/control/ewma.hpp>
+#include <yoke/detail/control/horizon.hpp>
 #include <yoke/detail/control/imbalance_trim.hpp>
 #include <yoke/detail/control/joint_split.hpp>
 #include <yoke/detail/control/link_model.hpp>
 #include <yoke/detail/control/outlier_gate.hpp>
 #include <yoke/detail/control/pid.hpp>
-#include <yoke/detail/control/solo_guard.hpp>
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/control/stream_tuner.hpp>
 
@@ -249,28 +251,49 @@ TEST_CASE("independent jobs go where their advantage is, and alike ones are spli
   CHECK(alike[0][2] == 0);
 }
 
-TEST_CASE("the solo guard goes by measured times, and comes back when alone is worse") {
-  solo_guard guard;
-  for (const double seconds : {1.0, 900.0, 1.0, 1.0, 1.0, 1.0}) CHECK_FALSE(guard.observe(seconds, 1.5));
-  for (int i = 0; i < 3; ++i) guard.observe(2, 1.5);
-  CHECK(guard.solo());
-  for (int i = 0; i < 3; ++i) guard.observe(3, 1.5);
-  CHECK_FALSE(guard.solo());
-  for (int i = 0; i < 30; ++i) CHECK_FALSE(guard.observe(2, 1.5));
+TEST_CASE("a run of known length counts on what is left of it, and any other on what it has seen") {
+  horizon counted;
+  counted.open(100);
+  CHECK((counted.ahead(1).sure == 100 && counted.ahead(1).expected > 100));
+  counted.count(95);
+  counted.open(5);
+  CHECK((counted.ahead(1).sure == 5 && counted.ahead(1).expected == 5));
+
+  horizon in_a_loop;
+  horizon until;
+  for (int epoch = 0; epoch < 400; ++epoch) {
+    in_a_loop.open(1);
+    until.open(0);
+    REQUIRE(in_a_loop.ahead(0.01).sure == until.ahead(0.01).sure);
+    REQUIRE(in_a_loop.ahead(0.01).expected >= 16);
+    in_a_loop.count(1);
+    until.count(1);
+  }
+  CHECK(until.ahead(0.01).sure == 100);
 }
 
-TEST_CASE("sharing gets its next try once that is cheap, however few epochs are sampled") {
-  const auto epochs_alone = [](std::size_t gap, double move_seconds) {
-    solo_guard guard;
-    while (!guard.observe(1.1, 1)) continue;
-    guard.note_move(move_seconds);
-    std::size_t epochs = gap;
-    while (!guard.observe(1, 1, gap)) epochs += gap;
-    return epochs;
+TEST_CASE("a step of the PID that leaves the epoch no shorter is taken back, and is the last") {
+  const auto factor_after = [](const std::vector<double>& later) {
+    checked_trim trim(2);
+    while (!trim.observe(std::vector{1.0, 1.2}, 0, {})) continue;
+    trim.note_plan(true);
+    for (int epoch = 0; epoch < 20; ++epoch) trim.note_plan(trim.observe(later, 0, {}));
+    return trim.factor(1);
   };
-  CHECK(epochs_alone(1, 0) == 192);
-  CHECK(epochs_alone(8, 0) == 192);
-  CHECK(epochs_alone(8, 10) == 4080);  // The first window after (3 x 0.1 + 2 x 10) / 0.5%.
+  CHECK(factor_after({1.1, 1.1}) < 0.95);
+  CHECK(factor_after({1.0, 1.2}) == 1);
+}
+
+TEST_CASE("trying a task elsewhere has a value, unless a namesake has shown the time there") {
+  // Tasks 0 and 1 are namesakes. 2 and 3 have run on both devices, and disagree about them.
+  std::vector<float> seconds{1, 0, 0, 2, 1, 4, 4, 1, 1, 0};
+  std::vector<float> values(seconds.size());
+  duration_guesser::fill(seconds, std::vector<std::size_t>{0, 0, 1, 2, 3}, std::vector{1.0, 1.0}, std::vector<float>(5),
+                         10, values);
+  CHECK(seconds[1] == Approx(2).epsilon(0.02));
+  CHECK(values[1] == 0);
+  CHECK(values[9] > 1);
+  CHECK(values[8] == 0);
 }
 
 TEST_CASE("the brake takes waits for a core off its sleep, but not the body's own sleeps") {

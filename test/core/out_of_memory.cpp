@@ -7,12 +7,10 @@
 #include <cstddef>
 #include <new>
 
+#include "../replay_policies.hpp"
+
 namespace out_of_memory {
 namespace {
-
-struct replay_evenly : yoke::policies::even {
-  static constexpr bool replays_regardless = true;
-};
 
 yoke::executor mixed() {
   return yoke::executor({yoke::host_device(2), yoke::emulated_device(), yoke::emulated_device()});

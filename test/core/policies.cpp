@@ -1,9 +1,9 @@
 // Each policy alone, on a snapshot made here. No dispatcher runs, and no command is issued.
 #include <yoke/detail/backend/simulated/backend.hpp>
 #include <yoke/detail/graph/compiled.hpp>
-#include <yoke/detail/schedule/split/balancer.hpp>
+#include <yoke/detail/schedule/placement/first_split.hpp>
+#include <yoke/detail/schedule/placement/planner.hpp>
 #include <yoke/detail/schedule/split/feeder.hpp>
-#include <yoke/detail/schedule/split/first_split.hpp>
 #include <yoke/detail/schedule/split/homes.hpp>
 #include <yoke/detail/schedule/split/prober.hpp>
 #include <yoke/detail/schedule/unsplit/fuser.hpp>
@@ -59,7 +59,8 @@ struct scene {
   strategy policy = make_strategy(yoke::policies::adaptive{}, table.devices.size());
   graph_models learnt = fresh_models();
   schedule_context context{table, policy, graph, [](const task&, std::size_t) { return std::string(); }, learnt};
-  share_costs costs{context};
+  cost_estimates estimates{context};
+  share_costs costs{context, estimates};
   epoch_state epoch{context};
   device_outlooks outlooks{context, epoch};
   snapshot state{&context, &epoch, &outlooks};
@@ -82,6 +83,7 @@ struct scene {
       choose_homes(context, device, homes);
       apply_homes(context, device, homes);
     }
+    estimates.refresh(table);
     epoch.begin(0);
   }
 
@@ -104,7 +106,7 @@ struct timed_tasks : scene {
     for (std::size_t id = 0; id < seconds.size(); ++id) {
       for (std::size_t device = 0; device < 2; ++device) learnt.durations().assume(id, device, seconds[id][device]);
     }
-    schedule.prepare();
+    schedule.search();
     queues.begin_epoch();
     epoch.begin(0);
     queues.mark_ready(epoch.ready);
@@ -117,36 +119,43 @@ doctest::Approx roughly(double value) { return doctest::Approx(value).scale(0).e
 
 TEST_CASE("the first split follows the rated speeds, as far as the memories allow") {
   scene roomy(one_loop(8), {gpu(3), gpu(1)});
-  CHECK(first_split(roomy.context, roomy.costs, roomy.group()) == split{{0, 750'000}, {750'000, size}});
+  CHECK(first_split(roomy.context, roomy.costs, 0) == split{{0, 750'000}, {750'000, size}});
   scene cramped(one_loop(8), {gpu(3, 2'000'000), gpu(1)});
-  CHECK(first_split(cramped.context, cramped.costs, cramped.group())[0] == range{0, 200'000});
+  CHECK(first_split(cramped.context, cramped.costs, 0)[0] == range{0, 200'000});
 }
 
-TEST_CASE("the balancer proposes the split that the timings show, and changes nothing itself") {
+TEST_CASE("the planner proposes the split that the timings show, and changes nothing itself") {
   scene on(one_loop(), {gpu(), gpu()});
   on.settle({0.1, 0.3}, size / 2);
-  const auto choice = balancer(on.context, on.costs, 0).retune({0.15, {0.05, 0.15}}, 100);
-  REQUIRE(choice);
-  CHECK(static_cast<double>(choice->splits[0][0].end) == roughly(750'000));
+  const plan chosen = planner(on.context, on.estimates, on.costs).choose(0).value();
+  CHECK(static_cast<double>(chosen.shares.shares[0][0].end) == roughly(750'000));
   CHECK(on.group().shares[0].end == size / 2);
 }
 
-TEST_CASE("the balancer moves data only when the epochs to come repay that") {
+TEST_CASE("the planner moves data only when the epochs to come repay that") {
   scene on(one_loop(100), {gpu(), gpu()});
-  on.settle({1e-3, 1.2e-3}, size / 2);
-  const cohort_epoch last{0.6e-3, {0.5e-3, 0.6e-3}};
-  CHECK_FALSE(balancer(on.context, on.costs, 0).retune(last, 2));
-  CHECK(balancer(on.context, on.costs, 0).retune(last, 1000));
+  on.settle({1e-3, 1e-3}, size);
+  storage& data = *on.graph.buffers[0].data;
+  data.mark_written(*data.add_extent(data.replica_on(on.table.devices[0].traits.memory, 0), data.all()), data.all());
+  planner soon(on.context, on.estimates, on.costs);
+  CHECK(soon.choose(0, epochs_ahead{2, 2}).value().is_alone);
+  CHECK(soon.left_out(1) == idle_reason::costly_move);
+  CHECK_FALSE(planner(on.context, on.estimates, on.costs).choose(0, epochs_ahead{1000, 1000}).value().is_alone);
 }
 
-TEST_CASE("the balancer gives everything to one device when sharing has measured slower") {
+TEST_CASE("the planner gives everything to one device when sharing has measured slower, and later tries again") {
   scene on(one_loop(), {gpu(), gpu()});
-  on.settle({1e-3, 2e-3}, 666'667);
-  balancer loop(on.context, on.costs, 0);
-  std::optional<split_choice> choice;
-  for (int epoch = 0; epoch < 5 && !(choice && choice->solo); ++epoch) choice = loop.retune({5e-3, {5e-3, 5e-3}}, 100);
-  REQUIRE((choice && choice->solo));
-  CHECK(choice->splits[0][0] == range{0, size});
+  on.settle({1e-3, 2e-3}, size / 2);
+  planner plans(on.context, on.estimates, on.costs);
+  on.group().shares = plans.choose(0).value().shares.shares[0];
+  for (const double seconds : {5e-3, 900.0, 5e-3}) plans.errors.observe(seconds);
+  on.group().shares = plans.choose(0).value().shares.shares[0];
+  CHECK(on.group().shares[0] == range{0, size});
+  CHECK(plans.left_out(1) == idle_reason::measured_slower);
+  on.context.seconds_run = 1;
+  CHECK_FALSE(plans.choose(0));
+  on.context.seconds_run = 10;
+  CHECK_FALSE(plans.choose(0).value().is_alone);
 }
 
 TEST_CASE("homes hold a whole share, or as much as leaves room to stream the rest") {
@@ -202,7 +211,7 @@ TEST_CASE("a thief takes the end of the latest share, as much as makes both fini
   const steal taken = stealer.choose(1).value();
   CHECK((taken.victim == 0 && taken.thief == 1 && taken.indices.end == 900'000));
   CHECK(static_cast<double>(taken.indices.size()) == roughly(400'000));
-  on.context.layout.cohorts[0].solo = true;
+  on.group().open_to({true, false});
   CHECK_FALSE(stealer.choose(1));
 }
 
@@ -210,6 +219,14 @@ TEST_CASE("nothing is stolen whose results would take longer to come back than t
   scene on(one_loop(100), {gpu(), gpu()});
   on.settle({1e-3, 1e-3}, 900'000);
   CHECK_FALSE(work_stealer(on.state).choose(1));
+}
+
+TEST_CASE("rows that a slow device never held are stolen with no return trip") {
+  scene on(one_loop(100), {gpu(), gpu()});
+  on.settle({0.1, 1e-3}, size / 2);
+  const work_stealer stealer(on.state);
+  const steal taken = stealer.choose(1).value();
+  CHECK(stealer.price(taken).back == 0);
 }
 
 TEST_CASE("a device without a share is probed once the graph has run long enough to pay for that") {

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "../replay_policies.hpp"
+
 namespace yoke::test {
 
 /// The GPUs take turns, so one card is enough for any number of devices with separate memories.
@@ -25,11 +27,6 @@ inline std::vector<device> gpus(int count, const cuda_options& options = {}) {
   for (int position = 0; position < count; ++position) list.push_back(gpu_at(position, options));
   return list;
 }
-
-/// Equal shares, replayed from the fourth epoch on however long they take.
-struct replay_evenly : policies::even {
-  static constexpr bool replays_regardless = true;
-};
 
 /// The message of the yoke::error that `action` throws, or nothing.
 template <class Action>

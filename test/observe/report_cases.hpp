@@ -309,8 +309,9 @@ TEST_SUITE("report") {
   TEST_CASE("a report prints all that it knows, and an empty one concludes nothing") {
     yoke::device_report gpu{"gpu", 1, 500, 7, 2, 3, 0.01, 0.0025, 3'000'000, 1'000'000, 4'500'000};
     yoke::device_report cpu{"cpu x2"};
-    cpu.evidence.left_out = yoke::detail::idle_reason::faster_alone;
+    cpu.evidence.left_out = yoke::detail::idle_reason::short_tasks;
     run_info facts;
+    facts.alone = {0, 0.002};
     facts.add_retune({4, "work", "one device is faster alone", {1, 0}});
     std::ostringstream out;
     out << yoke::report(5, 0.0105, {gpu, cpu}, {"a note"}, false, facts);
@@ -319,8 +320,9 @@ device   share %   busy ms   copy ms waited ms     items    steals   streams    
 gpu        100.0      10.0       2.5       0.5         7         2         3       3.0       1.0       4.5
 cpu x2       0.0       0.0       0.0      10.5         0         0         0       0.0       0.0       0.0
 retune: epoch 4, "work" to 100.0% 0.0%: one device is faster alone
-left out: device 1 (cpu x2): another device is faster alone than any split
+left out: device 1 (cpu x2): the tasks are too short to repay waiting for another device
 note: a note
+alone: device 0 (gpu) is forecast to take 10 ms without its first copies, and this run took 11 ms
 efficiency: 95% of the ideal
 bottleneck: The computation itself is the limit: only faster bodies or more devices would gain much.
 )");

@@ -28,6 +28,18 @@ class Targets(unittest.TestCase):
             with self.subTest(scenario["name"]):
                 self.assertGreaterEqual(Scorer(BENCH, scenario).checked(), scenario["target"])
 
+    def test_the_targets_hold_when_the_number_of_epochs_is_not_told(self):
+        for scenario in fixed_scenarios():
+            scorer = Scorer(BENCH, scenario)
+            for calls in ("loop", "until"):
+                with self.subTest(scenario["name"], calls=calls):
+                    self.assertGreaterEqual(scorer.unchecked("--calls", calls), scenario["target"])
+
+    def test_a_single_epoch_copes_with_very_uneven_costs(self):
+        scenario = fixed("one-epoch")
+        scenario["tasks"][0]["shape"] = fixed("irregular")["tasks"][0]["shape"]
+        self.assertGreaterEqual(Scorer(BENCH, scenario).checked(), 0.96)
+
     def test_harsh_hardware_costs_long_epochs_at_most_three_points(self):
         for scenario in fixed_scenarios():
             scorer = Scorer(BENCH, scenario)
@@ -74,7 +86,7 @@ class Random(unittest.TestCase):
         for scenario in map(random_scenario, range(60)):
             with self.subTest(scenario["name"]):
                 scores.append(Scorer(BENCH, scenario).checked())
-                self.assertGreater(scores[-1], 0.8)
+                self.assertGreater(scores[-1], 0.85)
         self.assertGreater(statistics.median(scores), 0.985)
 
 

@@ -50,7 +50,7 @@ inline yoke::detail::strategy random_policy(std::size_t devices, conformance::ra
     case 5:
     case 6:
     case 7:
-    case 8: return make_strategy(conformance::always_replay{}, devices);
+    case 8: return make_strategy(always_replay{}, devices);
     default: return make_strategy(policies::adaptive{}, devices);
   }
 }

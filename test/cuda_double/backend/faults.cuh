@@ -48,7 +48,7 @@ inline bool run_and_check(const small_run& setting) {
     while (gpus.size() < setting.spec.gpus.size()) {
       gpus.push_back(yoke::cuda_device(static_cast<int>(gpus.size()), {.memory_bytes = setting.budget}));
     }
-    yoke::executor(gpus, conformance::replay_evenly{}).run_until(grids.graph, [&] {
+    yoke::executor(gpus, replay_evenly{}).run_until(grids.graph, [&] {
       ++finished;
       CHECK(sum.get() == finished * setting.size.rows * (setting.size.rows + 1) / 2);
       return finished == epochs;
@@ -118,7 +118,7 @@ TEST_CASE("after any one allocation on the host fails, the GPUs give right resul
 TEST_CASE("after a kernel's fault among queued epochs, none of those is counted") {
   machine host({.gpus = {{}, {}}});
   counter job(100);
-  yoke::executor executor(yoke::cuda_devices(), conformance::replay_evenly{});
+  yoke::executor executor(yoke::cuda_devices(), replay_evenly{});
   executor.run(job.graph, 20);
   host.fault_kernel(0);
   CHECK_MENTIONS(error_from([&] { executor.run(job.graph, 20); }), "task \"count\" [");
@@ -150,7 +150,7 @@ TEST_CASE("GPUs agree on a scalar after a stop that reaches one of them first") 
   graph.for_each("hand out", 8, yoke::read(count), yoke::overwrite(values), hand_out{});
   graph.host_task("watch", yoke::read(values), [](yoke::view<const word> /*values*/) {});
 
-  yoke::executor executor(yoke::cuda_devices(), conformance::replay_evenly{});
+  yoke::executor executor(yoke::cuda_devices(), replay_evenly{});
   executor.run(graph, 8, stop.get_token());
   is_time = true;
   CHECK(executor.run(graph, 2, stop.get_token()).stopped());

@@ -4,16 +4,16 @@
 #include <yoke/detail/control/imbalance_trim.hpp>
 #include <yoke/detail/tuning/balancing.hpp>
 
-#include <utility>
 #include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace yoke::detail {
 
-/// An imbalance_trim that has to earn its steps. Workers that wait for each other's rows never finish together, and a PID
-/// would chase that for ever. So a step that leaves the epoch no shorter is taken back, and is the last.
+/// An imbalance_trim that has to earn its steps. Workers that wait for each other's rows never finish together, and a
+/// PID would chase that for ever. So a step that leaves the epoch no shorter is taken back, and is the last.
 class checked_trim {
  public:
   explicit checked_trim(std::size_t workers) : trim_(workers), before_(workers) {}
@@ -58,7 +58,7 @@ class checked_trim {
 
  private:
   imbalance_trim trim_;
-  imbalance_trim before_;  // Its last step.
+  imbalance_trim before_;                   // Its last step.
   ewma seconds_{tuning::trim::error_gain};  // Of the epochs since the shares moved.
   std::optional<double> seconds_before_;    // While a step is being judged.
   bool is_step_pending_ = false;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <yoke/detail/util/finite.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/util/finite.hpp>
 
-#include <numbers>
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,11 +20,12 @@ namespace yoke::detail {
 /// epochs are likely to save if the device turns out to suit the task.
 class duration_guesser {
  public:
-  /// Zero marks a gap. `speeds` are first guesses, one for each device, and so are `first_guesses`, for each task on the
-  /// fastest. `values` gets what each try is likely to save over that many `epochs`, and is otherwise left alone.
+  /// Zero marks a gap. `speeds` are first guesses, one for each device, and so are `first_guesses`, for each task on
+  /// the fastest. `values` gets what each try is likely to save over that many `epochs`, and is otherwise left alone.
   static void fill(std::span<float> seconds, std::span<const std::size_t> kinds, std::span<const double> speeds,
                    std::span<const float> first_guesses, double epochs, std::span<float> values) {
-    if (std::ranges::count(seconds, 0.0F) > 0) duration_guesser(seconds, kinds, speeds).guess(first_guesses, epochs, values);
+    if (std::ranges::count(seconds, 0.0F) > 0)
+      duration_guesser(seconds, kinds, speeds).guess(first_guesses, epochs, values);
   }
 
  private:
@@ -56,9 +57,12 @@ class duration_guesser {
   }
 
   // After the tasks comes a typical one of each kind, which compares devices until a real one has run on two.
-  [[nodiscard]] std::size_t kind_of(std::size_t task) const { return task < kinds_.size() ? kinds_[task] : task - kinds_.size(); }
+  [[nodiscard]] std::size_t kind_of(std::size_t task) const {
+    return task < kinds_.size() ? kinds_[task] : task - kinds_.size();
+  }
   [[nodiscard]] std::span<const float> row(std::size_t task) const {
-    return task < kinds_.size() ? seconds_.subspan(task * devices_, devices_) : std::span(typical_).subspan(kind_of(task) * devices_, devices_);
+    return task < kinds_.size() ? seconds_.subspan(task * devices_, devices_)
+                                : std::span(typical_).subspan(kind_of(task) * devices_, devices_);
   }
 
   /// Until tasks have run on two devices, those that each device happened to get are taken to be alike.
@@ -129,7 +133,8 @@ class duration_guesser {
 
   /// The deviation of the logarithm of a guess. It is large until there are more than `few` pairs to go by.
   static double uncertainty(const factor& known, double few) {
-    const double seen = known.weight > 0 ? tuning::durations::variance_over_residuals * known.squared_error / known.weight : 0;
+    const double seen =
+        known.weight > 0 ? tuning::durations::variance_over_residuals * known.squared_error / known.weight : 0;
     return std::sqrt(seen + std::pow(tuning::durations::untried_deviation * few / std::max(known.pairs, few), 2));
   }
 
@@ -162,8 +167,11 @@ class duration_guesser {
           seconds_[cell] = static_cast<float>(first_guesses[task] * std::exp(own[device].level - fastest));
           continue;
         }
-        double deviation = own[device].pairs > 0 && !by_kind_.empty() ? uncertainty(own[device], 1) : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
-        if (row(typical)[device] > 0 && own[device].squared_error <= tuning::durations::no_error * own[device].weight) deviation = 0;
+        double deviation = own[device].pairs > 0 && !by_kind_.empty()
+                               ? uncertainty(own[device], 1)
+                               : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
+        if (row(typical)[device] > 0 && own[device].squared_error <= tuning::durations::no_error * own[device].weight)
+          deviation = 0;
         const double median = std::exp(*size + own[device].level);
         seconds_[cell] = static_cast<float>(median);
         const double equal_use = least_use * std::exp(by_device_[device].level);

@@ -36,8 +36,8 @@ class horizon {
     // A later run can make its own moves, once it is known to exist.
     if (is_known()) return {left, begins_run_ ? left + std::max(numbers::later_runs * left, past_) : left};
     const double each = std::max(epoch_seconds, shortest_epoch);
-    const double expected =
-        std::max({numbers::fewest_expected_epochs, numbers::expected_seconds / each, numbers::expected_times_past * past_});
+    const double expected = std::max(
+        {numbers::fewest_expected_epochs, numbers::expected_seconds / each, numbers::expected_times_past * past_});
     return {std::max({1.0, numbers::sure_seconds / each - past_, numbers::sure_part_of_past * past_}), expected};
   }
 

@@ -29,15 +29,18 @@ class list_schedule {
   double seconds = forever;  ///< Of an epoch, once the rows are where it wants them.
   double move_seconds = 0;   ///< To get them there.
 
-  double value = 0;          ///< Of what its tries will teach.
+  double value = 0;  ///< Of what its tries will teach.
 
   /// Of an epoch, with its part of the move.
-  [[nodiscard]] double price(const task_network& network) const { return seconds + move_seconds / network.epochs - value; }
+  [[nodiscard]] double price(const task_network& network) const {
+    return seconds + move_seconds / network.epochs - value;
+  }
 
   /// Puts each task in turn where it ends soonest, in a gap if one fits (Topcuoglu, Hariri and Wu's HEFT).
   /// `load_penalty` also charges it for the time that it takes from others, which keeps it off devices that suit it
   /// badly. `devices`, unless it is empty, has the one for each task, and is heeded wherever that can run it.
-  void fill(const task_network& network, std::span<const std::uint32_t> order, double load_penalty, std::span<const std::uint32_t> devices = {}) {
+  void fill(const task_network& network, std::span<const std::uint32_t> order, double load_penalty,
+            std::span<const std::uint32_t> devices = {}) {
     begin(network);
     held_.clear(network);
     for (const std::uint32_t task : order) {
@@ -48,7 +51,9 @@ class list_schedule {
         const std::size_t device = network.processors[each].device;
         if (network.seconds_of(task)[device] == task_network::cannot || (is_bound && device != devices[task])) continue;
         const entry candidate = slot_on(network, task, each);
-        const double price = candidate.end + load_penalty * (candidate.end - candidate.start) + held_.price(network, task, device) - (1 + load_penalty) * network.values[task * network.devices() + device];
+        const double price = candidate.end + load_penalty * (candidate.end - candidate.start) +
+                             held_.price(network, task, device) -
+                             (1 + load_penalty) * network.values[task * network.devices() + device];
         if (price >= least) continue;
         least = price;
         best = candidate;
@@ -59,8 +64,8 @@ class list_schedule {
     if (!network.residents.empty()) retime(network);
   }
 
-  /// Keeps the places and the order, under other durations, and with copies queueing for their links. It becomes endless
-  /// if a place is no longer allowed.
+  /// Keeps the places and the order, under other durations, and with copies queueing for their links. It becomes
+  /// endless if a place is no longer allowed.
   void retime(const task_network& network) {
     const std::vector<std::uint32_t> order = by_start();
     begin(network);
@@ -113,7 +118,8 @@ class list_schedule {
   /// Returns when they arrive.
   double carry(const task_network& network, std::size_t from, std::size_t to, double bytes, double ready) {
     if (network.are_peers(from, to))
-      return links_[from].out = links_[to].in = std::max({ready, links_[from].out, links_[to].in}) + (*network.between_peers)(bytes);
+      return links_[from].out = links_[to].in =
+                 std::max({ready, links_[from].out, links_[to].in}) + (*network.between_peers)(bytes);
     links_[from].out = std::max(ready, links_[from].out) + network.out_of[from](bytes);
     return links_[to].in = std::max(links_[from].out, links_[to].in) + network.into[to](bytes);
   }
@@ -125,7 +131,8 @@ class list_schedule {
     for (const task_network::input& each : network.inputs_of(task)) {
       if (each.bytes == 0 || !network.placed[each.from] || device_of(network, each.from) == device) continue;
       double& arrival = arrivals_[each.from * network.devices() + device];
-      if (arrival == 0) arrival = carry(network, device_of(network, each.from), device, each.bytes, entries[each.from].end);
+      if (arrival == 0)
+        arrival = carry(network, device_of(network, each.from), device, each.bytes, entries[each.from].end);
       last = std::max(last, arrival);
     }
     for (const task_network::use& each : network.uses_of(task)) {
@@ -150,7 +157,8 @@ class list_schedule {
     seconds = value = 0;
   }
 
-  [[nodiscard]] entry slot_on(const task_network& network, std::size_t task, std::uint32_t where, double earliest = 0) const {
+  [[nodiscard]] entry slot_on(const task_network& network, std::size_t task, std::uint32_t where,
+                              double earliest = 0) const {
     double ready = std::max(earliest, network.delay(task_network::nowhere, where, 0));
     for (const task_network::input& each : network.inputs_of(task)) {
       const entry& source = entries[each.from];

@@ -21,7 +21,9 @@ class pipeline_stages {
     std::vector<std::size_t> stage_of_resident(network.residents.size(), SIZE_MAX);
     std::size_t stage = 0;
     for (std::size_t task = 0; task < network.tasks(); ++task) {
-      const auto input_bytes = [&](const task_network::use& each) { return each.is_from_before ? network.residents[each.resident].bytes : 0; };
+      const auto input_bytes = [&](const task_network::use& each) {
+        return each.is_from_before ? network.residents[each.resident].bytes : 0;
+      };
       const auto uses = network.uses_of(task);
       const auto largest = std::ranges::max_element(uses, {}, input_bytes);
       if (largest != uses.end() && input_bytes(*largest) > 0) {
@@ -41,7 +43,8 @@ class pipeline_stages {
     const split cut = fastest_split(stages_, 1, devices.size(), [&](std::size_t worker, range stages) {
       const std::size_t device = devices[worker];
       if (bytes_[stages.end] - bytes_[stages.begin] + passing_bytes_ > network_->budgets[device]) return forever;
-      return seconds_[stages.end * network_->devices() + device] - seconds_[stages.begin * network_->devices() + device] + least_seconds;
+      return seconds_[stages.end * network_->devices() + device] -
+             seconds_[stages.begin * network_->devices() + device] + least_seconds;
     });
     std::vector<std::uint32_t> chosen;
     for (std::size_t task = 0; task < stage_of_.size() && !cut.empty(); ++task) {
@@ -65,13 +68,16 @@ class pipeline_stages {
         const float own = network_->seconds_of(task)[device];
         seconds_[(stage + 1) * devices + device] += own == task_network::cannot ? 0 : own;
       }
-      for (const task_network::use& each : network_->uses_of(task)) users[each.resident] = hull(users[each.resident], {stage, stage + 1});
+      for (const task_network::use& each : network_->uses_of(task))
+        users[each.resident] = hull(users[each.resident], {stage, stage + 1});
     }
     for (std::size_t resident = 0; resident < users.size(); ++resident)
-      (users[resident].size() > 1 ? passing_bytes_ : bytes_[users[resident].end]) += network_->residents[resident].bytes;
+      (users[resident].size() > 1 ? passing_bytes_ : bytes_[users[resident].end]) +=
+          network_->residents[resident].bytes;
     for (std::size_t stage = 1; stage <= stages_; ++stage) {
       bytes_[stage] += bytes_[stage - 1];
-      for (std::size_t device = 0; device < devices; ++device) seconds_[stage * devices + device] += seconds_[(stage - 1) * devices + device];
+      for (std::size_t device = 0; device < devices; ++device)
+        seconds_[stage * devices + device] += seconds_[(stage - 1) * devices + device];
     }
   }
 

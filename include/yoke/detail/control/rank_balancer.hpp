@@ -1,11 +1,11 @@
 #pragma once
 
-#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/control/change_detector.hpp>
 #include <yoke/detail/control/imbalance_trim.hpp>
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>

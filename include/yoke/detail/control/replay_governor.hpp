@@ -62,7 +62,9 @@ class replay_governor {
     dynamic_streak_ = 0;
     samples(passes) ? note_sample(each) : watch_for_drift(passes, each);
     if (ignores_times_) return;
-    losses_ = windows_ > tuning::replay::unjudged_windows && each > tuning::replay::losing_ratio * dynamic_seconds() ? losses_ + 1 : 0;
+    losses_ = windows_ > tuning::replay::unjudged_windows && each > tuning::replay::losing_ratio * dynamic_seconds()
+                  ? losses_ + 1
+                  : 0;
     replayed_seconds_ += seconds;
     if (windows_ == tuning::replay::short_stint) next_wait_ = tuning::replay::settling_passes;
     if (losses_ == tuning::replay::losing_windows) {

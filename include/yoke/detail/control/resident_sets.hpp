@@ -41,7 +41,9 @@ class resident_sets {
   }
 
   /// The least recently used rows are then evicted, and in a repeated graph those are the next to be needed.
-  [[nodiscard]] bool overflows(const task_network& network, std::size_t device) const { return bytes_[device] > network.budgets[device]; }
+  [[nodiscard]] bool overflows(const task_network& network, std::size_t device) const {
+    return bytes_[device] > network.budgets[device];
+  }
 
   /// Links work side by side.
   [[nodiscard]] double move_seconds() const { return std::ranges::max(fetch_seconds_); }

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <yoke/detail/control/pipeline_stages.hpp>
 #include <yoke/detail/control/list_schedule.hpp>
+#include <yoke/detail/control/pipeline_stages.hpp>
 #include <yoke/detail/control/task_network.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/util/finite.hpp>
 
-#include <span>
-#include <set>
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
 #include <random>
+#include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,7 @@ class schedule_search {
     if (is_forever(before) || std::abs(best_.seconds - before) >= tuning::search::fresh_start * before) fruitless_ = 0;
 
     has_changed_ = false;
-    if (is_forever(before) || fruitless_ == 0 || !network.residents.empty()) try_whole_placements(network);
+    if (fruitless_ == 0 || std::has_single_bit(++searches_)) try_whole_placements(network);
     const auto attempt = [&](const variation& tried) {
       trial_.fill(network, priority_order(network, tried), tried.load_penalty);
       return keep_if_better(network);
@@ -138,7 +139,8 @@ class schedule_search {
     for (const auto measure : {&device_total::seconds, &device_total::per_byte, &device_total::price}) {
       std::ranges::sort(totals, {}, [&](const device_total& each) { return std::pair(each.*measure, each.device); });
       std::vector<std::size_t> devices;
-      for (const device_total& each : std::span(totals).first(std::min({totals.size(), most, tuning::search::most_stages}))) {
+      for (const device_total& each :
+           std::span(totals).first(std::min({totals.size(), most, tuning::search::most_stages}))) {
         devices.insert(std::ranges::upper_bound(devices, each.device), each.device);
         if (devices.size() > 1) subsets.insert(devices);
       }
@@ -192,6 +194,7 @@ class schedule_search {
   list_schedule trial_;
   variation best_variation_;
   std::size_t fruitless_ = 0;
+  std::size_t searches_ = 0;  // Of those with nothing new. Moves pay more as a run goes on, so some look again.
   bool has_changed_ = false;
   std::pair<std::uint32_t, double> alone_{task_network::nowhere, 0};
   std::vector<double> paths_;

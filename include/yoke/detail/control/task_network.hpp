@@ -1,9 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -47,10 +47,10 @@ struct task_network {
   std::vector<processor> processors;
   std::vector<link> into;  ///< By device, from host memory and to it.
   std::vector<link> out_of;
-  std::vector<float> seconds;  ///< By task, then device.
-  std::vector<float> values;   ///< The same: what learning that time is worth, in seconds of the device.
+  std::vector<float> seconds;       ///< By task, then device.
+  std::vector<float> values;        ///< The same: what learning that time is worth, in seconds of the device.
   std::vector<double> speed_parts;  ///< By device, for one of its processors. Over all of those they sum to 1.
-  std::vector<bool> placed;    ///< False for a task that takes time but no processor, as a split one does.
+  std::vector<bool> placed;         ///< False for a task that takes time but no processor, as a split one does.
   std::vector<input> inputs;
   std::vector<std::size_t> first_input{0};  ///< By task, and one more.
 
@@ -64,9 +64,12 @@ struct task_network {
 
   [[nodiscard]] std::size_t devices() const { return into.size(); }
   [[nodiscard]] std::span<const use> uses_of(std::size_t task) const {
-    return residents.empty() ? std::span<const use>() : std::span(uses).subspan(first_use[task], first_use[task + 1] - first_use[task]);
+    return residents.empty() ? std::span<const use>()
+                             : std::span(uses).subspan(first_use[task], first_use[task + 1] - first_use[task]);
   }
-  [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const { return between_peers && into[from].per_byte > 0 && into[to].per_byte > 0; }
+  [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const {
+    return between_peers && into[from].per_byte > 0 && into[to].per_byte > 0;
+  }
   [[nodiscard]] std::size_t tasks() const { return placed.size(); }
   [[nodiscard]] std::span<const float> seconds_of(std::size_t task) const {
     return std::span(seconds).subspan(task * into.size(), into.size());
@@ -82,7 +85,9 @@ struct task_network {
     if (from == nowhere) return target.is_caller ? 0 : target.wake_seconds;
     const std::size_t source = processors[from].device;
     if (bytes == 0 || source == target.device) return target.wake_seconds;
-    return target.wake_seconds + (are_peers(source, target.device) ? (*between_peers)(bytes) : out_of[source](bytes) + into[target.device](bytes));
+    return target.wake_seconds + (are_peers(source, target.device)
+                                      ? (*between_peers)(bytes)
+                                      : out_of[source](bytes) + into[target.device](bytes));
   }
 };
 

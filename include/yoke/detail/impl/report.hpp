@@ -97,6 +97,11 @@ YOKE_DETAIL_IMPL std::string report::findings() const {
   for (const std::string& line : left_out()) text += "left out: " + line + '\n';
   for (const std::string& note : notes_) text += "note: " + note + '\n';
   if (epochs_ == 0) return text;
+  if (seconds_alone() > 0 && info_.alone.device < devices_.size()) {
+    text += "alone: " + detail::device_text(devices_, info_.alone.device) + " is forecast to take " +
+            detail::duration_text(seconds_alone()) + " without its first copies, and this run took " +
+            detail::duration_text(seconds_) + '\n';
+  }
   return text + "efficiency: " + detail::percent(efficiency()) + " of the ideal\nbottleneck: " + bottleneck() + '\n';
 }
 

@@ -5,8 +5,8 @@
 #include <yoke/error.hpp>
 #include <yoke/simulator.hpp>
 
-#include <cstdint>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -45,6 +45,10 @@ YOKE_DETAIL_IMPL report simulator::run_now(const graph& tasks, const detail::run
 
 YOKE_DETAIL_IMPL void detail::add_timer_noise(simulator& host, double deviation, std::uint64_t seed) {
   handles::state(host)->set_noise({deviation, seed});
+}
+
+YOKE_DETAIL_IMPL double detail::planning_seconds(const simulator& host) {
+  return handles::state(host)->planning_seconds();
 }
 
 YOKE_DETAIL_IMPL void detail::change_speed(simulator& host, std::size_t device, double speed) {

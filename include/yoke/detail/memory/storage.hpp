@@ -122,9 +122,14 @@ class storage : public std::enable_shared_from_this<storage> {
   /// Makes `place` the only holder of `rows`. A throw changes nothing.
   void mark_written(extent& place, range rows) {
     if (simulated_ && !simulated_->is_in_epoch) simulated_.reset();
-    for_each_set_besides(place, [&](range_set& stale) { stale.prepare_to_erase(rows); });
+    bool has_stale = false;  // Mostly it has none, and among many devices looking is what costs.
+    for_each_set_besides(place, rows, [&](range_set& stale) {
+      if (stale.count(rows) == 0) return;
+      stale.prepare_to_erase(rows);
+      has_stale = true;
+    });
     place.valid.insert(rows);
-    for_each_set_besides(place, [&](range_set& stale) { stale.erase(rows); });
+    if (has_stale) for_each_set_besides(place, rows, [&](range_set& stale) { stale.erase(rows); });
   }
 
   void mark_zero(range rows) { zero_.insert(rows); }
@@ -179,7 +184,7 @@ class storage : public std::enable_shared_from_this<storage> {
   /// have really been written since. `owner` is null for real devices.
   void undo_other_simulation(const std::shared_ptr<const void>& owner) noexcept {
     if (!simulated_ || (owner && simulated_->owner.lock() == owner)) return;
-    for_each_set_besides(host_extent(), [](range_set& stale) { stale.clear(); });
+    for_each_set_besides(host_extent(), all(), [](range_set& stale) { stale.clear(); });
     zero_ = std::move(simulated_->zero);
     host_extent().valid = std::move(simulated_->on_host);
     simulated_.reset();
@@ -228,13 +233,14 @@ class storage : public std::enable_shared_from_this<storage> {
     bool is_in_epoch = false;
   };
 
-  /// The rows that are zero, and those that each other extent holds.
+  /// The rows that are zero, and those that each other extent with room for some of `rows` holds.
   template <class Visit>
-  void for_each_set_besides(const extent& place, Visit visit) {
+  void for_each_set_besides(const extent& place, range rows, Visit visit) {
     visit(zero_);
     for (const auto& at : replicas_) {
       for (const auto& other : at->extents) {
-        if (other.get() != &place) visit(other->valid);
+        if (other.get() != &place && (overlap(other->window, rows) || wraps(other->window, size_.rows)))
+          visit(other->valid);
       }
     }
   }

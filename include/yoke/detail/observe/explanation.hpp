@@ -32,7 +32,11 @@ inline const char* idle_reason_text(idle_reason why) {
     case idle_reason::limited: return "pin, only_on or host_task keeps every task to other devices";
     case idle_reason::unable: return "it cannot run the tasks, as a note explains";
     case idle_reason::no_weight: return "the policy gives it no weight";
-    case idle_reason::faster_alone: return "another device is faster alone than any split";
+    case idle_reason::short_tasks: return "the tasks are too short to repay waiting for another device";
+    case idle_reason::costly_move: return "it would shorten an epoch, but not for long enough to repay moving its data";
+    case idle_reason::costly_exchange:
+      return "the rows that it would exchange in every epoch cost more than it would save";
+    case idle_reason::measured_slower: return "epochs were measured to be slower when they were shared";
     default: return "the others end the work sooner without it";
   }
 }
@@ -140,10 +144,8 @@ class bottleneck_finder {
     const std::size_t idlest =
         with_most([&](std::size_t i) { return parts[i] * (split_seconds(last) - split_seconds(i)); });
     const idle_reason why = devices_[idlest].evidence.left_out;
-    if (why == idle_reason::faster_alone || (why == idle_reason::no_gain && !info_->pinned && !info_->fixed_policy)) {
-      return "The job is too small, or its data too costly to move, for " + device_text(devices_, idlest) +
-             " to help, which costs " + cost + '.';
-    }
+    if (why >= idle_reason::short_tasks && !info_->pinned && !info_->fixed_policy)
+      return "Leaving out " + device_text(devices_, idlest) + " costs " + cost + ", but " + idle_reason_text(why) + '.';
     const char* const unpinned = info_->fixed_policy ? "The policy's split costs " : "An uneven split costs ";
     return (info_->pinned ? "Pinned ratios cost " : unpinned) + cost + ": " + device_text(devices_, idlest) +
            " waits for " + device_text(devices_, last) + '.';

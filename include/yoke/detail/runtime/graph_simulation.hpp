@@ -34,10 +34,14 @@ class graph_simulation {
   /// Every epoch adds to them.
   [[nodiscard]] cuda_call_counts& calls() { return calls_; }
 
+  [[nodiscard]] double planning_seconds() const { return context_.driver().table().planning_seconds; }
+
   void set_noise(const timer_noise& noise) { context_.noise = noise; }
 
   /// From now on. Between epochs.
-  void set_speed(std::size_t device, double speed) { truth_.devices.at(device).speed.steps.push_back({context_.now(), speed}); }
+  void set_speed(std::size_t device, double speed) {
+    truth_.devices.at(device).speed.steps.push_back({context_.now(), speed});
+  }
 
   report run(graph_state& graph, const run_request& request) {
     const double started = context_.now();

@@ -7,9 +7,9 @@
 #include <yoke/detail/runtime/simulated_context.hpp>
 #include <yoke/report.hpp>
 
-#include <cstdint>
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <yoke/detail/backend/simulated/timer_noise.hpp>
 #include <yoke/detail/backend/simulated/backend.hpp>
 #include <yoke/detail/backend/simulated/event_queue.hpp>
 #include <yoke/detail/backend/simulated/host_model.hpp>
+#include <yoke/detail/backend/simulated/timer_noise.hpp>
 #include <yoke/detail/process/float_environment.hpp>
 #include <yoke/detail/runtime/epoch_driver.hpp>
 #include <yoke/detail/runtime/epoch_request.hpp>

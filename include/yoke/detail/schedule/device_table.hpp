@@ -1,6 +1,5 @@
 #pragma once
 
-#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/control/cost_map.hpp>
 #include <yoke/detail/control/link_model.hpp>
 #include <yoke/detail/device/device_traits.hpp>
@@ -11,6 +10,7 @@
 #include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/tuning/memory.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -165,9 +165,10 @@ class device_table {
   residency memories;
   std::list<batch> spare_batches;
   bool has_device_memory = false;
+  double planning_seconds = 0;  ///< Real time, for benchmarks. No choice depends on it.
   bool has_surveyed_links = false;
   double timing_error = tuning::forecast::guessed_timing_error;  ///< Of a short command, relative.
-  const link_model* timed_peer_link = nullptr;  ///< The latest that has shown its rate.
+  const link_model* timed_peer_link = nullptr;                   ///< The latest that has shown its rate.
   std::shared_ptr<const void> simulation;  ///< Tells one set of simulated devices from another. Null for real ones.
   const task* longest_task = nullptr;      ///< Of the unsplit ones in this epoch, unless all are tiny.
   double longest_seconds = 0;
@@ -181,9 +182,9 @@ class device_table {
   explicit device_table(const std::vector<device_traits>& listed)
       : devices(listed.size()), memories(memories_of(listed), copies) {
     for (std::size_t i = 0; i < listed.size(); ++i) {
- devices[i].traits = listed[i];
- devices[i].speed = listed[i].speed_hint;
-}
+      devices[i].traits = listed[i];
+      devices[i].speed = listed[i].speed_hint;
+    }
     has_device_memory = std::ranges::any_of(devices, &device_state::has_memory);
   }
   device_table(const device_table&) = delete;

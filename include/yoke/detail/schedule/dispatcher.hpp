@@ -22,6 +22,7 @@
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/intrusive_queue.hpp>
+#include <yoke/detail/util/stopwatch.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -108,7 +109,7 @@ class dispatcher {
   }
 
   void begin_dynamic() {
-    context_.settled = !issue_loop_.has_stolen();
+    context_.settled = issue_loop_.stolen_part() < tuning::batch::calm_stolen_part;
     issue_loop_.begin_epoch();
     loops_.begin_epoch();
     for (device_state& state : context_.table().devices) {
@@ -218,11 +219,15 @@ class dispatcher {
   }
 
   void schedule_unsplit() {
-    list_scheduler_.prepare();
+    if (list_scheduler_.begin_epoch()) {
+      const stopwatch timed(context_.table().planning_seconds);
+      list_scheduler_.search();
+    }
     queues_.begin_epoch();
   }
 
   void revise_unsplit() {
+    const stopwatch timed(context_.table().planning_seconds);
     context_.learnt().durations().learn();
     if (list_scheduler_.revise()) queues_.follow_schedule(epoch_);
   }

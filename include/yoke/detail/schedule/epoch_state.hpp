@@ -25,7 +25,7 @@ struct pending_range {
 struct task_queue {
   std::vector<pending_range> ranges;
   double work = 0;
-  double link_rate = 0;  ///< Seconds of copying per unit of work, going by the last batch.
+  double link_rate = 0;       ///< Seconds of copying per unit of work, going by the last batch.
   std::size_t allowance = 0;  ///< The indices that it may yet issue, while the task is on trial.
 };
 
@@ -135,8 +135,8 @@ class epoch_state {
     return left.empty() ? range{} : *left.begin();
   }
 
-  /// Anchors that many indices to each device, side by side from the front of first_free(), which has room for them. The
-  /// rest are nobody's until follow_shares().
+  /// Anchors that many indices to each device, side by side from the front of first_free(), which has room for them.
+  /// The rest are nobody's until follow_shares().
   void set_side_by_side(std::size_t id, std::span<const std::size_t> counts) {
     range_set left = take_free_indices(id);
     std::size_t next = left.begin()->begin;
@@ -153,7 +153,8 @@ class epoch_state {
   /// A device's trial is over. Returns whether it had not needed all of its indices.
   bool lift_anchors(std::size_t id, std::size_t device) {
     bool had_any = false;
-    for (pending_range& each : tasks[id].queues[device].ranges) had_any = std::exchange(each.anchored, false) || had_any;
+    for (pending_range& each : tasks[id].queues[device].ranges)
+      had_any = std::exchange(each.anchored, false) || had_any;
     return had_any;
   }
 

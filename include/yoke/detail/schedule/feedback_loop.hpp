@@ -10,6 +10,7 @@
 #include <yoke/detail/schedule/split/homes.hpp>
 #include <yoke/detail/schedule/unsplit/list_scheduler.hpp>
 #include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/util/stopwatch.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -26,14 +27,20 @@ struct split_move {
   const task_group* group = nullptr;
 };
 
-/// Learns from the timings of an epoch, or of a sampled pass, asks the planner when they give cause, and applies its plans.
+/// Learns from the timings of an epoch, or of a sampled pass, asks the planner when they give cause, and applies its
+/// plans.
 class feedback_loop {
  public:
   feedback_loop(schedule_context& context, const list_scheduler& unsplit)
-      : context_(&context), unsplit_(&unsplit), trims_(context.layout.cohorts.size(), checked_trim(context.devices())), host_writes_(context.graph.buffers.size()) {
+      : context_(&context),
+        unsplit_(&unsplit),
+        trims_(context.layout.cohorts.size(), checked_trim(context.devices())),
+        host_writes_(context.graph.buffers.size()) {
     graph_layout& layout = context.layout;
-    for (std::size_t group = 0; group < layout.groups.size(); ++group) layout.groups[group].shares = first_split(context, costs_, group);
-    adapts_ = context.rules().retune && !context.rules().shared_queue && std::ranges::any_of(layout.groups, &task_group::has_thieves);
+    for (std::size_t group = 0; group < layout.groups.size(); ++group)
+      layout.groups[group].shares = first_split(context, costs_, group);
+    adapts_ = context.rules().retune && !context.rules().shared_queue &&
+              std::ranges::any_of(layout.groups, &task_group::has_thieves);
     if (adapts_) estimates_.refresh(context.table());
   }
 
@@ -61,7 +68,8 @@ class feedback_loop {
   /// A replay drains once for each window, which the forecast counts only if that is for each pass.
   void observe_window(std::size_t passes, double seconds) {
     double drain = 0;
-    for (const device_state& each : context_->table().devices) drain = std::max(drain, each.traits.has_streams() ? each.latency : 0);
+    for (const device_state& each : context_->table().devices)
+      drain = std::max(drain, each.traits.has_streams() ? each.latency : 0);
     const bool is_counted = passes == 1 && planner_.forecast.given.waits_each_epoch;
     planner_.errors.observe(std::max(seconds - (is_counted ? 0 : drain), seconds / 2) / static_cast<double>(passes));
   }
@@ -86,7 +94,6 @@ class feedback_loop {
     }
   }
 
-
   void begin_epoch() {
     moves_.clear();
     if (note_rewrites() && adapts_) {
@@ -105,7 +112,8 @@ class feedback_loop {
     if (!adapts_ || !std::exchange(has_news_, false) || !has_timings()) return;
     if (context_->learnt().epochs <= 1 && !passes) {
       replan("the first timings");
-    } else if (is_abrupt_) {
+    } else if (is_abrupt_ && (is_affordable() ||
+                              estimates_.surprise() > tuning::planner::change_to_search * planner_.epoch_seconds())) {
       replan("a speed has changed", passes);
     } else if (has_trimmed_) {
       replan("devices keep finishing at different times", passes);
@@ -137,9 +145,10 @@ class feedback_loop {
     }
   }
 
-
   /// The shares only say where the trials are, so no memory is set aside for them.
-  [[nodiscard]] bool awaits_trials() const { return adapts_ && context_->table().has_device_memory && !planner_.has_plan(); }
+  [[nodiscard]] bool awaits_trials() const {
+    return adapts_ && context_->table().has_device_memory && !planner_.has_plan();
+  }
 
  private:
   [[nodiscard]] bool has_timings() const {
@@ -158,7 +167,6 @@ class feedback_loop {
     }
     return changed;
   }
-
 
   [[nodiscard]] double mean_of(double (change_detector::*measure)() const) const {
     double total = 0;
@@ -181,17 +189,23 @@ class feedback_loop {
       if (is_abrupt_) trims_[cohort].reset();
       if (!is_settled || !context_->rules().trim_by_pid || !context_->layout.cohorts[cohort].one_stage) continue;
       std::vector<double> predicted(context_->devices());
-      for (std::size_t device = 0; device < predicted.size(); ++device) predicted[device] = costs_.present_seconds(cohort, device);
+      for (std::size_t device = 0; device < predicted.size(); ++device)
+        predicted[device] = costs_.present_seconds(cohort, device);
       has_trimmed_ |= trims_[cohort].observe(cohorts[cohort].finish, mean_of(&change_detector::noise), predicted);
     }
+  }
+
+  [[nodiscard]] bool is_affordable() const {
+    return since_plan_ >= plan_seconds_ / tuning::planner::time_for_surprises;
   }
 
   /// Planning is costly, so unless the timings are a surprise it waits until it can afford to.
   [[nodiscard]] bool is_plan_due() const {
     if (since_plan_ >= pause_ * plan_seconds_ / tuning::planner::time_for_planning) return true;
     if (planner_.has_goal() && epochs_ <= 2) return true;  // A second call shows that there is a loop.
-    const bool is_affordable = epochs_ <= tuning::planner::learning_epochs || since_plan_ >= plan_seconds_ / tuning::planner::time_for_surprises;
-    return is_affordable && std::max(estimates_.surprise(), planner_.unforeseen_seconds()) > tuning::planner::surprise * planner_.epoch_seconds();
+    return (is_affordable() || epochs_ <= tuning::planner::learning_epochs) &&
+           std::max(estimates_.surprise(), planner_.unforeseen_seconds()) >
+               tuning::planner::surprise * planner_.epoch_seconds();
   }
 
   void set_conditions() {
@@ -200,18 +214,23 @@ class feedback_loop {
     given.is_replayed = context_->is_replaying;
     given.waits_each_epoch = !context_->learnt().future.is_known();
     given.unsplit_devices.resize(context_->graph.tasks.size());
-    for (std::size_t id = 0; id < given.unsplit_devices.size(); ++id) given.unsplit_devices[id] = unsplit_->device_of(id);
+    for (std::size_t id = 0; id < given.unsplit_devices.size(); ++id)
+      given.unsplit_devices[id] = unsplit_->device_of(id);
     for (std::size_t cohort = 0; cohort < trims_.size(); ++cohort) {
-      for (std::size_t device = 0; device < context_->devices(); ++device) costs_.set_factor(cohort, device, trims_[cohort].factor(device));
+      for (std::size_t device = 0; device < context_->devices(); ++device)
+        costs_.set_factor(cohort, device, trims_[cohort].factor(device));
     }
   }
 
   /// Returns whether the shares have moved.
   bool replan(const char* reason, std::optional<epochs_ahead> passes = std::nullopt) {
+    const stopwatch timed(context_->table().planning_seconds);
     estimates_.refresh(context_->table());
     set_conditions();
     // A gain that the models' own uncertainty could explain is no reason to move.
-    const double doubt = context_->learnt().epochs > 1 ? tuning::planner::uncertainty_margin * mean_of(&change_detector::uncertainty) : 0;
+    const double doubt = context_->learnt().epochs > 1
+                             ? tuning::planner::uncertainty_margin * mean_of(&change_detector::uncertainty)
+                             : 0;
     const std::size_t walked = planner_.forecast.items_walked();
     const std::optional<plan> chosen = planner_.choose(std::max(tuning::planner::least_gain, doubt), passes);
     plan_seconds_ = tuning::planner::seconds_per_item * static_cast<double>(planner_.forecast.items_walked() - walked);

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <yoke/detail/util/disjoint_sets.hpp>
 #include <yoke/detail/control/split.hpp>
 #include <yoke/detail/graph/checks.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_sets.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
+#include <yoke/detail/util/disjoint_sets.hpp>
 #include <yoke/error.hpp>
 
-#include <cmath>
-#include <array>
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -79,9 +79,9 @@ class graph_layout {
     form_groups(graph);
     form_cohorts(graph);
     for (task_group& group : groups) {
- group.probed_at.resize(table.devices.size());
- group.open_to(allowed_for(group));
-}
+      group.probed_at.resize(table.devices.size());
+      group.open_to(allowed_for(group));
+    }
   }
 
   [[nodiscard]] const std::vector<bool>& allowed_for(const task_group& group) const {
@@ -169,13 +169,15 @@ class graph_layout {
     constexpr double tolerance = 0.1;
     const auto size = static_cast<double>(job.size);
     const auto rows = static_cast<double>(through.buffer->rows());
-    return !through.map.same_for_all() && std::ranges::all_of(std::array{job.size / 4, job.size - 1 - job.size / 4}, [&](std::size_t index) {
-      const std::size_t first = round_down(index, job.grain());
-      const range part{first, std::min(first + job.grain(), job.size)};
-      const range window = job.window(through, part);
-      const double offset = static_cast<double>(window.begin + window.end) / rows - static_cast<double>(part.begin + part.end) / size;
-      return std::abs(offset) / 2 <= tolerance + 1 / size;
-    });
+    return !through.map.same_for_all() &&
+           std::ranges::all_of(std::array{job.size / 4, job.size - 1 - job.size / 4}, [&](std::size_t index) {
+             const std::size_t first = round_down(index, job.grain());
+             const range part{first, std::min(first + job.grain(), job.size)};
+             const range window = job.window(through, part);
+             const double offset = static_cast<double>(window.begin + window.end) / rows -
+                                   static_cast<double>(part.begin + part.end) / size;
+             return std::abs(offset) / 2 <= tolerance + 1 / size;
+           });
   }
 
   /// Groups of different sizes are linked when they split a buffer that something writes.

@@ -31,14 +31,14 @@ class issue_loop {
         batcher_(context, outlooks, lowerer) {}
 
   [[nodiscard]] double wake_at() const { return placer_.wake_at(); }
-  /// In this epoch, or between epochs in the last.
-  [[nodiscard]] bool has_stolen() const { return has_stolen_; }
+  /// In this epoch, or between epochs in the last: the sum of the parts of their groups that the steals have taken.
+  [[nodiscard]] double stolen_part() const { return stolen_part_; }
 
   /// Something could not be issued for lack of it.
   [[nodiscard]] bool waits_for_memory() const { return waits_for_memory_; }
 
   void begin_epoch() {
-    has_stolen_ = false;
+    stolen_part_ = 0;
     hungry_.resize(context_->table().listed());
     std::iota(hungry_.begin(), hungry_.end(), std::size_t{0});
   }
@@ -118,7 +118,9 @@ class issue_loop {
   bool find_work(std::size_t device) {
     if (const auto choice = context_->rules().steal ? stealer_.choose(device) : std::nullopt) {
       apply(*choice);
-      return has_stolen_ = true;
+      stolen_part_ += static_cast<double>(choice->indices.size()) /
+                      static_cast<double>(context_->layout.groups[choice->group].size);
+      return true;
     }
     const auto probe = context_->rules().retune ? choose_probe(state_, stealer_, device) : std::nullopt;
     if (!probe) return false;
@@ -195,7 +197,7 @@ class issue_loop {
   work_stealer stealer_{state_};
   placer placer_{state_, *schedule_, *queues_};
 
-  bool has_stolen_ = false;
+  double stolen_part_ = 0;
   bool waits_for_memory_ = false;
   std::vector<std::size_t> hungry_;
   std::vector<std::size_t> blocked_;  // This and the next are kept for their capacity.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/detail/schedule/graph_layout.hpp>
@@ -9,15 +8,16 @@
 #include <yoke/detail/schedule/strategy.hpp>
 #include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 
-#include <utility>
-#include <string_view>
-#include <tuple>
-#include <map>
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstddef>
+#include <map>
+#include <string_view>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -49,7 +49,8 @@ class schedule_context {
   std::vector<task_record> records;
   std::vector<task_start> starts;
   std::size_t tasks_started = 0;
-  /// Counts the times that the dynamic path has found a better number of streams, or tried another device for an unsplit task.
+  /// Counts the times that the dynamic path has found a better number of streams, or tried another device for an
+  /// unsplit task.
   std::size_t explorations = 0;
   /// The shares are for replay, in which no item waits for the dispatcher.
   bool is_replaying = false;
@@ -59,7 +60,7 @@ class schedule_context {
   std::vector<bool> on_trial;
   /// The epoch that is forecast for the present shares. Zero before the first plan.
   double epoch_seconds = 0;
-  /// The last epoch needed no stealing.
+  /// The last epoch needed next to no stealing.
   bool settled = false;
   /// The run may be asked to stop.
   bool stoppable = false;
@@ -87,7 +88,8 @@ class schedule_context {
       if (!job(id).split) continue;
       models_[id] = so_far.model(graph.tasks[id].origin);
       if (job(id).size > 0) split_tasks.push_back(id);
-      namesakes[id] = std::exchange(latest.try_emplace({job(id).name, job(id).size, job(id).on_host}, no_task).first->second, id);
+      namesakes[id] =
+          std::exchange(latest.try_emplace({job(id).name, job(id).size, job(id).on_host}, no_task).first->second, id);
     }
   }
 
@@ -202,12 +204,15 @@ class schedule_context {
   }
 
   /// It has so few grains that one shows its rate, and a few could stall a slow device.
-  [[nodiscard]] bool is_coarse(std::size_t id) const { return job(id).size / group(id).grain <= tuning::task_model::coarse_grains * table_->listed(); }
+  [[nodiscard]] bool is_coarse(std::size_t id) const {
+    return job(id).size / group(id).grain <= tuning::task_model::coarse_grains * table_->listed();
+  }
 
   /// The indices in a batch while nothing is known.
   [[nodiscard]] std::size_t first_size(std::size_t id) const {
     const std::size_t grain = group(id).grain;
-    return std::max(round_down(job(id).size / (tuning::batch::first_divisor * table_->listed()), grain), tuning::batch::fewest_first_grains * grain);
+    return std::max(round_down(job(id).size / (tuning::batch::first_divisor * table_->listed()), grain),
+                    tuning::batch::fewest_first_grains * grain);
   }
 
   /// A shorter batch spends too much of its time on its own overhead, or ends before the next can be queued.

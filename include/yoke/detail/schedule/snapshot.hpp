@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/device_outlooks.hpp>
+#include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 
 namespace yoke::detail {

@@ -54,6 +54,8 @@ inline constexpr double stagger = 0.015;
 
 /// A device whose batches vary by less than this needs no fine grain at the end.
 inline constexpr double calm_noise = 0.03;
+/// Nor may more than this part of the work have been stolen in the last epoch. Among many devices a little always is.
+inline constexpr double calm_stolen_part = 0.001;
 /// Its batch is no shorter than either of these. Keeping work back for thieves then costs under 1%.
 inline constexpr double calm_part_of_epoch = 0.03;
 inline constexpr double calm_fixed_costs = 150;

@@ -138,11 +138,11 @@ inline constexpr float first_guess = 100e-6F;
 inline constexpr double no_error = 0.01;
 /// Alternating least squares has converged by then.
 inline constexpr int fitting_rounds = 8;
-/// A task's size is fitted to its own few timings, which hides about half of their variance, and a guess has that size's
-/// error as well as its own.
+/// A task's size is fitted to its own few timings, which hides about half of their variance, and a guess has that
+/// size's error as well as its own.
 inline constexpr double variance_over_residuals = 2.5;
-/// A try has to beat the task's time, at 0, or its use of a device, at 1. Long paths need the first, and wide graphs the
-/// second.
+/// A try has to beat the task's time, at 0, or its use of a device, at 1. Long paths need the first, and wide graphs
+/// the second.
 inline constexpr double weight_of_use = 0.7;
 /// What a try teaches is taken to pay for this part of the expected epochs, and for no more than these.
 inline constexpr double paying_part = 0.5;

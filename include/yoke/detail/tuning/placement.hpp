@@ -36,10 +36,12 @@ inline constexpr std::size_t learning_epochs = 8;
 inline constexpr double time_for_planning = 0.005;
 inline constexpr double longest_pause = 8;
 /// They may take this part while the timings keep being a surprise.
-inline constexpr double time_for_surprises = 0.02;
+inline constexpr double time_for_surprises = 0.01;
+/// The arrangements are searched again at once when the epoch has changed by this logarithm.
+inline constexpr double change_to_search = 0.15;
 /// What a plan costs the host, for each item that it forecasts. It stands in for the clock, so that the same timings
 /// give the same plans.
-inline constexpr double seconds_per_item = 1e-7;
+inline constexpr double seconds_per_item = 1.5e-7;
 /// Timings are a surprise when they change a device's load by this part. The first epoch is planned only so often.
 inline constexpr double surprise = 0.02;
 inline constexpr std::size_t most_plans_in_an_epoch = 8;
@@ -101,7 +103,8 @@ inline constexpr std::size_t dynamic_samples = 3;
 inline constexpr std::size_t replayed_samples = 6;
 /// Epochs say nothing while a move of more than this part of one is under way.
 inline constexpr double negligible_move = 0.1;
-/// A placement that has not run is charged this part of the error of each wait, so that the like of it still gets tried.
+/// A placement that has not run is charged this part of the error of each wait, so that the like of it still gets
+/// tried.
 inline constexpr double inherited_part = 0.5;
 /// An error is forgotten when another try would take this part of the time since, and no sooner than these epochs.
 inline constexpr double time_for_tries = 0.005;

@@ -36,7 +36,8 @@ class scenario_host final : public host_model {
   }
 
   void ended(simulated_operation& done) override {
-    events.at(done.end + latency_of(done) + harsh_.completion_seconds, [this, &done] { hear_of(done, done.start, done.end); });
+    events.at(done.end + latency_of(done) + harsh_.completion_seconds,
+              [this, &done] { hear_of(done, done.start, done.end); });
   }
 
   const simulated_hardware* truth_;

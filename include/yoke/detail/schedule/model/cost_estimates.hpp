@@ -4,10 +4,10 @@
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/finite.hpp>
 
-#include <cstdint>
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -28,14 +28,18 @@ class cost_estimates {
   };
 
   explicit cost_estimates(const schedule_context& context)
-      : context_(&context), devices_(context.devices()), tasks_(context.graph.tasks.size()), cells_(tasks_.size() * devices_) {
+      : context_(&context),
+        devices_(context.devices()),
+        tasks_(context.graph.tasks.size()),
+        cells_(tasks_.size() * devices_) {
     std::map<std::string_view, std::size_t> kinds;
     for (const std::size_t id : context.split_tasks) {
       tasks_[id].kind = kinds.try_emplace(context.job(id).name, kinds.size()).first->second;
       tasks_[id].bytes = static_cast<double>(footprint_bytes(context.job(id), context.job(id).indices()));
     }
     kinds_.resize(kinds.size());
-    for (const std::size_t id : context.split_tasks) kinds_[tasks_[id].kind].indices += static_cast<double>(context.job(id).size);
+    for (const std::size_t id : context.split_tasks)
+      kinds_[tasks_[id].kind].indices += static_cast<double>(context.job(id).size);
     guess_passes();
   }
 
@@ -74,7 +78,8 @@ class cost_estimates {
 
   /// After an epoch, or a sampled pass.
   void note_passes() {
-    for (std::size_t id = 0; id < tasks_.size(); ++id) tasks_[id].passes = static_cast<double>(context_->records[id].passes);
+    for (std::size_t id = 0; id < tasks_.size(); ++id)
+      tasks_[id].passes = static_cast<double>(context_->records[id].passes);
   }
 
   /// Takes in the timings since the last call. The devices' speeds go into `table`.
@@ -125,7 +130,8 @@ class cost_estimates {
     for (std::size_t id = 0; id < tasks_.size(); ++id) {
       const task& job = context_->job(id);
       if (!job.opens || !job.opens->passes) continue;
-      const std::size_t passes = std::min(*job.opens->passes, job.accesses.empty() ? SIZE_MAX : tuning::forecast::guessed_passes);
+      const std::size_t passes =
+          std::min(*job.opens->passes, job.accesses.empty() ? SIZE_MAX : tuning::forecast::guessed_passes);
       const double outer = tasks_[id].passes;
       for (std::size_t inner = id + 1; inner <= context_->graph.tasks[id].other_end; ++inner)
         tasks_[inner].passes = std::min(outer * static_cast<double>(passes), static_cast<double>(SIZE_MAX));
@@ -140,14 +146,17 @@ class cost_estimates {
     const double seconds = cost.recent.mean_seconds();
     const double fixed = cost.recent.separated() ? cost.fixed() : std::min(usual, seconds);
     const double net = std::max(seconds - fixed, 0.0);
-    const double whole = cost.model_rate() * model.map.work(context_->job(id).indices()) * net / cost.recent.net(seconds);
+    const double whole =
+        cost.model_rate() * model.map.work(context_->job(id).indices()) * net / cost.recent.net(seconds);
     const double doubt = context_->table().timing_error * seconds + (cost.recent.separated() ? 0 : fixed);
     return {{fixed, whole}, net > 0 ? std::max(doubt / net, tuning::forecast::least_rate_error) : forever};
   }
 
   [[nodiscard]] double error_of(std::size_t id, std::size_t device) const {
     // A device whose speed is not known might deserve everything.
-    const double part = knows_speed(device) ? static_cast<double>(context_->group(id).shares[device].size()) / static_cast<double>(context_->job(id).size) : 1;
+    const double part = knows_speed(device) ? static_cast<double>(context_->group(id).shares[device].size()) /
+                                                  static_cast<double>(context_->job(id).size)
+                                            : 1;
     const measurement seen = part > 0 ? measure(id, device) : measurement{};
     if (seen.error > tuning::forecast::useless_error) return 0;
     return passes(id) * part * std::max(std::abs(seen.whole - of(id, device).whole) - seen.error * seen.whole, 0.0);
@@ -194,10 +203,12 @@ class cost_estimates {
     // New timings that are as good as the old replace them, since the speed may have changed.
     const double prior = std::max(state.speed_weight - weights, 0.0) + weight_of(tuning::forecast::rated_speed_error);
     state.speed *= std::exp(sum / (weights + prior));
-    if (is_final) state.speed_weight = std::min(state.speed_weight + weights, weight_of(tuning::forecast::reliable_error));
+    if (is_final)
+      state.speed_weight = std::min(state.speed_weight + weights, weight_of(tuning::forecast::reliable_error));
   }
 
-  /// Timings give only ratios. The ratings of the other devices are taken to err as those of the timed ones do on average.
+  /// Timings give only ratios. The ratings of the other devices are taken to err as those of the timed ones do on
+  /// average.
   static void scale_rated_speeds(device_table& table) {
     double sum = 0;
     double count = 0;
@@ -232,7 +243,8 @@ class cost_estimates {
     for (const std::size_t id : context_->split_tasks) {
       const kind& alike = kinds_[kind_of(id)];
       double size = tasks_[id].size;
-      if (size == 0 && is_timed(id)) size = alike.timed_size * static_cast<double>(context_->job(id).size) / alike.timed_indices;
+      if (size == 0 && is_timed(id))
+        size = alike.timed_size * static_cast<double>(context_->job(id).size) / alike.timed_indices;
       if (size == 0) size = std::min(tasks_[id].bytes * per_byte, largest_unseen_size(id));
       for (std::size_t device = 0; device < devices_; ++device) {
         cell& own = cells_[id * devices_ + device];
@@ -249,7 +261,8 @@ class cost_estimates {
     for (std::size_t device = 0; device < devices_; ++device) {
       const cost_line& line = model.on[device].recent;
       if (!line.known()) continue;
-      const double hidden = line.mean_seconds() - line.fixed() + 2 * context_->table().timing_error * line.mean_seconds();
+      const double hidden =
+          line.mean_seconds() - line.fixed() + 2 * context_->table().timing_error * line.mean_seconds();
       largest = std::min(largest, hidden / line.mean_work() * static_cast<double>(model.size()) * speed(device));
     }
     return largest;

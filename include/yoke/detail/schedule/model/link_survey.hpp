@@ -7,17 +7,18 @@
 #include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
-#include <cmath>
-#include <utility>
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
 
 /// Times each device's link to the host, and then to a peer, before any data is committed to it. It copies bytes that
-/// mean nothing, in pairs of one size, and believes the faster of each pair. Their difference shows the timers' noise. The size grows until a pair shows the rate.
+/// mean nothing, in pairs of one size, and believes the faster of each pair. Their difference shows the timers' noise.
+/// The size grows until a pair shows the rate.
 class link_survey {
  public:
   explicit link_survey(device_table& table) : table_(&table) {}
@@ -35,7 +36,8 @@ class link_survey {
       const device_state& state = table_->devices[device];
       if (!state.has_memory() || !state.traits.copies_overlap || state.traits.memory->lost()) continue;
       link& own = links_[device];
-      own.room = std::min(tuning::link::enough_bytes, state.traits.memory->available() / tuning::link_survey::memory_divisor / 2);
+      own.room = std::min(tuning::link::enough_bytes,
+                          state.traits.memory->available() / tuning::link_survey::memory_divisor / 2);
       if (own.room >= tuning::link_survey::second_bytes) own.block = state.traits.memory->allocate(2 * own.room);
     }
     for (std::size_t device = 0; device < links_.size(); ++device) {
@@ -59,7 +61,8 @@ class link_survey {
     if (model.has_rate() || copy.bytes <= tuning::link_survey::first_bytes || copy.bytes == own.room) return;
     const double wanted = tuning::link_survey::aim * model.bytes_to_show_rate();
     const auto least = static_cast<double>(copy.bytes * tuning::link_survey::least_growth);
-    issue_pair(copy.device, copy.what, static_cast<std::size_t>(std::min(std::max(wanted, least), static_cast<double>(own.room))));
+    issue_pair(copy.device, copy.what,
+               static_cast<std::size_t>(std::min(std::max(wanted, least), static_cast<double>(own.room))));
   }
 
   /// When no command is in flight: goes on to the peer links, or closes.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <yoke/detail/control/horizon.hpp>
 #include <yoke/detail/control/duration_table.hpp>
+#include <yoke/detail/control/horizon.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/detail/schedule/model/task_model.hpp>

@@ -24,7 +24,7 @@ struct task_cost {
   outlier_gate gate;
   verdict last_verdict = verdict::steady;
   std::size_t batches = 0;       ///< Completed, ever.
-  std::size_t timings = 0;  ///< The same, with those of replays.
+  std::size_t timings = 0;       ///< The same, with those of replays.
   std::size_t largest = 0;       ///< The most indices in one of them.
   std::size_t small_probes = 0;  ///< One-grain items still to issue, which measure the fixed cost.
   bool loaded = false;           ///< Its code is on the device.

@@ -45,10 +45,12 @@ class border_solver {
         if (!tasks.pinned.empty() || costs_->is_skipped(group)) continue;
         (chosen.kept[group] && context_->layout.allowed_for(tasks)[chosen.lead] ? kept : shared).push_back(group);
       }
-      for (const std::size_t group : kept) made.shares[group] = all_on(chosen.lead, context_->layout.groups[group].size);
+      for (const std::size_t group : kept)
+        made.shares[group] = all_on(chosen.lead, context_->layout.groups[group].size);
       // Work that runs beside the rest counts against the lead's part of that.
       const double head_start = cohort.one_stage && !kept.empty() ? costs_->load(kept, chosen.lead).seconds(0, 1) : 0;
-      if (!shared.empty() && !solve_cohort({&chosen, head_start, longest_move}, cohort, shared, made)) return std::nullopt;
+      if (!shared.empty() && !solve_cohort({&chosen, head_start, longest_move}, cohort, shared, made))
+        return std::nullopt;
     }
     return made;
   }
@@ -74,7 +76,8 @@ class border_solver {
     return shares;
   }
 
-  bool solve_cohort(const request& asked, const task_cohort& cohort, std::span<const std::size_t> groups, placement& made) const {
+  bool solve_cohort(const request& asked, const task_cohort& cohort, std::span<const std::size_t> groups,
+                    placement& made) const {
     const std::vector<double> all_of_each(context_->devices(), 1.0);
     if (cohort.is_linked || groups.size() == 1) return solve_alike(asked, groups, all_of_each, made);
     cost_matrix seconds;
@@ -109,8 +112,11 @@ class border_solver {
   }
 
   /// Gives the groups the same proportions. `allowances` are the parts of each device's time that they may take.
-  bool solve_alike(const request& asked, std::span<const std::size_t> groups, const std::vector<double>& allowances, placement& made) const {
-    const auto grains_of = [&](std::size_t group) { return context_->layout.groups[group].size / context_->layout.groups[group].grain; };
+  bool solve_alike(const request& asked, std::span<const std::size_t> groups, const std::vector<double>& allowances,
+                   placement& made) const {
+    const auto grains_of = [&](std::size_t group) {
+      return context_->layout.groups[group].size / context_->layout.groups[group].grain;
+    };
     const std::size_t finest = std::ranges::max(groups, {}, grains_of);
     const std::vector<bool> devices = sharers(*asked.chosen, finest);
     std::vector<std::size_t> workers;
@@ -120,24 +126,30 @@ class border_solver {
       if (!devices[device]) continue;
       workers.push_back(device);
       share_load& load = loads.emplace_back(costs_->load(groups, device));
-      load.fixed += (device == asked.chosen->lead ? asked.head_start : 0) + (context_->is_replaying ? 0 : context_->table().comparable_latency(device));
+      load.fixed += (device == asked.chosen->lead ? asked.head_start : 0) +
+                    (context_->is_replaying ? 0 : context_->table().comparable_latency(device));
       held.push_back(is_forever(asked.longest_move) ? std::vector<held_bytes>() : list_held(groups, device));
     }
     // Each cohort may take the same part of every memory and link.
     const double part = (loads.front().bytes.whole + loads.front().bytes.divisible + 1) / (costs_->all_bytes() + 1);
     for (share_load& each : loads) each.budget *= part * tuning::search_for_placement::fill;
-    const std::size_t points = std::clamp<std::size_t>(grains_of(finest), 1, tuning::search_for_placement::points_per_device * workers.size());
+    const std::size_t points =
+        std::clamp<std::size_t>(grains_of(finest), 1, tuning::search_for_placement::points_per_device * workers.size());
     const split cut = fastest_split(points, 1, workers.size(), [&](std::size_t worker, range share) {
       const double from = static_cast<double>(share.begin) / static_cast<double>(points);
       const double to = static_cast<double>(share.end) / static_cast<double>(points);
-      if (!held[worker].empty() && fetch_seconds(workers[worker], held[worker], from, to) > part * asked.longest_move) return forever;
-      return loads[worker].seconds(from, to) / std::max(allowances[workers[worker]], tuning::search_for_placement::least_allowance);
+      if (!held[worker].empty() && fetch_seconds(workers[worker], held[worker], from, to) > part * asked.longest_move)
+        return forever;
+      return loads[worker].seconds(from, to) /
+             std::max(allowances[workers[worker]], tuning::search_for_placement::least_allowance);
     });
     if (cut.empty()) return false;
     std::vector<double> weights(devices.size());
-    for (std::size_t worker = 0; worker < workers.size(); ++worker) weights[workers[worker]] = static_cast<double>(cut[worker].size());
+    for (std::size_t worker = 0; worker < workers.size(); ++worker)
+      weights[workers[worker]] = static_cast<double>(cut[worker].size());
     for (const std::size_t group : groups)
-      made.shares[group] = split_by_weight(context_->layout.groups[group].size, context_->layout.groups[group].grain, weights);
+      made.shares[group] =
+          split_by_weight(context_->layout.groups[group].size, context_->layout.groups[group].grain, weights);
     return true;
   }
 
@@ -149,7 +161,8 @@ class border_solver {
         const storage& data = *context_->graph.buffers[buffer].data;
         const range valid = memories_->at(buffer, device).valid;
         const auto rows = static_cast<double>(data.rows());
-        const held_bytes own{static_cast<double>(data.bytes_of(data.all())), static_cast<double>(valid.begin) / rows, static_cast<double>(valid.end) / rows};
+        const held_bytes own{static_cast<double>(data.bytes_of(data.all())), static_cast<double>(valid.begin) / rows,
+                             static_cast<double>(valid.end) / rows};
         if (!found.empty() && found.back().from == own.from && found.back().to == own.to) {
           found.back().bytes += own.bytes;
         } else {
@@ -160,7 +173,8 @@ class border_solver {
     return found;
   }
 
-  [[nodiscard]] double fetch_seconds(std::size_t device, std::span<const held_bytes> held, double from, double to) const {
+  [[nodiscard]] double fetch_seconds(std::size_t device, std::span<const held_bytes> held, double from,
+                                     double to) const {
     double bytes = 0;
     for (const held_bytes& each : held)
       bytes += each.bytes * (to - from - std::max(std::min(to, each.to) - std::max(from, each.from), 0.0));

@@ -1,20 +1,20 @@
 #pragma once
 
-#include <yoke/detail/tuning/replay.hpp>
-#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/detail/schedule/model/cost_estimates.hpp>
 #include <yoke/detail/schedule/placement/link_queues.hpp>
 #include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/schedule/placement/row_ledger.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/tuning/replay.hpp>
 
-#include <set>
-#include <map>
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -28,7 +28,8 @@ struct forecast_inputs {
   bool waits_each_epoch = false;  ///< The caller does, so no epoch is queued behind another.
 };
 
-/// For each task that a replay may run on several GPUs: the groups that need its results, through others of its kind too.
+/// For each task that a replay may run on several GPUs: the groups that need its results, through others of its kind
+/// too.
 inline std::map<std::size_t, std::set<std::size_t>> groups_that_read(const schedule_context& context) {
   std::map<std::size_t, std::set<std::size_t>> by_task;
   for (std::size_t id = 0; id < context.graph.tasks.size(); ++id) {
@@ -38,7 +39,8 @@ inline std::map<std::size_t, std::set<std::size_t>> groups_that_read(const sched
   std::vector<std::set<std::size_t>> by_buffer(context.graph.buffers.size());
   const auto note_reads = [&](std::size_t id, const std::set<std::size_t>& groups) {
     for (std::size_t i = 0; i < context.job(id).accesses.size(); ++i) {
-      if (context.job(id).accesses[i].reads()) by_buffer[context.graph.tasks[id].buffers[i]].insert(groups.begin(), groups.end());
+      if (context.job(id).accesses[i].reads())
+        by_buffer[context.graph.tasks[id].buffers[i]].insert(groups.begin(), groups.end());
     }
   };
   for (const std::size_t id : context.split_tasks) note_reads(id, {context.layout.group_of[id]});
@@ -56,15 +58,21 @@ inline std::map<std::size_t, std::set<std::size_t>> groups_that_read(const sched
   return by_task;
 }
 
-/// Prices a placement that has not run. It walks the tasks in order, as lowering would, with a clock for each device and
-/// link in place of commands: once from the memories as they are, and once more for an epoch like all that follow.
+/// Prices a placement that has not run. It walks the tasks in order, as lowering would, with a clock for each device
+/// and link in place of commands: once from the memories as they are, and once more for an epoch like all that follow.
 class epoch_forecast {
  public:
   forecast_inputs given;
 
   epoch_forecast(const schedule_context& context, const cost_estimates& estimates, const share_costs& costs)
-      : context_(&context), estimates_(&estimates), costs_(&costs), queues_(context), windows_(context.devices()),
-        overflow_(context.devices()), gates_(context.graph.tasks.size()), readers_(groups_that_read(context)) {}
+      : context_(&context),
+        estimates_(&estimates),
+        costs_(&costs),
+        queues_(context),
+        windows_(context.devices()),
+        overflow_(context.devices()),
+        gates_(context.graph.tasks.size()),
+        readers_(groups_that_read(context)) {}
 
   /// Before forecasts, whenever the memories may have changed.
   void read_memories() { memories_.read_memories(*context_); }
@@ -85,9 +93,12 @@ class epoch_forecast {
     const double steady = walk({});
     const double unsettled = given.is_issued.empty() ? steady : steady * (1 + part_left_);
     double rehoming = 0;
-    for (std::size_t each = 0; each < context_->devices(); ++each) rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));
-    const double exposed = tuning::forecast::exposed_part_of_move * (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
-    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming, gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
+    for (std::size_t each = 0; each < context_->devices(); ++each)
+      rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));
+    const double exposed = tuning::forecast::exposed_part_of_move *
+                           (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
+    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming, gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0,
+            queues_.byte_seconds()};
   }
 
  private:
@@ -120,8 +131,11 @@ class epoch_forecast {
     for (const task_group& group : context_->layout.groups) {
       list_items(group.tasks.front());
       double seconds = 0;
-      for (const std::size_t id : group.tasks) seconds += (fixed_seconds(id, items_.front()) + work_seconds(id, items_.front())) / std::max(estimates_->passes(id), 1.0);
-      hides_halos_.push_back(seconds >= static_cast<double>(group.tasks.size()) * tuning::replay::shortest_hiding_kernel);
+      for (const std::size_t id : group.tasks)
+        seconds += (fixed_seconds(id, items_.front()) + work_seconds(id, items_.front())) /
+                   std::max(estimates_->passes(id), 1.0);
+      hides_halos_.push_back(seconds >=
+                             static_cast<double>(group.tasks.size()) * tuning::replay::shortest_hiding_kernel);
     }
   }
 
@@ -208,7 +222,8 @@ class epoch_forecast {
     const task& job = context_->job(id);
     if (!job.split) return 0;
     const cost_map& map = context_->model(id).map;
-    return costs_->work_seconds(id, each.device) * map.work(each.indices) / map.work(job.indices()) * overflow_[each.device];
+    return costs_->work_seconds(id, each.device) * map.work(each.indices) / map.work(job.indices()) *
+           overflow_[each.device];
   }
 
   void list_reads(std::size_t id, const item& reader, bool is_urgent) {
@@ -224,12 +239,22 @@ class epoch_forecast {
       const auto copy = [&](std::optional<std::size_t> source, range part) {
         if (through.mode == access_mode::value && (!source || !device(*source).has_memory())) return;
         const auto bytes = static_cast<double>(through.buffer->bytes_of(part));
-        queues_.add_copy({.source = source, .from = source ? &rows_.at(buffer, *source) : nullptr, .to = reader.device,
-                          .rows = part, .bytes = bytes, .times = times, .is_whole = through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows(), .is_halo = through.map.reach > 0,
-                          .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]], .is_urgent = is_urgent, .is_staged = !is_urgent && is_staged(*through.buffer)});
+        queues_.add_copy(
+            {.source = source,
+             .from = source ? &rows_.at(buffer, *source) : nullptr,
+             .to = reader.device,
+             .rows = part,
+             .bytes = bytes,
+             .times = times,
+             .is_whole = through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows(),
+             .is_halo = through.map.reach > 0,
+             .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
+             .is_urgent = is_urgent,
+             .is_staged = !is_urgent && is_staged(*through.buffer)});
         if (!source) return;
         load = {load.copies + times, load.bytes + times * bytes};
-        const bool is_between_groups = writer != no_task && (!job.split || context_->layout.group_of[writer] != context_->layout.group_of[id]);
+        const bool is_between_groups =
+            writer != no_task && (!job.split || context_->layout.group_of[writer] != context_->layout.group_of[id]);
         if (is_between_groups) charge(writer, {times, times * bytes});
       };
       for (const range rows : unwrap(job.window(through, reader.indices), through.buffer->rows()))
@@ -253,7 +278,14 @@ class epoch_forecast {
       const range rows = job.window(job.accesses[merged.access], shares[source]);
       const auto bytes = static_cast<double>(job.accesses[merged.access].buffer->bytes_of(rows));
       sums_[source] = {.ready = queues_.free_at(source)};
-      queues_.add_copy({.source = source, .from = &sums_[source], .to = to, .rows = rows, .bytes = bytes, .times = estimates_->passes(merge), .is_whole = true, .is_urgent = is_urgent});
+      queues_.add_copy({.source = source,
+                        .from = &sums_[source],
+                        .to = to,
+                        .rows = rows,
+                        .bytes = bytes,
+                        .times = estimates_->passes(merge),
+                        .is_whole = true,
+                        .is_urgent = is_urgent});
       load = {load.copies + estimates_->passes(merge), load.bytes + estimates_->passes(merge) * bytes};
     }
     waits_ += load.copies / static_cast<double>(items_.size());
@@ -261,7 +293,9 @@ class epoch_forecast {
   }
 
   /// A small buffer is not pinned, so the host handles each copy of it.
-  static bool is_staged(const storage& buffer) { return buffer.bytes_of(buffer.all()) < tuning::cuda::least_pinned_bytes; }
+  static bool is_staged(const storage& buffer) {
+    return buffer.bytes_of(buffer.all()) < tuning::cuda::least_pinned_bytes;
+  }
 
   void charge(std::size_t id, const exchange_load& load) {
     const auto readers = static_cast<double>(items_.size());
@@ -277,7 +311,8 @@ class epoch_forecast {
       if (!through.writes()) continue;
       const std::size_t buffer = context_->graph.tasks[id].buffers[i];
       std::ranges::fill(windows_, range{});
-      for (const item& each : items_) windows_[each.device] = intersection(job.window(through, each.indices), through.buffer->all());
+      for (const item& each : items_)
+        windows_[each.device] = intersection(job.window(through, each.indices), through.buffer->all());
       rows_.write(buffer, id, windows_);
       for (const item& each : items_) {
         row_ledger::holding& own = rows_.at(buffer, each.device);

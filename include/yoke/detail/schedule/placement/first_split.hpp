@@ -1,8 +1,8 @@
 #pragma once
 
 #include <yoke/detail/control/split.hpp>
-#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
+#include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
 #include <algorithm>
@@ -29,8 +29,11 @@ inline split first_split(const schedule_context& context, const share_costs& cos
       const auto& memory = context.device(device).traits.memory;
       // Each group may fill the same part of its own bytes.
       const share_bytes& own = costs.bytes(group);
-      const double needed = own.whole + own.divisible * static_cast<double>(share.size()) / static_cast<double>(tasks.size);
-      const bool fits = allowed[device] && (!memory || needed * costs.all_bytes() <= fill * static_cast<double>(memory->budget()) * (own.whole + own.divisible));
+      const double needed =
+          own.whole + own.divisible * static_cast<double>(share.size()) / static_cast<double>(tasks.size);
+      const bool fits = allowed[device] &&
+                        (!memory || needed * costs.all_bytes() <=
+                                        fill * static_cast<double>(memory->budget()) * (own.whole + own.divisible));
       return fits ? static_cast<double>(share.size()) / weights[device] : forever;
     };
     const auto too_large = [&](const range& share) {

@@ -4,16 +4,16 @@
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/finite.hpp>
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <vector>
 
 namespace yoke::detail {
 
-/// How much longer arrangements have taken than was forecast. Sharing has costs that no model holds, such as wake-ups on
-/// a busy host, so what was measured has the last word.
+/// How much longer arrangements have taken than was forecast. Sharing has costs that no model holds, such as wake-ups
+/// on a busy host, so what was measured has the last word.
 class forecast_errors {
  public:
   /// An epoch of the present placement, or the mean of a window.
@@ -30,7 +30,8 @@ class forecast_errors {
 
   /// The shortest, once there are enough.
   [[nodiscard]] std::optional<double> measured(bool is_replayed) const {
-    const std::size_t enough = is_replayed ? tuning::forecast_errors::replayed_samples : tuning::forecast_errors::dynamic_samples;
+    const std::size_t enough =
+        is_replayed ? tuning::forecast_errors::replayed_samples : tuning::forecast_errors::dynamic_samples;
     return samples_ >= enough ? std::optional(shortest_) : std::nullopt;
   }
 
@@ -47,7 +48,8 @@ class forecast_errors {
     std::erase_if(known_, [&](const entry& each) { return each.is_replayed == is_replayed && each.tried == present; });
     const double own = error - common(is_replayed);
     const double a_try = static_cast<double>(numbers::replayed_samples) * own + 2 * move;
-    known_.push_back({present, is_replayed, own, forecast.waits, now + std::max(a_try / numbers::time_for_tries, numbers::fewest_epochs * forecast.steady)});
+    known_.push_back({present, is_replayed, own, forecast.waits,
+                      now + std::max(a_try / numbers::time_for_tries, numbers::fewest_epochs * forecast.steady)});
   }
 
   /// Conditions change, so what has lost gets another try now and then.

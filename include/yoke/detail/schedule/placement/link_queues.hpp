@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/schedule/placement/row_ledger.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/tuning/replay.hpp>
 
@@ -22,7 +22,7 @@ class link_queues {
     std::size_t to = 0;
     range rows;
     double bytes = 0;
-    double times = 1;  ///< In an epoch.
+    double times = 1;       ///< In an epoch.
     bool is_whole = false;  ///< Every item needs all of it.
     bool is_halo = false;
     bool is_hidden = false;  ///< A halo of kernels that are long enough to run beside it, however small it is.
@@ -47,7 +47,9 @@ class link_queues {
   }
 
   [[nodiscard]] bool is_replayed() const { return is_replayed_; }
-  [[nodiscard]] double free_at(std::size_t device) const { return std::max(clocks_[device].compute, clocks_[device].needed_last); }
+  [[nodiscard]] double free_at(std::size_t device) const {
+    return std::max(clocks_[device].compute, clocks_[device].needed_last);
+  }
 
   [[nodiscard]] std::size_t devices_used() const {
     return static_cast<std::size_t>(std::ranges::count(clocks_, true, &clock::is_used));
@@ -126,7 +128,9 @@ class link_queues {
     return !device(on).traits.copies_overlap || (is_replayed_ && has_streams(on) && is_small);
   }
 
-  [[nodiscard]] bool is_direct(const copy& which) const { return which.source && context_->table().copies.are_peers(*which.source, which.to); }
+  [[nodiscard]] bool is_direct(const copy& which) const {
+    return which.source && context_->table().copies.are_peers(*which.source, which.to);
+  }
 
   /// Shares' edges are items of their own, so that halos travel while the rest is computed.
   [[nodiscard]] bool has_edge_item(const copy& which, std::size_t on) const {
@@ -137,14 +141,17 @@ class link_queues {
     const std::size_t source = *which.source;
     row_ledger::holding& from = *which.from;
     clock& own = clocks_[source];
-    const bool is_early = has_edge_item(which, source) && tuning::halos_to_reorder * which.rows.size() <= from.unsaved.size();
+    const bool is_early =
+        has_edge_item(which, source) && tuning::halos_to_reorder * which.rows.size() <= from.unsaved.size();
     const double ready = is_early ? from.edges_ready : from.ready;
     if (!device(source).has_memory() || is_direct(which)) return ready;
     if (contains(from.sent, which.rows)) return from.sent_at;
-    const double seconds = which.times * (device(source).download_seconds(which.bytes) + (which.is_staged ? own.latency : 0));
+    const double seconds =
+        which.times * (device(source).download_seconds(which.bytes) + (which.is_staged ? own.latency : 0));
     double& queue = is_inline(which, source) ? own.compute : own.out;
     queue = std::max(queue, ready) + seconds;
-    own.byte_seconds += which.times * (device(source).download_seconds(which.bytes) - device(source).download_seconds(1));
+    own.byte_seconds +=
+        which.times * (device(source).download_seconds(which.bytes) - device(source).download_seconds(1));
     from.sent = which.rows;
     return from.sent_at = queue;
   }
@@ -154,7 +161,8 @@ class link_queues {
     double at = which.source ? which.leaves_at + which.times * handover(*which.source, which.to) : 0;
     if (device(which.to).has_memory()) {
       const auto seconds = [&](double bytes) {
-        return which.times * (is_direct(which) ? context_->table().copy_seconds(*which.source, which.to, bytes) : device(which.to).upload_seconds(bytes));
+        return which.times * (is_direct(which) ? context_->table().copy_seconds(*which.source, which.to, bytes)
+                                               : device(which.to).upload_seconds(bytes));
       };
       const bool is_staged = which.is_staged && which.source && !is_direct(which);
       double& queue = is_inline(which, which.to) ? own.compute : own.in;
@@ -166,7 +174,8 @@ class link_queues {
     const bool is_pipelined = !is_replayed_ && !which.is_whole;
     double& needed = is_pipelined ? own.needed_last : own.needed_first;
     needed = std::max(needed, at);
-    if (which.source && has_edge_item(which, which.to)) own.edge_items = std::min(own.edge_items + 1, is_replayed_ ? 2.0 : 1.0);
+    if (which.source && has_edge_item(which, which.to))
+      own.edge_items = std::min(own.edge_items + 1, is_replayed_ ? 2.0 : 1.0);
   }
 
   const schedule_context* context_;

@@ -31,9 +31,9 @@ struct exchange_load {
 
 /// Of a placement, in seconds.
 struct epoch_times {
-  double steady = 0;  ///< An epoch, once the rows are where it wants them.
-  double move = 0;    ///< What getting them there adds to the first.
-  double waits = 0;   ///< How often the devices wait for each other in an epoch. Zero when one has all the shares.
+  double steady = 0;    ///< An epoch, once the rows are where it wants them.
+  double move = 0;      ///< What getting them there adds to the first.
+  double waits = 0;     ///< How often the devices wait for each other in an epoch. Zero when one has all the shares.
   double exchange = 0;  ///< The part of `steady` that links may take for their bytes.
 
   [[nodiscard]] double over(double epochs) const { return move + epochs * steady; }

@@ -7,8 +7,8 @@
 #include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <deque>
 #include <numeric>
@@ -28,8 +28,13 @@ struct candidate {
 /// Lists placements worth comparing, with their forecasts: the best devices alone, all of them, and ever fewer.
 class placement_search {
  public:
-  placement_search(const schedule_context& context, const share_costs& costs, epoch_forecast& forecast, const forecast_errors& errors)
-      : context_(&context), costs_(&costs), forecast_(&forecast), errors_(&errors), solver_(context, costs, forecast.memories()),
+  placement_search(const schedule_context& context, const share_costs& costs, epoch_forecast& forecast,
+                   const forecast_errors& errors)
+      : context_(&context),
+        costs_(&costs),
+        forecast_(&forecast),
+        errors_(&errors),
+        solver_(context, costs, forecast.memories()),
         groups_(context.layout.groups.size()) {
     std::iota(groups_.begin(), groups_.end(), std::size_t{0});
     for (std::size_t device = 0; device < context.table().listed(); ++device) add_device(device);
@@ -49,11 +54,21 @@ class placement_search {
     return found_.emplace_back(candidate{std::move(chosen), std::move(shares), times, error});
   }
 
+  /// With its best borders.
+  const candidate* try_out(const arrangement& chosen) {
+    const auto is_it = [&](const candidate* each) { return each->chosen == chosen; };
+    if (const auto known = std::ranges::find_if(solved_, is_it); known != solved_.end()) return *known;
+    return solved_.emplace_back(&add(chosen, solver_.solve(chosen).value()));
+  }
+
   /// The fastest device, and the one that is best when its link counts too. Returns the better over those epochs.
   const candidate& add_single_devices(double epochs) {
-    std::ranges::sort(devices_, {}, [&](const device_costs& each) { return std::pair(each.move + epochs * each.alone, each.device); });
+    std::ranges::sort(devices_, {}, [&](const device_costs& each) {
+      return std::pair(each.move + epochs * each.alone, each.device);
+    });
     const candidate* best = nullptr;
-    for (const std::size_t device : {devices_.front().device, std::ranges::min(devices_, {}, &device_costs::alone).device}) {
+    for (const std::size_t device :
+         {devices_.front().device, std::ranges::min(devices_, {}, &device_costs::alone).device}) {
       arrangement alone{std::vector<bool>(context_->devices()), device, std::vector<bool>(groups_.size())};
       alone.devices[device] = true;
       const candidate* const made = try_out(alone);
@@ -79,10 +94,12 @@ class placement_search {
       factor = best != before ? other : factor;
     }
     while (left.size() > 2) {
-      std::array<std::vector<device_costs>, 2> fewer{without_worst(left, &device_costs::alone), without_worst(left, &device_costs::link)};
+      std::array<std::vector<device_costs>, 2> fewer{without_worst(left, &device_costs::alone),
+                                                     without_worst(left, &device_costs::link)};
       std::array<double, 2> seconds{forever, forever};
       for (std::size_t i = 0; i < fewer.size(); ++i) {
-        if (epochs * ideal_seconds(fewer[i]) < least_seconds(epochs)) seconds[i] = consider(try_out(arrange(fewer[i], factor)));
+        if (epochs * ideal_seconds(fewer[i]) < least_seconds(epochs))
+          seconds[i] = consider(try_out(arrange(fewer[i], factor)));
       }
       if (is_forever(std::ranges::min(seconds))) break;
       left = std::move(fewer[seconds[1] < seconds[0] ? 1 : 0]);
@@ -111,9 +128,9 @@ class placement_search {
  private:
   struct device_costs {
     std::size_t device = 0;
-    double alone = 0;  // An epoch.
-    double link = 0;   // All of the graph's bytes.
-    double move = 0;   // The inputs that it lacks.
+    double alone = 0;          // An epoch.
+    double link = 0;           // All of the graph's bytes.
+    double move = 0;           // The inputs that it lacks.
     std::vector<double> work;  // By group.
   };
 
@@ -133,7 +150,8 @@ class placement_search {
     for (const std::size_t group : groups_) own.alone += is_forever(own.work[group]) ? seconds_elsewhere(group) : 0;
     for (std::size_t buffer = 0; buffer < context_->graph.buffers.size(); ++buffer) {
       const planned_buffer& planned = context_->graph.buffers[buffer];
-      if (planned.live_in && planned.is_read_split()) own.move += context_->table().fetch_seconds(device, *planned.data, planned.data->all());
+      if (planned.live_in && planned.is_read_split())
+        own.move += context_->table().fetch_seconds(device, *planned.data, planned.data->all());
     }
     devices_.push_back(std::move(own));
   }
@@ -147,12 +165,6 @@ class placement_search {
     return most;
   }
 
-  const candidate* try_out(const arrangement& chosen) {
-    const auto is_it = [&](const candidate* each) { return each->chosen == chosen; };
-    if (const auto known = std::ranges::find_if(solved_, is_it); known != solved_.end()) return *known;
-    return solved_.emplace_back(&add(chosen, solver_.solve(chosen).value()));
-  }
-
   [[nodiscard]] double least_seconds(double epochs) const {
     double least = forever;
     for (const candidate& each : found_) least = std::min(least, each.times.over(epochs));
@@ -162,7 +174,8 @@ class placement_search {
   /// With no copies and no waits.
   static double ideal_seconds(const std::vector<device_costs>& devices, std::size_t group) {
     double speed = 0;
-    for (const device_costs& each : devices) speed += is_forever(each.work[group]) ? 0 : 1 / std::max(each.work[group], 1e-15);
+    for (const device_costs& each : devices)
+      speed += is_forever(each.work[group]) ? 0 : 1 / std::max(each.work[group], 1e-15);
     return speed > 0 ? 1 / speed : 0;
   }
 
@@ -172,8 +185,9 @@ class placement_search {
     return seconds;
   }
 
-  static std::vector<device_costs> without_worst(std::vector<device_costs> devices, double device_costs::*measure) {
-    for (std::size_t count = divide_up(devices.size(), tuning::search_for_placement::dropping_divisor); count > 0; --count)
+  static std::vector<device_costs> without_worst(std::vector<device_costs> devices, double device_costs::* measure) {
+    for (std::size_t count = divide_up(devices.size(), tuning::search_for_placement::dropping_divisor); count > 0;
+         --count)
       devices.erase(std::ranges::max_element(devices, {}, measure));
     return devices;
   }
@@ -183,11 +197,13 @@ class placement_search {
     arrangement made{std::vector<bool>(context_->devices()), devices.front().device, std::vector<bool>(groups_.size())};
     for (const device_costs& each : devices) made.devices[each.device] = true;
     if (keeping_factor == 0) return made;
-    const double per_byte = std::ranges::max_element(devices, {}, &device_costs::link)->link / (costs_->all_bytes() + 1);
+    const double per_byte =
+        std::ranges::max_element(devices, {}, &device_costs::link)->link / (costs_->all_bytes() + 1);
     constexpr double per_copy = tuning::forecast::usual_fixed_seconds + tuning::forecast::handover_seconds;
     const auto saved = [&](std::size_t group) { return devices.front().work[group] - ideal_seconds(devices, group); };
     for (const std::size_t group : groups_)
-      made.kept[group] = saved(group) < keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte);
+      made.kept[group] =
+          saved(group) < keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte);
     made.kept[std::ranges::max(groups_, {}, saved)] = false;
     return made;
   }

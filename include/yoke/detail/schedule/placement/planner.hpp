@@ -40,7 +40,7 @@ class planner {
   [[nodiscard]] double epoch_seconds() const { return times_.steady; }
   [[nodiscard]] const single_device_forecast& alone() const { return alone_; }
   /// A faster placement is known, but moving there has not paid so far.
-  [[nodiscard]] bool has_goal() const { return has_goal_; }
+  [[nodiscard]] bool has_goal() const { return goal_.has_value(); }
   /// How far the latest epochs were from the forecast.
   [[nodiscard]] double unforeseen_seconds() const {
     return std::abs(errors.measured(forecast.given.is_replayed).value_or(times_.steady) - times_.steady);
@@ -49,9 +49,10 @@ class planner {
   [[nodiscard]] idle_reason left_out(std::size_t device) const { return left_out_[device]; }
 
   void count_epochs(std::size_t count, double seconds) {
-    credit_ += tuning::planner::time_at_risk * seconds +
-               static_cast<double>(count) * std::max(saving_, has_goal_ ? alone_.seconds - times_.steady : 0);
-    if (has_goal_) goal_epochs_ += static_cast<double>(count);
+    credit_ += tuning::planner::time_at_risk * seconds;
+    if (!goal_) return;
+    credit_ += static_cast<double>(count) * std::max(alone_.seconds - times_.steady, 0.0);
+    goal_epochs_ += static_cast<double>(count);
   }
 
   /// The models have settled, so a later imbalance may be a passing one.
@@ -64,47 +65,37 @@ class planner {
     learn_errors();
     placement_search search(*context_, *costs_, forecast, errors);
     const candidate* const present = present_ ? &search.add(*present_, present_shares()) : nullptr;
-    const epochs_ahead ahead = limited(passes.value_or(
-        context_->learnt().future.ahead(present != nullptr ? present->times.steady : search.seconds_alone())));
+    const double epoch = present != nullptr ? present->times.steady : search.seconds_alone();
+    const epochs_ahead ahead = limited(passes.value_or(context_->learnt().future.ahead(epoch)));
     const candidate& single =
         search.add_single_devices(std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure));
-    search.add_shared(ahead.expected);
+    const bool is_thorough = add_shared(search, epoch, ahead);
 
-    const candidate& reference = present != nullptr && !is_provisional() ? *present : single;
+    // Within the first epoch, what has been placed so far is no more to be kept than anything else.
+    const bool starts_afresh = present == nullptr || !forecast.given.is_issued.empty();
+    const candidate& reference = starts_afresh ? single : *present;
     const double credit =
-        std::max(&reference == &single ? 0 : credit_, tuning::planner::time_at_risk * reference.times.over(ahead.sure));
-    const auto risk = [&](const candidate& each) {
-      return each.times.over(ahead.sure) - reference.times.over(ahead.sure);
-    };
-    const auto is_affordable = [&](const candidate& each) { return risk(each) <= credit; };
+        std::max(starts_afresh ? 0 : credit_, tuning::planner::time_at_risk * reference.times.over(ahead.sure));
     const candidate& goal =
         *std::ranges::min_element(search.found(), {}, [](const candidate& each) { return each.times.steady; });
-    const candidate* best = &best_of(search, ahead, is_affordable);
-    const auto is_further = [&, so_far = best->times.steady](const candidate& each) {
-      return each.times.steady <= so_far && is_affordable(each);
-    };
-    if (goal.times.steady < (1 - band) * best->times.steady) {
-      search.add_steps(goal, ahead.expected, is_further);
-      best = &best_of(search, ahead, is_further);
-    }
-    if (present != nullptr && present->times.over(ahead.expected) - best->times.over(ahead.expected) <= 0)
-      best = present;
-    if (present != nullptr && best->times.steady > (1 - band) * present->times.steady &&
-        best->times.move >= present->times.move * (1 - band))
-      best = present;
-    if (&reference == &single) credit_ = std::max(-risk(*best), 0.0);
-    if (best != present && risk(*best) > 0) {
-      credit_ = credit - risk(*best);
-      saving_ += std::max(reference.times.steady - best->times.steady, 0.0);
-    }
-    note_outcome(search, *best, goal, band, ahead);
-    if (best == present) return std::nullopt;
-    return adopt(search, *best);
+    const candidate* best = &best_within(search, goal, {ahead, reference.times.over(ahead.sure) + credit, band});
+    if (present != nullptr && !is_worth_moving(*present, *best, ahead, band)) best = present;
+
+    const double risk = best->times.over(ahead.sure) - reference.times.over(ahead.sure);
+    if (starts_afresh) credit_ = std::max(-risk, 0.0);
+    if (!starts_afresh && risk > 0) credit_ = credit - risk;
+    note_goal(*best, goal, band,
+              best == present && goal.times.over(ahead.expected) >= best->times.over(ahead.expected));
+    note_outcome(search, *best, is_thorough);
+    return best == present ? std::nullopt : std::optional(adopt(search, *best));
   }
 
  private:
-  /// Within the first epoch, what has been placed so far is no more to be kept than anything else.
-  [[nodiscard]] bool is_provisional() const { return !forecast.given.is_issued.empty(); }
+  struct limits {
+    epochs_ahead ahead;
+    double most_seconds;  // For the sure epochs.
+    double band;
+  };
 
   [[nodiscard]] placement present_shares() const {
     placement shares;
@@ -125,39 +116,83 @@ class planner {
     return {std::min(ahead.sure, lasts), std::min(ahead.expected, lasts)};
   }
 
-  template <class IsAffordable>
-  static const candidate& best_of(const placement_search& search, epochs_ahead ahead, IsAffordable is_affordable) {
+  /// Searching all arrangements is costly, so mostly only the borders are found again. Returns whether it did search.
+  bool add_shared(placement_search& search, double epoch, epochs_ahead ahead) {
+    const auto known_speeds = std::ranges::count_if(context_->table().devices,
+                                                    [](const device_state& each) { return each.speed_weight > 0; });
+    const bool has_changed =
+        std::abs(std::log(std::max(epoch, 1e-12) / searched_.epoch)) > tuning::planner::change_to_search ||
+        known_speeds != searched_.known_speeds;
+    if (present_ && !has_changed && context_->seconds_run < searched_.next_at) {
+      search.try_out(*present_);
+      if (goal_) search.try_out(*goal_);
+      return false;
+    }
+    const std::size_t walked = forecast.items_walked();
+    search.add_shared(ahead.expected);
+    if (present_) search.try_out(*present_);
+    const double cost = tuning::planner::seconds_per_item * static_cast<double>(forecast.items_walked() - walked);
+    searched_ = {std::max(epoch, 1e-12), known_speeds,
+                 context_->seconds_run + cost / tuning::planner::time_for_planning};
+    return true;
+  }
+
+  template <class Suits>
+  static const candidate& best_of(const placement_search& search, double epochs, Suits suits) {
     const auto score = [&](const candidate& each) {
-      const bool is_all =
-          std::ranges::count(each.chosen.devices, true) > 1 && std::ranges::count(each.chosen.kept, true) == 0;
       const auto devices = static_cast<double>(std::ranges::count(each.chosen.devices, true));
+      const bool shares_all = devices > 1 && std::ranges::count(each.chosen.kept, true) == 0;
       const double bonus =
-          is_all ? tuning::search_for_placement::tie * devices / static_cast<double>(each.chosen.devices.size()) : 0;
-      return is_affordable(each) ? each.times.over(ahead.expected) * (1 - bonus) : forever;
+          shares_all ? tuning::search_for_placement::tie * devices / static_cast<double>(each.chosen.devices.size())
+                     : 0;
+      return suits(each) ? each.times.over(epochs) * (1 - bonus) : forever;
     };
     return *std::ranges::min_element(search.found(), {}, score);
   }
 
-  void note_outcome(const placement_search& search, const candidate& best, const candidate& goal, double band,
-                    epochs_ahead ahead) {
-    times_ = best.times;
-    has_goal_ = goal.times.steady < (1 - band) * best.times.steady;
-    if (!has_goal_) {
+  /// If that falls short of the goal, a step from there towards it may be better still.
+  static const candidate& best_within(placement_search& search, const candidate& goal, const limits& allowed) {
+    const auto is_affordable = [&](const candidate& each) {
+      return each.times.over(allowed.ahead.sure) <= allowed.most_seconds;
+    };
+    const candidate& whole = best_of(search, allowed.ahead.expected, is_affordable);
+    if (goal.times.steady >= (1 - allowed.band) * whole.times.steady) return whole;
+    const auto is_further = [&](const candidate& each) {
+      return each.times.steady <= whole.times.steady && is_affordable(each);
+    };
+    search.add_steps(goal, allowed.ahead.expected, is_further);
+    return best_of(search, allowed.ahead.expected, is_further);
+  }
+
+  /// It has to save a believable part of each epoch, or of a move that is under way.
+  static bool is_worth_moving(const candidate& from, const candidate& to, epochs_ahead ahead, double band) {
+    return to.times.over(ahead.expected) < from.times.over(ahead.expected) &&
+           (to.times.steady <= (1 - band) * from.times.steady || to.times.move < (1 - band) * from.times.move);
+  }
+
+  void note_goal(const candidate& best, const candidate& goal, double band, bool is_at_rest) {
+    goal_ = goal.times.steady < (1 - band) * best.times.steady ? std::optional(goal.chosen) : std::nullopt;
+    if (!goal_) {
       goal_epochs_ = 0;
       is_first_goal_ = is_learning_;
     }
-    // Savings pay for the next steps of the same move, and for nothing else.
-    if (goal.times.over(ahead.expected) >= best.times.over(ahead.expected) && &best == &search.found().front()) {
-      saving_ = 0;
-      credit_ = std::min(credit_, tuning::planner::time_at_risk * context_->seconds_run);
-    }
+    // A lead pays for the next steps of a move, and is not saved up for another.
+    if (is_at_rest) credit_ = std::min(credit_, tuning::planner::time_at_risk * context_->seconds_run);
+  }
+
+  void note_outcome(const placement_search& search, const candidate& best, bool is_thorough) {
+    times_ = best.times;
     alone_ = {};
     for (const candidate& each : search.found()) {
-      if (each.times.waits == 0 && (alone_.seconds == 0 || each.times.steady < alone_.seconds))
+      const bool is_alone = std::ranges::count(each.chosen.devices, true) == 1;
+      if (is_alone && (alone_.seconds == 0 || each.times.steady < alone_.seconds))
         alone_ = {each.chosen.lead, each.times.steady};
     }
-    for (std::size_t device = 0; device < left_out_.size(); ++device)
-      left_out_[device] = reason_to_leave_out(search, best, device);
+    for (std::size_t device = 0; device < left_out_.size(); ++device) {
+      const idle_reason found = reason_to_leave_out(search, best, device);
+      if (is_thorough || found != idle_reason::no_gain || left_out_[device] == idle_reason::none)
+        left_out_[device] = found;
+    }
   }
 
   /// From the fastest candidate that gives the device something.
@@ -173,7 +208,7 @@ class planner {
     if (with.times.steady < best.times.steady) return idle_reason::costly_move;
     if (with.times.steady - with.error < best.times.steady - best.error) return idle_reason::measured_slower;
     return with.times.steady - with.times.exchange < best.times.steady ? idle_reason::costly_exchange
-                                                                       : idle_reason::faster_alone;
+                                                                       : idle_reason::short_tasks;
   }
 
   plan adopt(const placement_search& search, const candidate& best) {
@@ -194,11 +229,15 @@ class planner {
   std::vector<idle_reason> left_out_;
   double last_move_ = 0;
   double credit_ = 0;  // In seconds.
-  double saving_ = 0;  // In each epoch, from the moves that were risks.
+  std::optional<arrangement> goal_;
   double goal_epochs_ = 0;
-  bool has_goal_ = false;
   bool is_first_goal_ = true;  // It has been there since the first timings, and so is no passing imbalance.
   bool is_learning_ = true;
+  struct {
+    double epoch = 1;
+    std::ptrdiff_t known_speeds = 0;
+    double next_at = 0;  // In the seconds that the graph has run.
+  } searched_;           // As of the last search of all arrangements.
 };
 
 }  // namespace yoke::detail

@@ -4,13 +4,13 @@
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/range.hpp>
 
-#include <utility>
-#include <tuple>
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -21,10 +21,10 @@ class row_ledger {
  public:
   struct holding {
     range valid;
-    range unsaved;         ///< Those that others have to get from here.
-    double ready = 0;      ///< When they were written.
+    range unsaved;           ///< Those that others have to get from here.
+    double ready = 0;        ///< When they were written.
     double edges_ready = 0;  ///< The same for the rows at their ends, which may be computed first.
-    range sent;            ///< The last to have gone to the host, which they reached at `sent_at`.
+    range sent;              ///< The last to have gone to the host, which they reached at `sent_at`.
     double sent_at = 0;
   };
 
@@ -52,7 +52,9 @@ class row_ledger {
   }
 
   [[nodiscard]] holding& at(std::size_t buffer, std::size_t device) { return holdings_[buffer * devices_ + device]; }
-  [[nodiscard]] const holding& at(std::size_t buffer, std::size_t device) const { return holdings_[buffer * devices_ + device]; }
+  [[nodiscard]] const holding& at(std::size_t buffer, std::size_t device) const {
+    return holdings_[buffer * devices_ + device];
+  }
   [[nodiscard]] const buffer_state& of(std::size_t buffer) const { return buffers_[buffer]; }
 
   /// Times start again from zero. `fresh` buffers are on the host alone.

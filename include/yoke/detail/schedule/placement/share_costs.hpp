@@ -1,14 +1,14 @@
 #pragma once
 
-#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/schedule/model/cost_estimates.hpp>
 #include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/split/homes.hpp>
 #include <yoke/detail/tuning/memory.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 
-#include <cmath>
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -56,7 +56,8 @@ class share_load {
     double seconds = even_seconds_ * (to - from);
     for (const auto& [map, rate] : uneven_) {
       const auto size = static_cast<double>(map->size());
-      seconds += rate * map->work({static_cast<std::size_t>(std::round(from * size)), static_cast<std::size_t>(std::round(to * size))});
+      seconds += rate * map->work({static_cast<std::size_t>(std::round(from * size)),
+                                   static_cast<std::size_t>(std::round(to * size))});
     }
     return seconds;
   }
@@ -81,8 +82,10 @@ class share_load {
     const double seconds = fixed + context_->combined_seconds(device_, compute, copy);
     if (streamed == 0) return seconds;
     // Streamed batches are small, and each makes trips through the dispatcher: to be issued, saved and freed.
-    const double batch_bytes = streaming_bytes(static_cast<double>(state.traits.memory->budget())) / tuning::streaming::batches;
-    const double trip = tuning::forecast::usual_fixed_seconds + state.link_in.fixed() + state.link_out.fixed() + state.latency;
+    const double batch_bytes =
+        streaming_bytes(static_cast<double>(state.traits.memory->budget())) / tuning::streaming::batches;
+    const double trip =
+        tuning::forecast::usual_fixed_seconds + state.link_in.fixed() + state.link_out.fixed() + state.latency;
     const double trips = std::max(in, out) / batch_bytes * trip;
     return std::max(seconds, copy + trips) + 2 * (state.upload_seconds(batch_bytes) + trip);
   }
@@ -98,7 +101,9 @@ class share_load {
 class share_costs {
  public:
   share_costs(const schedule_context& context, const cost_estimates& estimates)
-      : context_(&context), estimates_(&estimates), bytes_(context.layout.groups.size()),
+      : context_(&context),
+        estimates_(&estimates),
+        bytes_(context.layout.groups.size()),
         factors_(context.layout.cohorts.size() * context.devices(), 1.0) {
     count_bytes();
   }
@@ -111,15 +116,19 @@ class share_costs {
 
   /// It is in a branch that was not taken.
   [[nodiscard]] bool is_skipped(std::size_t group) const {
-    return std::ranges::all_of(context_->layout.groups[group].tasks, [&](std::size_t id) { return estimates_->passes(id) == 0; });
+    return std::ranges::all_of(context_->layout.groups[group].tasks,
+                               [&](std::size_t id) { return estimates_->passes(id) == 0; });
   }
 
   /// The PID's correction of a device's speed in a cohort.
-  void set_factor(std::size_t cohort, std::size_t device, double factor) { factors_[cohort * context_->devices() + device] = factor; }
+  void set_factor(std::size_t cohort, std::size_t device, double factor) {
+    factors_[cohort * context_->devices() + device] = factor;
+  }
 
   /// In an epoch, for all of a task's indices.
   [[nodiscard]] double work_seconds(std::size_t id, std::size_t device) const {
-    return estimates_->passes(id) * estimates_->of(id, device).whole / factors_[context_->group(id).cohort * context_->devices() + device];
+    return estimates_->passes(id) * estimates_->of(id, device).whole /
+           factors_[context_->group(id).cohort * context_->devices() + device];
   }
   [[nodiscard]] double fixed_seconds(std::size_t id, std::size_t device) const {
     return estimates_->passes(id) * estimates_->of(id, device).fixed;
@@ -146,7 +155,9 @@ class share_costs {
       const task_group& tasks = context_->layout.groups[group];
       const auto size = static_cast<double>(tasks.size);
       const range share = tasks.shares[device];
-      if (!share.empty()) seconds += load({&group, 1}, device).seconds(static_cast<double>(share.begin) / size, static_cast<double>(share.end) / size);
+      if (!share.empty())
+        seconds += load({&group, 1}, device)
+                       .seconds(static_cast<double>(share.begin) / size, static_cast<double>(share.end) / size);
     }
     return seconds;
   }
@@ -172,7 +183,8 @@ class share_costs {
     if (!state.has_memory() || all_bytes_ <= static_cast<double>(state.traits.memory->available())) return 0;
     std::vector<claim> claims;
     for (std::size_t group = 0; group < bytes_.size(); ++group) {
-      if (!tried.shares[group][device].empty()) add_claims(*context_, context_->layout.groups[group], tried.shares[group][device], claims);
+      if (!tried.shares[group][device].empty())
+        add_claims(*context_, context_->layout.groups[group], tried.shares[group][device], claims);
     }
     const double stays = memory_demand(*context_, claims).resident(static_cast<double>(state.traits.memory->budget()));
     double new_bytes = 0;
@@ -210,7 +222,8 @@ class share_costs {
         is_counted[buffer] = is_counted[buffer] || !most[i].sums;
         const storage& data = *context_->graph.buffers[buffer].data;
         const auto all = static_cast<double>(data.bytes_of(most[i].rows));
-        const double divisible = std::clamp((all - static_cast<double>(data.bytes_of(least[i].rows))) / (1 - least_part), 0.0, all);
+        const double divisible =
+            std::clamp((all - static_cast<double>(data.bytes_of(least[i].rows))) / (1 - least_part), 0.0, all);
         sum.whole += all - divisible;
         sum.divisible += divisible;
         if (most[i].sums) continue;
@@ -243,7 +256,7 @@ class share_costs {
 
   const schedule_context* context_;
   const cost_estimates* estimates_;
-  std::vector<share_bytes> bytes_;  // By group.
+  std::vector<share_bytes> bytes_;               // By group.
   std::vector<std::vector<std::size_t>> moved_;  // The same.
   double all_bytes_ = 0;
   std::vector<double> factors_;  // By cohort, then device.

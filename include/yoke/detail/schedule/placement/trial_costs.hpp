@@ -12,7 +12,8 @@ namespace yoke::detail {
 /// What a trial commits to a device, and how much it may, in seconds of copying.
 class trial_costs {
  public:
-  trial_costs(const schedule_context& context, const feedback_loop& feedback) : context_(&context), feedback_(&feedback) {}
+  trial_costs(const schedule_context& context, const feedback_loop& feedback)
+      : context_(&context), feedback_(&feedback) {}
 
   [[nodiscard]] double budget() const {
     const auto bytes = static_cast<double>(context_->graph.bytes);
@@ -25,20 +26,25 @@ class trial_costs {
   [[nodiscard]] double input_seconds() const {
     double bytes = 0;
     for (const planned_buffer& each : context_->graph.buffers) {
-      if (each.live_in && each.data->zero().empty()) bytes += static_cast<double>(each.data->bytes_of(each.data->all()));
+      if (each.live_in && each.data->zero().empty())
+        bytes += static_cast<double>(each.data->bytes_of(each.data->all()));
     }
     return least_upload_seconds(bytes);
   }
 
   /// Of the fewest indices at the front of `within` that make a trial.
-  [[nodiscard]] double least(std::size_t id, std::size_t device, range within) const { return of(id, device, least_indices(id, within)); }
+  [[nodiscard]] double least(std::size_t id, std::size_t device, range within) const {
+    return of(id, device, least_indices(id, within));
+  }
 
   /// How many of `within` fit the budget, in whole grains, and no fewer than make a trial.
   [[nodiscard]] std::size_t affordable_count(std::size_t id, std::size_t device, range within, double budget) const {
     const std::size_t grain = context_->group(id).grain;
     const double divisible = of(id, device, within) - least(id, device, within);
     const double part = divisible > budget ? budget / divisible : 1;
-    return round_up(std::max(least_indices(id, within).size(), static_cast<std::size_t>(part * static_cast<double>(within.size()))), grain);
+    return round_up(
+        std::max(least_indices(id, within).size(), static_cast<std::size_t>(part * static_cast<double>(within.size()))),
+        grain);
   }
 
  private:
@@ -49,7 +55,8 @@ class trial_costs {
   /// Over the widest link.
   [[nodiscard]] double least_upload_seconds(double bytes) const {
     double least = forever;
-    for (const device_state& each : context_->table().devices) least = each.has_memory() ? std::min(least, each.upload_seconds(bytes)) : least;
+    for (const device_state& each : context_->table().devices)
+      least = each.has_memory() ? std::min(least, each.upload_seconds(bytes)) : least;
     return least;
   }
 

@@ -6,13 +6,13 @@
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
-#include <utility>
-#include <iterator>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -20,8 +20,8 @@ namespace yoke::detail {
 /// Keeps bulk data off the devices until a plan has seen the timings that decide where it belongs.
 ///
 /// A task that has not been timed is on trial when it first opens: each device may issue only as many of its indices as
-/// are cheap to move. While the devices' speeds are in doubt, those are neighbouring indices, and devices without a share
-/// get some too. When a round of trials has been timed, the graph is planned again if they were a surprise.
+/// are cheap to move. While the devices' speeds are in doubt, those are neighbouring indices, and devices without a
+/// share get some too. When a round of trials has been timed, the graph is planned again if they were a surprise.
 class trials {
  public:
   trials(schedule_context& context, epoch_state& epoch, feedback_loop& feedback)
@@ -57,7 +57,8 @@ class trials {
     if (left_ == 0) return false;
     bool has_begun = false;
     const std::vector<std::size_t> open(epoch_->lookahead().begin(), epoch_->lookahead().end());
-    for (const std::size_t id : open) has_begun = (context_->on_trial[id] && !under_way_.contains(id) && begin(id)) || has_begun;
+    for (const std::size_t id : open)
+      has_begun = (context_->on_trial[id] && !under_way_.contains(id) && begin(id)) || has_begun;
     if (has_begun || under_way_.empty()) return has_begun;
     const bool is_idle = context_->table().commands.in_flight() == 0;
     if (!is_idle && (is_forever(first_report_) || (is_any_running() && now < wake_at()))) return false;
@@ -74,7 +75,9 @@ class trials {
     bool is_comparing = false;  // Most of its indices are nobody's.
   };
 
-  [[nodiscard]] task_queue& queue_of(std::size_t id, std::size_t device) const { return epoch_->tasks[id].queues[device]; }
+  [[nodiscard]] task_queue& queue_of(std::size_t id, std::size_t device) const {
+    return epoch_->tasks[id].queues[device];
+  }
   [[nodiscard]] bool knows_speed(std::size_t device) const { return feedback_->estimates().knows_speed(device); }
 
   [[nodiscard]] bool is_in_flight(std::size_t id, std::size_t device) const {
@@ -97,7 +100,8 @@ class trials {
 
   [[nodiscard]] bool wants_comparison(std::size_t id) const {
     std::size_t in_doubt = 0;
-    for (std::size_t device = 0; device < context_->devices(); ++device) in_doubt += context_->layout.allowed[id][device] && !knows_speed(device) ? 1 : 0;
+    for (std::size_t device = 0; device < context_->devices(); ++device)
+      in_doubt += context_->layout.allowed[id][device] && !knows_speed(device) ? 1 : 0;
     return comparisons_ < tuning::trials::most_comparisons && (in_doubt > 0 || !feedback_->plans().has_plan());
   }
 
@@ -106,7 +110,8 @@ class trials {
     const bool is_first_round = !feedback_->plans().has_plan();
     const auto is_unissued = [&](const range_edge& edge) { return epoch_->tasks[edge.earlier].unissued > 0; };
     const bool compares = wants_comparison(id) && !tried_kinds_.contains(feedback_->estimates().kind_of(id));
-    if ((compares || is_first_round) && std::ranges::any_of(context_->graph.tasks[id].follows, is_unissued)) return false;
+    if ((compares || is_first_round) && std::ranges::any_of(context_->graph.tasks[id].follows, is_unissued))
+      return false;
     if (is_first_round && !tried_kinds_.insert(feedback_->estimates().kind_of(id)).second) return false;
     tried_kinds_.insert(feedback_->estimates().kind_of(id));
     budget_ = costs_.budget();
@@ -118,23 +123,30 @@ class trials {
   }
 
   /// It reads something whole, so that even its least trial is.
-  [[nodiscard]] bool is_costly(std::size_t id) const { return least_cost(id) > tuning::trials::least_trial_overrun * budget_; }
+  [[nodiscard]] bool is_costly(std::size_t id) const {
+    return least_cost(id) > tuning::trials::least_trial_overrun * budget_;
+  }
 
   [[nodiscard]] double least_cost(std::size_t id) const {
     const range indices = epoch_->first_free(id);
     double least = forever;
     for (std::size_t device = 0; device < context_->devices(); ++device) {
-      if (context_->layout.allowed[id][device] && context_->device(device).has_memory()) least = std::min(least, costs_.least(id, device, indices));
+      if (context_->layout.allowed[id][device] && context_->device(device).has_memory())
+        least = std::min(least, costs_.least(id, device, indices));
     }
     return least;
   }
 
-  /// The most that a device's least trial may cost. When there is no cheap way to a first plan, that is what the graph's
-  /// inputs will take in any case.
+  /// The most that a device's least trial may cost. When there is no cheap way to a first plan, that is what the
+  /// graph's inputs will take in any case.
   [[nodiscard]] double cost_limit() const {
-    const auto is_cheap = [&](std::size_t id) { return context_->on_trial[id] && context_->graph.tasks[id].follows.empty() && !is_costly(id); };
+    const auto is_cheap = [&](std::size_t id) {
+      return context_->on_trial[id] && context_->graph.tasks[id].follows.empty() && !is_costly(id);
+    };
     const double usual = tuning::trials::least_trial_overrun * budget_;
-    return feedback_->plans().has_plan() || std::ranges::any_of(epoch_->lookahead(), is_cheap) ? usual : std::max(usual, costs_.input_seconds());
+    return feedback_->plans().has_plan() || std::ranges::any_of(epoch_->lookahead(), is_cheap)
+               ? usual
+               : std::max(usual, costs_.input_seconds());
   }
 
   /// Indices may differ in cost, so devices are compared on neighbouring ones. False when fewer than two can take part.
@@ -142,15 +154,21 @@ class trials {
     if (own.comparisons == tuning::trials::compared_parts.size()) return false;
     const range indices = epoch_->first_free(id);
     const std::size_t grain = context_->group(id).grain;
-    const double part = tuning::trials::compared_parts[own.comparisons] / static_cast<double>(context_->table().listed());
-    const std::size_t most = round_up(std::max(static_cast<std::size_t>(part * static_cast<double>(context_->job(id).size)), tuning::trials::fewest_grains * grain), grain);
+    const double part =
+        tuning::trials::compared_parts[own.comparisons] / static_cast<double>(context_->table().listed());
+    const std::size_t most =
+        round_up(std::max(static_cast<std::size_t>(part * static_cast<double>(context_->job(id).size)),
+                          tuning::trials::fewest_grains * grain),
+                 grain);
     if (2 * most * context_->table().listed() > indices.size()) return false;
     const range first{indices.begin, indices.begin + most};
     const double limit = cost_limit();
     std::vector<std::size_t> counts(context_->devices());
     for (std::size_t device = 0; device < counts.size(); ++device) {
-      const bool takes_part = context_->layout.allowed[id][device] && (!knows_speed(device) || !context_->group(id).shares[device].empty());
-      if (takes_part && !is_busy(id, device) && costs_.least(id, device, first) <= limit) counts[device] = costs_.affordable_count(id, device, first, budget_);
+      const bool takes_part =
+          context_->layout.allowed[id][device] && (!knows_speed(device) || !context_->group(id).shares[device].empty());
+      if (takes_part && !is_busy(id, device) && costs_.least(id, device, first) <= limit)
+        counts[device] = costs_.affordable_count(id, device, first, budget_);
     }
     if (counts.size() - static_cast<std::size_t>(std::ranges::count(counts, 0)) < 2) return false;
     epoch_->set_side_by_side(id, counts);
@@ -175,7 +193,9 @@ class trials {
       const bool is_tried = at == stage::untried && (!estimates.is_timed(id) || !knows_speed(device));
       at = is_tried ? stage::running : stage::cleared;
       const auto size_of = [](const pending_range& each) { return each.indices.size(); };
-      queue.allowance = is_tried ? costs_.affordable_count(id, device, std::ranges::max(queue.ranges, {}, size_of).indices, budget_) : SIZE_MAX;
+      queue.allowance =
+          is_tried ? costs_.affordable_count(id, device, std::ranges::max(queue.ranges, {}, size_of).indices, budget_)
+                   : SIZE_MAX;
     }
     if (std::ranges::count(own.stages, stage::running) > 0) return true;
     context_->on_trial[id] = false;
@@ -189,7 +209,8 @@ class trials {
     for (auto& [id, own] : under_way_) {
       bool is_in_doubt = false;
       for (std::size_t device = 0; device < own.stages.size(); ++device)
-        is_in_doubt = is_in_doubt || (own.stages[device] == stage::reported && !knows_speed(device) && !feedback_->estimates().is_reliable(id, device));
+        is_in_doubt = is_in_doubt || (own.stages[device] == stage::reported && !knows_speed(device) &&
+                                      !feedback_->estimates().is_reliable(id, device));
       has_begun = (own.is_comparing && is_in_doubt && wants_comparison(id) && compare(id, own)) || has_begun;
     }
     return has_begun;
@@ -205,7 +226,8 @@ class trials {
       for (std::size_t device = 0; device < own.stages.size(); ++device)
         reshares = (own.stages[device] == stage::reported && epoch_->lift_anchors(id, device)) || reshares;
     }
-    if (is_first || (surprise_ > tuning::planner::surprise * context_->epoch_seconds && plans_ < tuning::planner::most_plans_in_an_epoch)) {
+    if (is_first || (surprise_ > tuning::planner::surprise * context_->epoch_seconds &&
+                     plans_ < tuning::planner::most_plans_in_an_epoch)) {
       if (feedback_->replan_during(*epoch_) || is_first) {
         feedback_->assign_homes();
         reshares = true;

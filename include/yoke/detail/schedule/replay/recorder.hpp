@@ -110,7 +110,8 @@ class recorder {
       if (lowering_->fetch_operands(item) != reservation::ready) return false;
     }
     send_first(std::span(steps).subspan(first_copy));
-    for (std::size_t copy = first_copy; copy < steps.size(); ++copy) assign(steps[copy], is_replicated ? SIZE_MAX : inline_bytes(id, steps[copy]));
+    for (std::size_t copy = first_copy; copy < steps.size(); ++copy)
+      assign(steps[copy], is_replicated ? SIZE_MAX : inline_bytes(id, steps[copy]));
 
     const std::size_t first_item = steps.size();
     for (const item_placement& item : items) {
@@ -165,8 +166,11 @@ class recorder {
   /// The largest copy for a task that stays on the stream of the kernels.
   [[nodiscard]] std::size_t inline_bytes(std::size_t id, const recorded_step& copy) const {
     const task& job = context_->job(id);
-    const auto is_halo = [&](const access& through) { return through.buffer.get() == copy.what.buffer && through.map.reach > 0; };
-    const bool is_hidden = job.split && std::ranges::any_of(job.accesses, is_halo) && steady_batches::hides_halos(*context_, id, copy.what.device);
+    const auto is_halo = [&](const access& through) {
+      return through.buffer.get() == copy.what.buffer && through.map.reach > 0;
+    };
+    const bool is_hidden = job.split && std::ranges::any_of(job.accesses, is_halo) &&
+                           steady_batches::hides_halos(*context_, id, copy.what.device);
     return is_hidden ? 0 : tuning::replay::inline_copy_bytes;
   }
 

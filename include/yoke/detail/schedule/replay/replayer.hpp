@@ -150,7 +150,8 @@ class replayer {
         shared_.context->stoppable ? std::min(longest_pass_, tuning::batch::longest_stoppable) : longest_pass_;
     // The first epochs are lengthened by their copies, and the forecast is not.
     const double forecast = shared_.context->epoch_seconds > 0 ? shared_.context->epoch_seconds : forever;
-    return is_possible() && (std::min(governor_.dynamic_seconds(), forecast) <= limit || shared_.context->chosen.replays_regardless);
+    return is_possible() &&
+           (std::min(governor_.dynamic_seconds(), forecast) <= limit || shared_.context->chosen.replays_regardless);
   }
 
   void list_results(bool is_inspected) {
@@ -186,7 +187,8 @@ class replayer {
     shared_.feedback->assign_homes();
     if (std::ranges::any_of(context.table().devices, [](const device_state& each) { return each.resident < 1; }))
       return std::nullopt;
-    if (!context.graph.keeps_homes && context.table().memories.drop_old_homes(shared_.lowerer->buffers())) recordings_.clear();
+    if (!context.graph.keeps_homes && context.table().memories.drop_old_homes(shared_.lowerer->buffers()))
+      recordings_.clear();
     std::vector<pass_entry> pass;
     list_pass(context, tasks_, pass);
     const replica_sites sites(context, pass, *shared_.unsupported_reason);

@@ -33,7 +33,8 @@ class steady_batches {
   static bool hides_halos(const schedule_context& context, std::size_t id, std::size_t device) {
     const task_group& group = context.group(id);
     double seconds = 0;
-    for (const std::size_t member : group.tasks) seconds += context.compute_seconds(member, device, group.shares[device]);
+    for (const std::size_t member : group.tasks)
+      seconds += context.compute_seconds(member, device, group.shares[device]);
     return seconds >= static_cast<double>(group.tasks.size()) * tuning::replay::shortest_hiding_kernel;
   }
 
@@ -48,7 +49,10 @@ class steady_batches {
     if (share.empty()) return;
     range inner = share;
     if (context_->device(device).has_memory()) {
-      const std::size_t sent = context_->device(device).traits.copies_overlap ? reach_of_readers(hides_halos(*context_, id_, device) ? 0 : tuning::replay::inline_copy_bytes) : 0;
+      const std::size_t sent =
+          context_->device(device).traits.copies_overlap
+              ? reach_of_readers(hides_halos(*context_, id_, device) ? 0 : tuning::replay::inline_copy_bytes)
+              : 0;
       const std::size_t low = round_up(std::max(share.begin > 0 ? sent : 0, seam_reach(share.begin)), group_->grain);
       const std::size_t high = std::max(share.end < group_->size ? sent : 0, seam_reach(group_->size - share.end));
       if (share.size() / tuning::halos_to_reorder >= std::max(low, round_up(high, group_->grain)))
@@ -68,8 +72,7 @@ class steady_batches {
       for (const std::size_t reader : group_->tasks) {
         for (const access& through : context_->job(reader).accesses) {
           const std::size_t rows = std::min(through.map.reach, group_->size);
-          if (through.buffer == written.buffer &&
-              written.buffer->bytes_of({0, rows}) > inline_bytes)
+          if (through.buffer == written.buffer && written.buffer->bytes_of({0, rows}) > inline_bytes)
             reach = std::max(reach, rows);
         }
       }

@@ -21,7 +21,9 @@ class batch_sizer {
     const range available = from.indices;
     const double weight = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
     const bool is_trial = from.anchored && context_->on_trial[id] && context_->model(id).on[device].small_probes == 0;
-    const std::size_t suggested = from.border || (is_trial && is_harmless(id, device, available)) ? available.size() : suggest(id, device, available, longest);
+    const std::size_t suggested = from.border || (is_trial && is_harmless(id, device, available))
+                                      ? available.size()
+                                      : suggest(id, device, available, longest);
     const std::size_t wanted = context_->chosen.item_size({device, group.size, available.size(), weight, suggested});
     const std::size_t size = std::min(wanted, context_->under_watchdog(id, device, available));
     return context_->with_remainder(id, available, std::max(round_down(size, group.grain), group.grain));
@@ -30,7 +32,8 @@ class batch_sizer {
  private:
   /// Whether the rest of a trial can go as one batch, which a coarse task needs to show its rate.
   [[nodiscard]] bool is_harmless(std::size_t id, std::size_t device, range indices) const {
-    return context_->model(id).on[device].has_rate() && context_->compute_seconds(id, device, indices) <= 2 * context_->shortest_batch(id, device);
+    return context_->model(id).on[device].has_rate() &&
+           context_->compute_seconds(id, device, indices) <= 2 * context_->shortest_batch(id, device);
   }
 
   [[nodiscard]] bool has_rivals(std::size_t id) const {
@@ -54,7 +57,8 @@ class batch_sizer {
     const double worst = model.epochs == 0 && has_rivals(id) ? model.costliest / state.speed : 0;
     const double rate = model.rate_now(context_->table(), device);
     const double shortest = context_->shortest_batch(id, device);
-    const double seconds = std::max(shortest, std::min(target_seconds(id, device, shortest) * rate / std::max(rate, worst), longest));
+    const double seconds =
+        std::max(shortest, std::min(target_seconds(id, device, shortest) * rate / std::max(rate, worst), longest));
     std::size_t size = std::max<std::size_t>(model.map.indices_for(available, seconds / rate), 1);
     size = pipelined(id, device, {available.begin, available.begin + size}, seconds);
     if (!cost.recent.separated()) {
@@ -69,7 +73,8 @@ class batch_sizer {
       size = available.size();
     if (cost.rate.known()) return size;
     // Batches that are far too short to matter grow faster, since each takes a round trip.
-    const std::size_t brief = std::min(model.map.indices_for(available, shortest / rate), cost.largest * tuning::batch::brief_growth);
+    const std::size_t brief =
+        std::min(model.map.indices_for(available, shortest / rate), cost.largest * tuning::batch::brief_growth);
     return std::min(size, std::max({cost.largest * tuning::batch::growth, brief, first_size}));
   }
 

@@ -68,8 +68,11 @@ class feeder {
     };
     // A task that has not been timed here goes first: until it has, nobody knows when the device will finish.
     const auto is_untimed = [&](std::size_t id) {
-      const auto is_issued = [&](const range_edge& edge) { return epoch_->tasks[edge.earlier].queues[device].ranges.empty(); };
-      return !context_->model(id).on[device].has_rate() && !is_running(id, device) && std::ranges::all_of(context_->graph.tasks[id].follows, is_issued);
+      const auto is_issued = [&](const range_edge& edge) {
+        return epoch_->tasks[edge.earlier].queues[device].ranges.empty();
+      };
+      return !context_->model(id).on[device].has_rate() && !is_running(id, device) &&
+             std::ranges::all_of(context_->graph.tasks[id].follows, is_issued);
     };
     if (auto found = first_of(std::nullopt, is_untimed)) return found;
     if (const double gap = idle_gap(device); gap > 0) {
@@ -151,7 +154,8 @@ class feeder {
     for (const std::size_t queue : {device, epoch_->shared_queue()}) {
       for (pending_range each : epoch_->tasks[id].queues[queue].ranges) {
         if (gap && !each.stolen) each.indices = intersection(each.indices, resident_indices(id, device));
-        if (context_->on_trial[id]) each.indices = awaits_first_grain(id, device) ? range{} : allowed_front(id, queue, each.indices);
+        if (context_->on_trial[id])
+          each.indices = awaits_first_grain(id, device) ? range{} : allowed_front(id, queue, each.indices);
         if (each.indices.empty() || (gap && each.border)) continue;
         const range indices = issuable_front(id, device, each, gap.value_or(forever));
         if (indices.empty()) continue;

@@ -18,7 +18,9 @@ inline std::optional<steal> choose_probe(const snapshot& state, const work_steal
   const auto probers = static_cast<double>(context.layout.groups.size() * context.devices());
   for (const std::size_t id : state.epoch->lookahead()) {
     const task_group& group = context.group(id);
-    if (!group.shares[device].empty() || !context.layout.allowed[id][device] || !group.pinned.empty() || context.on_trial[id]) continue;
+    if (!group.shares[device].empty() || !context.layout.allowed[id][device] || !group.pinned.empty() ||
+        context.on_trial[id])
+      continue;
     const double allowance = (context.seconds_run - group.probed_at[device]) * tuning::time_for_probes / probers;
     const double least = context.shortest_batch(id, device) / 2;
     if (allowance < least) continue;

@@ -82,8 +82,7 @@ class work_stealer {
     const double exposed = state.traits.copies_overlap ? std::min({compute, copy, shortest}) : 0;
     result.thief_cost = context_->combined_seconds(device, compute, copy) + exposed;
     // A device that its share fills has to evict that, and load it again.
-    if (state.full())
-      result.thief_cost += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
+    if (state.full()) result.thief_cost += state.upload_seconds(static_cast<double>(state.traits.memory->budget()));
     if (copy > 0) result.thief_cost += state.latency + context_->device(victim).latency;
     return result;
   }
@@ -127,9 +126,11 @@ class work_stealer {
         copy += context_->table().fetch_seconds(device, *through.buffer, window) * unseen_part(known->seen, window);
       if (through.writes() && (context_->carried_over(position) || is_read_later(id, buffer))) {
         const double part = unseen_part(known->written, window);
-        const double trip = context_->table().copy_seconds(device, victim, static_cast<double>(through.buffer->bytes_of(window)) * part);
+        const double trip = context_->table().copy_seconds(
+            device, victim, static_cast<double>(through.buffer->bytes_of(window)) * part);
         // Rows that the victim has yet to get would have had to travel there in any case.
-        const double spared = through.reads() ? context_->table().fetch_seconds(victim, *through.buffer, window) * part : 0;
+        const double spared =
+            through.reads() ? context_->table().fetch_seconds(victim, *through.buffer, window) * part : 0;
         back += std::max(trip - spared, 0.0);
         known->written = hull(known->written, window);
       }
@@ -143,7 +144,8 @@ class work_stealer {
     double seconds = 0;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
-      if (through.reads() && !through.map.same_for_all() && context_->carried_over(context_->graph.tasks[id].buffers[i]))
+      if (through.reads() && !through.map.same_for_all() &&
+          context_->carried_over(context_->graph.tasks[id].buffers[i]))
         seconds += context_->table().fetch_seconds(device, *through.buffer, job.window(through, indices));
     }
     return seconds;
@@ -153,7 +155,8 @@ class work_stealer {
   [[nodiscard]] bool is_read_later(std::size_t id, const planned_buffer& buffer) const {
     const std::size_t reader = buffer.last_split_reader;
     if (reader == no_task || reader <= id) return false;
-    return context_->layout.group_of[reader] != context_->layout.group_of[id] || std::ranges::count(epoch_->lookahead(), reader) == 0;
+    return context_->layout.group_of[reader] != context_->layout.group_of[id] ||
+           std::ranges::count(epoch_->lookahead(), reader) == 0;
   }
 
   static double unseen_part(range seen, range window) {

@@ -66,23 +66,20 @@ class list_scheduler {
     probing_seconds_ += tuning::search::time_for_probes * seconds;
   }
 
-  /// Before each epoch. The clock has no say in how much it does, so the same timings give the same plans.
-  void prepare() {
-    if (!has_tasks_) return;
-    const double one_try = tuning::search::seconds_per_try +
-                           tuning::search::seconds_per_task * static_cast<double>(network_.tasks()) +
-                           tuning::search::seconds_per_choice *
-                               static_cast<double>((network_.tasks() + network_.inputs.size()) * processors().size());
-    const double affordable = planning_seconds_ / one_try;
+  /// Returns whether search() is due. The clock has no say, so the same timings give the same plans.
+  bool begin_epoch() {
     const bool overdue = epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
-    if (!overdue && affordable < tuning::search::fewest_tries) return;
+    return has_tasks_ && (overdue || affordable_tries() >= tuning::search::fewest_tries);
+  }
+
+  void search() {
     builder_.estimate(shortest_epoch_);
     if (context_->rules().retune) probe();
     const bool searching =
         builder_.all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
     const double spare_tries =
-        std::clamp(affordable - tuning::search::tries_for_estimating, 1.0, tuning::search::most_tries);
+        std::clamp(affordable_tries() - tuning::search::tries_for_estimating, 1.0, tuning::search::most_tries);
     const std::size_t tries = searching ? static_cast<std::size_t>(spare_tries) : 1;
     planning_seconds_ = 0;
     if (search_.improve(network_, tries)) adopt();
@@ -112,6 +109,14 @@ class list_scheduler {
   }
 
  private:
+  [[nodiscard]] double affordable_tries() const {
+    const auto choices = static_cast<double>((network_.tasks() + network_.inputs.size() + 2 * network_.uses.size()) *
+                                             processors().size());
+    return planning_seconds_ /
+           (tuning::search::seconds_per_try + tuning::search::seconds_per_task * static_cast<double>(network_.tasks()) +
+            tuning::search::seconds_per_choice * choices);
+  }
+
   [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
   [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
 

@@ -7,8 +7,8 @@
 #include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
-#include <cmath>
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -33,12 +33,16 @@ class network_builder {
 
   // Tasks go by their ranks here.
   /// Without copies.
-  [[nodiscard]] double seconds(std::size_t rank, std::size_t device) const { return believed_[rank * context_->devices() + device]; }
+  [[nodiscard]] double seconds(std::size_t rank, std::size_t device) const {
+    return believed_[rank * context_->devices() + device];
+  }
   /// On some device.
   [[nodiscard]] bool is_timed(std::size_t rank) const { return timed_[rank]; }
   [[nodiscard]] bool all_timed() const { return all_timed_; }
   /// It has namesakes, and none of them has been timed there.
-  [[nodiscard]] bool is_guessed(std::size_t rank, std::size_t device) const { return is_guessed_[kinds_[rank] * context_->devices() + device]; }
+  [[nodiscard]] bool is_guessed(std::size_t rank, std::size_t device) const {
+    return is_guessed_[kinds_[rank] * context_->devices() + device];
+  }
 
   /// What has been learnt, and where the rows are now. `epoch_seconds` is the shortest so far.
   void estimate(double epoch_seconds) {
@@ -54,7 +58,8 @@ class network_builder {
         if (!network_->placed[rank]) {
           seconds = static_cast<float>(context_->records[id].span);
         } else {
-          seconds = context_->layout.allowed[id][device] ? seconds + static_cast<float>(entry_seconds(id, device)) : task_network::cannot;
+          seconds = context_->layout.allowed[id][device] ? seconds + static_cast<float>(entry_seconds(id, device))
+                                                         : task_network::cannot;
         }
       }
       least_work += std::ranges::min(network_->seconds_of(rank));
@@ -62,17 +67,24 @@ class network_builder {
     for (std::size_t cell = 0; cell < network_->fetch_seconds.size(); ++cell) {
       const auto& [buffer, rows] = resident_rows_[cell / devices];
       const bool stays = !comes_every_epoch(buffer);
-      network_->fetch_seconds[cell] = stays ? static_cast<float>(context_->table().fetch_seconds(cell % devices, *context_->graph.buffers[buffer].data, rows)) : 0;
+      network_->fetch_seconds[cell] = stays ? static_cast<float>(context_->table().fetch_seconds(
+                                                  cell % devices, *context_->graph.buffers[buffer].data, rows))
+                                            : 0;
     }
-    const epochs_ahead ahead = context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
+    const epochs_ahead ahead =
+        context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
     network_->epochs = std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
   }
 
  private:
   [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
   [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
-  [[nodiscard]] std::size_t bytes_of(std::size_t id) const { return is_placed(id) ? footprint_bytes(context_->job(id), {0, 1}) : 0; }
-  [[nodiscard]] bool comes_every_epoch(std::size_t buffer) const { return context_->fresh[buffer] || is_written_split_[buffer]; }
+  [[nodiscard]] std::size_t bytes_of(std::size_t id) const {
+    return is_placed(id) ? footprint_bytes(context_->job(id), {0, 1}) : 0;
+  }
+  [[nodiscard]] bool comes_every_epoch(std::size_t buffer) const {
+    return context_->fresh[buffer] || is_written_split_[buffer];
+  }
 
   void list_processors() {
     bool caller_found = false;
@@ -93,15 +105,16 @@ class network_builder {
     for (const std::size_t id : graph.order) {
       network_->placed.push_back(is_placed(id));
       network_->first_input.push_back(network_->first_input.back() + graph.tasks[id].waits +
-                                     graph.tasks[id].inputs.size());
-      kinds_.push_back(context_->devices() > 1 ? kinds.try_emplace({context_->job(id).name, bytes_of(id)}, kinds.size()).first->second
-                                               : 0);
+                                      graph.tasks[id].inputs.size());
+      kinds_.push_back(context_->devices() > 1
+                           ? kinds.try_emplace({context_->job(id).name, bytes_of(id)}, kinds.size()).first->second
+                           : 0);
     }
     network_->inputs.resize(network_->first_input.back());
     std::vector<std::size_t> next = network_->first_input;
     const auto add = [&](std::size_t earlier, std::size_t later, std::size_t bytes) {
       network_->inputs[next[rank_of(later)]++] = {static_cast<std::uint32_t>(rank_of(earlier)),
-                                                 static_cast<float>(bytes)};
+                                                  static_cast<float>(bytes)};
     };
     for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
       graph.for_each_successor(id, [&](std::size_t later) { add(id, later, 0); });
@@ -140,7 +153,8 @@ class network_builder {
     is_guessed_.assign((std::ranges::max(kinds_) + 1) * devices, false);
     std::vector<std::size_t> kind_sizes(is_guessed_.size() / devices);
     for (const std::size_t kind : kinds_) {
-      if (++kind_sizes[kind] == 2) std::fill_n(is_guessed_.begin() + static_cast<std::ptrdiff_t>(kind * devices), devices, true);
+      if (++kind_sizes[kind] == 2)
+        std::fill_n(is_guessed_.begin() + static_cast<std::ptrdiff_t>(kind * devices), devices, true);
     }
     all_timed_ = true;
     std::vector<float> first_guesses(network_->tasks(), tuning::durations::first_guess);
@@ -156,15 +170,21 @@ class network_builder {
       all_timed_ = all_timed_ && (timed_[rank] || context_->graph.tasks[id].in_loop);
       // A guess that is too long would spread rows that are then hard to gather.
       if (!timed_[rank] && !network_->uses_of(rank).empty())
-        first_guesses[rank] = static_cast<float>(tuning::forecast::usual_fixed_seconds + static_cast<double>(bytes_of(id)) / tuning::forecast::guessed_bytes_per_second);
+        first_guesses[rank] =
+            static_cast<float>(tuning::forecast::usual_fixed_seconds +
+                               static_cast<double>(bytes_of(id)) / tuning::forecast::guessed_bytes_per_second);
     }
     std::vector<double> speeds;
-    for (const device_state& each : context_->table().devices) speeds.push_back(each.speed / static_cast<double>(each.traits.task_lanes));
+    for (const device_state& each : context_->table().devices)
+      speeds.push_back(each.speed / static_cast<double>(each.traits.task_lanes));
     network_->values.assign(believed_.size(), 0);
-    const double epochs = context_->rules().retune ? std::min(tuning::durations::paying_part * epochs_ahead, tuning::durations::most_paying_epochs) : 0;
+    const double epochs = context_->rules().retune ? std::min(tuning::durations::paying_part * epochs_ahead,
+                                                              tuning::durations::most_paying_epochs)
+                                                   : 0;
     duration_guesser::fill(believed_, kinds_, speeds, first_guesses, epochs, network_->values);
     network_->speed_parts.assign(devices, 0);
-    for (std::size_t cell = 0; cell < believed_.size(); ++cell) network_->speed_parts[cell % devices] += believed_[cell];
+    for (std::size_t cell = 0; cell < believed_.size(); ++cell)
+      network_->speed_parts[cell % devices] += believed_[cell];
     double total = 0;
     for (const processor& each : network_->processors) total += 1 / std::max(network_->speed_parts[each.device], 1e-12);
     for (double& each : network_->speed_parts) each = 1 / std::max(each, 1e-12) / total;
@@ -192,11 +212,13 @@ class network_builder {
         seconds += context_->table().fetch_seconds(device, *through.buffer, planned.job->window(through, {0, 1}));
     }
     for (const data_edge& edge : planned.inputs) {
-      if (context_->job(edge.earlier).split) seconds += exchange_seconds(edge.earlier, device, static_cast<double>(edge.bytes));
+      if (context_->job(edge.earlier).split)
+        seconds += exchange_seconds(edge.earlier, device, static_cast<double>(edge.bytes));
     }
     for (const std::size_t later : planned.opened_by_end) {
       for (const data_edge& edge : context_->graph.tasks[later].inputs) {
-        if (edge.earlier == id && context_->job(later).split) seconds += exchange_seconds(later, device, static_cast<double>(edge.bytes));
+        if (edge.earlier == id && context_->job(later).split)
+          seconds += exchange_seconds(later, device, static_cast<double>(edge.bytes));
       }
     }
     return seconds;
@@ -214,9 +236,12 @@ class network_builder {
       network_->out_of[each.device] = {state.download_seconds(1), state.download_seconds(many_bytes) / many_bytes};
       if (state.has_memory()) linked.push_back(each.device);
     }
-    const auto is_peer = [&](std::size_t device) { return device == linked[0] || table.copies.are_peers(linked[0], device); };
+    const auto is_peer = [&](std::size_t device) {
+      return device == linked[0] || table.copies.are_peers(linked[0], device);
+    };
     if (linked.size() > 1 && std::ranges::all_of(linked, is_peer))
-      network_->between_peers = {table.copy_seconds(linked[0], linked[1], 1), table.copy_seconds(linked[0], linked[1], many_bytes) / many_bytes};
+      network_->between_peers = {table.copy_seconds(linked[0], linked[1], 1),
+                                 table.copy_seconds(linked[0], linked[1], many_bytes) / many_bytes};
   }
 
   const schedule_context* context_;
@@ -224,8 +249,8 @@ class network_builder {
   std::vector<float> believed_;  // As in the network, without copies and limits.
   std::vector<bool> timed_;
   bool all_timed_ = false;
-  std::vector<std::size_t> kinds_;  // Equal for namesakes with as many bytes.
-  std::vector<bool> is_guessed_;    // By kind, then device.
+  std::vector<std::size_t> kinds_;                            // Equal for namesakes with as many bytes.
+  std::vector<bool> is_guessed_;                              // By kind, then device.
   std::vector<std::pair<std::size_t, range>> resident_rows_;  // With their buffers.
   std::vector<bool> is_written_split_;                        // By buffer.
 };

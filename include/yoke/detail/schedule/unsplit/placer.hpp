@@ -65,7 +65,8 @@ class placer {
         if (!context_->layout.allowed[id][at(thief).device]) return;
         const double there = free_in(victim) + (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
         const double fetch = fetch_to(id, thief);
-        const double here = at(thief).wake_seconds + tuning::placement::trips_of_stolen_rows * fetch + seconds_on(id, thief) * pace_of(thief);
+        const double here = at(thief).wake_seconds + tuning::placement::trips_of_stolen_rows * fetch +
+                            seconds_on(id, thief) * pace_of(thief);
         if (fetch > 0 && (!has_room_for(id, thief) || lasting_fetch_to(id, thief) > seconds_on(id, victim))) return;
         // With nothing to go by and nothing to lose, an idle processor is the greater risk.
         const bool is_blind = !schedule_->timed(id) && fetch <= at(thief).wake_seconds;
@@ -131,14 +132,18 @@ class placer {
     double seconds = 0;
     for (const std::size_t i : planned.live_in) {
       const access& through = planned.job->accesses[i];
-      if (!context_->fresh[planned.buffers[i]]) seconds += context_->table().fetch_seconds(at(own).device, *through.buffer, planned.job->window(through, {0, 1}));
+      if (!context_->fresh[planned.buffers[i]])
+        seconds +=
+            context_->table().fetch_seconds(at(own).device, *through.buffer, planned.job->window(through, {0, 1}));
     }
     return seconds;
   }
 
   /// Without evicting what its own tasks need.
   [[nodiscard]] bool has_room_for(std::size_t id, std::size_t own) const {
-    return !device_of(own).has_memory() || footprint_bytes(context_->job(id), {0, 1}) <= device_of(own).traits.memory->available() || schedule_->planned_queue[own].empty();
+    return !device_of(own).has_memory() ||
+           footprint_bytes(context_->job(id), {0, 1}) <= device_of(own).traits.memory->available() ||
+           schedule_->planned_queue[own].empty();
   }
 
   /// A queued task cannot be stolen or overtaken, so it must save a wait that matters.

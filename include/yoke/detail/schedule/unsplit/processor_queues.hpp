@@ -94,7 +94,8 @@ class processor_queues {
       skip_issued(epoch, processor);
     }
     for (std::size_t id = 0; id < waiting_.size(); ++id) {
-      if (waiting_[id]) queues_[schedule_->places[id].processor].ready.insert(schedule_->places[id].position, planned_seconds(id));
+      if (waiting_[id])
+        queues_[schedule_->places[id].processor].ready.insert(schedule_->places[id].position, planned_seconds(id));
     }
     on_schedule_ = false;
   }

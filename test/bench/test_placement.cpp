@@ -1,0 +1,142 @@
+// Where ordinary programs are placed, on simulated GPUs.
+#include <doctest/doctest.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <utility>
+
+#include "simulated_workloads/judge.hpp"
+#include "simulated_workloads/programs.hpp"
+#include "simulated_workloads/random_cases.hpp"
+
+TEST_SUITE_BEGIN("placement");
+
+namespace {
+
+using namespace workloads;
+
+constexpr size_t mebi = 1U << 20U;
+
+/// The best is last in a trial, and its rating says that it is the worst.
+yoke::simulated_host misrated_trio() {
+  return {.gpus = {{.rated_speed = 0.2}, {.speed = 0.5, .link_gb_s = 12}, {.speed = 0.25, .link_gb_s = 12}}};
+}
+
+size_t bytes_in(const yoke::report& run) {
+  size_t bytes = 0;
+  for (const yoke::device_report& each : run.devices()) bytes += each.bytes_in;
+  return bytes;
+}
+
+doctest::String reason_for_first_device(const yoke::report& run) { return run.left_out().at(0).c_str(); }
+
+}  // namespace
+
+TEST_CASE("a card on a narrow link gets no bulk data") {
+  const test_case riser{"", {.gpus = {{}, {.link_gb_s = 0.4}}}, updates(1, 128 * mebi), 3};
+  trial own(riser, std::nullopt);
+  const yoke::report run = own.host.run(own.source.graph, riser.epochs);
+  CHECK(run.devices()[0].bytes_in < run.devices()[1].bytes_in / 40);
+  CHECK(run.seconds() < plain_cuda(riser, own.source).value().cold);
+}
+
+TEST_CASE("a program that is all traffic stays on the GPU that is truly best, as the forecast for it says") {
+  const test_case transforms{"", misrated_trio(), fft(4096), 30};
+  trial own(transforms, std::nullopt);
+  const yoke::report cold = own.host.run(own.source.graph, transforms.epochs);
+  CHECK(cold.devices()[2].share == 1);
+  CHECK(static_cast<double>(bytes_in(cold)) < 1.05 * own.source.input_bytes);
+  CHECK(reason_for_first_device(cold) == doctest::Contains("exchange in every epoch"));
+  const yoke::report warm = own.host.run(own.source.graph, transforms.epochs);
+  CHECK(warm.seconds_alone() == doctest::Approx(warm.seconds()).scale(0).epsilon(0.01));
+}
+
+TEST_CASE("the forecast for the best device alone holds while all of them share the work") {
+  const test_case solver{"", misrated_trio(), conjugate_gradients(4 * mebi, 2048), 200};
+  trial own(solver, std::nullopt);
+  const yoke::report run = own.host.run(own.source.graph, solver.epochs);
+  CHECK(run.left_out().empty());
+  CHECK(run.seconds_alone() == doctest::Approx(plain_cuda(solver, own.source).value().warm).scale(0).epsilon(0.02));
+  std::ostringstream text;
+  text << run;
+  CHECK(doctest::String(text.str().c_str()) == doctest::Contains("alone: device 2 (simulated gpu 2) is forecast"));
+}
+
+TEST_CASE("short kernels stay on one GPU, and that is the reason given") {
+  const test_case tiny{"", misrated_trio(), conjugate_gradients(mebi / 32, 16), 500};
+  trial own(tiny, std::nullopt);
+  CHECK(reason_for_first_device(own.host.run(own.source.graph, tiny.epochs)) == doctest::Contains("too short"));
+}
+
+TEST_CASE("the levels of multigrid are placed together, once") {
+  const test_case cycles{"", misrated_trio(), multigrid(4095), 100};
+  trial own(cycles, std::nullopt);
+  const yoke::report run = own.host.run(own.source.graph, cycles.epochs);
+  CHECK(run.retune_count() <= 2);
+  CHECK(run.seconds() < plain_cuda(cycles, own.source).value().cold / 1.15);
+}
+
+TEST_CASE("a move that the rest of a run cannot repay is not made") {
+  const test_case sweeps{"", {.gpus = {{.link_gb_s = 1}, {.link_gb_s = 1}}}, updates(1, 64 * mebi), 100};
+  trial own(sweeps, std::nullopt);
+  own.host.run(own.source.graph, 100);
+  yoke::detail::change_speed(own.host, 0, 0.8);
+  CHECK(bytes_in(own.host.run(own.source.graph, 12)) < 8 * mebi);
+}
+
+TEST_CASE("a GPU that slows to a quarter is followed within five epochs, through noise") {
+  for (const double noise : {0.0, 0.05}) {
+    for (const bool is_one_call : {false, true}) {
+      CAPTURE(noise);
+      CAPTURE(is_one_call);
+      const test_case solver{"", {.gpus = {{}, {}}}, conjugate_gradients(4 * mebi, 2048), 100};
+      trial own(solver, std::nullopt);
+      yoke::detail::add_timer_noise(own.host, noise, 1);
+      own.run();
+      yoke::detail::change_speed(own.host, 0, 0.25);
+      for (int epoch = 0; epoch < 5 && !is_one_call; ++epoch) own.host.run(own.source.graph);
+      if (is_one_call) own.host.run_until(own.source.graph, [left = 5]() mutable { return --left == 0; });
+      CHECK(own.host.run(own.source.graph).devices()[0].share == doctest::Approx(0.2).scale(0).epsilon(0.15));
+    }
+  }
+}
+
+TEST_CASE("layers that fit only across the GPUs stay there, and only their activations travel") {
+  test_case model{"", misrated_trio(), layers(28, 8, 1e-4), 40};
+  for (yoke::simulated_gpu& gpu : model.host.gpus) gpu.memory_bytes = 1100 * mebi;
+  trial own(model, std::nullopt);
+  own.run();
+  CHECK(bytes_in(own.host.run(own.source.graph)) <= size_t{3} * 8 * 2 * mebi);
+}
+
+TEST_CASE("stages that only_on has set overlap") {
+  constexpr size_t batches = 16;
+  yoke::graph graph;
+  for (size_t batch = 0; batch < batches; ++batch) {
+    const yoke::buffer<float> x(1024);
+    for (size_t layer = 0; layer < 8; ++layer) graph.task("layer", yoke::update(x), no_chunk{}).only_on({layer / 4});
+  }
+  yoke::simulator host({.gpus = {{}, {}}});
+  host.cost("layer", 1e-3);
+  host.run(graph, 4);
+  CHECK(host.run(graph).seconds() < 1.05 * (batches + 1) * 4e-3);
+}
+
+TEST_CASE("a seed always draws the same case, and its best GPU comes first") {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    test_case drawn = case_generator::draw(seed);
+    CHECK(drawn.epochs == case_generator::draw(seed).epochs);
+    program p(std::nullopt);
+    drawn.build(p);
+    const std::optional<cold_and_warm> first = plain_cuda(drawn, p);
+    std::swap(drawn.host.gpus.front(), drawn.host.gpus.back());
+    const std::optional<cold_and_warm> last = plain_cuda(drawn, p);
+    if (last) CHECK(first.value().cold + first.value().warm <= last->cold + last->warm);
+    if (first) CHECK(first->warm >= 0.05);
+  }
+}
+
+TEST_SUITE_END();
