@@ -251,6 +251,7 @@ TEST_CASE("28 units of data on devices of 8 and 24 fit without streaming, in eit
     truth.devices[1 - small].memory->bytes = 24 * 1024 * mebibyte;
     trial run(truth);
     run.run_epoch();
+    CHECK(run.bytes_uploaded_in_an_epoch() < 128 * mebibyte);  // The rows of the other device's trial.
     for (int epoch = 0; epoch < 12; ++epoch) CHECK(run.bytes_uploaded_in_an_epoch() == 0);
   }
 }

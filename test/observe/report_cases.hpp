@@ -48,7 +48,7 @@ TEST_SUITE("report") {
     CHECK(text(run.bottleneck()) == Contains("The computation itself"));
     CHECK(run.left_out().empty());
     REQUIRE(run.retunes().size() == 1);
-    CHECK(run.retunes()[0].epoch == 1);
+    CHECK(run.retunes()[0].epoch == 0);
     CHECK(run.retunes()[0].task == "work");
     CHECK(run.retunes()[0].reason == "the first timings");
     CHECK(run.retunes()[0].shares.at(1) == near(0.75));
@@ -252,7 +252,7 @@ TEST_SUITE("report") {
     far.devices[1].latency = 5e-3;
     const yoke::report unhelpful = simulate(far);
     CHECK(reason(unhelpful) == Contains("device 1 (gpu 1): "));
-    CHECK(text(unhelpful.bottleneck()) == Contains("for device 1 (gpu 1) to help"));
+    CHECK(text(unhelpful.bottleneck()) == Contains("Leaving out device 1 (gpu 1)"));
   }
 
   TEST_CASE("time outside the epochs goes to the predicate, the network or the start") {
@@ -296,7 +296,7 @@ TEST_SUITE("report") {
     const yoke::report twice(40, 2 * stage.seconds(), devices, {}, false, facts);
     CHECK(twice.efficiency() == Approx(stage.efficiency()));
     CHECK(twice.devices()[1].items == 2 * stage.devices()[1].items);
-    CHECK(twice.retunes().at(1).epoch == 21);
+    CHECK(twice.retunes().at(1).epoch == 20);
 
     // A host that is twice as fast does as much, and waits for half of the time.
     std::vector<yoke::device_report> other{worker("fast", 40 * 4'000'000, 40 * 0.08 / 8)};

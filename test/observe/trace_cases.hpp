@@ -109,7 +109,7 @@ TEST_SUITE("trace") {
     const std::vector<json> retunes = events_of(trace, "retune");
     REQUIRE(retunes.size() == result.retune_count());
     CHECK(retunes.at(0).at("name") == "the first timings");
-    CHECK(number(retunes.at(0), "epoch") == 1);
+    CHECK(number(retunes.at(0), "epoch") == 0);
     std::size_t bytes = 0;
     for (const json& copy : events_of(trace, "copy"))
       bytes += copy.at("args").at("to") == "gpu 1" ? number(copy, "bytes") : 0;

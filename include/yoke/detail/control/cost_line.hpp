@@ -4,6 +4,8 @@
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -14,6 +16,8 @@ class cost_line {
   /// Whether the samples have differed enough in size to tell the fixed cost from the rate.
   [[nodiscard]] bool separated() const { return separated_; }
   [[nodiscard]] double fixed() const { return fixed_; }
+  /// The most that its first small samples of one size have differed by.
+  [[nodiscard]] double jitter() const { return jitter_; }
   [[nodiscard]] double rate() const { return known() ? net(seconds_, count_) / work_ : 0; }
   /// Of the recent large samples.
   [[nodiscard]] double mean_work() const { return work_ / count_; }
@@ -33,8 +37,9 @@ class cost_line {
       small_seconds_ = seconds;
       most_fixed_ = forever;
     }
-    const bool says_little_of_rate = work < work_ / tuning::cost_line::small_sample_ratio &&
-                                     seconds < tuning::cost_line::mostly_work * least_seconds_;
+    const bool is_small = seconds < tuning::cost_line::mostly_work * least_seconds_;
+    if (is_small && is_forever(most_fixed_)) seconds = without_stalls(work, seconds);
+    const bool says_little_of_rate = work < work_ / tuning::cost_line::small_sample_ratio && is_small;
     if (!says_little_of_rate) {
       const double kept = work_ / (work_ + work);  // A large sample displaces more of the past than a small one.
       work_ = work_ * kept + work;
@@ -54,6 +59,16 @@ class cost_line {
   void scale_rate(double factor) { seconds_ = count_ * fixed_ + net(seconds_, count_) * factor; }
 
  private:
+  /// A young line rests on a few small samples, and noise only adds time. So of two equal ones the shorter counts, and
+  /// one that is far below the line replaces it.
+  double without_stalls(double work, double seconds) {
+    if (known() && tuning::cost_line::mostly_work * seconds < (*this)(work)) work_ = seconds_ = count_ = 0;
+    const bool is_equal = std::exchange(last_work_, work) == work;
+    if (is_equal) jitter_ = std::max(jitter_, std::abs(seconds - last_seconds_));
+    last_seconds_ = is_equal ? std::min(seconds, last_seconds_) : seconds;
+    return last_seconds_;
+  }
+
   void fit_fixed() {
     if (mean_work() >= 2 * small_work_) {
       separated_ = true;
@@ -69,6 +84,9 @@ class cost_line {
   double small_work_ = forever;
   double small_seconds_ = forever;
   double least_seconds_ = forever;
+  double jitter_ = 0;
+  double last_work_ = 0;
+  double last_seconds_ = 0;
   double work_ = 0;  // This and the next two are sums that fade.
   double seconds_ = 0;
   double count_ = 0;

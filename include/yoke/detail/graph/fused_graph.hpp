@@ -43,6 +43,9 @@ class fused_graph {
         fuse(whole, clusters[cluster_of[id]], added);
       }
     }
+    for (planned_buffer& each : graph.buffers) {
+      if (each.is_read_split()) each.last_split_reader = id_of_[each.last_split_reader];
+    }
     for (std::size_t id = 0; id < whole.tasks.size(); ++id) carry_edges(whole, id, cluster_of);
     graph.rank_tasks();
   }

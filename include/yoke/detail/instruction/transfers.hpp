@@ -44,6 +44,11 @@ class transfers {
   void allow_peer_copies(std::size_t from, std::size_t to) { peers_.emplace(from, to); }
   [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const { return peers_.contains({from, to}); }
 
+  [[nodiscard]] bool has_peers(std::size_t from) const {
+    const auto next = peers_.lower_bound({from, 0});
+    return next != peers_.end() && next->first == from;
+  }
+
   /// While this is not null, copies are written down there and not issued.
   void record_into(std::vector<recorded_step>* steps) { recorded_ = steps; }
 

@@ -81,7 +81,6 @@ class scenario_simulation {
       trace.name_stream({device, gpu_streams::uploads}, "copies in");
       trace.name_stream({device, gpu_streams::downloads}, "copies out");
     }
-    context_.on_begin = [this](const dispatcher& schedule) { trace_moves(schedule); };
     context_.driver().table().memories.on_free = [this](const storage& buffer, const extent& place) {
       trace_eviction(buffer, place);
     };
@@ -97,6 +96,7 @@ class scenario_simulation {
     std::size_t left = calls == way_of_calling::run_in_a_loop ? 1 : 0;
     if (calls == way_of_calling::one_run) left = truth_.epochs - std::min(totals_.epochs, truth_.epochs);
     context_.run_epoch(session_, buffer_locks(compiled(graph_)), {left}, false, totals_);
+    if (trace_ != nullptr) trace_moves(*session_->schedule(), began);
     ++totals_.epochs;
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       if (truth_.buffers[i].fresh) buffers_[i]->mark_host_written();
@@ -169,9 +169,9 @@ class scenario_simulation {
                   totals_.epochs);
   }
 
-  void trace_moves(const dispatcher& schedule) const {
+  void trace_moves(const dispatcher& schedule, double began) const {
     for (const split_move& move : schedule.moves()) {
-      trace_retune(*trace_, move.reason, schedule.context().job(move.group->tasks.front()).name, {}, context_.now(),
+      trace_retune(*trace_, move.reason, schedule.context().job(move.group->tasks.front()).name, {}, began,
                    totals_.epochs);
     }
   }

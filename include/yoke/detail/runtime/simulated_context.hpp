@@ -25,8 +25,6 @@ class simulated_context {
  public:
   using host_maker = std::function<std::unique_ptr<host_model>(event_queue&)>;
 
-  /// Sees the dispatcher once each epoch has begun.
-  std::function<void(const dispatcher&)> on_begin;
   /// Sees every command as it completes, and may change what the dispatcher is told.
   std::function<void(simulated_completion&)> on_completion;
   timer_noise noise;
@@ -62,7 +60,6 @@ class simulated_context {
         play(*epochs);
       } else {
         driver_.begin();
-        if (on_begin) simulate([&] { guarded([&] { on_begin(schedule); }); });
         serve();
         replay_loops(allowed);
       }

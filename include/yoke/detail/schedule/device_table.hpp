@@ -217,7 +217,12 @@ class device_table {
     const link_model* direct = &devices[to].link_from_peers;
     if (!direct->has_rate()) direct = devices[to].has_timed_host_link() ? nullptr : timed_peer_link;
     if (bytes > 0 && direct != nullptr && copies.are_peers(from, to)) return direct->seconds(bytes, *direct);
-    return std::max(devices[from].download_seconds(bytes), devices[to].upload_seconds(bytes));
+    const auto slower_leg = [&](double size) {
+      return std::max(devices[from].download_seconds(size), devices[to].upload_seconds(size));
+    };
+    if (bytes == 0 || !copies.are_peers(from, to)) return slower_leg(bytes);
+    // A small copy to the host may be staged, and one to a peer is not.
+    return slower_leg(bytes) - std::max(slower_leg(1) - tuning::forecast::usual_fixed_seconds, 0.0);
   }
 
   /// How long it would take to bring `device` the rows of `window` that it lacks.

@@ -115,13 +115,13 @@ class epoch_state {
     return true;
   }
 
-  /// Gives `to` whatever `from` has of `indices`, and is free to give.
+  /// Gives `to` whatever `from` has of `indices`, and is free to give. With `anchor`, they do not fit where they are.
   void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices, bool anchor = false) {
     const task_model& model = context_->model(id);
     std::vector<double>& stolen = clocks_[context_->group(id).cohort].stolen_seconds;
     task_queue& queue = tasks[id].queues[to];
     remove(id, from, indices, [&](const pending_range& whole, range part) {
-      if (whole.anchored) return false;
+      if (whole.anchored && !anchor) return false;
       enqueue(id, queue, {part, false, true, anchor});
       if (from != shared_queue()) stolen[from] -= model.rate(context_->table(), from) * model.map.work(part);
       stolen[to] += context_->compute_seconds(id, to, part);

@@ -96,6 +96,7 @@ class feedback_loop {
 
   void begin_epoch() {
     moves_.clear();
+    planner_.forecast.given.is_issued.clear();  // A plan within the last epoch may have thrown.
     if (note_rewrites() && adapts_) {
       costs_.count_bytes();
       replan(epochs_ > 1 ? "the host has begun or ceased to rewrite a buffer" : "the first timings");
@@ -114,6 +115,7 @@ class feedback_loop {
       replan("the first timings");
     } else if (is_abrupt_ && (is_affordable() ||
                               estimates_.surprise() > tuning::planner::change_to_search * planner_.epoch_seconds())) {
+      if (estimates_.surprise() > tuning::planner::lasting_shift * planner_.epoch_seconds()) planner_.note_shift();
       replan("a speed has changed", passes);
     } else if (has_trimmed_) {
       replan("devices keep finishing at different times", passes);
@@ -127,10 +129,8 @@ class feedback_loop {
   bool replan_during(const epoch_state& epoch) {
     std::vector<bool>& is_issued = planner_.forecast.given.is_issued;
     for (const task_progress& each : epoch.tasks) is_issued.push_back(each.unissued == 0);
-    const std::size_t moves = moves_.size();
     const bool has_moved = replan("the first timings");
     is_issued.clear();
-    moves_.resize(moves);  // A report lists those between epochs.
     return has_moved;
   }
 
@@ -244,7 +244,7 @@ class feedback_loop {
   }
 
   bool apply(const plan& chosen, const char* reason) {
-    const std::size_t moves = moves_.size();
+    bool has_moved = false;
     for (const task_cohort& cohort : context_->layout.cohorts) {
       const task_group* moved = nullptr;
       for (const std::size_t number : cohort.groups) {
@@ -255,9 +255,13 @@ class feedback_loop {
         const bool is_closed = cohort.is_linked && context_->table().has_device_memory;
         group.open_to(is_closed ? std::vector<bool>(context_->devices()) : chosen.sharers[number]);
       }
-      if (moved != nullptr) moves_.push_back({chosen.is_alone ? "one device is faster alone" : reason, moved});
+      if (moved == nullptr) continue;
+      has_moved = true;
+      // An epoch's plans are reported as one.
+      std::erase_if(moves_, [&](const split_move& each) { return each.group->cohort == moved->cohort; });
+      moves_.push_back({chosen.is_alone ? "one device is faster alone" : reason, moved});
     }
-    if (moves_.size() == moves) return false;
+    if (!has_moved) return false;
     ++move_count_;
     return has_just_moved_ = true;
   }

@@ -9,6 +9,7 @@
 #include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/tuning/replay.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -112,6 +113,18 @@ class schedule_context {
   /// must hold their old values until then, and no item may be queued behind it that needs its results.
   [[nodiscard]] bool may_cut_short(std::size_t device) const {
     return stoppable && table_->devices[device].traits.stops_mid_item;
+  }
+
+  /// Whether a replay on that many GPUs leaves to the host the joins and merges that no GPU needs. A GPU would collect
+  /// their parts one after another, and the host, if it waits for each epoch anyway, gets them side by side.
+  [[nodiscard]] bool gathers_on_host(std::size_t gpus) const {
+    return gpus >= tuning::replay::fewest_gpus_to_gather && !learnt_->future.is_known();
+  }
+
+  /// Beside shorter kernels, a replay's small copies stay on the kernels' stream.
+  [[nodiscard]] double shortest_hiding_kernel(std::size_t device) const {
+    return table_->copies.has_peers(device) ? tuning::replay::shortest_hiding_kernel_of_peers
+                                            : tuning::replay::shortest_hiding_kernel;
   }
 
   /// What a batch of a split task would take just now.

@@ -28,6 +28,8 @@ inline constexpr double least_gain = 0.004;
 inline constexpr double uncertainty_margin = 2;
 /// An imbalance that appears later is expected to last this many times as long as it already has.
 inline constexpr double persistence = 4;
+/// But a confirmed change that lengthens a device's epoch by this part is followed at once.
+inline constexpr double lasting_shift = 0.5;
 /// The part of the time that may go to moves which only expected epochs repay.
 inline constexpr double time_at_risk = 0.015;
 /// The models change for this many epochs, and an imbalance that they then show is no passing one.
@@ -81,6 +83,9 @@ inline constexpr double edge_submission_seconds = 12e-6;
 /// A timing errs by the first part until equal copies have shown by how much, and by no less than the second.
 inline constexpr double guessed_timing_error = 0.05;
 inline constexpr double least_timing_error = 5e-4;
+/// Devices with one rating are told apart when they are twice this logarithm from their mean, however poor their
+/// timings.
+inline constexpr double most_pooled_error = 0.15;
 /// A rate with a relative error over the first says nothing, and one under the second needs no other device's.
 inline constexpr double useless_error = 0.7;
 inline constexpr double reliable_error = 0.1;
@@ -118,6 +123,8 @@ inline constexpr double part_of_run = 0.003;
 inline constexpr double least_seconds = 100e-6;
 /// Devices are compared on these parts of a task's indices together, each only if the last left a speed in doubt.
 inline constexpr std::array compared_parts{1.0 / 64, 1.0 / 4};
+/// The alarm for late trials is set this part of their budget after the deadline.
+inline constexpr double late_alarm = 1e-3;
 /// In all, since each costs round trips.
 inline constexpr std::size_t most_comparisons = 5;
 /// One loads the code, one shows the fixed cost, and three the rate.

@@ -57,6 +57,10 @@ inline constexpr std::size_t most_recordings = 8;
 inline constexpr std::size_t inline_copy_bytes = std::size_t{16} << 10U;
 /// That is, beside kernels shorter than this, which is about what the host takes to submit all that.
 inline constexpr double shortest_hiding_kernel = 15e-6;
+/// Between peers a halo takes one copy and not two, so hiding it gains less for the same calls.
+inline constexpr double shortest_hiding_kernel_of_peers = 60e-6;
+/// With fewer GPUs, one of them collects the parts of a sum as soon as the host could.
+inline constexpr std::size_t fewest_gpus_to_gather = 3;
 /// Every GPU gets every other's partial sums, which for more than this costs more than the trip through the host.
 inline constexpr std::size_t most_merged_bytes = std::size_t{256} << 10U;
 /// A buffer of this size that the host reads between passes is sent ahead of the read.

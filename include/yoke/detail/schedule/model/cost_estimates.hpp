@@ -41,6 +41,12 @@ class cost_estimates {
     for (const std::size_t id : context.split_tasks)
       kinds_[tasks_[id].kind].indices += static_cast<double>(context.job(id).size);
     guess_passes();
+    std::map<double, std::vector<std::size_t>> by_rating;
+    for (std::size_t device = 0; device < context.table().listed(); ++device)
+      by_rating[context.device(device).traits.speed_hint].push_back(device);
+    for (auto& [rating, equals] : by_rating) {
+      if (equals.size() > 1) equally_rated_.push_back(std::move(equals));
+    }
   }
 
   [[nodiscard]] const estimate& of(std::size_t id, std::size_t device) const { return cell_of(id, device).believed; }
@@ -101,6 +107,7 @@ class cost_estimates {
  private:
   struct measurement : estimate {
     double error = forever;  // Of `whole`, relative.
+    double step = 0;         // The same, if an item's time rises in steps of its fixed cost, as on a GPU it may.
   };
   struct cell {
     estimate believed;
@@ -149,7 +156,8 @@ class cost_estimates {
     const double whole =
         cost.model_rate() * model.map.work(context_->job(id).indices()) * net / cost.recent.net(seconds);
     const double doubt = context_->table().timing_error * seconds + (cost.recent.separated() ? 0 : fixed);
-    return {{fixed, whole}, net > 0 ? std::max(doubt / net, tuning::forecast::least_rate_error) : forever};
+    if (net <= (model.epochs == 0 ? cost.recent.jitter() : 0)) return {{fixed, whole}};
+    return {{fixed, whole}, std::max(doubt / net, tuning::forecast::least_rate_error), fixed / net};
   }
 
   [[nodiscard]] double error_of(std::size_t id, std::size_t device) const {
@@ -251,6 +259,31 @@ class cost_estimates {
         const bool is_own = own.seen.error <= tuning::forecast::reliable_error;
         own.believed = {own.seen.fixed, is_own ? own.seen.whole : std::max(size / speed(device), least_seconds)};
       }
+      pool_equals(id);
+    }
+  }
+
+  /// Devices with one rating are taken to be alike until their timings differ by more than their errors. Otherwise
+  /// equal cards would trade rows over noise.
+  void pool_equals(std::size_t id) {
+    const double epochs = std::sqrt(1 + static_cast<double>(context_->model(id).epochs));
+    const auto error = [&](std::size_t device) {
+      const measurement& seen = cell_of(id, device).seen;
+      return std::min(seen.error + seen.step, tuning::forecast::most_pooled_error) / epochs;
+    };
+    for (const std::vector<std::size_t>& equals : equally_rated_) {
+      double sum = 0;
+      double weights = 0;
+      for (const std::size_t device : equals) {
+        sum += weight_of(error(device)) * of(id, device).whole;
+        weights += weight_of(error(device));
+      }
+      const double mean = sum / weights;
+      const auto agrees = [&](std::size_t device) {
+        return std::abs(std::log(of(id, device).whole / mean)) <= tuning::planner::uncertainty_margin * error(device);
+      };
+      if (!std::ranges::all_of(equals, agrees)) continue;
+      for (const std::size_t device : equals) cells_[id * devices_ + device].believed.whole = mean;
     }
   }
 
@@ -275,6 +308,7 @@ class cost_estimates {
   std::vector<task_facts> tasks_;
   std::vector<cell> cells_;  // By task, then device.
   std::vector<kind> kinds_;
+  std::vector<std::vector<std::size_t>> equally_rated_;
 };
 
 }  // namespace yoke::detail

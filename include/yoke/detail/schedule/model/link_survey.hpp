@@ -29,7 +29,6 @@ class link_survey {
   [[nodiscard]] bool is_open() const { return !links_.empty(); }
 
   void open() {
-    table_->has_surveyed_links = true;
     host_ = host_block::on_own_pages(tuning::link::enough_bytes);
     links_.resize(table_->devices.size());
     for (std::size_t device = 0; device < links_.size(); ++device) {
@@ -43,7 +42,7 @@ class link_survey {
     for (std::size_t device = 0; device < links_.size(); ++device) {
       if (links_[device].block != nullptr) begin(device, action::upload);
     }
-    if (table_->commands.in_flight() == 0) close();
+    finish_if_idle();
   }
 
   /// One of its copies has ended.
@@ -71,7 +70,7 @@ class link_survey {
       if (links_[device].block != nullptr && choose_peer(device)) begin(device, action::peer);
     }
     has_begun_peers_ = true;
-    if (table_->commands.in_flight() == 0) close();
+    finish_if_idle();
   }
 
   /// No command is in flight.
@@ -81,11 +80,18 @@ class link_survey {
       if (own.block != nullptr) table_->devices[device].traits.memory->release(own.block, 2 * own.room);
     }
     links_.clear();
+    has_begun_peers_ = false;
     host_.pins.reset();  // Before the pages go.
     host_ = {};
   }
 
  private:
+  void finish_if_idle() {
+    if (table_->commands.in_flight() > 0) return;
+    table_->has_surveyed_links = true;
+    close();
+  }
+
   struct link {
     std::byte* block = nullptr;  // Copies arrive in its first half, and leave from its second.
     std::size_t room = 0;        // Each half's.

@@ -177,7 +177,7 @@ class task_model {
 
   static verdict learn_rate(task_cost& cost, const total& sum, const policy_rules& rules) {
     if (sum.work <= 0) {
-      const bool first = !cost.rate.known() && cost.rough_rate;
+      const bool first = !cost.rate.known() && cost.rough_rate && cost.shows_rate(cost.recent.mean_seconds());
       return first ? cost.rate.restart(cost.recent.rate()) : verdict::steady;
     }
     const double observed = std::max(cost.recent.net(sum.seconds, sum.batches) / sum.work, 1e-18);

@@ -130,6 +130,8 @@ class border_solver {
                     (context_->is_replaying ? 0 : context_->table().comparable_latency(device));
       held.push_back(is_forever(asked.longest_move) ? std::vector<held_bytes>() : list_held(groups, device));
     }
+    for (std::size_t inner = 1; inner + 1 < workers.size(); ++inner)
+      loads[inner].fixed += edge_seconds(groups, workers[inner]);
     // Each cohort may take the same part of every memory and link.
     const double part = (loads.front().bytes.whole + loads.front().bytes.divisible + 1) / (costs_->all_bytes() + 1);
     for (share_load& each : loads) each.budget *= part * tuning::search_for_placement::fill;
@@ -151,6 +153,18 @@ class border_solver {
       made.shares[group] =
           split_by_weight(context_->layout.groups[group].size, context_->layout.groups[group].grain, weights);
     return true;
+  }
+
+  /// A share between two others has one more edge, which is an item of its own in each task with a halo.
+  [[nodiscard]] double edge_seconds(std::span<const std::size_t> groups, std::size_t device) const {
+    double seconds = 0;
+    for (const std::size_t group : groups) {
+      for (const std::size_t id : context_->layout.groups[group].tasks) {
+        const auto has_halo = [](const access& through) { return through.map.reach > 0; };
+        if (std::ranges::any_of(context_->job(id).accesses, has_halo)) seconds += costs_->fixed_seconds(id, device);
+      }
+    }
+    return context_->device(device).has_memory() ? seconds : 0;
   }
 
   [[nodiscard]] std::vector<held_bytes> list_held(std::span<const std::size_t> groups, std::size_t device) const {

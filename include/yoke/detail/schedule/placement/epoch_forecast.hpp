@@ -2,6 +2,7 @@
 
 #include <yoke/detail/schedule/model/cost_estimates.hpp>
 #include <yoke/detail/schedule/placement/link_queues.hpp>
+#include <yoke/detail/schedule/placement/needed_replicas.hpp>
 #include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/schedule/placement/row_ledger.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
@@ -12,9 +13,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <map>
 #include <optional>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -27,36 +26,6 @@ struct forecast_inputs {
   bool is_replayed = false;
   bool waits_each_epoch = false;  ///< The caller does, so no epoch is queued behind another.
 };
-
-/// For each task that a replay may run on several GPUs: the groups that need its results, through others of its kind
-/// too.
-inline std::map<std::size_t, std::set<std::size_t>> groups_that_read(const schedule_context& context) {
-  std::map<std::size_t, std::set<std::size_t>> by_task;
-  for (std::size_t id = 0; id < context.graph.tasks.size(); ++id) {
-    if (context.job(id).is_replicable) by_task[id];
-  }
-  if (by_task.empty()) return by_task;
-  std::vector<std::set<std::size_t>> by_buffer(context.graph.buffers.size());
-  const auto note_reads = [&](std::size_t id, const std::set<std::size_t>& groups) {
-    for (std::size_t i = 0; i < context.job(id).accesses.size(); ++i) {
-      if (context.job(id).accesses[i].reads())
-        by_buffer[context.graph.tasks[id].buffers[i]].insert(groups.begin(), groups.end());
-    }
-  };
-  for (const std::size_t id : context.split_tasks) note_reads(id, {context.layout.group_of[id]});
-  // Backwards, and twice for results that the next epoch reads.
-  for (int round = 0; round < 2; ++round) {
-    for (auto each = by_task.end(); each != by_task.begin();) {
-      auto& [id, groups] = *--each;
-      for (std::size_t i = 0; i < context.job(id).accesses.size(); ++i) {
-        const std::set<std::size_t>& readers = by_buffer[context.graph.tasks[id].buffers[i]];
-        if (context.job(id).accesses[i].writes()) groups.insert(readers.begin(), readers.end());
-      }
-      note_reads(id, groups);
-    }
-  }
-  return by_task;
-}
 
 /// Prices a placement that has not run. It walks the tasks in order, as lowering would, with a clock for each device
 /// and link in place of commands: once from the memories as they are, and once more for an epoch like all that follow.
@@ -72,7 +41,7 @@ class epoch_forecast {
         windows_(context.devices()),
         overflow_(context.devices()),
         gates_(context.graph.tasks.size()),
-        readers_(groups_that_read(context)) {}
+        replicas_(context) {}
 
   /// Before forecasts, whenever the memories may have changed.
   void read_memories() { memories_.read_memories(*context_); }
@@ -127,6 +96,8 @@ class epoch_forecast {
       }
     }
     queues_.set_replayed(is_replayed);
+    replicates_ = is_replayed && cpus_ == 0 && !gpus_.empty() &&
+                  (replicas_.find(tried, gpus_) || !context_->gathers_on_host(gpus_.size()));
     hides_halos_.clear();
     for (const task_group& group : context_->layout.groups) {
       list_items(group.tasks.front());
@@ -134,8 +105,8 @@ class epoch_forecast {
       for (const std::size_t id : group.tasks)
         seconds += (fixed_seconds(id, items_.front()) + work_seconds(id, items_.front())) /
                    std::max(estimates_->passes(id), 1.0);
-      hides_halos_.push_back(seconds >=
-                             static_cast<double>(group.tasks.size()) * tuning::replay::shortest_hiding_kernel);
+      hides_halos_.push_back(seconds >= static_cast<double>(group.tasks.size()) *
+                                            context_->shortest_hiding_kernel(items_.front().device));
     }
   }
 
@@ -172,10 +143,9 @@ class epoch_forecast {
       }
       return false;
     }
-    if (job.is_replicable && queues_.is_replayed() && cpus_ == 0 && !gpus_.empty()) {
+    if (job.is_replicable && replicates_) {
       for (const std::size_t gpu : gpus_) {
-        const auto has_share = [&](std::size_t group) { return !tried_->shares[group][gpu].empty(); };
-        if (std::ranges::any_of(readers_.at(id), has_share)) items_.push_back({gpu, {0, 1}});
+        if (replicas_.is_needed(id, gpu)) items_.push_back({gpu, {0, 1}});
       }
       if (items_.empty()) items_.push_back({gpus_.front(), {0, 1}});
       return true;
@@ -337,12 +307,13 @@ class epoch_forecast {
   std::vector<double> overflow_;
   std::vector<bool> hides_halos_;  // By group.
   std::vector<gate> gates_;
-  std::map<std::size_t, std::set<std::size_t>> readers_;
+  needed_replicas replicas_;
   std::vector<std::size_t> gpus_;
   std::vector<item> items_;
   std::vector<row_ledger::holding> sums_;
   std::vector<exchange_load> exchanges_;
   std::size_t cpus_ = 0;  // This and `gpus_` have shares.
+  bool replicates_ = false;
   double waits_ = 0;
   double part_left_ = 0;  // Of the epoch under way.
 };

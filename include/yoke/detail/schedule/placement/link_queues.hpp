@@ -137,6 +137,13 @@ class link_queues {
     return which.is_halo && (!is_replayed_ || (device(on).has_memory() && !is_inline(which, on)));
   }
 
+  /// What to add to the time of a leg through the host, whose link has shown `fixed` for the smallest copies. Those
+  /// were staged, and a replay pins what it needs urgently.
+  [[nodiscard]] double staging(const copy& which, std::size_t on, double fixed) const {
+    if (which.is_urgent) return -std::max(fixed - tuning::forecast::usual_fixed_seconds, 0.0);
+    return which.is_staged ? clocks_[on].latency : 0;
+  }
+
   double send(const copy& which) {
     const std::size_t source = *which.source;
     row_ledger::holding& from = *which.from;
@@ -146,8 +153,8 @@ class link_queues {
     const double ready = is_early ? from.edges_ready : from.ready;
     if (!device(source).has_memory() || is_direct(which)) return ready;
     if (contains(from.sent, which.rows)) return from.sent_at;
-    const double seconds =
-        which.times * (device(source).download_seconds(which.bytes) + (which.is_staged ? own.latency : 0));
+    const double seconds = which.times * (device(source).download_seconds(which.bytes) +
+                                          staging(which, source, device(source).download_seconds(1)));
     double& queue = is_inline(which, source) ? own.compute : own.out;
     queue = std::max(queue, ready) + seconds;
     own.byte_seconds +=
@@ -164,10 +171,11 @@ class link_queues {
         return which.times * (is_direct(which) ? context_->table().copy_seconds(*which.source, which.to, bytes)
                                                : device(which.to).upload_seconds(bytes));
       };
-      const bool is_staged = which.is_staged && which.source && !is_direct(which);
+      const bool crosses_host = which.source && !is_direct(which);
       double& queue = is_inline(which, which.to) ? own.compute : own.in;
       if (is_direct(which)) at = std::max(at, clocks_[*which.source].out);
-      at = queue = std::max(queue, at) + seconds(which.bytes) + (is_staged ? which.times * own.latency : 0);
+      at = queue = std::max(queue, at) + seconds(which.bytes) +
+                   (crosses_host ? which.times * staging(which, which.to, device(which.to).upload_seconds(1)) : 0);
       if (is_direct(which)) clocks_[*which.source].out = at;
       own.byte_seconds += seconds(which.bytes) - seconds(1);
     }

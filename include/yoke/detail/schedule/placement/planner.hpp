@@ -58,6 +58,9 @@ class planner {
   /// The models have settled, so a later imbalance may be a passing one.
   void end_learning() { is_learning_ = false; }
 
+  /// The detector has confirmed a large change of speed, which is taken to last.
+  void note_shift() { is_first_goal_ = true; }
+
   /// Nothing when the placement should stay. `band` is the least relative gain to believe, and `passes` replaces the
   /// graph's horizon for a loop.
   std::optional<plan> choose(double band, std::optional<epochs_ahead> passes = std::nullopt) {
@@ -172,10 +175,9 @@ class planner {
 
   void note_goal(const candidate& best, const candidate& goal, double band, bool is_at_rest) {
     goal_ = goal.times.steady < (1 - band) * best.times.steady ? std::optional(goal.chosen) : std::nullopt;
-    if (!goal_) {
-      goal_epochs_ = 0;
-      is_first_goal_ = is_learning_;
-    }
+    if (!goal_) goal_epochs_ = 0;
+    // A gain that is not yet believable may become so, and is then no newer for that.
+    if (goal.times.steady >= (1 - tuning::planner::least_gain) * best.times.steady) is_first_goal_ = is_learning_;
     // A lead pays for the next steps of a move, and is not saved up for another.
     if (is_at_rest) credit_ = std::min(credit_, tuning::planner::time_at_risk * context_->seconds_run);
   }
@@ -207,8 +209,9 @@ class planner {
     if (!has_share(with)) return idle_reason::no_gain;
     if (with.times.steady < best.times.steady) return idle_reason::costly_move;
     if (with.times.steady - with.error < best.times.steady - best.error) return idle_reason::measured_slower;
-    return with.times.steady - with.times.exchange < best.times.steady ? idle_reason::costly_exchange
-                                                                       : idle_reason::short_tasks;
+    // A row that crosses the host takes two links in turn.
+    return with.times.steady - 2 * with.times.exchange < best.times.steady ? idle_reason::costly_exchange
+                                                                           : idle_reason::short_tasks;
   }
 
   plan adopt(const placement_search& search, const candidate& best) {
@@ -231,7 +234,7 @@ class planner {
   double credit_ = 0;  // In seconds.
   std::optional<arrangement> goal_;
   double goal_epochs_ = 0;
-  bool is_first_goal_ = true;  // It has been there since the first timings, and so is no passing imbalance.
+  bool is_first_goal_ = true;  // It dates from the first timings, or from a shift, and so is no passing imbalance.
   bool is_learning_ = true;
   struct {
     double epoch = 1;

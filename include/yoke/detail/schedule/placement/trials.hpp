@@ -31,8 +31,9 @@ class trials {
     left_ = static_cast<std::size_t>(std::ranges::count(context.on_trial, true));
   }
 
-  /// When the devices that have reported should wait no longer for the others.
-  [[nodiscard]] double wake_at() const { return first_report_ + budget_; }
+  /// When the devices that have reported should wait no longer for the others. It is a little late, so that rounding
+  /// cannot leave the clock short of the deadline.
+  [[nodiscard]] double wake_at() const { return first_report_ + budget_ * (1 + tuning::trials::late_alarm); }
 
   /// Trials that an earlier epoch left unfinished start again.
   void begin_epoch() {
@@ -56,12 +57,12 @@ class trials {
   bool review(double now) {
     if (left_ == 0) return false;
     bool has_begun = false;
-    const std::vector<std::size_t> open(epoch_->lookahead().begin(), epoch_->lookahead().end());
-    for (const std::size_t id : open)
+    open_.assign(epoch_->lookahead().begin(), epoch_->lookahead().end());
+    for (const std::size_t id : open_)
       has_begun = (context_->on_trial[id] && !under_way_.contains(id) && begin(id)) || has_begun;
     if (has_begun || under_way_.empty()) return has_begun;
     const bool is_idle = context_->table().commands.in_flight() == 0;
-    if (!is_idle && (is_forever(first_report_) || (is_any_running() && now < wake_at()))) return false;
+    if (!is_idle && (is_forever(first_report_) || (is_any_running() && now < first_report_ + budget_))) return false;
     end_round(is_idle);
     return true;
   }
@@ -247,7 +248,8 @@ class trials {
   trial_costs costs_;
   std::map<std::size_t, trial> under_way_;  // By task.
   std::set<std::size_t> tried_kinds_;
-  std::size_t left_ = 0;  // Tasks whose trials have not ended.
+  std::vector<std::size_t> open_;  // Kept for its capacity.
+  std::size_t left_ = 0;           // Tasks whose trials have not ended.
   std::size_t comparisons_ = 0;
   std::size_t plans_ = 0;  // In this epoch.
   double surprise_ = 0;    // Since the last, in seconds of an epoch.

@@ -169,8 +169,11 @@ class recorder {
     const auto is_halo = [&](const access& through) {
       return through.buffer.get() == copy.what.buffer && through.map.reach > 0;
     };
-    const bool is_hidden = job.split && std::ranges::any_of(job.accesses, is_halo) &&
-                           steady_batches::hides_halos(*context_, id, copy.what.device);
+    // An unsplit task's input would queue behind its sender's next task.
+    const bool is_hidden = job.split ? std::ranges::any_of(job.accesses, is_halo) &&
+                                           steady_batches::hides_halos(*context_, id, copy.what.device)
+                                     : !job.host_only && context_->records[id].thread_seconds >=
+                                                             context_->shortest_hiding_kernel(copy.what.device);
     return is_hidden ? 0 : tuning::replay::inline_copy_bytes;
   }
 

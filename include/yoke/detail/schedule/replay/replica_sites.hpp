@@ -34,6 +34,7 @@ class replica_sites {
     });
     // A stop could then come between two replicas.
     if (left_on_host > 0 && context.stoppable) sites_.clear();
+    if (context.gathers_on_host(gpus_.size()) && !is_any_read()) sites_.clear();
     while (spread_needs()) {
     }
   }
@@ -59,6 +60,15 @@ class replica_sites {
       note_reads(job, device);
     }
     return true;
+  }
+
+  /// Whether a GPU reads a result of theirs.
+  [[nodiscard]] bool is_any_read() const {
+    const auto is_read = [&](const access& through) {
+      return through.writes() && readers_.contains(through.buffer.get());
+    };
+    return std::ranges::any_of(
+        sites_, [&](const auto& entry) { return std::ranges::any_of(context_->job(entry.first).accesses, is_read); });
   }
 
   /// Only a merge on the host leaves those zero for the next pass.

@@ -35,7 +35,7 @@ class steady_batches {
     double seconds = 0;
     for (const std::size_t member : group.tasks)
       seconds += context.compute_seconds(member, device, group.shares[device]);
-    return seconds >= static_cast<double>(group.tasks.size()) * tuning::replay::shortest_hiding_kernel;
+    return seconds >= static_cast<double>(group.tasks.size()) * context.shortest_hiding_kernel(device);
   }
 
  private:

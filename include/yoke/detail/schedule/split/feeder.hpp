@@ -189,7 +189,10 @@ class feeder {
     const double least_seconds = context_->shortest_batch(id, device) / 2;
     const bool shows_rate = cost.has_rate() && context_->compute_seconds(id, device, indices) >= least_seconds;
     const std::size_t grains = std::max<std::size_t>(indices.size() / context_->group(id).grain, 1);
-    const std::size_t trial = context_->rules().tune_streams && shows_rate ? cost.streams.due_trial().value_or(0) : 0;
+    // The items of two such batches would interleave, and one's time would count for the other.
+    const bool may_vary = context_->rules().tune_streams && shows_rate && !context_->on_trial[id] &&
+                          std::ranges::none_of(context_->device(device).in_flight, &batch::trial);
+    const std::size_t trial = may_vary ? cost.streams.due_trial().value_or(0) : 0;
 
     batch_choice choice{id, device, queue, source, indices, expected_next(id, device, indices, source)};
     choice.trial = trial > 0 && trial <= grains;

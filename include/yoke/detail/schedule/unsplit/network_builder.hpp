@@ -216,9 +216,9 @@ class network_builder {
         seconds += exchange_seconds(edge.earlier, device, static_cast<double>(edge.bytes));
     }
     for (const std::size_t later : planned.opened_by_end) {
+      if (!context_->job(later).split) continue;
       for (const data_edge& edge : context_->graph.tasks[later].inputs) {
-        if (edge.earlier == id && context_->job(later).split)
-          seconds += exchange_seconds(later, device, static_cast<double>(edge.bytes));
+        if (edge.earlier == id) seconds += exchange_seconds(later, device, static_cast<double>(edge.bytes));
       }
     }
     return seconds;
