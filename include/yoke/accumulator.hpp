@@ -2,10 +2,11 @@
 #include <yoke/detail/util/hide_macros.hpp>
 
 #include <yoke/config.hpp>
+#include <yoke/detail/launch/accumulation_rules.hpp>
 #include <yoke/view.hpp>
 
 #ifdef __CUDACC__
-#include <yoke/detail/launch/cuda/atomic_add.cuh>
+#include <yoke/detail/launch/cuda/atomic_join.cuh>
 #endif
 
 #include <cstddef>
@@ -17,8 +18,10 @@ template <class T>
 class accumulator {
  public:
   /// For the library.
-  YOKE_HD explicit accumulator(view<T> sums) : sums_(sums) {}
+  YOKE_HD explicit accumulator(view<T> sums, detail::accumulation kind = detail::accumulation::sum)
+      : sums_(sums), kind_(kind) {}
 
+  /// By the access's op, which is addition unless it names another.
   YOKE_HD void add(std::size_t i, T value) const { add_to(sums_[i], value); }
   YOKE_HD void add(std::size_t row, std::size_t column, T value) const { add_to(sums_(row, column), value); }
 
@@ -30,15 +33,16 @@ class accumulator {
   [[nodiscard]] YOKE_HD std::size_t first_row() const { return sums_.first_row(); }
 
  private:
-  YOKE_HD static void add_to(T& sum, T value) {
+  YOKE_HD void add_to(T& sum, T value) const {
 #ifdef __CUDA_ARCH__
-    detail::atomic_add(&sum, value);
+    detail::atomic_join(kind_, &sum, value);
 #else
-    sum = static_cast<T>(sum + value);
+    sum = detail::join_terms(kind_, sum, value);
 #endif
   }
 
   view<T> sums_;
+  detail::accumulation kind_;
 };
 
 }  // namespace yoke

@@ -11,5 +11,6 @@
 #include <yoke/algorithm/sort_by_key.hpp>
 #include <yoke/algorithm/transform.hpp>
 #include <yoke/algorithm/transform_reduce.hpp>
+#include <yoke/algorithm/transpose.hpp>
 
 #include <yoke/detail/util/restore_macros.hpp>

@@ -31,6 +31,10 @@ class buffer {
   explicit buffer(std::size_t rows, std::size_t columns = 1)
       : state_(detail::zeroed_storage({rows, columns}, sizeof(T))) {}
 
+  /// A 3-D grid, zeroed. Each row is a plane, whose columns() are `lines` x `depth`.
+  buffer(std::size_t rows, std::size_t lines, std::size_t depth)
+      : state_(detail::zeroed_grid(rows, lines, depth, sizeof(T))) {}
+
   /// One row for each element. A vector that is moved in is not copied.
   explicit buffer(std::vector<element> values) : state_(adopt(std::move(values))) {}
 
@@ -51,6 +55,17 @@ class buffer {
     requires(!std::is_const_v<T>)
   {
     return {reinterpret_cast<T*>(state_->write_on_host()), rows() * columns()};
+  }
+
+  /// The same for some rows. The others are neither moved nor dropped.
+  [[nodiscard]] std::span<const T> read(range part) const {
+    return {reinterpret_cast<const T*>(state_->read_on_host(part)), part.size() * columns()};
+  }
+
+  [[nodiscard]] std::span<T> write(range part) const
+    requires(!std::is_const_v<T>)
+  {
+    return {reinterpret_cast<T*>(state_->write_on_host(part)), part.size() * columns()};
   }
 
  private:

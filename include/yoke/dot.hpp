@@ -57,7 +57,7 @@ class dot_drawing {
     std::string out = "digraph yoke {\n  node [shape=box];\n";
     for (std::size_t id = 0; id < tasks_->size(); ++id) {
       const task& job = (*tasks_)[id];
-      if (node_of_[id] != id) continue;
+      if (node_of_[id] != id || job.is_hidden()) continue;
       if (job.opens) out += "  subgraph cluster_" + std::to_string(id) + " {\n";
       out += "  t" + std::to_string(id) + " [" + (closes(id) ? "shape=point" : attributes(job)) + "];\n";
       if (closes(id)) out += "  }\n";
@@ -91,6 +91,7 @@ class dot_drawing {
   }
 
   void add_edge(std::size_t earlier, std::size_t later, const char* style) {
+    if ((*tasks_)[earlier].is_hidden() || (*tasks_)[later].is_hidden()) return;
     const bool within_a_task = earlier != later && node_of_[earlier] == node_of_[later] && earlier < later;
     if (!within_a_task) edges_.try_emplace({node_of_[earlier], node_of_[later]}, style);
   }

@@ -3,6 +3,7 @@
 
 #include <yoke/access.hpp>
 #include <yoke/detail/launch/make_task.hpp>
+#include <yoke/sparse.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -26,15 +27,16 @@ void gather_rows(const task& job, const launch& item) {
       fail_task(job.name, "index " + std::to_string(i) + " names row " + std::to_string(indices[i]) +
                               " of a buffer that has " + std::to_string(source.rows));
     }
-    if (row_bytes > 0) std::memcpy(gathered.data + i * row_bytes, source.data + row * row_bytes, row_bytes);
+    if (row_bytes > 0)
+      std::memcpy(gathered.data + i * row_bytes, source.data + (row - source.window.begin) * row_bytes, row_bytes);
   }
 }
 
 }  // namespace detail
 
 /// The body gets a view<const T> whose row i is row indices[i] of `source`, and the mapper is of that view. The rows
-/// are collected on the host in each epoch, so a device gets only those that it reads.
-template <class T, class Index, class Mapper = detail::default_mapper>
+/// are collected on the host in each epoch, so only those travel, and the source need not fit any device.
+template <class T, class Index, class Mapper = detail::default_mapper, class Compiler = detail::this_compiler>
 auto gather(const buffer<T>& source, const buffer<Index>& indices, Mapper mapper = {}) {
   static_assert(std::is_integral_v<Index>, "gather needs a buffer of integers for its indices");
   if (indices.columns() != 1)
@@ -43,8 +45,11 @@ auto gather(const buffer<T>& source, const buffer<Index>& indices, Mapper mapper
   detail::task collect = detail::unsplit_task("gather");
   collect.host_only = true;
   collect.on_host = detail::gather_rows<Index>;
-  collect.accesses = {read(source, whole).erased, read(indices, whole).erased, overwrite(gathered, whole).erased};
-  using binder = detail::view_binder<const T, detail::may_wrap<Mapper>>;
+  detail::indexed_mapper named = indexed_by<Index, detail::whole_mapper, Compiler>(indices, whole);
+  named.unread.is_optional = true;
+  collect.accesses = {read(source, std::move(named)).erased, read(indices, whole).erased,
+                      overwrite(gathered, whole).erased};
+  using binder = detail::binder_for<const T, Mapper>;
   return detail::prepared_access<binder>{read(gathered, std::move(mapper)), std::move(collect)};
 }
 

@@ -46,6 +46,19 @@ class graph {
                std::move(arguments)...);
   }
 
+  /// body(i, j, k, arguments...) for three extents in braces, split along the first.
+  template <std::size_t Rank, class... Arguments, class Compiler = detail::this_compiler>
+    requires(Rank == 3)
+  node for_each(std::string name, const std::size_t (&extents)[Rank],
+                Arguments... arguments) {  // NOLINT(modernize-avoid-c-arrays)
+    using make = detail::make_for_each<Compiler, true>;
+    return add(
+        detail::make_volume<make>{
+            make{detail::split_task(std::move(name), detail::volume_shape(extents[0], extents[1], extents[2]))},
+            extents[2]},
+        std::move(arguments)...);
+  }
+
   /// Joins `init` and every body(i, arguments...) with `op`, in an order that no split or device changes.
   template <class T, class Op, class... Arguments, class Compiler = detail::this_compiler>
   scalar<T> reduce(std::string name, std::size_t n, T init, Op op, Arguments... arguments) {

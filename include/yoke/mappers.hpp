@@ -20,6 +20,16 @@ using default_mapper = stock_mapper<mapping::rule::unstated>;
 using periodic_mapper = stock_mapper<mapping::rule::periodic>;
 using whole_mapper = stock_mapper<mapping::rule::whole>;
 
+using transposed_mapper = stock_mapper<mapping::rule::transposed>;
+
+struct interleaved_mapper {
+  std::size_t reach = 0;
+};
+
+inline mapping erase_mapper(interleaved_mapper mapper) {
+  return {.kind = mapping::rule::halo, .reach = mapper.reach, .custom = {}, .is_interleaved = true};
+}
+
 struct fixed_mapper {
   range rows;
 };
@@ -53,6 +63,13 @@ constexpr detail::periodic_mapper periodic(std::size_t k) { return {k}; }
 
 /// Every index, or an unsplit task, touches the rows from `begin` up to `end`.
 constexpr detail::fixed_mapper rows(std::size_t begin, std::size_t end) { return {{begin, end}}; }
+
+/// Like halo(k), of a buffer whose row i the same index writes, as in a red-black sweep. No index may read an element
+/// that another writes.
+constexpr detail::interleaved_mapper interleaved(std::size_t k) { return {k}; }
+
+/// Index i touches column i.
+inline constexpr detail::transposed_mapper transposed{};
 
 /// Every index touches every row.
 inline constexpr detail::whole_mapper whole{};

@@ -27,7 +27,15 @@ class view {
         window_(bound.window),
         rows_(bound.rows),
         columns_(bound.columns),
+        depth_(bound.depth),
+        pitch_(bound.columns),
         wrap_below_(may_wrap ? bound.window.begin * bound.columns : 0) {}
+
+  /// For the library: some columns.
+  YOKE_HD view(const detail::binding& bound, std::size_t pitch, std::size_t first_column) : view(bound, false) {
+    pitch_ = pitch;
+    first_column_ = first_column;
+  }
 
   template <class Mutable>
     requires(std::is_same_v<const Mutable, T> && !std::is_const_v<Mutable>)
@@ -36,19 +44,26 @@ class view {
         window_(other.window_),
         rows_(other.rows_),
         columns_(other.columns_),
+        depth_(other.depth_),
+        pitch_(other.pitch_),
+        first_column_(other.first_column_),
         wrap_below_(other.wrap_below_) {}
 
   YOKE_HD T& operator[](std::size_t i) const {
 #ifdef YOKE_CHECKED
-    check(row_of(i));
+    check(row_of(i), columns_ > 0 ? i % columns_ : 0);
 #endif
-    return data_[i - window_.begin * columns_ + (i < wrap_below_ ? rows_ * columns_ : 0)];
+    return element(pitch_ == columns_ ? i : i / columns_ * pitch_ + i % columns_);
   }
   YOKE_HD T& operator()(std::size_t row, std::size_t column) const {
 #ifdef YOKE_CHECKED
     check(row, column);
 #endif
-    return (*this)[row * columns_ + column];
+    return element(row * pitch_ + column);
+  }
+  /// Of a buffer that was made with three extents.
+  YOKE_HD T& operator()(std::size_t row, std::size_t line, std::size_t place) const {
+    return (*this)(row, line * depth_ + place);
   }
 
   /// The shape of the whole buffer.
@@ -61,9 +76,18 @@ class view {
   [[nodiscard]] YOKE_HD T* begin() const { return data_; }
   [[nodiscard]] YOKE_HD T* end() const { return data_ + window_.size() * columns_; }
 
+  /// For chunks under `transposed`: data() is row 0 of first_column(), and each row lies pitch() elements after the
+  /// last.
+  [[nodiscard]] YOKE_HD std::size_t first_column() const { return first_column_; }
+  [[nodiscard]] YOKE_HD std::size_t pitch() const { return pitch_; }
+
  private:
   template <class>
   friend class view;
+
+  [[nodiscard]] YOKE_HD T& element(std::size_t i) const {
+    return data_[i - window_.begin * pitch_ - first_column_ + (i < wrap_below_ ? rows_ * columns_ : 0)];
+  }
 
 #ifdef YOKE_CHECKED
   /// A position just before the first is in row -1.
@@ -72,7 +96,7 @@ class view {
     return static_cast<std::ptrdiff_t>(i) < 0 ? ~(~i / columns_) : i / columns_;
   }
 
-  YOKE_HD void check(std::size_t row, std::size_t column = 0) const {
+  YOKE_HD void check(std::size_t row, std::size_t column) const {
 #ifdef __CUDA_ARCH__
     if (column < columns_ && row < rows_ && (row >= window_.begin ? row : row + rows_) < window_.end) return;
     std::printf("yoke: a body touches row %lld, column %lld, which its item did not declare\n",
@@ -89,6 +113,9 @@ class view {
   range window_;
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
+  std::size_t depth_ = 1;
+  std::size_t pitch_ = 0;
+  std::size_t first_column_ = 0;
   std::size_t wrap_below_ = 0;  // Positions under this lie after the buffer's last row.
 };
 

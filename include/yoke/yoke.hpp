@@ -18,6 +18,7 @@
 #include <yoke/report.hpp>
 #include <yoke/run_handle.hpp>
 #include <yoke/scalar.hpp>
+#include <yoke/sparse.hpp>
 #include <yoke/view.hpp>
 
 #if defined(__CUDACC__) || defined(YOKE_WITH_CUDA)

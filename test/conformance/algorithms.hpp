@@ -262,6 +262,56 @@ TEST_CASE("sort_by_key equals a stable sort") {
   });
 }
 
+TEST_CASE("sort_by_key moves rows of values, and transpose turns them") {
+  in_every_trial([](trial& t) {
+    const std::size_t size = std::min<std::size_t>(t.size, 1500);
+    const buffer<number> keys(size);
+    const buffer<wide> rows(size, 3);
+    const buffer<wide> turned(3, size);
+    yoke::graph graph;
+    graph.host_task("number", yoke::overwrite(rows),
+                    [](yoke::view<wide> all) { std::iota(all.begin(), all.end(), wide{0}); });
+    yoke::sort_by_key(graph, keys, rows, low_byte_first{});
+    yoke::transpose(graph, rows, turned);
+    t.run(graph, keys, [&](const numbers& values) {
+      const std::vector<wide> order = stable_order(values);
+      std::vector<wide> expected(3 * size);
+      for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = 3 * order[i % size] + i / size;
+      CHECK(holds(turned, expected));
+      CHECK(std::ranges::is_sorted(keys.read(), low_byte_first{}));
+    });
+  });
+}
+
+TEST_CASE("keys that are on devices with memories stay there through a sort and a copy_if") {
+  on_every_rig([](const device_list& devices) {
+    constexpr std::size_t size = 40'000;
+    const buffer<number> source(size);
+    const buffer<number> keys(size);
+    const buffer<number> kept(size);
+    numbers expected(size);
+    for (std::size_t i = 0; i < size; ++i) source.write()[i] = expected[i] = static_cast<number>(mix(i) % 5000);
+    yoke::graph graph;
+    yoke::copy(graph, source, keys);
+    yoke::sort(graph, keys);
+    const auto count = yoke::copy_if(graph, keys, kept, less_than{2500});
+    yoke::executor executor(devices, yoke::policies::even{});
+    executor.run(graph);
+    const yoke::report again = executor.run(graph);
+    std::size_t bytes_out = 0;
+    for (const yoke::device_report& each : again.devices()) bytes_out += each.bytes_out;
+    // A share of a CPU's would have come to the host.
+    if (std::ranges::all_of(again.devices(), [](const yoke::device_report& each) {
+          return each.peak_memory_bytes > 0 && each.indices > 0;
+        }))
+      CHECK(bytes_out <= (devices.size() == 1 ? 8192 : size * sizeof(number) + 8192));
+    std::ranges::sort(expected);
+    CHECK(holds(keys, expected));
+    CHECK(count.get() == static_cast<std::size_t>(std::ranges::lower_bound(expected, 2500U) - expected.begin()));
+    CHECK(std::ranges::equal(kept.read({0, count.get()}), std::span(expected).first(count.get())));
+  });
+}
+
 TEST_CASE("an algorithm's node stands for all its tasks") {
   on_every_rig([](const device_list& devices) {
     const numbers values{5, 3, 9, 1};

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -87,6 +88,16 @@ auto through(const pattern& rows, Access access) {
   }
 }
 
+/// A read of the same rows through segments, or else indexed_by.
+inline auto read_listed(const yoke::buffer<word>& from, const pattern& rows, std::size_t size) {
+  if (rows.kind == pattern::shape::packed)
+    return yoke::read(from, yoke::segments(yoke::buffer(tabulate(size + 1, [](std::size_t i) { return 3 * i / 4; }))));
+  const yoke::buffer<word> indices(size, rows.count(0));
+  const std::span<word> named = indices.write();
+  for (std::size_t i = 0; i < named.size(); ++i) named[i] = rows.row(i / indices.columns(), i % indices.columns());
+  return yoke::read(from, yoke::indexed_by(indices));
+}
+
 class program_graph {
  public:
   explicit program_graph(const program& plan) : columns_(plan.columns) {
@@ -152,8 +163,12 @@ class program_graph {
     const auto adding = [&](const auto& mapper) {
       return task.keeps_target ? yoke::accumulate_into(to, mapper) : yoke::accumulate(to, mapper);
     };
+    const auto lowering = [&](const auto& mapper) {
+      return task.keeps_target ? yoke::accumulate_into(to, mapper, yoke::minimum{})
+                               : yoke::accumulate(to, mapper, yoke::minimum{});
+    };
     const auto scalar = task.scalar ? yoke::read(scalars[*task.scalar]) : yoke::read(graph.epoch());
-    const auto source = through(task.reads, reading);
+    const auto source = task.lists_rows ? read_listed(from, task.reads, task.size) : through(task.reads, reading);
     const auto target = through(task.writes, writing);
 
     const yoke::shape cells{task.size, columns_};
@@ -163,7 +178,7 @@ class program_graph {
     switch (task.kind) {
       case step_kind::for_each: return into.for_each(name, task.size, scalar, source, target, write_row{cell});
       case step_kind::for_each_cell:
-        if (task.reads.kind != pattern::shape::periodic)
+        if (task.reads.kind != pattern::shape::periodic || task.lists_rows)
           return into.for_each(name, cells, scalar, source, target, cell);
         return into.for_each(name, cells, scalar, reading(yoke::periodic(task.reads.reach)), target, cell);
       case step_kind::for_chunks:
@@ -172,6 +187,8 @@ class program_graph {
       case step_kind::host_task: return into.host_task(name, scalar, source, writing(yoke::whole), all_rows);
       case step_kind::accumulate: {
         const scatter_cell scatter{digest, task.writes};
+        if (task.takes_least)
+          return into.for_each(name, cells, scalar, source, through(task.writes, lowering), scatter);
         if (task.writes.kind != pattern::shape::periodic) {
           return into.for_each(name, cells, scalar, source, through(task.writes, adding), scatter);
         }

@@ -68,6 +68,8 @@ struct step {
   std::optional<std::size_t> scalar;  ///< Of an earlier reduction; otherwise the epoch.
   std::optional<std::size_t> after;   ///< An earlier step that precedes it.
   word salt = 0;
+  bool lists_rows = false;   ///< It reads by segments or indexed_by, with the pattern in a buffer.
+  bool takes_least = false;  ///< Its accumulation is by minimum.
 
   // These may change who computes what, but not the result.
   std::vector<double> ratios;  ///< Pinned, unless empty.
@@ -195,6 +197,9 @@ class program_generator {
     if (unsplit) next.reads.kind = shape::whole;
     next.writes = {dice_.one_in(5) ? shape::reversed : shape::same, 0, made_.buffers[next.target].rows};
     if (next.kind == step_kind::accumulate) next.writes = pattern_for(next.target, true);
+
+    next.lists_rows = !unsplit && next.salt % 3 == 0 && (next.reads.kind != shape::periodic || !tight_);
+    next.takes_least = next.kind == step_kind::accumulate && next.salt % 2 == 0 && next.writes.kind != shape::periodic;
 
     if (reductions_ > 0 && dice_.one_in(2)) next.scalar = dice_.below(reductions_);
     if (!made_.steps.empty() && dice_.one_in(5)) next.after = dice_.below(made_.steps.size());

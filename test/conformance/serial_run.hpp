@@ -118,16 +118,24 @@ class serial_run {
     return sum;
   }
 
+  void clear_sums(const step& task) {
+    words& target = buffers[task.target];
+    for (std::size_t at = 0; at < target.size(); ++at) {
+      if (declares(task.writes, task.size, at / plan_.columns)) target[at] = task.takes_least ? ~word{0} : 0;
+    }
+  }
+
+  static word joined(const step& task, word cell, word value) {
+    if (task.takes_least) return std::min(cell, value);
+    return (task.kind == step_kind::accumulate || task.keeps_target ? cell : 0) + value;
+  }
+
   /// Returns what a reduction would.
   word carry_out(const step& task, const std::vector<bool>& runs) {
     const std::size_t columns = plan_.columns;
     words& target = buffers[task.target];
     const bool adds = task.kind == step_kind::accumulate;
-    if (adds && !task.keeps_target && std::count(runs.begin(), runs.end(), true) > 0) {
-      for (std::size_t at = 0; at < target.size(); ++at) {
-        if (declares(task.writes, task.size, at / columns)) target[at] = 0;
-      }
-    }
+    if (adds && !task.keeps_target && std::count(runs.begin(), runs.end(), true) > 0) clear_sums(task);
     word total = task.salt;
     for (std::size_t i = 0; i < task.size; ++i) {
       for (std::size_t column = 0; runs[i] && column < columns; ++column) {
@@ -136,7 +144,7 @@ class serial_run {
         if (task.kind == step_kind::reduce) continue;
         for (std::size_t k = 0; k < task.writes.count(i); ++k) {
           word& cell = target.at(task.writes.row(i, k) * columns + column);
-          cell = (adds || task.keeps_target ? cell : 0) + value;
+          cell = joined(task, cell, value);
         }
       }
     }

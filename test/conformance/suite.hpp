@@ -8,6 +8,7 @@
 #include "reductions.hpp"
 #include "replay.hpp"
 #include "running.hpp"
+#include "sparse.hpp"
 #include "tasks.hpp"
 #include "typed_graphs.hpp"
 #include "whole_graphs.hpp"

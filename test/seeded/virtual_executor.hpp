@@ -63,12 +63,14 @@ class virtual_executor {
     yoke::detail::run_totals totals{.devices = counters_};
     run_result made;
     const auto run_epoch = [&](const yoke::detail::epoch_request& next) {
-      return driver_.run_epoch(state, held.buffers(), totals, [&](const yoke::detail::dispatcher& /*schedule*/) {
-        driver_.open(next.left, planned.kind == fault::stop, true);
-        const double seconds = drive(next, {planned.kind, planned.epoch - totals.epochs, planned.step}, made);
-        require_at_rest(*held.buffers().graph());
-        return seconds;
-      });
+      return driver_.run_epoch(state, held.buffers(), totals, planned.kind == fault::stop,
+                               [&](const yoke::detail::dispatcher& /*schedule*/) {
+                                 driver_.open(next.left, planned.kind == fault::stop, true);
+                                 const double seconds =
+                                     drive(next, {planned.kind, planned.epoch - totals.epochs, planned.step}, made);
+                                 require_at_rest(*held.buffers().graph());
+                                 return seconds;
+                               });
     };
     try {
       held.carry_out([&] { held.repeat(totals, run_epoch, [](std::size_t /*epochs*/) { return true; }); });

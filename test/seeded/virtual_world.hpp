@@ -219,6 +219,10 @@ class virtual_world {
   }
 
   void copy(const instruction& order) const {
+    if (order.moves_pieces()) {
+      yoke::detail::move_pieces(order);
+      return;
+    }
     if (order.what != action::download) memory(order.device)->require_live(order.to, order.bytes);
     if (order.what == action::zero) {
       std::memset(order.to, 0, order.bytes);
@@ -261,7 +265,8 @@ class virtual_world {
     }
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const yoke::detail::binding& bound = item.bindings[i];
-      if (job.accesses[i].mode != yoke::detail::access_mode::value && !bound.window.empty())
+      if (job.accesses[i].mode != yoke::detail::access_mode::value && !bound.window.empty() &&
+          !job.accesses[i].map.is_transposed())
         memory(item.device)->require_live(bound.data, job.accesses[i].buffer->bytes_of(bound.window));
     }
     job.merges ? merge_on_device(item) : job.on_host(job, {indices, item.bindings, item.device, item.lane});

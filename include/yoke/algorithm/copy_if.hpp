@@ -4,6 +4,8 @@
 #include <yoke/detail/algorithm/arguments.hpp>
 #include <yoke/detail/algorithm/functions.hpp>
 #include <yoke/detail/algorithm/passes.hpp>
+#include <yoke/detail/algorithm/stepwise_pass.hpp>
+#include <yoke/sparse.hpp>
 
 #ifdef __CUDACC__
 #include <yoke/detail/algorithm/gpu_calls.cuh>
@@ -19,8 +21,9 @@
 #include <type_traits>
 #include <utility>
 
-// Each chunk packs what it keeps at the start of its own rows, and its first block gets the count. The host then closes
-// the gaps, since where an element lands depends on the data, and no mapper can declare that.
+// Each chunk packs what it keeps at the start of its own rows, and its first block gets the count. From the counts the
+// host works out where each block's elements land. Devices with memories of their own then move them there themselves,
+// and otherwise the host does.
 namespace yoke {
 namespace detail {
 
@@ -83,6 +86,31 @@ struct gather_selected {
   }
 };
 
+/// Each block gets the start in the output of what it has packed. A chunk's elements fill its first blocks.
+struct place_blocks {
+  std::size_t block;
+
+  void operator()(std::size_t /*checked_total*/, view<const std::size_t> counts, view<std::size_t> offsets) const {
+    offsets[0] = 0;
+    for (std::size_t i = 0, kept = 0; i < counts.rows(); ++i) {
+      kept += counts[i];
+      offsets[i + 1] = std::min(kept, offsets[i] + block);
+    }
+  }
+};
+
+template <class T>
+struct move_selected {
+  std::size_t block;
+
+  [[nodiscard]] static range steps(range rows) { return rows; }
+
+  YOKE_HD void step(std::size_t i, view<const T> packed, view<const std::size_t> offsets, view<T> out) const {
+    const std::size_t row = offsets[i / block] + i % block;
+    if (row < offsets[i / block + 1]) out[row] = packed[i];
+  }
+};
+
 }  // namespace detail
 
 /// Copies the elements that `predicate` accepts to the first rows of `out`, in order, and returns how many. The other
@@ -104,10 +132,25 @@ scalar<std::size_t> copy_if(graph& tasks, const buffer<In>& in, const buffer<Out
                                             detail::select_pass<T, decltype(keeps)>{cut.size, std::move(keeps)});
   detail::add_pass_and_summary(steps, std::move(select), read(counts), overwrite(total),
                                detail::count_selected{out.rows()});
-  detail::for_each_host_part({std::min(in.rows(), out.rows())}, [&](range part) {
-    steps.host_task("copy_if: gather", read(total), read(packed), read(counts), update(out, rows(part.begin, part.end)),
-                    detail::gather_selected<T, Out>{cut.size, part});
+  constexpr unsigned on_the_host = 1;
+  constexpr unsigned on_devices = 2;
+  detail::set_variants(steps, 0, on_the_host | on_devices);
+  detail::add_in_variants(steps, on_the_host, [&] {
+    detail::for_each_host_part({std::min(in.rows(), out.rows())}, [&](range part) {
+      steps.host_task("copy_if: gather", read(total), read(packed), read(counts),
+                      update(out, rows(part.begin, part.end)), detail::gather_selected<T, Out>{cut.size, part});
+    });
   });
+  if constexpr (std::is_same_v<T, Out>) {
+    const buffer<std::size_t> offsets(cut.count() + 1);
+    detail::choose_variant_by(steps, [](const detail::device_outline& /*devices*/) { return 1U; });
+    detail::add_in_variants(steps, on_devices, [&] {
+      steps.host_task("copy_if: place", read(total), read(counts), overwrite(offsets), detail::place_blocks{cut.size});
+      detail::add_pass<Compiler>(steps, "copy_if: move", cut, read(packed), read(offsets, detail::blocks_and_next{cut}),
+                                 overwrite(out, detail::segments_of(offsets, cut.size)),
+                                 detail::stepwise_pass<detail::move_selected<T>>{{cut.size}});
+    });
+  }
   return detail::handles::make<scalar<std::size_t>>(detail::handles::state(total), tasks.compose("copy_if", steps));
 }
 

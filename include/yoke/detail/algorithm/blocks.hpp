@@ -25,6 +25,13 @@ struct blocks {
   [[nodiscard]] range operator()(range part) const { return {part.begin / size, divide_up(part.end, size)}; }
 };
 
+/// As a mapper, the blocks that some rows lie in, and the next.
+struct blocks_and_next {
+  blocks cut;
+
+  [[nodiscard]] range operator()(range part) const { return {cut(part).begin, cut(part).end + 1}; }
+};
+
 /// Enough blocks to balance finely and to suit a small memory, and few enough that one thread soon visits them all.
 inline blocks blocks_of(std::size_t rows) {
   return {rows, std::bit_floor(std::clamp<std::size_t>(rows / 512, 32, std::size_t{1} << 20))};

@@ -55,13 +55,15 @@ void gpu_radix_sort(const cuda_chunk& chunk, Arrays arrays, unsigned count) {
   launch_for_each(chunk, count, store_by_origin<Arrays>{records.data(), origins.Current(), arrays});
 }
 
-/// Scratch lies outside the budget, so a long chunk becomes several runs.
+/// Scratch lies outside the budget, so a long chunk becomes several runs where it may.
 template <class Less, class Key, class... Value>
 void run_on_gpu(const sort_pass<Less, Key, Value...>& pass, cuda_chunk chunk, view<Key> keys, view<Value>... values) {
   constexpr std::size_t most_scratch_bytes = std::size_t{512} << 20;
-  constexpr std::size_t scratch_per_row = 2 * (sizeof(record<Key, Value...>) + sizeof(Key) + sizeof(unsigned));
-  const std::size_t longest_run = std::max(pass.block, std::bit_floor(most_scratch_bytes / scratch_per_row));
-  for_each_piece({0, chunk.size()}, longest_run, [&](range run) {
+  const auto count = static_cast<std::size_t>(keys.end() - keys.begin());
+  const std::size_t longest_run =
+      pass.block == 0 ? count
+                      : std::max(pass.block, std::bit_floor(most_scratch_bytes / sort_scratch_per_row<Key, Value...>));
+  for_each_piece({0, count}, longest_run, [&](range run) {
     const record_arrays<Key, Value...> arrays{keys.data() + run.begin, (values.data() + run.begin)...};
     if constexpr (is_radix_order<Less>) {
       gpu_radix_sort<Less>(chunk, arrays, static_cast<unsigned>(run.size()));
@@ -69,6 +71,16 @@ void run_on_gpu(const sort_pass<Less, Key, Value...>& pass, cuda_chunk chunk, vi
       gpu_merge_sort(chunk, arrays, static_cast<unsigned>(run.size()), pass.less);
     }
   });
+}
+
+template <class Less, class Key, class... Value>
+void run_on_gpu(const sort_buckets<Less, Key, Value...>& pass, cuda_chunk chunk, view<const record<Key, Value...>> runs,
+                view<const unsigned> before, view<Key> keys, view<Value>... values) {
+  if (keys.begin() == keys.end()) return;
+  const collect_pieces<Key, Value...> collect{
+      pass.cut.size, pass.cut({chunk.begin(), chunk.end()}), runs, before, {keys.data(), values.data()...}};
+  launch_for_each(chunk, static_cast<unsigned>(keys.end() - keys.begin()), collect);
+  run_on_gpu(pass.sort, chunk, keys, values...);
 }
 
 }  // namespace yoke::detail

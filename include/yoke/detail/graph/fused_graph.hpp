@@ -47,6 +47,7 @@ class fused_graph {
       if (each.is_read_split()) each.last_split_reader = id_of_[each.last_split_reader];
     }
     for (std::size_t id = 0; id < whole.tasks.size(); ++id) carry_edges(whole, id, cluster_of);
+    for (const std::size_t id : whole.with_structure) graph.with_structure.push_back(id_of_[id]);
     graph.rank_tasks();
   }
   fused_graph(const fused_graph&) = delete;

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/graph/checks.hpp>
 #include <yoke/detail/graph/merge_task.hpp>
+#include <yoke/detail/graph/structure.hpp>
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/memory/shared_storage.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
@@ -12,6 +13,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -75,12 +77,20 @@ struct graph_state {
   /// as it was.
   range add(task job, task* join = nullptr, std::vector<task> preparations = {}) {
     const auto mine = begin_change(change::tasks);
-    const std::size_t first = tasks.size() + preparations.size();
-    std::vector<task> rest = finishers(job, first, join);
+    add_own_rows(job, join != nullptr);
+    std::vector<task> before;
+    const auto fetch_structure_of = [&](task& reader) {
+      if (std::optional<task> fetch = make_structure_fetch(reader)) before.push_back(std::move(*fetch));
+    };
     for (task& preparation : preparations) {
       preparation.name = job.name + " (" + preparation.name + ")";
-      tasks.push_back(std::move(preparation));
+      fetch_structure_of(preparation);
+      before.push_back(std::move(preparation));
     }
+    fetch_structure_of(job);
+    const std::size_t first = tasks.size() + before.size();
+    std::vector<task> rest = finishers(job, first, join);
+    for (task& each : before) tasks.push_back(std::move(each));
     for (const access& through : job.accesses) {
       if (through.writes() || through.mode == access_mode::accumulate)
         shared_storage::of(*through.buffer).region().note_writer();
@@ -107,6 +117,16 @@ struct graph_state {
 
  private:
   [[nodiscard]] std::size_t& epoch_on_host() const { return *reinterpret_cast<std::size_t*>(epoch->host().data); }
+
+  /// An interleaved update writes only row i through its view. That becomes an access of its own, before any leaves.
+  static void add_own_rows(task& job, bool has_leaves) {
+    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      if (!job.accesses[i].map.is_interleaved || !job.accesses[i].writes()) continue;
+      job.accesses[i].mode = access_mode::read;
+      job.accesses.insert(job.accesses.end() - (has_leaves ? 1 : 0),
+                          {job.accesses[i].buffer, access_mode::update, {mapping::rule::halo, 0, {}}});
+    }
+  }
 
   static std::vector<task> finishers(task& job, std::size_t position, task* join) {
     const std::size_t declared = job.accesses.size() - (join != nullptr ? 1 : 0);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 // Calling a launcher on a CPU thread, where a chunk may be cut further.
@@ -21,6 +22,10 @@ inline binding narrowed(binding whole, const task& job, const access& through, r
   }
   if (!window.empty()) whole.data += through.buffer->bytes_of({whole.window.begin, window.begin});
   whole.window = window;
+  if (through.map.is_transposed()) {
+    const std::size_t column = through.map.shifted(indices).begin;
+    whole.data += (column - std::exchange(whole.first_column, column)) * through.buffer->element_bytes();
+  }
   return whole;
 }
 

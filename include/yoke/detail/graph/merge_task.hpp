@@ -4,7 +4,6 @@
 #include <yoke/detail/tuning/replay.hpp>
 
 #include <cstddef>
-#include <cstring>
 #include <tuple>
 
 namespace yoke::detail {
@@ -20,7 +19,7 @@ inline void merge_sums(const task& job, const launch& item) {
     if (i >= job.accesses.size()) {
       target.drain(first_row + bound.window.begin * totals.row_bytes(), bound.data, totals.bytes_of(bound.window));
     } else if (!target.keeps_old_sums) {
-      std::memset(bound.data, 0, totals.bytes_of(bound.window));
+      target.blank(bound.data, totals.bytes_of(bound.window));
     }
   }
 }
@@ -40,7 +39,8 @@ inline task make_merge(const task& source, sum_source position) {
     target.map = mapping::onto(rows);
   }
   const std::size_t element_bytes = sums.buffer->element_bytes();
-  merge.is_replicable = !wraps(source.window(sums, source.indices()), sums.buffer->rows()) &&
+  merge.is_replicable = sums.joins == accumulation::sum &&
+                        !wraps(source.window(sums, source.indices()), sums.buffer->rows()) &&
                         element_bytes <= sizeof(double) &&
                         sums.buffer->bytes_of(merge.accesses.front().map.fixed) <= tuning::replay::most_merged_bytes;
   if (source.merge_on_cuda != nullptr) std::tie(merge.on_cuda, merge.load_kernel) = source.merge_on_cuda();

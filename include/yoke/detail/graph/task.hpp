@@ -1,13 +1,17 @@
 #pragma once
 
+#include <yoke/detail/graph/index_table.hpp>
+#include <yoke/detail/graph/segment_table.hpp>
 #include <yoke/detail/memory/binding.hpp>
 #include <yoke/detail/memory/storage.hpp>
 #include <yoke/detail/region/mapping.hpp>
+#include <yoke/detail/util/accumulation.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <numeric>
 #include <optional>
@@ -15,8 +19,6 @@
 #include <string>
 #include <utility>
 #include <vector>
-
-struct CUstream_st;  // cudaStream_t points to this; naming it keeps CUDA's headers out of host programs.
 
 namespace yoke::detail {
 
@@ -32,8 +34,10 @@ enum class access_mode : std::uint8_t {
   value,       ///< A scalar, read on the host at the launch.
 };
 
-/// Adds `bytes` of elements at `from` to those at `to`, and zeroes `from`.
+/// Joins `bytes` of elements at `from` into those at `to`, and leaves the identity at `from`.
 using drain_function = void (*)(std::byte* to, std::byte* from, std::size_t bytes);
+/// Fills `bytes` with the identity.
+using clear_function = void (*)(std::byte* to, std::size_t bytes);
 
 struct access {
   std::shared_ptr<storage> buffer;
@@ -42,6 +46,23 @@ struct access {
   drain_function drain = nullptr;  ///< Of an accumulation.
   bool keeps_old_sums = false;     ///< Of an accumulation.
   bool sums_are_real = false;      ///< Not integers.
+  accumulation joins = accumulation::sum;
+  clear_function clear = nullptr;  ///< Null when the identity is all zero bytes.
+
+  /// Memory for some rows that nothing has been accumulated into.
+  [[nodiscard]] host_block blank_rows(range rows) const {
+    host_block made = host_block::zeroed(buffer->bytes_of(rows));
+    if (clear != nullptr) clear(made.data, made.bytes);
+    return made;
+  }
+
+  void blank(std::byte* to, std::size_t bytes) const {
+    if (clear != nullptr) {
+      clear(to, bytes);
+    } else {
+      std::fill_n(to, bytes, std::byte{0});
+    }
+  }
 
   [[nodiscard]] bool writes() const { return mode == access_mode::update || mode == access_mode::overwrite; }
   [[nodiscard]] bool reads() const { return mode != access_mode::overwrite && mode != access_mode::accumulate; }
@@ -111,6 +132,30 @@ struct fused_member {
   std::size_t accesses = 0;
 };
 
+/// When the offsets and indices behind a task's mappers are read.
+enum class structure_use : std::uint8_t {
+  none,
+  constant,   ///< Before an epoch, since the graph does not write them.
+  rewritten,  ///< Whenever the task opens.
+  ignored,    ///< Never: the graph writes them, and the task can do without.
+};
+
+/// The devices with memories of their own that an algorithm could keep its data on.
+struct device_outline {
+  std::size_t count = 0;
+  std::size_t least_budget = SIZE_MAX;
+  bool are_gpus = false;
+};
+
+/// An algorithm may have several sets of tasks, of which each executor runs one. Variant 0 suits any devices. The tasks
+/// of the others have a size of 0 until they are chosen.
+struct variant_membership {
+  unsigned variants = 1;  ///< A bit for each that the task is in.
+  std::size_t size = 0;   ///< When it is chosen.
+  /// Of the algorithm's first task, which is split. Returns the variant.
+  std::function<unsigned(const device_outline&)> choose;
+};
+
 /// A task with its types erased.
 struct task {
   std::string name;
@@ -124,8 +169,12 @@ struct task {
   bool internal = false;   ///< Finishes the user's task before it: a reduction's root, a merge, or an enclosure's end.
   /// A host task without side effects, which a recording may run on each GPU that needs its results.
   bool is_replicable = false;
-  bool rounds_alike = false;  ///< It gives the same bits on every device.
-  std::size_t leaf = 1;       ///< Indices in a leaf of a reduction's tree. Items start on leaves.
+  bool rounds_alike = false;       ///< It gives the same bits on every device.
+  bool is_interleaved = false;     ///< Its items read rows that others of them write, and need no order for that.
+  bool fetches_structure = false;  ///< It only brings the next task's offsets and indices to the host.
+  structure_use structure = structure_use::none;
+  std::shared_ptr<const variant_membership> variant;
+  std::size_t leaf = 1;  ///< Indices in a leaf of a reduction's tree. Items start on leaves.
   std::optional<sum_source> merges;
   std::optional<control_region> opens;
   std::span<const fused_member> members;  ///< Of a fused task, whose body owns them.
@@ -148,8 +197,42 @@ struct task {
   /// The step in which an item may be cut further.
   [[nodiscard]] std::size_t grain() const { return common_grain(leaf, limits.alignment, limits.min_item, size); }
 
-  /// The window that some indices touch through one of the accesses.
+  /// The user has not asked for it.
+  [[nodiscard]] bool is_hidden() const {
+    return fetches_structure || (variant && variant->variants % 2 == 0 && size == 0);
+  }
+
+  /// The window that some indices touch through one of the accesses. Only for the run that holds its buffers.
   [[nodiscard]] range window(const access& through, range part) const {
+    const mapping& map = through.map;
+    if (!map.has_structure() || (map.names && map.names->is_idle)) return declared_window(through, part);
+    const range rows =
+        map.names ? map.names->span_of(entries(through, part)) : map.segments->rows_of(map.shifted(part));
+    return through.buffer->row_bytes() == 0 ? range{} : intersection(rows, through.buffer->all());
+  }
+
+  /// The rows of an indexed access's indices.
+  [[nodiscard]] range entries(const access& through, range part) const {
+    return through.map.names->entries_of(through.map.shifted(part), split);
+  }
+
+  /// The memory that they need for it.
+  [[nodiscard]] std::size_t window_bytes(const access& through, range part) const {
+    const storage& buffer = *through.buffer;
+    return through.map.is_transposed() ? buffer.rows() * part.size() * buffer.element_bytes()
+                                       : buffer.bytes_of(window(through, part));
+  }
+
+  /// What would have to travel of some rows of that window. For an indexed access it is an estimate.
+  [[nodiscard]] double needed_bytes(const access& through, range part, range rows) const {
+    const storage& buffer = *through.buffer;
+    if (through.map.is_transposed()) return static_cast<double>(rows.size() * part.size() * buffer.element_bytes());
+    if (!through.map.names || through.map.names->is_idle) return static_cast<double>(buffer.bytes_of(rows));
+    return through.map.names->rows_named(entries(through, part), rows) * static_cast<double>(buffer.row_bytes());
+  }
+
+  /// A window that holds them, whatever any buffer holds.
+  [[nodiscard]] range declared_window(const access& through, range part) const {
     const std::size_t rows = through.buffer->rows();
     const range result = through.map(part, rows);
     const bool users_choice = through.map.kind == mapping::rule::custom || through.map.kind == mapping::rule::fixed;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <queue>
 #include <string>
 #include <utility>
@@ -63,9 +64,12 @@ class task_graph {
  public:
   std::vector<planned_task> tasks;
   std::vector<planned_buffer> buffers;
-  std::vector<std::size_t> order;  ///< The tasks by rank.
-  std::size_t bytes = 0;           ///< Of all the buffers.
-  bool keeps_homes = false;        ///< It runs between the epochs of a larger graph, whose rows should stay put.
+  std::vector<std::size_t> order;           ///< The tasks by rank.
+  std::vector<std::size_t> with_structure;  ///< The tasks that have one, and any indices.
+  /// Of a graph that has variants: the edges that were stated, to compile those with.
+  std::optional<std::vector<precedence>> stated_edges;
+  std::size_t bytes = 0;     ///< Of all the buffers.
+  bool keeps_homes = false;  ///< It runs between the epochs of a larger graph, whose rows should stay put.
 
   void wait_for_end(std::size_t earlier, std::size_t later) {
     std::vector<std::size_t>& waiting = tasks[earlier].opened_by_end;

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <yoke/detail/graph/access_history.hpp>
+#include <yoke/detail/graph/structure.hpp>
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/graph/task_graph.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <deque>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -33,6 +35,8 @@ class task_graph_builder {
       graph_.wait_for_end(from, to);
       if (!jobs[to].internal) graph_.tasks[to].is_preceded = true;
     }
+    if (std::ranges::any_of(jobs, [](const task& job) { return job.variant != nullptr; }))
+      graph_.stated_edges.emplace(precedences.begin(), precedences.end());
     graph_.rank_tasks();
   }
 
@@ -44,25 +48,44 @@ class task_graph_builder {
     note_loops(id);
     added.buffers.reserve(job.accesses.size());
     for (const access& through : job.accesses) {
-      const auto [known, is_new] = positions_.try_emplace(through.buffer.get(), graph_.buffers.size());
-      added.buffers.push_back(known->second);
-      if (is_new) {
-        graph_.buffers.push_back({through.buffer});
-        graph_.bytes += through.buffer->bytes_of(through.buffer->all());
-      }
-      if (through.writes() && job.size > 0) graph_.buffers[known->second].written = true;
+      added.buffers.push_back(position_of(through.buffer));
+      if (through.writes() && job.size > 0) graph_.buffers[added.buffers.back()].written = true;
     }
+    for_each_structure_buffer(job, [&](const std::shared_ptr<storage>& source) { position_of(source); });
+  }
+
+  std::size_t position_of(const std::shared_ptr<storage>& buffer) {
+    const auto [known, is_new] = positions_.try_emplace(buffer.get(), graph_.buffers.size());
+    if (is_new) {
+      graph_.buffers.push_back({buffer});
+      graph_.bytes += buffer->bytes_of(buffer->all());
+    }
+    return known->second;
+  }
+
+  /// The host reads all of it, from before the task opens until it has ended.
+  void add_structure(std::size_t id) {
+    static const access all_rows{nullptr, access_mode::read, {mapping::rule::whole, 0, {}}};
+    const task& job = *graph_.tasks[id].job;
+    graph_.with_structure.push_back(id);
+    if (job.structure == structure_use::rewritten) graph_.wait_for_end(id - 1, id);
+    for_each_structure_buffer(job, [&](const std::shared_ptr<storage>& source) {
+      const access_ref own{id, &all_rows};
+      histories_[position_of(source)].read(own, source->all(),
+                                           [&](access_ref earlier, range /*shared*/) { add_edge(earlier, own); });
+    });
   }
 
   void add_accesses(std::size_t id) {
     const task& job = *graph_.tasks[id].job;
     if (job.size == 0) return;
+    if (job.structure != structure_use::none) add_structure(id);
     // Reads first: a task that reads and overwrites a buffer still needs what it held.
     for (const bool writing : {false, true}) {
       for (std::size_t i = 0; i < job.accesses.size(); ++i) {
         const access& through = job.accesses[i];
         if (writing ? !through.writes() : !through.reads()) continue;
-        for (const range rows : unwrap(job.window(through, job.indices()), through.buffer->rows())) {
+        for (const range rows : unwrap(job.declared_window(through, job.indices()), through.buffer->rows())) {
           if (!rows.empty()) writing ? add_write(id, i, rows) : add_read(id, i, rows);
         }
       }
@@ -119,7 +142,8 @@ class task_graph_builder {
     access_history& past = histories_[writer.buffers[position]];
     // A custom mapper may leave gaps between its items. Once a task has waited for all of the others, they do not
     // matter.
-    const bool has_gaps = writer.job->split && own.through->map.kind == mapping::rule::custom;
+    const bool has_gaps =
+        (writer.job->split && own.through->map.kind == mapping::rule::custom) || own.through->map.has_structure();
     const bool waits_for_all = has_gaps && past.is_long();
     past.write(own, rows, !has_gaps || waits_for_all,
                [&](access_ref earlier) { add_edge(earlier, own, waits_for_all); });

@@ -80,7 +80,8 @@ class command_pool {
     for (const range rows : unwrap(touched.window, touched.buffer->rows())) {
       if (rows.empty()) continue;
       for (const use& other : uses) {
-        const bool commute = other.kind == touched.kind && touched.kind != use_kind::write;
+        const bool commute = (other.kind == touched.kind && touched.kind != use_kind::write) ||
+                             (touched.shared_within != nullptr && other.by->step().job == touched.shared_within);
         if (other.by != &by && !commute && overlap(other.rows, rows)) order(*other.by, by, touched.on_host);
       }
       uses.push_back({&by, rows, touched.kind});

@@ -21,6 +21,8 @@ inline std::size_t of(const instruction& step) {
     case action::download: return downloads;
     case action::peer: return peers;
     case action::move:
+    case action::pack:
+    case action::unpack:
     case action::zero: break;
   }
   // Fills and moves take the GPU itself. On another stream, an item's timer would count its wait for them.

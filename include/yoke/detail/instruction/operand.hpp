@@ -14,6 +14,8 @@ struct operand {
   range hint;               ///< Rows that the next items will want too, worth allocating along with these.
   bool wants_contents = true;
   bool on_host = false;  ///< The launch itself reads them, as it does a scalar.
+  /// The interleaved task whose items may all touch these rows at once.
+  const task* shared_within = nullptr;
 };
 
 }  // namespace yoke::detail

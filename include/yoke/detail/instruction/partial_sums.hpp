@@ -22,7 +22,9 @@ class partial_sums {
     if (!found) {
       const storage& like = *sums.buffer;
       found = std::make_unique<storage>(shape{like.rows(), like.columns()}, like.element_bytes(),
-                                        host_block::zeroed(like.bytes_of(like.all())), true);
+                                        sums.blank_rows(like.all()), true);
+      found->depth = like.depth;
+      found->starts_from_zero = sums.clear == nullptr;
       registry.push_back(found.get());
     }
     return *found;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/instruction/eviction_order.hpp>
 #include <yoke/detail/instruction/operand.hpp>
 #include <yoke/detail/instruction/transfers.hpp>
 #include <yoke/detail/memory/storage.hpp>
@@ -29,33 +30,49 @@ class residency {
   std::function<void(const storage&, const extent&)> on_free;
 
   residency(std::vector<std::shared_ptr<device_memory>> memories, transfers& copies)
-      : memories_(std::move(memories)), leaving_bytes_(memories_.size()), copies_(&copies) {}
+      : memories_(std::move(memories)), leaving_bytes_(memories_.size()), orders_(memories_.size()), copies_(&copies) {}
 
   [[nodiscard]] bool has_memory(std::size_t device) const { return memories_[device] != nullptr; }
 
   /// The buffers that the epoch uses, which are the ones that may be evicted.
   void begin_epoch(const std::vector<storage*>& buffers) {
     buffers_ = &buffers;
+    note_fewer_buffers();
     for (storage* buffer : buffers) {
       buffer->count_epoch();
-      while (extent* place = find_guest(*buffer, is_forgotten)) evict(*buffer, *place);
+      evict_guests(*buffer, is_forgotten);
     }
+  }
+
+  /// One of those is about to be destroyed.
+  void note_fewer_buffers() noexcept {
+    for (eviction_order& each : orders_) each.start_over();
+  }
+
+  /// The first device that works in host memory.
+  [[nodiscard]] std::size_t host_device() const {
+    return static_cast<std::size_t>(std::ranges::find(memories_, nullptr, &std::shared_ptr<device_memory>::get) -
+                                    memories_.begin());
+  }
+
+  /// Null when the device has no replica of it.
+  [[nodiscard]] const replica* replica_of(const storage& buffer, std::size_t device) const {
+    return buffer.find_replica(memories_[device].get());
   }
 
   /// Frees the old homes whose rows have all moved. No command is in flight. Returns whether there were any.
   bool drop_old_homes(std::span<storage* const> buffers) {
     const auto is_spare = [](const storage& buffer, const extent& place) {
+      if (!overlap(place.at->home, place.window)) return false;
       range_set wanted;  // The host may have them too, but they are nearer here.
       place.valid.for_each_in(place.at->home, [&](range rows) { wanted.insert(rows); });
       for (const auto& other : place.at->extents) {
         if (other->home) wanted.erase(other->valid);
       }
-      return overlap(place.at->home, place.window) && wanted.empty() && rows_only_in(buffer, place).empty();
+      return wanted.empty() && rows_only_in(buffer, place).empty();
     };
     bool has_dropped = false;
-    for (storage* buffer : buffers) {
-      for (; extent* place = find_guest(*buffer, is_spare); has_dropped = true) evict(*buffer, *place);
-    }
+    for (storage* buffer : buffers) has_dropped = evict_guests(*buffer, is_spare) || has_dropped;
     return has_dropped;
   }
 
@@ -90,6 +107,7 @@ class residency {
   }
 
   static void distrust(const storage& buffer, extent& place, range window) noexcept {
+    place.packed.clear();
     try {
       for (const range rows : unwrap(window, buffer.rows())) place.valid.erase(rows);
     } catch (const std::bad_alloc&) {
@@ -98,8 +116,6 @@ class residency {
   }
 
  private:
-  enum class victims : std::uint8_t { idle_guests, guests, any };  // A guest is an extent that is not a home.
-
   reservation try_reserve(std::size_t device, std::span<operand> operands) {
     std::size_t exact_bytes = 0;
     for (operand& each : operands) {
@@ -153,18 +169,26 @@ class residency {
     }
     if (wanted.place != nullptr) return reservation::ready;
     if (contains(wanted.hint, window) && buffer.bytes_of(wanted.hint) + exact_bytes <= at.memory->available() / 2) {
-      wanted.place = buffer.add_extent(at, wanted.hint);
+      wanted.place = add_extent(buffer, at, wanted.hint);
     }
     return wanted.place != nullptr ? reservation::ready : allocate(device, wanted, window, victims::any);
   }
 
+  /// Null when there is no room.
+  extent* add_extent(storage& buffer, replica& at, range window) {
+    orders_[at.device].note_holder(buffer);
+    return buffer.add_extent(at, window);
+  }
+
   static extent* best_extent(const replica& at, range window) {
     extent* best = nullptr;
-    for (const auto& place : at.extents) {
-      if (place->leaving || !contains(place->window, window)) continue;
-      if (place->home) return place.get();
-      if (best == nullptr || place->valid.count(window) > best->valid.count(window)) best = place.get();
-    }
+    const auto merit = [&](const extent& place) {
+      return std::tuple(place.home, place.valid.count(window), ~place.number);
+    };
+    at.extents.for_each_overlapping(window, [&](extent& place) {
+      if (!place.leaving && contains(place.window, window) && (best == nullptr || merit(place) > merit(*best)))
+        best = &place;
+    });
     return best;
   }
 
@@ -173,7 +197,7 @@ class residency {
     const device_memory& memory = *memories_[device];
     replica& at = *buffer.find_replica(&memory);
     wanted.place = nullptr;
-    while ((wanted.place = buffer.add_extent(at, window)) == nullptr) {
+    while ((wanted.place = add_extent(buffer, at, window)) == nullptr) {
       if (!may_evict_) return reservation::never;
       const std::size_t leaving = leaving_bytes_[device];
       if (leaving > 0 && memory.available() + leaving >= buffer.bytes_of(window))
@@ -184,28 +208,10 @@ class residency {
     return reservation::ready;
   }
 
-  /// Guests go first, and homes last: under plain LRU a repeated sweep would never find its rows.
   bool evict_one(std::size_t device, victims furthest) {
-    const auto rank = [](const extent& place) {
-      if (place.home) return victims::any;
-      return place.users > 0 ? victims::guests : victims::idle_guests;
-    };
-    storage* owner = nullptr;
-    extent* victim = nullptr;
-    std::pair<victims, std::uint64_t> best_key;
-    for (storage* buffer : *buffers_) {
-      const replica* at = buffer->find_replica(memories_[device].get());
-      if (at == nullptr) continue;
-      for (const auto& place : at->extents) {
-        if (place->leaving || rank(*place) > furthest) continue;
-        if (std::ranges::find(chosen_, place.get(), &operand::place) != chosen_.end()) continue;
-        const std::pair key(rank(*place), place->last_used);
-        if (victim == nullptr || key < best_key)
-          std::tie(owner, victim, best_key) = std::tuple(buffer, place.get(), key);
-      }
-    }
-    if (victim != nullptr) evict(*owner, *victim);
-    return victim != nullptr;
+    const eviction_order::victim next = orders_[device].next(*memories_[device], *buffers_, furthest, chosen_);
+    if (next.place != nullptr) evict(*next.buffer, *next.place);
+    return next.place != nullptr;
   }
 
   /// It has long been unused, or a home has replaced it.
@@ -215,14 +221,18 @@ class residency {
     return buffer.epochs() - guest.last_used >= patience;
   }
 
-  static extent* find_guest(const storage& buffer, bool (*is_wanted)(const storage&, const extent&)) {
+  /// Returns whether there were any.
+  bool evict_guests(storage& buffer, bool (*is_wanted)(const storage&, const extent&)) {
+    std::vector<extent*> found;
     for (const auto& at : buffer.replicas()) {
-      if (!at->memory) continue;
       for (const auto& place : at->extents) {
-        if (!place->home && !place->leaving && is_wanted(buffer, *place)) return place.get();
+        if (at->memory && !place->home && !place->leaving && is_wanted(buffer, *place)) found.push_back(place.get());
       }
     }
-    return nullptr;
+    for (extent* place : found) {
+      if (is_wanted(buffer, *place)) evict(buffer, *place);  // Another's going may have left it the only holder.
+    }
+    return !found.empty();
   }
 
   void evict(storage& buffer, extent& place) {
@@ -242,6 +252,7 @@ class residency {
 
   std::vector<std::shared_ptr<device_memory>> memories_;
   std::vector<std::size_t> leaving_bytes_;
+  std::vector<eviction_order> orders_;
   transfers* copies_;
   const std::vector<storage*>* buffers_ = nullptr;
   std::span<const operand> chosen_;  // The reservation under way, whose extents must stay.

@@ -32,6 +32,7 @@ class step_order {
     use_kind kind = use_kind::write;
     std::vector<std::size_t> latest;
     std::vector<std::size_t> earlier;
+    const task* shared_within = nullptr;
   };
 
   /// For each queue, how many steps come before the first of its own that may not have ended.
@@ -80,7 +81,10 @@ class step_order {
     for (const operand& each : step.operands) {
       const bool reads_host = each.kind == use_kind::read && !each.place->at->memory;
       const auto add_user = [&](range /*rows*/, last_users& users) {
-        if (users.kind != each.kind || each.kind == use_kind::write) users = {each.kind, {}, std::move(users.latest)};
+        const use_kind kind = each.shared_within != nullptr ? use_kind::write : each.kind;
+        const bool commutes = each.shared_within != nullptr ? users.shared_within == each.shared_within
+                                                            : users.kind == kind && kind != use_kind::write;
+        if (!commutes) users = {kind, {}, std::move(users.latest), each.shared_within};
         users.latest.push_back(number);
         for (const std::size_t earlier : users.earlier) {
           if (earlier == number) continue;

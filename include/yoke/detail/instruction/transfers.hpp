@@ -15,23 +15,31 @@ namespace yoke::detail {
 
 /// Calls `visit(holder, rows)` for the rows of `wanted` that the extents of `at` hold, and removes them from `wanted`.
 template <class Visit>
-void take_from(const replica& at, range_set& wanted, Visit visit) {
-  for (const auto& holder : at.extents) {
-    if (wanted.empty()) return;
-    if (holder->valid.empty()) continue;
+void take_from(const storage& buffer, const replica& at, range_set& wanted, Visit visit,
+               const extent* except = nullptr) {
+  at.extents.for_each_holding(wanted.span(), buffer.rows(), [&](extent& holder) {
+    if (&holder == except) return;
     range_set found;
-    for (const range rows : wanted) holder->valid.for_each_in(rows, [&](range part) { found.insert(part); });
-    for (const range rows : found) visit(*holder, rows);
+    holder.valid.for_each_in(wanted.span(),
+                             [&](range held) { wanted.for_each_in(held, [&](range part) { found.insert(part); }); });
+    for (const range rows : found) visit(holder, rows);
     wanted.erase(found);
+  });
+}
+
+/// The same for all of a buffer's replicas, beginning with `nearest`.
+template <class Visit>
+void take_from_any(const storage& buffer, const replica& nearest, range_set& wanted, Visit visit) {
+  take_from(buffer, nearest, wanted, [&](extent& holder, range rows) { visit(holder, rows); });
+  for (const auto& at : buffer.replicas()) {
+    if (at.get() != &nearest) take_from(buffer, *at, wanted, [&](extent& holder, range rows) { visit(holder, rows); });
   }
 }
 
 inline range_set rows_only_in(const storage& buffer, const extent& place) {
   range_set rows = place.valid;
   for (const auto& at : buffer.replicas()) {
-    for (const auto& other : at->extents) {
-      if (other.get() != &place) rows.erase(other->valid);
-    }
+    take_from(buffer, *at, rows, [](const extent& /*holder*/, range /*rows*/) {}, &place);
   }
   return rows;
 }
@@ -61,7 +69,7 @@ class transfers {
       if (into.at->memory) fetch_nearby(buffer, into, missing);
       for (const auto& at : buffer.replicas()) {
         if (at.get() == into.at) continue;
-        take_from(*at, missing, [&](extent& holder, range part) { carry(buffer, holder, into, part); });
+        take_from(buffer, *at, missing, [&](extent& holder, range part) { carry(buffer, holder, into, part); });
       }
       for (const range gone : missing) lost.insert(gone);
     }
@@ -70,17 +78,49 @@ class transfers {
 
   /// Saves to the host the rows that only `place` holds.
   void write_back(storage& buffer, extent& place) {
+    if (buffer.scratch_serial != 0) return;
     for (const range rows : rows_only_in(buffer, place))
       copy(action::download, buffer, &place, buffer.host_extent(), rows);
   }
 
+  /// Packs or unpacks within the memory of a device. The pieces lie `offset` bytes into the rows of `apart`.
+  void move_pieces(action what, std::size_t device, const operand& apart, const operand& together,
+                   const scattered_pieces& pieces, std::size_t offset, const operand* positions = nullptr) {
+    std::byte* const scattered = apart.buffer->address(*apart.place, apart.window.begin) + offset;
+    std::byte* const packed = together.buffer->address(*together.place, together.window.begin);
+    const bool packs = what == action::pack;
+    const std::array touched{positions != nullptr ? *positions : operand{}, packs ? apart : together,
+                             packs ? together : apart};
+    put({.what = what,
+         .device = device,
+         .buffer = apart.buffer,
+         .rows = apart.window,
+         .from = packs ? scattered : packed,
+         .to = packs ? packed : scattered,
+         .bytes = together.buffer->bytes_of(together.window),
+         .source_device = device,
+         .pieces = pieces},
+        std::span(touched).subspan(positions != nullptr ? 0 : 1));
+  }
+
  private:
+  /// Issues a step, or writes it down. The operand that it writes is the last.
+  void put(const instruction& step, std::span<const operand> touched) {
+    if (recorded_ != nullptr) {
+      recorded_->push_back({step, {touched.begin(), touched.end()}});
+    } else {
+      commands_->issue(step, touched);
+    }
+  }
+
   void fetch_nearby(storage& buffer, extent& into, range_set& missing) {
     for (const range rows : missing) {
+      if (!buffer.starts_from_zero) break;
       buffer.zero().for_each_in(rows, [&](range part) { copy(action::zero, buffer, nullptr, into, part); });
     }
     missing.erase(into.valid);
-    take_from(*into.at, missing, [&](extent& holder, range rows) { copy(action::move, buffer, &holder, into, rows); });
+    take_from(buffer, *into.at, missing,
+              [&](extent& holder, range rows) { copy(action::move, buffer, &holder, into, rows); });
   }
 
   void carry(storage& buffer, extent& from, extent& to, range rows) {
@@ -107,12 +147,7 @@ class transfers {
                            .host = crosses_link ? &buffer.host() : nullptr,
                            .source_device = from != nullptr ? from->at->device : 0};
     const std::array<operand, 2> ends{{{&buffer, rows, use_kind::read, from}, {&buffer, rows, use_kind::write, &to}}};
-    const std::span<const operand> touched = std::span(ends).subspan(from != nullptr ? 0 : 1);
-    if (recorded_ != nullptr) {
-      recorded_->push_back({step, {touched.begin(), touched.end()}});
-    } else {
-      commands_->issue(step, touched);
-    }
+    put(step, std::span(ends).subspan(from != nullptr ? 0 : 1));
     to.valid.insert(rows);
   }
 

@@ -23,13 +23,22 @@ struct view_binder {
   [[nodiscard]] YOKE_HD argument get() const { return {bound, MayWrap}; }
 };
 
-template <class T, bool MayWrap>
+template <class T>
+struct column_binder {
+  using argument = view<T>;
+  binding bound;
+
+  explicit column_binder(const binding& from) : bound(from) {}
+  [[nodiscard]] YOKE_HD argument get() const { return {bound, bound.pitch, bound.first_column}; }
+};
+
+template <class T, bool MayWrap, accumulation Kind = accumulation::sum>
 struct sum_binder {
   using argument = accumulator<T>;
   binding bound;
 
   explicit sum_binder(const binding& from) : bound(from) {}
-  [[nodiscard]] YOKE_HD argument get() const { return argument(view<T>(bound, MayWrap)); }
+  [[nodiscard]] YOKE_HD argument get() const { return argument(view<T>(bound, MayWrap), Kind); }
 };
 
 template <class T>

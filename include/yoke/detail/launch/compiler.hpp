@@ -11,6 +11,11 @@
 namespace yoke::detail {
 
 struct host_compiler {
+  template <class Index>
+  static piece_kernel kernel_for_pieces() {
+    return nullptr;
+  }
+
   template <class... Binders>
   static void attach_merges(task& /*job*/) {}
 

@@ -6,6 +6,7 @@
 #include <yoke/detail/launch/read_ahead.hpp>
 #include <yoke/detail/launch/reduction_tree.hpp>
 #include <yoke/detail/launch/row_check.hpp>
+#include <yoke/detail/launch/volume_body.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -29,6 +30,16 @@ using local_body =
     std::conditional_t<std::is_trivially_copyable_v<Body> && std::is_copy_constructible_v<Body> && sizeof(Body) <= 128,
                        const Body, const Body&>;
 
+/// Without the divisions that would keep its innermost loop from vectorising.
+template <class Body, class... Binders>
+[[gnu::always_inline]] inline void run_plane(const Body& body, std::size_t row, std::size_t lines,
+                                             const Binders&... binders) {
+  for (std::size_t line = 0; line < lines; ++line) {
+    YOKE_DETAIL_UNROLL
+    for (std::size_t place = 0; place < body.depth; ++place) body.inner(row, line, place, binders.get()...);
+  }
+}
+
 template <bool Grid, class Body, class... Binders>
 void host_for_each(const task& job, const launch& item) {
   with_binders<Binders...>(item.bindings, [&](const Binders... binders) {
@@ -36,7 +47,12 @@ void host_for_each(const task& job, const launch& item) {
     [[maybe_unused]] const std::size_t columns = job.columns;
     declared_rows allowed(job, item);
     for (range block = first_block(item); !block.empty(); block = block_after(block, item)) {
-      if constexpr (Grid) {
+      if constexpr (is_volume_body<Body>) {
+        for (std::size_t row = block.begin; row < block.end; ++row) {
+          allowed.narrow_to({row, row + 1});
+          run_plane(body, row, columns / body.depth, binders...);
+        }
+      } else if constexpr (Grid) {
         for (std::size_t row = block.begin; row < block.end; ++row) {
           allowed.narrow_to({row, row + 1});
           YOKE_DETAIL_UNROLL

@@ -58,7 +58,9 @@ class row_check {
     std::size_t blamed = windows_.size();
     for (std::size_t i = windows_.size(); i-- > 0;) {
       if (item_->bindings[i].data != view.data || item_->bindings[i].window != view.window) continue;
-      if (holds(windows_[i], view.rows, row) && column < view.columns) return;
+      const bool has_column =
+          job_->accesses[i].map.is_transposed() ? contains(indices_, {column, column + 1}) : column < view.columns;
+      if (holds(windows_[i], view.rows, row) && has_column) return;
       blamed = i;
     }
     if (blamed == windows_.size()) return;
@@ -70,6 +72,9 @@ class row_check {
       fail_task(job_->name, who + " touches column " + as_written(column) + " of " + buffer + ", which has " +
                                 std::to_string(view.columns) + " columns");
     }
+    if (job_->accesses[blamed].map.is_transposed() && row < view.rows)
+      fail_task(job_->name, who + " touches column " + as_written(column) + " of " + buffer +
+                                ", but declares only columns " + to_text(indices_));
     fail_task(job_->name, who + " touches row " + as_written(row) + " of " + buffer + ", but declares only rows " +
                               to_text(windows_[blamed]));
   }

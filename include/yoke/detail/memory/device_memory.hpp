@@ -7,8 +7,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <utility>
-#include <vector>
 
 namespace yoke::detail {
 
@@ -47,29 +45,39 @@ class device_memory {
   virtual void download(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes) = 0;
 
   /// Remembers a buffer that holds some of this memory, so that it can be evicted after its own runs have ended.
-  void admit(const std::weak_ptr<storage>& buffer) {
+  /// Returns its ticket, which is not zero.
+  [[nodiscard]] std::size_t admit(const std::weak_ptr<storage>& buffer) {
     const std::scoped_lock lock(residents_mutex_);
-    if (residents_.size() >= 2 * residents_alive_) {
-      std::erase_if(residents_, [](const auto& each) { return each.first.expired(); });
-      residents_alive_ = residents_.size();
-    }
-    residents_.try_emplace(buffer, ++admissions_);
+    residents_.emplace(++admissions_, buffer);
+    return admissions_;
   }
 
-  /// In the order of their admission, so that what is evicted does not depend on addresses.
-  [[nodiscard]] std::vector<std::shared_ptr<storage>> residents() const {
-    std::vector<std::shared_ptr<storage>> alive;
+  void transfer(std::size_t ticket, const std::weak_ptr<storage>& buffer) {
     const std::scoped_lock lock(residents_mutex_);
-    std::map<std::size_t, const std::weak_ptr<storage>*> in_order;
-    for (const auto& [buffer, admission] : residents_) in_order.emplace(admission, &buffer);
-    for (const auto& [admission, buffer] : in_order) {
-      if (auto held = buffer->lock()) alive.push_back(std::move(held));
+    residents_[ticket] = buffer;
+  }
+
+  void dismiss(std::size_t ticket) noexcept {
+    const std::scoped_lock lock(residents_mutex_);
+    residents_.erase(ticket);
+  }
+
+  /// The next after `ticket`, which becomes its own, so that what is evicted does not depend on addresses. Null at the
+  /// end.
+  [[nodiscard]] std::shared_ptr<storage> next_resident(std::size_t& ticket) const {
+    const std::scoped_lock lock(residents_mutex_);
+    for (auto each = residents_.upper_bound(ticket); each != residents_.end(); ++each) {
+      ticket = each->first;
+      if (auto held = each->second.lock()) return held;
     }
-    return alive;
+    return nullptr;
   }
 
   /// Its last buffer has been destroyed, so whatever it keeps for reuse should go back to the system.
   virtual void trim() noexcept {}
+
+  /// Whether only a kernel can gather scattered rows in it.
+  [[nodiscard]] virtual bool needs_kernels() const { return false; }
 
   /// Whether a fault has made the contents untrustworthy, for good.
   [[nodiscard]] virtual bool lost() const { return false; }
@@ -82,9 +90,8 @@ class device_memory {
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> peak_{0};
   mutable std::mutex residents_mutex_;
-  std::map<std::weak_ptr<storage>, std::size_t, std::owner_less<>> residents_;
+  std::map<std::size_t, std::weak_ptr<storage>> residents_;
   std::size_t admissions_ = 0;
-  std::size_t residents_alive_ = 0;
 };
 
 }  // namespace yoke::detail

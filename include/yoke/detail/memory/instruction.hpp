@@ -7,7 +7,10 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
+
+struct CUstream_st;  // cudaStream_t points to this; naming it keeps CUDA's headers out of host programs.
 
 namespace yoke::detail {
 
@@ -21,6 +24,22 @@ enum class action : std::uint8_t {
   peer,      ///< Another device to this one.
   move,      ///< Within the device's memory.
   zero,      ///< Fills device memory with zero bytes.
+  pack,      ///< Within a memory, from scattered pieces to consecutive ones.
+  unpack,    ///< The other way.
+};
+
+struct instruction;
+
+/// Launches the kernel of a pack or an unpack that has positions, and returns the cudaError_t.
+using piece_kernel = int (*)(const instruction&, CUstream_st*);
+
+/// The scattered side of a pack or an unpack: a piece in each of some rows, counted from the instruction's first.
+struct scattered_pieces {
+  std::size_t bytes = 0;  ///< Of each.
+  std::size_t pitch = 0;  ///< From one row to the next.
+  /// Their rows, in the same memory. Null when each row has one.
+  const std::size_t* positions = nullptr;
+  piece_kernel on_cuda = nullptr;
 };
 
 /// All that a device needs for one launch, copy or fill. It is a value: it holds addresses and no state.
@@ -44,6 +63,23 @@ struct instruction {
   std::size_t bytes = 0;
   host_block* host = nullptr;     ///< Holds the host's side of an upload or a download.
   std::size_t source_device = 0;  ///< Of a peer copy.
+  scattered_pieces pieces = {};
+
+  [[nodiscard]] bool crosses_link() const {
+    return what == action::upload || what == action::download || what == action::peer;
+  }
+  [[nodiscard]] bool moves_pieces() const { return what == action::pack || what == action::unpack; }
 };
+
+/// Carries out a pack or an unpack on this thread.
+inline void move_pieces(const instruction& step) {
+  const scattered_pieces& pieces = step.pieces;
+  for (std::size_t i = 0, count = step.bytes / pieces.bytes; i < count; ++i) {
+    const std::size_t apart = (pieces.positions != nullptr ? pieces.positions[i] - step.rows.begin : i) * pieces.pitch;
+    const std::size_t together = i * pieces.bytes;
+    const bool packs = step.what == action::pack;
+    std::memcpy(step.to + (packs ? together : apart), step.from + (packs ? apart : together), pieces.bytes);
+  }
+}
 
 }  // namespace yoke::detail

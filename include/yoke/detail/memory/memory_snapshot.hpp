@@ -5,6 +5,7 @@
 #include <yoke/range.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
@@ -19,9 +20,10 @@ class memory_snapshot {
 
   explicit memory_snapshot(std::span<storage* const> buffers) {
     for (storage* buffer : buffers) {
-      buffers_.push_back({buffer, buffer->zero()});
-      for_each_extent(*buffer,
-                      [&](extent& place) { extents_.push_back({&place, place.data, place.window, place.valid}); });
+      buffers_.push_back({buffer, buffer->scratch_serial, buffer->zero()});
+      for_each_extent(*buffer, [&](extent& place) {
+        extents_.push_back({&place, place.data, place.window, place.valid, place.packed});
+      });
     }
   }
 
@@ -30,7 +32,8 @@ class memory_snapshot {
     bool holds = true;
     auto known = extents_.begin();
     for (std::size_t i = 0; i < buffers.size() && holds; ++i) {
-      holds = buffers[i] == buffers_[i].buffer && buffers[i]->zero() == buffers_[i].zero;
+      holds = buffers[i] == buffers_[i].buffer && buffers[i]->scratch_serial == buffers_[i].serial &&
+              buffers[i]->zero() == buffers_[i].zero;
       for_each_extent(*buffers[i], [&](const extent& place) {
         holds = holds && known != extents_.end() && known->describes(place);
         if (holds) ++known;
@@ -43,9 +46,15 @@ class memory_snapshot {
   void move_into_place() noexcept {
     for (buffer_state& each : buffers_) {
       each.buffer->swap_zero(each.zero);
-      for_each_extent(*each.buffer, [](extent& place) { place.valid.clear(); });
+      for_each_extent(*each.buffer, [](extent& place) {
+        place.valid.clear();
+        place.packed.clear();
+      });
     }
-    for (extent_state& each : extents_) std::swap(each.place->valid, each.valid);
+    for (extent_state& each : extents_) {
+      std::swap(each.place->valid, each.valid);
+      std::swap(each.place->packed, each.packed);
+    }
   }
 
   friend bool operator==(const memory_snapshot&, const memory_snapshot&) = default;
@@ -53,6 +62,7 @@ class memory_snapshot {
  private:
   struct buffer_state {
     storage* buffer = nullptr;
+    std::uint64_t serial = 0;  // New scratch may have the address of old.
     range_set zero;
 
     friend bool operator==(const buffer_state&, const buffer_state&) = default;
@@ -63,9 +73,11 @@ class memory_snapshot {
     std::byte* data = nullptr;
     range window;
     range_set valid;
+    std::vector<packed_rows> packed;
 
     [[nodiscard]] bool describes(const extent& live) const {
-      return place == &live && data == live.data && window == live.window && valid == live.valid;
+      return place == &live && data == live.data && window == live.window && valid == live.valid &&
+             packed == live.packed;
     }
 
     friend bool operator==(const extent_state&, const extent_state&) = default;

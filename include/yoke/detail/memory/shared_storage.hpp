@@ -69,28 +69,29 @@ class shared_storage : public storage {
   }
 
   /// The user is about to replace all of it.
-  void mark_rewritten() {
-    mark_host_written();
-    directory.reset();
-    ++rewrites;
-    if (borrowed()) region_.note_writer();  // The lender may be a buffer with copies on devices.
-  }
+  void mark_rewritten() { mark_rewritten(all()); }
 
-  [[nodiscard]] std::byte* read_on_host() {
-    if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return hand_out();
+  [[nodiscard]] std::byte* read_on_host() { return read_on_host(all()); }
+  [[nodiscard]] std::byte* write_on_host() { return write_on_host(all()); }
+
+  /// These two return the first of the rows.
+  [[nodiscard]] std::byte* read_on_host(range part) {
+    require_inside(part);
+    if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return hand_out(part);
     const auto mine = lock_contents();
     require_whole();
-    fetch_to_host();
+    fetch_to_host(part);
     note_host_read();
-    return hand_out();
+    return hand_out(part);
   }
 
-  [[nodiscard]] std::byte* write_on_host() {
+  [[nodiscard]] std::byte* write_on_host(range part) {
+    require_inside(part);
     const auto mine = lock_contents();
     require_whole();
-    fetch_to_host();
-    mark_rewritten();
-    return hand_out();
+    fetch_to_host(part);
+    mark_rewritten(part);
+    return hand_out(part);
   }
 
   /// Unlike write_on_host(), it fetches nothing, so it also restores what a failed device has lost.
@@ -125,9 +126,21 @@ class shared_storage : public storage {
  private:
   [[nodiscard]] bool with_its_owner() const { return borrowed() && runs_ == 0; }
 
-  [[nodiscard]] std::byte* hand_out() {
+  void require_inside(range part) const {
+    if (part.begin <= part.end && part.end <= rows()) return;
+    throw error("rows " + to_text(part) + " are not in a buffer of " + std::to_string(rows()) + " rows");
+  }
+
+  void mark_rewritten(range part) {
+    mark_host_written(part);
+    directory.reset();
+    ++rewrites;
+    if (borrowed()) region_.note_writer();  // The lender may be a buffer with copies on devices.
+  }
+
+  [[nodiscard]] std::byte* hand_out(range part) {
     region_.publish();
-    return host().data;
+    return host().data + bytes_of({0, part.begin});
   }
 
   void follow_swapped_memory(shared_storage& other) {
@@ -164,6 +177,15 @@ inline std::shared_ptr<shared_storage> storage_over(shape size, std::size_t elem
 inline std::shared_ptr<shared_storage> zeroed_storage(shape size, std::size_t element_bytes) {
   return std::make_shared<shared_storage>(size, element_bytes, host_block::zeroed(checked_bytes(size, element_bytes)),
                                           true);
+}
+
+inline std::shared_ptr<shared_storage> zeroed_grid(std::size_t rows, std::size_t lines, std::size_t depth,
+                                                   std::size_t element_bytes) {
+  if (depth > UINT32_MAX)
+    throw error("a buffer's depth of " + std::to_string(depth) + " is too large; was it negative?");
+  auto made = zeroed_storage({rows, checked_bytes({lines, depth}, 1)}, element_bytes);
+  made->depth = static_cast<std::uint32_t>(depth);
+  return made;
 }
 
 }  // namespace yoke::detail

@@ -3,10 +3,10 @@
 #include <yoke/detail/memory/command.hpp>
 #include <yoke/detail/memory/device_memory.hpp>
 #include <yoke/detail/memory/host_block.hpp>
+#include <yoke/detail/memory/replica.hpp>
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/region/range_set.hpp>
 #include <yoke/detail/region/window.hpp>
-#include <yoke/detail/util/capacity.hpp>
 #include <yoke/error.hpp>
 
 #include <algorithm>
@@ -18,49 +18,20 @@
 
 namespace yoke::detail {
 
-enum class use_kind : std::uint8_t {
-  read,
-  write,
-  add,  ///< A write that commutes with others of its kind.
-};
-
-/// Rows that a command in flight touches.
-struct use {
-  command* by = nullptr;
-  range rows;
-  use_kind kind = use_kind::read;
-};
-
-struct replica;
-
-/// Consecutive rows of a buffer in one memory.
-struct extent {
-  replica* at = nullptr;
-  range window;
-  std::byte* data = nullptr;
-  range_set valid;  ///< The rows that are current once every command issued so far has ended.
-  std::size_t users = 0;
-  std::uint64_t last_used = 0;  ///< By its storage's count of epochs.
-  bool home = false;            ///< Holds the device's share, and is evicted last.
-  bool leaving = false;         ///< Evicted: freed when its last user ends.
-};
-
-/// What one memory holds of a buffer.
-struct replica {
-  std::shared_ptr<device_memory> memory;  ///< Null for the host.
-  std::size_t device = 0;
-  std::vector<std::unique_ptr<extent>> extents;
-  std::vector<use> uses;
-  range home;  ///< The rows that the device's share is expected to touch.
-};
-
 /// A buffer's bytes, and the map of which memory holds which of its rows.
 class storage : public std::enable_shared_from_this<storage> {
  public:
+  /// Of a 3-D grid, whose columns are lines of this many elements.
+  std::uint32_t depth = 1;
+  /// Not zero for a buffer that holds only copies of another's bytes, and so is never saved.
+  std::uint64_t scratch_serial = 0;
+  /// False for partial minima and the like, whose rows in zero() hold another identity, on the host too.
+  bool starts_from_zero = true;
+
   storage(shape size, std::size_t element_bytes, host_block host, bool is_zero)
       : size_(size), element_bytes_(element_bytes), row_bytes_(size.columns * element_bytes), host_(std::move(host)) {
     replica& on_host = *replicas_.emplace_back(std::make_unique<replica>());
-    on_host.extents.push_back(std::make_unique<extent>(extent{&on_host, all(), host_.data, range_set(all())}));
+    on_host.extents.insert(std::make_unique<extent>(extent{&on_host, all(), host_.data, range_set(all())}));
     if (is_zero) zero_.insert(all());
   }
   storage(const storage&) = delete;
@@ -76,14 +47,17 @@ class storage : public std::enable_shared_from_this<storage> {
   [[nodiscard]] bool borrowed() const { return !host_.owner; }
 
   [[nodiscard]] host_block& host() { return host_; }
-  [[nodiscard]] extent& host_extent() const { return *replicas_.front()->extents.front(); }
+  [[nodiscard]] extent& host_extent() const { return replicas_.front()->extents.back(); }
   [[nodiscard]] bool current_on_host() const { return host_extent().valid.covers(all()); }
   /// The host's replica comes first.
   [[nodiscard]] const std::vector<std::unique_ptr<replica>>& replicas() const { return replicas_; }
   /// Rows known to be zero, which a device fills rather than copies.
   [[nodiscard]] const range_set& zero() const { return zero_; }
-  /// How often the user has rewritten the buffer.
+  /// How often the user has rewritten the buffer, or most of it.
   [[nodiscard]] std::uint64_t host_writes() const { return host_writes_; }
+  /// Grows whenever the contents may have changed.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  void note_change() { ++version_; }
   /// Whether the user has ever read it on the host.
   [[nodiscard]] bool is_read_by_host() const { return is_read_by_host_; }
   void note_host_read() { is_read_by_host_ = true; }
@@ -101,22 +75,25 @@ class storage : public std::enable_shared_from_this<storage> {
 
   replica& replica_on(const std::shared_ptr<device_memory>& memory, std::size_t device) {
     if (replica* found = find_replica(memory.get())) return *found;
-    memory->admit(weak_from_this());
     return *replicas_.emplace_back(std::make_unique<replica>(replica{memory, device, {}, {}, {}}));
   }
 
   /// Null when the memory has no room.
-  extent* add_extent(replica& at, range window) const {
-    auto added = std::make_unique<extent>(extent{&at, window, nullptr, {}, 0, epochs_});
-    reserve_one_more(at.extents);
+  extent* add_extent(replica& at, range window) {
+    auto added = std::make_unique<extent>(extent{&at, window, nullptr, {}, 0, epochs_, ++extents_made_});
+    at.extents.prepare_to_insert();
+    if (at.ticket == 0) at.ticket = at.memory->admit(weak_from_this());
     added->data = at.memory->allocate(bytes_of(window));  // Last, so that no throw can leak it.
-    return added->data == nullptr ? nullptr : at.extents.emplace_back(std::move(added)).get();
+    if (added->data != nullptr) return &at.extents.insert(std::move(added));
+    if (at.extents.empty()) at.memory->dismiss(std::exchange(at.ticket, 0));
+    return nullptr;
   }
 
   void remove_extent(extent& place) const {
     replica& at = *place.at;
     at.memory->release(place.data, bytes_of(place.window));
-    std::erase_if(at.extents, [&](const auto& other) { return other.get() == &place; });
+    at.extents.erase(place);
+    if (at.extents.empty()) at.memory->dismiss(std::exchange(at.ticket, 0));
   }
 
   /// Makes `place` the only holder of `rows`. A throw changes nothing.
@@ -129,6 +106,7 @@ class storage : public std::enable_shared_from_this<storage> {
       has_stale = true;
     });
     place.valid.insert(rows);
+    ++version_;
     if (has_stale) for_each_set_besides(place, rows, [&](range_set& stale) { stale.erase(rows); });
   }
 
@@ -159,15 +137,17 @@ class storage : public std::enable_shared_from_this<storage> {
   }
 
   /// The host's copy, as it stands, becomes the only one. Device memory is kept for the next upload.
-  void mark_host_written() {
-    mark_written(host_extent(), all());
-    ++host_writes_;
+  void mark_host_written() { mark_host_written(all()); }
+
+  void mark_host_written(range rows) {
+    mark_written(host_extent(), rows);
+    if (2 * rows.size() >= size_.rows) ++host_writes_;
   }
 
   /// Saves to the host what only `at` holds, and frees its memory.
   void vacate(replica& at) {
-    download_from(at, all());
-    while (!at.extents.empty()) remove_extent(*at.extents.back());
+    if (scratch_serial == 0) download_from(at, all());
+    while (!at.extents.empty()) remove_extent(at.extents.back());
   }
 
   /// Vacates and forgets every device replica that `keep` rejects.
@@ -207,8 +187,10 @@ class storage : public std::enable_shared_from_this<storage> {
     std::swap(simulated_, other.simulated_);
     std::swap(epochs_, other.epochs_);
     for (storage* each : {this, &other}) {
+      ++each->version_;
       for (const auto& at : each->replicas_) {
-        if (at->memory) at->memory->admit(each->weak_from_this());
+        if (at->ticket != 0) at->memory->transfer(at->ticket, each->weak_from_this());
+        for (const auto& place : at->extents) place->packed.clear();
       }
     }
     if (borrowed() || other.borrowed()) {  // Lent memory stays with its buffer, so its bytes have to move.
@@ -233,35 +215,35 @@ class storage : public std::enable_shared_from_this<storage> {
     bool is_in_epoch = false;
   };
 
-  /// The rows that are zero, and those that each other extent with room for some of `rows` holds.
+  /// The rows that are zero, those that each other extent with room for some of `rows` holds, and all that are packed.
   template <class Visit>
   void for_each_set_besides(const extent& place, range rows, Visit visit) {
     visit(zero_);
     for (const auto& at : replicas_) {
-      for (const auto& other : at->extents) {
-        if (other.get() != &place && (overlap(other->window, rows) || wraps(other->window, size_.rows)))
-          visit(other->valid);
-      }
+      at->extents.for_each_holding(rows, size_.rows, [&](extent& other) {
+        if (&other != &place) visit(other.valid);
+        for (packed_rows& each : other.packed) visit(each.rows);
+      });
     }
   }
 
   void download_from(const replica& at, range wanted) {
     if (at.memory->lost()) return;
     extent& on_host = host_extent();
-    for (const auto& place : at.extents) {
-      for (const range gap : on_host.valid.gaps(wanted)) {
-        place->valid.for_each_in(gap, [&](range rows) {
-          at.memory->download(host_, address(on_host, rows.begin), address(*place, rows.begin), bytes_of(rows));
+    at.extents.for_each_holding(wanted, size_.rows, [&](const extent& place) {
+      place.valid.for_each_in(wanted, [&](range held) {
+        for (const range rows : on_host.valid.gaps(held)) {
+          at.memory->download(host_, address(on_host, rows.begin), address(place, rows.begin), bytes_of(rows));
           on_host.valid.insert(rows);
-        });
-      }
-    }
+        }
+      });
+    });
   }
 
   void drop_device_copies() noexcept {
     for (const auto& at : replicas_) {
       if (!at->memory || at->extents.empty()) continue;
-      while (!at->extents.empty()) remove_extent(*at->extents.back());
+      while (!at->extents.empty()) remove_extent(at->extents.back());
       if (at->memory->used() == 0) at->memory->trim();
     }
   }
@@ -274,6 +256,8 @@ class storage : public std::enable_shared_from_this<storage> {
   range_set zero_;
   std::unique_ptr<simulated_use> simulated_;
   std::uint64_t host_writes_ = 0;
+  std::uint64_t version_ = 1;
+  std::uint64_t extents_made_ = 0;
   std::uint64_t epochs_ = 0;
   bool is_read_by_host_ = false;
 };

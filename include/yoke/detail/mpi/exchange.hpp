@@ -7,9 +7,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <deque>
 #include <future>
+#include <memory>
 #include <span>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -19,8 +22,8 @@ struct traffic {
   std::size_t bytes_out = 0;
 };
 
-/// One round of messages from rank to rank: halos, and rows that a border has passed over. They go straight from one
-/// buffer's host memory to the other's.
+/// One round of messages from rank to rank: halos, and rows that a border has passed over. Whole rows go straight from
+/// one buffer's host memory to the other's, and named rows and columns are packed.
 class exchange {
  public:
   exchange(const communicator& ranks, consensus& agreement, traffic& moved)
@@ -28,15 +31,33 @@ class exchange {
 
   [[nodiscard]] bool empty() const { return messages_.empty(); }
 
-  /// Starts to bring `reader` those of the rows that it lacks. Every rank calls this for every reader.
-  void bring(shared_storage& buffer, range window, std::size_t reader) {
+  /// Starts to bring `reader` what it lacks for some indices. Every rank calls this for every reader.
+  void bring(const task& job, const access& through, range indices, std::size_t reader) {
+    shared_storage& buffer = shared_storage::of(*through.buffer);
     if (!buffer.directory) return;
-    for (const range rows : unwrap(window, buffer.rows())) {
-      buffer.directory->bring(rows, reader, [&](range part, std::size_t from, std::size_t to) {
-        if (from == ranks_->rank()) send(buffer, part, to);
-        if (to == ranks_->rank()) receive(buffer, part, from);
-      });
+    const range window = job.window(through, indices);
+    const bool is_named = through.map.names && !through.map.names->is_idle;
+    if (!is_named && !through.map.is_transposed()) {
+      for (const range rows : unwrap(window, buffer.rows()))
+        buffer.directory->bring(rows, reader,
+                                [&](range part, std::size_t from, std::size_t to) { pass(buffer, part, from, to); });
+      return;
     }
+    buffer.directory->lend(window, reader, [&](range part, std::size_t from, std::size_t to) {
+      if (is_named) {
+        pass_named(buffer, through.map.names->set_of(job.entries(through, indices)), part, from, to);
+      } else {
+        const std::size_t element_bytes = buffer.element_bytes();
+        pass_pieces({&buffer,
+                     part,
+                     {indices.size() * element_bytes, buffer.row_bytes()},
+                     part.size(),
+                     indices.begin * element_bytes,
+                     nullptr,
+                     {}},
+                    from, to);
+      }
+    });
   }
 
   /// Whether some indices can run while the messages are on their way.
@@ -73,6 +94,9 @@ class exchange {
       if (bytes == 0) mark_lost(*messages_[i].buffer, messages_[i].rows);
       if (statuses_[i].MPI_TAG == halted_tag) agreement_->halt();
     }
+    for (packed_message& each : packed_) {
+      if (each.incoming) move(action::unpack, each);
+    }
   }
 
  private:
@@ -85,30 +109,89 @@ class exchange {
     bool incoming = false;
   };
 
-  /// Rows that a failed device has lost go as empty messages.
-  void send(shared_storage& buffer, range rows, std::size_t to) {
-    bool intact = true;
+  /// Pieces of some rows, which travel side by side.
+  struct packed_message {
+    shared_storage* buffer = nullptr;
+    range rows;
+    scattered_pieces pieces;
+    std::size_t count = 0;
+    std::size_t offset = 0;                   // Of each piece in its row.
+    std::shared_ptr<const named_rows> named;  // Holds the positions.
+    std::vector<std::byte> bytes;
+    bool incoming = false;
+  };
+
+  void pass(shared_storage& buffer, range rows, std::size_t from, std::size_t to) {
+    if (from == ranks_->rank()) send({&buffer, rows}, host_bytes(buffer, rows), try_to_fetch(buffer, rows), to);
+    if (to == ranks_->rank()) receive({&buffer, rows, true}, claim_rows(buffer, rows), from);
+  }
+
+  void pass_named(shared_storage& buffer, const std::shared_ptr<const named_rows>& named, range part, std::size_t from,
+                  std::size_t to) {
+    named->runs.for_each_in(part, [&](range run) { pass(buffer, run, from, to); });
+    const range own = named->singles_in(part);
+    if (own.empty()) return;
+    pass_pieces({&buffer,
+                 named->span_in(part),
+                 {buffer.row_bytes(), buffer.row_bytes(), &named->singles[own.begin]},
+                 own.size(),
+                 0,
+                 named,
+                 {}},
+                from, to);
+  }
+
+  void pass_pieces(packed_message made, std::size_t from, std::size_t to) {
+    packed_message& own = packed_.emplace_back(std::move(made));
+    own.bytes.resize(own.count * own.pieces.bytes);
+    own.incoming = to == ranks_->rank();
+    if (own.incoming) {
+      claim_rows(*own.buffer, own.rows);
+      receive({own.buffer, own.rows, true}, own.bytes, from);
+      return;
+    }
+    const bool intact = try_to_fetch(*own.buffer, own.rows);
+    move(action::pack, own);
+    send({own.buffer, own.rows}, own.bytes, intact, to);
+  }
+
+  static void move(action what, packed_message& own) {
+    std::byte* const apart = host_bytes(*own.buffer, own.rows).data() + own.offset;
+    const bool packs = what == action::pack;
+    move_pieces({.what = what,
+                 .rows = own.rows,
+                 .from = packs ? apart : own.bytes.data(),
+                 .to = packs ? own.bytes.data() : apart,
+                 .bytes = own.bytes.size(),
+                 .pieces = own.pieces});
+  }
+
+  /// False when a failed device has lost them.
+  static bool try_to_fetch(shared_storage& buffer, range rows) {
     try {
       fetch_rows(buffer, rows);
     } catch (const error&) {
-      intact = false;
+      return false;
     }
-    const std::span<std::byte> bytes = host_bytes(buffer, rows);
+    return true;
+  }
+
+  /// Rows that are not `intact` go as empty messages.
+  void send(const message& about, std::span<std::byte> bytes, bool intact, std::size_t to) {
     moved_->bytes_out += bytes.size();
     bytes_ += bytes.size();
     ranks_->for_each_part(bytes.size(), 1, [&](std::size_t first, int count) {
       check_mpi(MPI_Isend(bytes.data() + first, intact ? count : 0, MPI_BYTE, static_cast<int>(to),
-                          agreement_->halted() ? halted_tag : 0, ranks_->handle(), note({&buffer, rows, false})));
+                          agreement_->halted() ? halted_tag : 0, ranks_->handle(), note(about)));
     });
   }
 
-  void receive(shared_storage& buffer, range rows, std::size_t from) {
-    const std::span<std::byte> bytes = claim_rows(buffer, rows);
+  void receive(const message& about, std::span<std::byte> bytes, std::size_t from) {
     moved_->bytes_in += bytes.size();
     bytes_ += bytes.size();
     ranks_->for_each_part(bytes.size(), 1, [&](std::size_t first, int count) {
       check_mpi(MPI_Irecv(bytes.data() + first, count, MPI_BYTE, static_cast<int>(from), MPI_ANY_TAG, ranks_->handle(),
-                          note({&buffer, rows, true})));
+                          note(about)));
     });
   }
 
@@ -125,6 +208,7 @@ class exchange {
   traffic* moved_;
   std::size_t bytes_ = 0;
   std::vector<message> messages_;
+  std::deque<packed_message> packed_;
   std::vector<MPI_Request> requests_;
   std::vector<MPI_Status> statuses_;
   std::future<void> helper_;

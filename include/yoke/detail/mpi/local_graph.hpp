@@ -15,12 +15,16 @@
 
 namespace yoke::detail {
 
-/// One rank's sums of each accumulation, before the ranks add theirs up. They are zero between executions.
+/// One rank's sums of each accumulation, before the ranks add theirs up. They hold the identity between executions.
 class rank_sums {
  public:
-  const std::shared_ptr<shared_storage>& at(sum_source source, const storage& like) {
+  const std::shared_ptr<shared_storage>& at(sum_source source, const access& sums) {
+    const storage& like = *sums.buffer;
     std::shared_ptr<shared_storage>& found = buffers_[{source.task, source.access}];
-    if (!found) found = zeroed_storage({like.rows(), like.columns()}, like.element_bytes());
+    if (found) return found;
+    found = std::make_shared<shared_storage>(shape{like.rows(), like.columns()}, like.element_bytes(),
+                                             sums.blank_rows(like.all()), sums.clear == nullptr);
+    found->depth = like.depth;
     return found;
   }
 
@@ -87,6 +91,10 @@ class local_graph {
     task job = whole;
     job.name += suffix_;
     job.size = part.indices.size();
+    // The ranks have read any structure before the stage, and they run variant 0 of an algorithm.
+    if (job.structure == structure_use::rewritten) job.structure = structure_use::constant;
+    job.fetches_structure = false;
+    job.variant.reset();
     job.limits = context_.everyone->limits_on(context_.rank, whole.limits);
     job.body = std::make_shared<const stand_in>(
         stand_in{&whole, part.indices.begin, context_.everyone->devices_of(context_.rank).begin});
@@ -99,7 +107,7 @@ class local_graph {
       access& through = job.accesses[i];
       through.map.shift = part.indices.begin;
       if (through.mode != access_mode::accumulate) continue;
-      through.buffer = context_.sums->at({part.id, i}, *through.buffer);
+      through.buffer = context_.sums->at({part.id, i}, through);
       through.keeps_old_sums = true;
       merges.push_back(make_merge(job, {position, i}));
     }

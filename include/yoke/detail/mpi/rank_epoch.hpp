@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/graph/structure.hpp>
 #include <yoke/detail/mpi/spread_graph.hpp>
 #include <yoke/detail/mpi/transport.hpp>
 #include <yoke/detail/tuning/balancing.hpp>
@@ -7,7 +8,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <utility>
 #include <vector>
@@ -51,6 +54,7 @@ class rank_epoch {
     for (std::size_t at = 0; at < stages.size();) {
       const stage& next = stages[at];
       if (next.after_all) agreement_->call();
+      for (const std::size_t id : next.tasks) read_structure(graph_->job(id));
       switch (next.what) {
         case stage::kind::split: run_split(next, graph_->locals[at++]); break;
         case stage::kind::unsplit: run_unsplit(next, graph_->locals[at++].inner); break;
@@ -86,6 +90,24 @@ class rank_epoch {
     }
   }
 
+  /// Every rank needs all of it to know what the others touch, and they must have the same.
+  void read_structure(const task& job) const {
+    if (job.structure == structure_use::none) return;
+    for_each_structure_buffer(job, [&](const std::shared_ptr<storage>& source) {
+      rows_->replicate(shared_storage::of(*source), source->all());
+    });
+    std::uint64_t digest = 0;
+    agreement_->attempt([&] {
+      for_each_structure_buffer(
+          job, [](const std::shared_ptr<storage>& source) { fetch_rows(shared_storage::of(*source), source->all()); });
+      read_structure_of(job, [](const access& /*through*/) { return true; });
+      digest = digest_of_structure(job);
+    });
+    agreement_->call([&](fingerprint& print) {
+      print.add("has offsets and indices for task \"", job.name, "\" with the digest ", digest);
+    });
+  }
+
   void replicate(const task& job, const access& through) const {
     for (const range rows : unwrap(job.window(through, job.indices()), through.buffer->rows()))
       rows_->replicate(buffer_of(through), rows, through.reads());
@@ -102,19 +124,19 @@ class rank_epoch {
       });
     };
     for_each_access(of, [&](const task& job, const access& through, std::size_t /*place*/) {
-      if (through.map.same_for_all() && !through.writes()) replicate(job, through);
+      if (through.map.same_for_all() && !through.map.is_transposed() && !through.writes()) replicate(job, through);
     });
     exchange messages = rows_->begin_exchange();
     for_each_share([&](const task& job, const access& through, std::size_t rank) {
-      messages.bring(buffer_of(through), job.window(through, shares[rank]), rank);
+      messages.bring(job, through, shares[rank], rank);
     });
     compute(of, local, messages);
 
     if (graph_->borders_moved) {
       for_each_share([&](const task& job, const access& through, std::size_t rank) {
-        if (through.writes() || through.map.same_for_all()) return;
+        if (through.writes() || through.map.same_for_all() || through.map.names) return;
         const range own_rows = intersection(shares[rank], through.buffer->all());
-        const bool custom = through.map.kind == mapping::rule::custom;
+        const bool custom = through.map.kind == mapping::rule::custom || through.map.segments;
         rows_->hand_over(buffer_of(through), custom ? job.window(through, shares[rank]) : own_rows, rank);
       });
     }
@@ -165,8 +187,7 @@ class rank_epoch {
     });
     exchange messages = rows_->begin_exchange();
     for_each_access(of, [&](const task& job, const access& through, std::size_t place) {
-      if (of.ranks[place] != every_rank)
-        messages.bring(buffer_of(through), job.window(through, job.indices()), of.ranks[place]);
+      if (of.ranks[place] != every_rank) messages.bring(job, through, job.indices(), of.ranks[place]);
     });
     messages.finish();
 
@@ -183,7 +204,7 @@ class rank_epoch {
   void merge(const task& job) const {
     const bool made_everywhere = runs_everywhere(graph_->job(job.merges->task));
     for (const access& target : job.accesses)
-      rows_->merge(target, *graph_->sums.at(*job.merges, *target.buffer), made_everywhere);
+      rows_->merge(target, *graph_->sums.at(*job.merges, target), made_everywhere);
   }
 
   bool flag_is_set(const task& loop) const {

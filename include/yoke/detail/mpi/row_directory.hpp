@@ -49,6 +49,15 @@ class row_directory {
     });
   }
 
+  /// The same for a reader that gets only pieces of the rows, and so does not count as having them afterwards.
+  template <class Move>
+  void lend(range rows, std::size_t reader, Move move) {
+    owners_.for_each_in(rows, [&](range part, std::size_t owner) {
+      if (owner == reader || (owner != rank_ && reader != rank_)) return;
+      for (const range lacking : copies_[reader].gaps(part)) move(lacking, owner, reader);
+    });
+  }
+
   /// The rows are current on `writer` alone, which may be every_rank.
   void written(range rows, std::size_t writer) {
     remember(rows, writer);

@@ -116,6 +116,7 @@ class spread_graph {
 
   void describe_tasks(fingerprint& print) const {
     constexpr std::array<std::string_view, 5> verbs{"read", "update", "overwrite", "accumulate into", "read"};
+    constexpr std::array<std::string_view, 6> joins{"", " least", " greatest", " and-ed", " or-ed", " xor-ed"};
     for (std::size_t id = 0; id < whole->tasks.size(); ++id) {
       const task& each = job(id);
       const auto add = [&](const auto&... words) { print.add("has task \"", each.name, "\" ", words...); };
@@ -128,12 +129,12 @@ class spread_graph {
       if (each.opens) add("round ", each.opens->reach, " tasks, for ", each.opens->passes.value_or(1), " passes");
       for (std::size_t i = 0; i < each.accesses.size(); ++i) {
         const access& through = each.accesses[i];
-        const range rows = each.window(through, each.indices());
+        const range rows = each.declared_window(through, each.indices());
         add(verbs[static_cast<std::size_t>(through.mode)], through.keeps_old_sums ? " and keep" : "",
-            through.sums_are_real ? " real" : "", " rows ", rows.begin, " to ", rows.end, " of the graph's buffer ",
-            whole->tasks[id].buffers[i] + 1, " (", through.buffer->rows(), " rows of ", through.buffer->row_bytes(),
-            through.buffer->borrowed() ? " borrowed" : "", " bytes) by mapper ",
-            static_cast<std::size_t>(through.map.kind), " with reach ", through.map.reach);
+            through.sums_are_real ? " real" : "", joins[static_cast<std::size_t>(through.joins)], " rows ", rows.begin,
+            " to ", rows.end, " of the graph's buffer ", whole->tasks[id].buffers[i] + 1, " (", through.buffer->rows(),
+            " rows of ", through.buffer->row_bytes(), through.buffer->borrowed() ? " borrowed" : "",
+            " bytes) by mapper ", static_cast<std::size_t>(through.map.kind), " with reach ", through.map.reach);
       }
     }
     for (const auto& [earlier, later] : source_->precedences)

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <span>
 #include <tuple>
@@ -79,6 +80,11 @@ class stage_plan {
   [[nodiscard]] const task& job(std::size_t id) const { return *graph_->tasks[id].job; }
 
   void add(std::size_t id) {
+    const auto writes_columns = [](const access& through) { return through.map.is_transposed() && through.writes(); };
+    if (std::ranges::any_of(job(id).accesses, writes_columns))
+      fail_task(job(id).name,
+                "under MPI a buffer cannot be written through transposed; read one through it, and write the rows of "
+                "another");
     const std::size_t other_end = graph_->tasks[id].other_end;
     if (other_end != no_task && other_end > id) {
       open_loops_.push_back(stages.size());
@@ -129,7 +135,9 @@ class stage_plan {
       return before != touched_.end() && through.mode != access_mode::accumulate &&
              (before->second.written || through.writes()) && (before->second.across_rows || !row_for_row(through));
     };
-    if (!may_join(stage::kind::split) || stages.back().cut != cut || std::ranges::any_of(job(id).accesses, entangled))
+    const bool is_read_first = job(id).structure == structure_use::rewritten;
+    if (is_read_first || !may_join(stage::kind::split) || stages.back().cut != cut ||
+        std::ranges::any_of(job(id).accesses, entangled))
       begin(stage::kind::split).cut = cut;
     stages.back().tasks.push_back(id);
     for (const access& through : job(id).accesses) {
@@ -137,6 +145,8 @@ class stage_plan {
       so_far.written = so_far.written || through.writes();
       so_far.across_rows = so_far.across_rows || !row_for_row(through);
     }
+    for_each_structure_buffer(
+        job(id), [&](const std::shared_ptr<storage>& source) { touched_[source.get()].across_rows = true; });
   }
 
   std::size_t cut_for(std::size_t id) {
@@ -151,7 +161,7 @@ class stage_plan {
     cut.grain = common_grain(cut.grain, 1, split.limits.min_item, cut.size);
     for (const access& through : split.accesses) {
       if (through.map.same_for_all() || !counted_.emplace(known->second, through.buffer.get()).second) continue;
-      cut.bytes += through.buffer->bytes_of(split.window(through, split.indices()));
+      cut.bytes += through.buffer->bytes_of(split.declared_window(through, split.indices()));
     }
     return known->second;
   }
@@ -159,11 +169,11 @@ class stage_plan {
   void add_unsplit(std::size_t id) {
     const task& unsplit = job(id);
     const std::size_t rank = rank_for(unsplit);
-    bool entangled = false;
+    bool entangled = unsplit.structure == structure_use::rewritten;
     for (const access& through : unsplit.accesses) {
       const auto before = touched_.find(through.buffer.get());
       if (before == touched_.end()) continue;
-      for (const range rows : unwrap(unsplit.window(through, unsplit.indices()), through.buffer->rows())) {
+      for (const range rows : unwrap(unsplit.declared_window(through, unsplit.indices()), through.buffer->rows())) {
         before->second.writers.for_each_in(rows, [&](range /*part*/, std::size_t writer) {
           entangled = entangled || (writer != rank && writer != every_rank);
         });
@@ -174,7 +184,7 @@ class stage_plan {
     stages.back().ranks.push_back(rank);
     for (const access& through : unsplit.accesses) {
       if (through.writes())
-        touched_[through.buffer.get()].writers.assign(unsplit.window(through, unsplit.indices()), rank);
+        touched_[through.buffer.get()].writers.assign(unsplit.declared_window(through, unsplit.indices()), rank);
     }
   }
 
@@ -189,7 +199,7 @@ class stage_plan {
     const auto target = std::ranges::find_if(unsplit.accesses, &access::writes);
     if (target == unsplit.accesses.end()) return able[dealt_++ % able.size()];
     const auto [home, is_new] =
-        homes_.try_emplace({target->buffer.get(), unsplit.window(*target, unsplit.indices()).begin}, dealt_);
+        homes_.try_emplace({target->buffer.get(), unsplit.declared_window(*target, unsplit.indices()).begin}, dealt_);
     dealt_ += is_new ? 1 : 0;
     return able[home->second % able.size()];
   }

@@ -5,7 +5,7 @@
 #include <yoke/detail/mpi/consensus.hpp>
 #include <yoke/detail/mpi/exchange.hpp>
 #include <yoke/detail/mpi/host_rows.hpp>
-#include <yoke/detail/mpi/wrapping_sum.hpp>
+#include <yoke/detail/mpi/joining_op.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -72,8 +72,6 @@ class transport {
     shared_storage& totals = shared_storage::of(*target.buffer);
     const range rows = target.map.fixed;
     if (totals.bytes_of(rows) == 0) return;
-    const std::size_t element_bytes = totals.element_bytes();
-    MPI_Datatype type = number_type(target.sums_are_real, element_bytes);
     if (target.keeps_old_sums) replicate(totals, rows);
     agreement_->attempt([&] {
       fetch_rows(sums, rows);
@@ -82,23 +80,25 @@ class transport {
     agreement_->call();
 
     const std::span<std::byte> own = claim_rows(sums, rows);
-    if (!made_everywhere) add_over_ranks(own, type, element_bytes);
+    if (!made_everywhere) add_over_ranks(own, target);
 
     const std::span<std::byte> result = claim_rows(totals, rows);
-    if (!target.keeps_old_sums) std::ranges::fill(result, std::byte{0});
+    if (!target.keeps_old_sums) target.blank(result.data(), result.size());
     target.drain(result.data(), own.data(), own.size());
     written(totals, rows, every_rank);
   }
 
  private:
   /// Through rank 0, because MPI_Allreduce need not give every rank the same bits.
-  void add_over_ranks(std::span<std::byte> own, MPI_Datatype type, std::size_t element_bytes) {
+  void add_over_ranks(std::span<std::byte> own, const access& target) {
+    const std::size_t element_bytes = target.buffer->element_bytes();
     const bool root = ranks_->rank() == 0;
-    const wrapping_sum sum(element_bytes);
+    const joining_op sum(target);
     ranks_->for_each_part(own.size() / element_bytes, element_bytes, [&](std::size_t first, int count) {
       std::byte* const part = own.data() + first * element_bytes;
       ranks_->complete(static_cast<std::size_t>(count) * element_bytes, [&](MPI_Comm all, MPI_Request* request) {
-        return MPI_Ireduce(root ? MPI_IN_PLACE : part, root ? part : nullptr, count, type, sum.op(), 0, all, request);
+        return MPI_Ireduce(root ? MPI_IN_PLACE : part, root ? part : nullptr, count, sum.type(), sum.op(), 0, all,
+                           request);
       });
     });
     ranks_->broadcast(own, 0);
@@ -132,18 +132,6 @@ class transport {
                              MPI_BYTE, ranks, request);
     });
     return true;
-  }
-
-  /// Signed and unsigned integers add alike.
-  static MPI_Datatype number_type(bool real, std::size_t bytes) {
-    if (real && bytes == sizeof(float)) return MPI_FLOAT;
-    if (real && bytes == sizeof(double)) return MPI_DOUBLE;
-    if (real && bytes == sizeof(long double)) return MPI_LONG_DOUBLE;
-    if (!real && bytes == 1) return MPI_UINT8_T;
-    if (!real && bytes == 2) return MPI_UINT16_T;
-    if (!real && bytes == 4) return MPI_UINT32_T;
-    if (!real && bytes == 8) return MPI_UINT64_T;
-    throw error("MPI cannot add up numbers of " + std::to_string(bytes) + " bytes");
   }
 
   const communicator* ranks_;

@@ -151,6 +151,7 @@ class run_tracer {
 
   [[nodiscard]] std::string_view name_of(const storage* buffer) const {
     if (buffer == nullptr) return "timing the link";
+    if (buffer->scratch_serial != 0) return "packed rows or columns";
     const auto found = positions_.find(buffer);
     return found == positions_.end() ? "partial sums" : std::string_view(buffer_names_[found->second]);
   }

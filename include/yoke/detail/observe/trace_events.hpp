@@ -33,7 +33,7 @@ inline void trace_command(trace_writer& trace, const traced_command& done, std::
                 {"end", done.rows.end}});
     return;
   }
-  const bool local = done.what == action::move || done.what == action::zero;
+  const bool local = done.what != action::upload && done.what != action::download && done.what != action::peer;
   const std::string_view from = local ? done.device : done.source;
   trace.span(local ? "local" : "copy", done.name, done.row, done.start, done.end,
              {{"buffer", done.name},

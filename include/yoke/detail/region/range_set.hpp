@@ -18,6 +18,8 @@ class range_set {
   [[nodiscard]] auto begin() const { return ranges_.begin(); }
   [[nodiscard]] auto end() const { return ranges_.end(); }
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
+  /// From its first row to its last.
+  [[nodiscard]] range span() const { return empty() ? range{} : range{ranges_.front().begin, ranges_.back().end}; }
   void clear() { ranges_.clear(); }
   friend bool operator==(const range_set&, const range_set&) = default;
 

@@ -66,6 +66,7 @@ class buffer_locks {
         buffer.undo_other_simulation(table.simulation);
         buffer.keep_replicas(ours);
         if (table.simulation) buffer.begin_simulated_epoch(table.simulation);
+        if (each.written) buffer.note_change();  // A replay marks no rows.
         const bool constant = !each.written && buffer.current_on_host();
         buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
       }
@@ -167,14 +168,16 @@ class buffer_locks {
 
 /// Sends a buffer that is in no epoch back to the host, to free some of a memory. False when there is none.
 inline bool evict_idle_buffer(const device_memory& memory) {
-  return std::ranges::any_of(memory.residents(), [&](const std::shared_ptr<storage>& held) {
+  std::size_t ticket = 0;
+  while (const std::shared_ptr<storage> held = memory.next_resident(ticket)) {
     shared_storage& buffer = shared_storage::of(*held);
     const auto steady = buffer.hold_still();
     replica* at = buffer.in_epoch() ? nullptr : buffer.find_replica(&memory);
-    if (at == nullptr || at->extents.empty()) return false;
+    if (at == nullptr || at->extents.empty()) continue;
     buffer.vacate(*at);
     return true;
-  });
+  }
+  return false;
 }
 
 }  // namespace yoke::detail

@@ -63,12 +63,13 @@ class epoch_driver {
   /// in all that happens while in_progress(), and sees to a loop that is_parked(). It returns the time that all took.
   /// False when the epoch was stopped before its end. Throws what made it fail.
   template <class Drive>
-  bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, run_totals& totals, Drive drive) {
+  bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, run_totals& totals,
+                 bool is_stoppable, Drive drive) {
     const buffer_locks::epoch_scope during(buffers, table_);
     if (last_run_.owner_before(state) || state.owner_before(last_run_)) clear_up();
     last_run_ = state;
     try {
-      schedule_ = &state->prepare(buffers.graph());
+      schedule_ = &state->prepare(buffers.graph(), is_stoppable);
       totals.devices.resize(table_.devices.size());
       for (std::size_t i = 0; i < totals.devices.size(); ++i) table_.devices[i].counters = std::move(totals.devices[i]);
       const double seconds = drive(std::as_const(*schedule_));

@@ -67,7 +67,7 @@ class run_context final : public completion_sink {
     const memory_turn during(*this);
     arithmetic = quietly.users();
     observers_ = observers;
-    return driver_.run_epoch(state, buffers, totals, [&](const dispatcher& schedule) {
+    return driver_.run_epoch(state, buffers, totals, stop.stop_possible(), [&](const dispatcher& schedule) {
       epoch_started_ = clock_seconds();
       if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, epoch_started_);
       // A stage's results go to other ranks, so it would gain little.

@@ -53,7 +53,7 @@ class simulated_context {
     if (!host_) host_ = make_host_(events_);
     began_ = now();
     const real_clock::time_point started = real_clock::now();
-    driver_.run_epoch(state, buffers, totals, [&](const dispatcher& schedule) {
+    driver_.run_epoch(state, buffers, totals, stoppable, [&](const dispatcher& /*schedule*/) {
       driver_.open(next.left, stoppable, host_->can_replay());
       const replay_request allowed{.most_passes = next.most_at_once, .prepare = &prepare_};
       if (replay_window* const epochs = driver_.plan_epochs(allowed)) {

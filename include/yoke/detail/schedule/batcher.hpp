@@ -66,7 +66,14 @@ class batcher {
 
  private:
   [[nodiscard]] item_placement placement(std::size_t id, std::size_t device, range indices, range expected) const {
-    return {id, device, 0, indices, expected, context_->may_cut_short(device) ? &context_->stopped : nullptr};
+    const bool is_share = context_->job(id).split && context_->fetches_as_share(id, device, indices);
+    return {.task = id,
+            .device = device,
+            .indices = indices,
+            .expected = expected,
+            .stop = context_->may_cut_short(device) ? &context_->stopped : nullptr,
+            .together = is_share ? context_->group(id).shares[device] : indices,
+            .together_lasts = is_share || !context_->job(id).split};
   }
 
   /// Whatever `add_items(batch)` has issued must drain, so the batch is closed even if it throws.

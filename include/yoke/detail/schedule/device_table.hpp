@@ -227,26 +227,39 @@ class device_table {
 
   /// How long it would take to bring `device` the rows of `window` that it lacks.
   [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window) const {
+    return fetch_seconds(device, buffer, window,
+                         [&](range rows) { return static_cast<double>(buffer.bytes_of(rows)); });
+  }
+
+  /// The same for what some indices need through one access.
+  [[nodiscard]] double fetch_seconds(std::size_t device, const task& job, const access& through, range indices) const {
+    return fetch_seconds(device, *through.buffer, job.window(through, indices),
+                         [&](range rows) { return job.needed_bytes(through, indices, rows); });
+  }
+
+ private:
+  template <class BytesOf>
+  [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window, BytesOf bytes_of) const {
     const device_state& to = devices[device];
     const replica* own = buffer.find_replica(to.traits.memory.get());
-    const auto ignore = [](const extent& /*holder*/, range /*rows*/) {};
     double seconds = 0;
     for (const range rows : unwrap(window, buffer.rows())) {
-      const auto holds_all = [&](const auto& place) { return place->valid.covers(rows); };
-      if (rows.empty() || (own != nullptr && std::ranges::any_of(own->extents, holds_all))) continue;
+      bool has_all = rows.empty();
+      if (own != nullptr && !has_all)
+        own->extents.for_each_holding(rows, buffer.rows(),
+                                      [&](const extent& place) { has_all = has_all || place.valid.covers(rows); });
+      if (has_all) continue;
       range_set missing = buffer.zero().gaps(rows);
-      if (own != nullptr) take_from(*own, missing, ignore);
-      for (const auto& at : buffer.replicas()) {
-        take_from(*at, missing, [&](const extent& /*holder*/, range part) {
-          const auto bytes = static_cast<double>(buffer.bytes_of(part));
-          seconds += at->memory ? copy_seconds(at->device, device, bytes) : to.upload_seconds(bytes);
-        });
-      }
+      take_from_any(buffer, own != nullptr ? *own : *buffer.host_extent().at, missing,
+                    [&](const extent& holder, range part) {
+                      if (holder.at == own) return;
+                      seconds += holder.at->memory ? copy_seconds(holder.at->device, device, bytes_of(part))
+                                                   : to.upload_seconds(bytes_of(part));
+                    });
     }
     return seconds;
   }
 
- private:
   static std::vector<std::shared_ptr<device_memory>> memories_of(const std::vector<device_traits>& listed) {
     std::vector<std::shared_ptr<device_memory>> all;
     all.reserve(listed.size());

@@ -85,7 +85,14 @@ class dispatcher {
   void stop() { set_stopped(true); }
 
   /// Another graph is about to use the devices.
-  void step_aside() { lowering_.free_partial_sums(); }
+  void step_aside() { lowering_.free_hidden_memory(); }
+
+  /// Between epochs. Some tasks touch other rows than before.
+  void note_new_structure() {
+    epochs_.note_abandoned_epoch();
+    loops_.note_abandoned_epoch();
+    feedback_.note_new_structure();
+  }
 
   /// Retunes. `epochs_left` counts this one, and is 0 when unknown. Then comes plan_epochs(), or begin_dynamic().
   void open_epoch(std::size_t epochs_left, bool stoppable, bool may_replay) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/graph/structure.hpp>
 #include <yoke/detail/region/range_set.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
@@ -331,6 +332,8 @@ class epoch_state {
       const std::size_t id = opening_.back();
       opening_.pop_back();
       const task& job = context_->job(id);
+      if (job.structure == structure_use::rewritten)
+        read_structure_of(job, [](const access& /*through*/) { return false; });
       task_record& record = context_->records[id];
       record = {record.passes + 1, 0, now, record.span};
       opened_ += job.size > 0 ? 1 : 0;

@@ -62,6 +62,8 @@ class feedback_loop {
     planner_.count_epochs(count, seconds);
   }
 
+  void note_new_structure() { costs_.count_bytes(); }
+
   /// A dynamic epoch that is like those to come.
   void observe_epoch(double seconds) { planner_.errors.observe(seconds); }
 

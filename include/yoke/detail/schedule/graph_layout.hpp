@@ -49,7 +49,7 @@ struct task_cohort {
 inline std::size_t footprint_bytes(const task& job, range indices) {
   std::size_t bytes = 0;
   for (const access& through : job.accesses) {
-    if (through.mode != access_mode::value) bytes += through.buffer->bytes_of(job.window(through, indices));
+    if (through.mode != access_mode::value) bytes += job.window_bytes(through, indices);
   }
   return bytes;
 }
@@ -76,7 +76,9 @@ class graph_layout {
     std::vector<bool> noted(table.devices.size());
     for (std::size_t id = 0; id < graph.tasks.size(); ++id)
       allowed.set(id, find_devices(*graph.tasks[id].job, table, unsupported_reason, noted));
-    form_groups(graph);
+    std::vector<std::size_t> own_grains(graph.tasks.size());
+    form_groups(graph, own_grains);
+    if (find_enlarged(graph, table, own_grains)) form_groups(graph, own_grains);
     form_cohorts(graph);
     for (task_group& group : groups) {
       group.probed_at.resize(table.devices.size());
@@ -134,16 +136,20 @@ class graph_layout {
   }
 
   /// Tasks of one size join when they split a buffer that something writes. Sharing constant data binds nobody.
-  void form_groups(const task_graph& graph) {
+  /// A task with an entry in `own_grains` joins only those that have the same.
+  void form_groups(const task_graph& graph, const std::vector<std::size_t>& own_grains) {
+    groups.clear();
     disjoint_sets joined(graph.tasks.size());
-    std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::vector<double>>, std::size_t> first_user;
+    std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::size_t, std::vector<double>>, std::size_t>
+        first_user;
     for (const std::size_t id : graph.order) {
       const task& job = *graph.tasks[id].job;
       for (std::size_t i = 0; job.split && i < job.accesses.size(); ++i) {
         const std::size_t buffer = graph.tasks[id].buffers[i];
         if (job.accesses[i].map.same_for_all() || !graph.buffers[buffer].written) continue;
         const auto known =
-            first_user.try_emplace({buffer, job.size, allowed.number_of(id), job.limits.ratios}, id).first;
+            first_user.try_emplace({buffer, job.size, allowed.number_of(id), own_grains[id], job.limits.ratios}, id)
+                .first;
         joined.unite(id, known->second);
       }
     }
@@ -162,6 +168,26 @@ class graph_layout {
       for (const std::size_t id : group.tasks) least = std::max(least, graph.tasks[id].job->limits.min_item);
       group.grain = common_grain(group.grain, 1, least, group.size);
     }
+  }
+
+  /// Notes the grain of each task whose items might not fit a device if they had its group's. Returns whether any has.
+  bool find_enlarged(const task_graph& graph, const device_table& table, std::vector<std::size_t>& own_grains) const {
+    bool is_any = false;
+    for (const task_group& group : groups) {
+      for (const std::size_t id : group.tasks) {
+        const task& job = *graph.tasks[id].job;
+        if (!table.has_device_memory || job.grain() >= group.grain) continue;
+        // The last item also takes what is left over.
+        const std::size_t first = round_down(job.size / 2, group.grain);
+        const std::size_t bytes = 2 * footprint_bytes(job, {first, std::min(job.size, first + group.grain)});
+        for (std::size_t device = 0; device < table.devices.size(); ++device) {
+          const auto& memory = table.devices[device].traits.memory;
+          if (allowed[id][device] && memory && bytes > memory->budget()) own_grains[id] = job.grain();
+        }
+        is_any = is_any || own_grains[id] > 0;
+      }
+    }
+    return is_any;
   }
 
   /// Whether the middle of a task's indices maps to the middle of the buffer, and so on.

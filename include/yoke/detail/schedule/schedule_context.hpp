@@ -9,6 +9,7 @@
 #include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/detail/tuning/replay.hpp>
 
 #include <algorithm>
@@ -140,7 +141,7 @@ class schedule_context {
     double seconds = 0;
     for (const access& through : reader.accesses) {
       if (!through.reads() || through.mode == access_mode::value) continue;
-      seconds += table_->fetch_seconds(device, *through.buffer, reader.window(through, indices));
+      seconds += table_->fetch_seconds(device, reader, through, indices);
     }
     return seconds;
   }
@@ -157,10 +158,23 @@ class schedule_context {
       const device_state& state = table_->devices[device];
       const replica* at = through.buffer->find_replica(state.traits.memory.get());
       const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
-      if (!at_home || !must_reach_home(graph.tasks[id].buffers[i]))
-        seconds += table_->fetch_seconds(device, *through.buffer, window);
+      if (!at_home || through.map.names || through.map.is_transposed() || !must_reach_home(graph.tasks[id].buffers[i]))
+        seconds += table_->fetch_seconds(device, reader, through, indices);
     }
     return seconds;
+  }
+
+  /// Whether the named rows and the columns of some indices are fetched for all of the device's share at once, and so
+  /// need working out only once.
+  [[nodiscard]] bool fetches_as_share(std::size_t id, std::size_t device, range indices) const {
+    const range share = group(id).shares[device];
+    if (on_trial[id] || rules().shared_queue || !contains(share, indices)) return false;
+    std::size_t bytes = 0;
+    for (const access& through : job(id).accesses)
+      bytes += through.map.is_transposed() ? job(id).window_bytes(through, share) : 0;
+    const device_state& state = table_->devices[device];
+    return !state.has_memory() ||
+           static_cast<double>(bytes) <= tuning::packing::columns_of_spare * static_cast<double>(state.spare_bytes);
   }
 
   /// The bytes that an item needs outside the device's homes.
@@ -168,6 +182,8 @@ class schedule_context {
     const device_memory* memory = table_->devices[device].traits.memory.get();
     std::size_t bytes = 0;
     for (const access& through : job(id).accesses) {
+      if (through.map.is_transposed() && (through.writes() || !fetches_as_share(id, device, indices)))
+        bytes += job(id).window_bytes(through, indices);
       if (through.map.same_for_all()) continue;  // No smaller item would need less.
       const replica* at = through.mode == access_mode::accumulate ? nullptr : through.buffer->find_replica(memory);
       const range window = job(id).window(through, indices);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <yoke/detail/graph/fused_graph.hpp>
+#include <yoke/detail/schedule/chosen_variants.hpp>
 #include <yoke/detail/schedule/dispatcher.hpp>
+#include <yoke/detail/schedule/model/entry_counts.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/report_builder.hpp>
 #include <yoke/detail/schedule/unsplit/fuser.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,14 +28,17 @@ class session {
         unsupported_reason_(std::move(unsupported_reason)),
         known_(&known) {}
 
-  /// Before each epoch. Throws when some task can run on no device.
-  dispatcher& prepare(const std::shared_ptr<const task_graph>& whole) {
+  /// Before each epoch. Throws when some task can run on no device, or its offsets or indices are wrong.
+  dispatcher& prepare(const std::shared_ptr<const task_graph>& whole, bool is_stoppable) {
     const bool has_news = std::exchange(epochs_seen_, learnt_.epochs) != learnt_.epochs;
-    if (whole != whole_ || !schedule_) {
-      start_from(whole);
-    } else if (has_news && policy_.rules.retune && policy_.rules.fuse_tasks && fuser_->review(schedule_->context())) {
-      fuse();
+    // Only variant 0 of a sort still has every key when it is stopped halfway.
+    const bool wants_variants = whole->stated_edges && !is_stoppable;
+    if (whole != whole_ || !schedule_ || wants_variants != variants_.has_value()) {
+      start_from(whole, wants_variants);
+      return *schedule_;
     }
+    if (read_structure()) schedule_->note_new_structure();
+    if (has_news && policy_.rules.retune && policy_.rules.fuse_tasks && fuser_->review(schedule_->context())) fuse();
     return *schedule_;
   }
 
@@ -54,20 +60,46 @@ class session {
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  void start_from(const std::shared_ptr<const task_graph>& whole) {
+  [[nodiscard]] const task_graph& unfused() const { return variants_ ? variants_->graph : *whole_; }
+
+  /// Of the tasks whose structure the graph does not write. Returns whether it has changed.
+  bool read_structure() {
+    const task_graph& graph = unfused();
+    std::uint64_t stamp = 0;
+    for (const std::size_t id : graph.with_structure) {
+      const planned_task& each = graph.tasks[id];
+      if (each.job->structure == structure_use::rewritten) continue;
+      stamp += read_structure_of(*each.job, [&](const access& through) {
+        const std::size_t buffer = each.buffers[static_cast<std::size_t>(&through - each.job->accesses.data())];
+        return !graph.buffers[buffer].written && through.buffer->current_on_host();
+      });
+    }
+    return std::exchange(structure_stamp_, stamp) != stamp;
+  }
+
+  void start_from(const std::shared_ptr<const task_graph>& whole, bool wants_variants) {
     schedule_.reset();
     fused_.reset();
+    variants_.reset();
     whole_ = whole;
-    fuser_.emplace(*whole);
-    known_->equip(learnt_, *whole, *table_, policy_.rules);
-    schedule_ = std::make_unique<dispatcher>(*table_, policy_, *whole, unsupported_reason_, learnt_);
+    if (wants_variants) variants_.emplace(*whole, *table_, unsupported_reason_);
+    const task_graph& graph = unfused();
+    read_structure();
+    fuser_.emplace(graph);
+    known_->equip(learnt_, graph, *table_, policy_.rules);
+    for (const std::size_t id : graph.with_structure) {
+      const task& job = *graph.tasks[id].job;
+      if (policy_.rules.map_costs && counts_entries(job) && learnt_.model(id)->epochs == 0)
+        map_by_entries(job, learnt_.model(id)->map);
+    }
+    schedule_ = std::make_unique<dispatcher>(*table_, policy_, graph, unsupported_reason_, learnt_);
     notes_ = schedule_->context().layout.notes;
     accounts_.start_from(schedule_->context());
   }
 
   void fuse() {
     schedule_.reset();
-    fused_.emplace(*whole_, fuser_->clusters());
+    fused_.emplace(unfused(), fuser_->clusters());
     learnt_.durations().resize(whole_->tasks.size());
     learnt_.durations().resize(whole_->tasks.size() + fuser_->clusters().size());
     schedule_ = std::make_unique<dispatcher>(*table_, policy_, fused_->graph, unsupported_reason_, learnt_);
@@ -82,6 +114,8 @@ class session {
   std::vector<std::string> notes_;
   report_builder accounts_;
   std::shared_ptr<const task_graph> whole_;
+  std::optional<chosen_variants> variants_;
+  std::uint64_t structure_stamp_ = 0;
   std::optional<fuser> fuser_;
   std::optional<fused_graph> fused_;
   std::unique_ptr<dispatcher> schedule_;

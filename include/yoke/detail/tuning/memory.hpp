@@ -59,4 +59,33 @@ inline constexpr std::size_t total_waste_divisor = 16;
 inline constexpr std::size_t scratch_sizes = 8;
 }  // namespace cuda
 
+/// Copies of some rows among others, or of some columns.
+namespace packing {
+/// Named rows go as they lie, gaps included, when that is at most this many times their bytes, or only so many bytes.
+inline constexpr std::size_t most_waste = 2;
+inline constexpr std::size_t negligible_bytes = 512;
+/// A stretch of them gets a copy of its own when it takes about as long as a copy's latency. Its gaps are this short.
+inline constexpr std::size_t run_bytes = std::size_t{64} << 10U;
+inline constexpr std::size_t longest_gap = 8;
+/// Indices are summed up in this many blocks, for windows, and in this many samples, for forecasts.
+inline constexpr std::size_t blocks = 4096;
+inline constexpr std::size_t samples = 2048;
+/// With fewer samples than this among an item's indices, each is taken to name another row.
+inline constexpr std::size_t fewest_samples = 8;
+/// A row that this many samples name is a hub, and stands for no others.
+inline constexpr std::size_t samples_of_a_hub = 3;
+/// The sets of named rows that are kept for an access, and the readers that an extent keeps track of.
+inline constexpr std::size_t most_sets = 256;
+inline constexpr std::size_t most_readers = 64;
+/// Scratch for a share lasts until it has been unused for these dynamic epochs. That of a single item lasts until this
+/// many others have been used.
+inline constexpr std::size_t epochs_to_forget = 4;
+inline constexpr std::size_t recent_scratch = 8;
+/// A share's columns are fetched together if they take at most this part of the memory that homes leave.
+inline constexpr double columns_of_spare = 0.5;
+}  // namespace packing
+
+/// One search of a memory finds this part of its extents to evict, so that evicting all of them takes linear time.
+inline constexpr std::size_t victims_divisor = 16;
+
 }  // namespace yoke::detail::tuning

@@ -84,6 +84,8 @@ class command_stream {
       case action::zero:
         health_.check(cudaMemsetAsync(order.to, 0, order.bytes, stream_.get()), "zeroing memory");
         break;
+      case action::pack:
+      case action::unpack: health_.check(queue_pieces(order), "packing rows or columns"); break;
     }
   }
 
@@ -110,6 +112,15 @@ class command_stream {
   }
 
  private:
+  [[nodiscard]] cudaError_t queue_pieces(const instruction& order) const {
+    const scattered_pieces& pieces = order.pieces;
+    if (pieces.positions != nullptr) return static_cast<cudaError_t>(pieces.on_cuda(order, stream_.get()));
+    const bool packs = order.what == action::pack;
+    return cudaMemcpy2DAsync(order.to, packs ? pieces.bytes : pieces.pitch, order.from,
+                             packs ? pieces.pitch : pieces.bytes, pieces.bytes, order.bytes / pieces.bytes,
+                             cudaMemcpyDefault, stream_.get());
+  }
+
   void launch_item(const instruction& item) {
     const task& job = *item.job;
     try {

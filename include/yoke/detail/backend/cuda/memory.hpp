@@ -75,6 +75,7 @@ class cuda_memory final : public device_memory {
   [[nodiscard]] gpu_health& health() const { return *health_; }
   [[nodiscard]] const pinner& pins() const { return pins_; }
   [[nodiscard]] bool lost() const override { return health_->lost() || made_in_.is_inherited(); }
+  [[nodiscard]] bool needs_kernels() const override { return true; }
 
   /// Runs `work` with the GPU current, and throws what it throws.
   template <class Work>

@@ -123,6 +123,8 @@ class emulated_backend final : public backend {
     const work_scope at_work(*sink_);
     if (next.what == action::zero) {
       std::memset(next.to, 0, next.bytes);
+    } else if (next.moves_pieces()) {
+      move_pieces(next);
     } else if (next.what == action::move || !traits_.copies_overlap) {
       std::memcpy(next.to, next.from, next.bytes);
     } else {

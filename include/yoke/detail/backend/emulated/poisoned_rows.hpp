@@ -20,7 +20,7 @@ class poisoned_rows {
     const task& job = *item.job;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
-      if (through.mode != access_mode::overwrite) continue;
+      if (through.mode != access_mode::overwrite || through.map.is_transposed()) continue;
       range_set discarded(item.bindings[i].window);
       for (std::size_t j = 0; j < job.accesses.size(); ++j) {
         if (job.accesses[j].buffer == through.buffer && job.accesses[j].reads())

@@ -65,7 +65,11 @@ class host_backend final : public backend {
   [[nodiscard]] std::unique_ptr<step_player> make_player() override {
     const auto run_item = [this, part = std::make_shared<host_lane>()](const instruction& item, lane_pool::lease* lease,
                                                                        outcome& result) {
-      run_whole(*part, item, *lease, result);
+      if (item.moves_pieces()) {
+        move_pieces(item);
+      } else {
+        run_whole(*part, item, *lease, result);
+      }
     };
     return std::make_unique<direct_player>(*lanes_, *sink_, run_item);
   }
@@ -110,6 +114,10 @@ class host_backend final : public backend {
   }
 
   void run(const instruction& item, outcome& result) {
+    if (item.moves_pieces()) {
+      move_pieces(item);
+      return;
+    }
     const std::size_t grain = item.job->split ? item.job->grain() : 1;
     const std::size_t threads = std::min(parts_.size(), item.indices.size() / grain);
     if (threads < 2) {

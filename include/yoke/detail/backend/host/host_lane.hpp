@@ -49,6 +49,7 @@ class alignas(64) host_lane {
  private:
   struct own_sums {
     host_block zeros;
+    clear_function clear = nullptr;  // What has made them the identity, if that is not zero.
     range touched;
   };
 
@@ -64,7 +65,8 @@ class alignas(64) host_lane {
     binding& bound = bindings_[position];
     own_sums& own = scratch_[position];
     const std::size_t bytes = sums.buffer->bytes_of(bound.window);
-    if (own.zeros.bytes < bytes) own.zeros = host_block::zeroed(bytes);
+    if (own.zeros.bytes < bytes || own.clear != sums.clear)
+      own = {sums.blank_rows(bound.window), sums.clear, own.touched};
     bound.data = own.zeros.data;
     const range window = job.window(sums, indices);
     own.touched = hull(own.touched, contains(bound.window, window) ? window : bound.window);
@@ -93,7 +95,7 @@ class alignas(64) host_lane {
   }
 
   [[nodiscard]] unwrapped unwrap_rows(const access& through, std::size_t position, range window) const {
-    unwrapped copy{position, bindings_[position], host_block::zeroed(through.buffer->bytes_of(window))};
+    unwrapped copy{position, bindings_[position], through.blank_rows(window)};
     if (through.reads()) {
       for_each_part(through, copy, window, [](std::byte* home, std::byte* laid_out, std::size_t bytes) {
         std::memcpy(laid_out, home, bytes);

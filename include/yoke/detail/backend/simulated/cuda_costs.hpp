@@ -39,7 +39,7 @@ struct cuda_call_counts {
 
   void add(action what, const cuda_calls& made) {
     std::size_t& others = what == action::zero ? fills : copies;
-    (what == action::run ? launches : others) += made.work;
+    (what == action::run || what == action::pack || what == action::unpack ? launches : others) += made.work;
     event_records += made.staged;
   }
 };

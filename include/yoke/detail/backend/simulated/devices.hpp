@@ -107,8 +107,7 @@ class simulated_devices {
 
   void queue_for_engine(operation& next) {
     next.ready = events_->now();
-    const action what = next.step().what;
-    if (what == action::upload || what == action::download || what == action::peer) {
+    if (next.step().crosses_link()) {
       waiting_copies_.push_back(&next);
       start_copies();
     } else {

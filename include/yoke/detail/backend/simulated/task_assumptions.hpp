@@ -71,7 +71,7 @@ class task_assumptions {
   }
 
   /// yoke's own tasks go by the names of the user's.
-  static bool has_own_body(const task& job) { return !job.internal && !job.opens; }
+  static bool has_own_body(const task& job) { return !job.internal && !job.opens && !job.is_hidden(); }
 
   std::map<std::string, double> costs_;
   std::map<std::string, std::size_t> passes_;

@@ -73,9 +73,28 @@ struct kernel_argument<view_binder<T, MayWrap>> {
     const std::size_t columns = as_small(bound.columns);
     const std::size_t first = as_small(bound.window.begin);
     auto* const data = reinterpret_cast<std::remove_const_t<T>*>(origin) + first * columns;
-    return {{reinterpret_cast<std::byte*>(data), {first, bound.window.end}, as_small(bound.rows), columns}, MayWrap};
+    return {{reinterpret_cast<std::byte*>(data),
+             {first, bound.window.end},
+             as_small(bound.rows),
+             columns,
+             false,
+             bound.depth},
+            MayWrap};
   }
 
+  __device__ void clear() const {}
+  __device__ void flush() const {}
+};
+
+template <class T>
+struct kernel_argument<column_binder<T>> {
+  static constexpr bool accumulates = false;
+  column_binder<T> columns;
+
+  kernel_argument(const binding& from, shared_layout& /*shared*/) : columns(from) {}
+
+  [[nodiscard]] static std::byte* origin() { return nullptr; }
+  [[nodiscard]] __device__ view<T> get(std::byte* /*origin*/ = nullptr) const { return columns.get(); }
   __device__ void clear() const {}
   __device__ void flush() const {}
 };
@@ -102,8 +121,8 @@ struct kernel_argument<value_binder<T>> {
 };
 
 /// Where the sums fit, each block adds in shared memory, and then touches each of the device's sums at most once.
-template <class T, bool MayWrap>
-struct kernel_argument<sum_binder<T, MayWrap>> {
+template <class T, bool MayWrap, accumulation Kind>
+struct kernel_argument<sum_binder<T, MayWrap, Kind>> {
   static constexpr bool accumulates = true;
   binding sums;
   std::size_t offset;
@@ -118,19 +137,19 @@ struct kernel_argument<sum_binder<T, MayWrap>> {
   [[nodiscard]] __device__ accumulator<T> get(std::byte* /*origin*/ = nullptr) const {
     binding target = sums;
     if (private_count != 0) target.data = shared_memory() + offset;
-    return accumulator<T>(view<T>(target, MayWrap));
+    return accumulator<T>(view<T>(target, MayWrap), Kind);
   }
 
   __device__ void clear() const {
-    for (unsigned i = threadIdx.x; i < private_count; i += blockDim.x) private_sums()[i] = T{};
+    for (unsigned i = threadIdx.x; i < private_count; i += blockDim.x) private_sums()[i] = identity_of<T, Kind>;
   }
 
   __device__ void flush() const {
-    const accumulator<T> totals(view<T>(sums, false));
+    const accumulator<T> totals(view<T>(sums, false), Kind);
     const std::size_t first = sums.window.begin * sums.columns;
     for (unsigned i = threadIdx.x; i < private_count; i += blockDim.x) {
       const T part = private_sums()[i];
-      if (part != T{}) totals.add(first + i, part);
+      if (part != identity_of<T, Kind>) totals.add(first + i, part);
     }
   }
 

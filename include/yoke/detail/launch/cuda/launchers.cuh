@@ -2,6 +2,7 @@
 
 #include <yoke/detail/launch/cuda/launch_kernel.cuh>
 #include <yoke/detail/launch/cuda/merge_kernel.cuh>
+#include <yoke/detail/launch/cuda/piece_kernel.cuh>
 #include <yoke/detail/launch/cuda/scalar_kernels.cuh>
 
 #include <yoke/detail/backend/cuda/lane.hpp>
@@ -166,6 +167,11 @@ inline constexpr bool has_long_double<accumulator<T>> = has_long_double<T>;
 
 /// See detail/launch/compiler.hpp.
 struct cuda_compiler {
+  template <class Index>
+  static piece_kernel kernel_for_pieces() {
+    return launch_pieces<std::conditional_t<sizeof(Index) != 0, move_pieces_kernel, void>>;
+  }
+
   template <class... Binders>
   static void attach_merges([[maybe_unused]] task& job) {
     if constexpr (kernel_arguments<Binders...>::any_sums) {

@@ -208,7 +208,7 @@ class epoch_forecast {
       const double times = writer == no_task ? 1 : std::min(estimates_->passes(id), estimates_->passes(writer));
       const auto copy = [&](std::optional<std::size_t> source, range part) {
         if (through.mode == access_mode::value && (!source || !device(*source).has_memory())) return;
-        const auto bytes = static_cast<double>(through.buffer->bytes_of(part));
+        const double bytes = job.needed_bytes(through, reader.indices, part);
         queues_.add_copy(
             {.source = source,
              .from = source ? &rows_.at(buffer, *source) : nullptr,
@@ -220,7 +220,8 @@ class epoch_forecast {
              .is_halo = through.map.reach > 0,
              .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
              .is_urgent = is_urgent,
-             .is_staged = !is_urgent && is_staged(*through.buffer)});
+             .is_staged =
+                 !is_urgent && !through.map.names && !through.map.is_transposed() && is_staged(*through.buffer)});
         if (!source) return;
         load = {load.copies + times, load.bytes + times * bytes};
         const bool is_between_groups =

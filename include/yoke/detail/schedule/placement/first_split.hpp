@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/control/split.hpp>
+#include <yoke/detail/schedule/model/entry_counts.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
@@ -19,11 +20,11 @@ inline split first_split(const schedule_context& context, const share_costs& cos
   const std::vector<double>& given = tasks.pinned.empty() ? context.rules().weights : tasks.pinned;
   std::vector<double> weights(context.devices());
   for (std::size_t device = 0; device < given.size(); ++device) weights[device] = allowed[device] ? given[device] : 0;
-  if (std::ranges::max(weights) > 0) return split_by_weight(tasks.size, tasks.grain, weights);
+  if (std::ranges::max(weights) > 0) return split_by_entries(context.graph, tasks, weights);
 
   for (std::size_t device = 0; device < weights.size(); ++device)
     weights[device] = allowed[device] ? context.device(device).speed : 0;
-  split by_hints = split_by_weight(tasks.size, tasks.grain, weights);
+  split by_hints = split_by_entries(context.graph, tasks, weights);
   for (const double fill : tuning::search_for_placement::first_fills) {
     const auto time = [&](std::size_t device, range share) {
       const auto& memory = context.device(device).traits.memory;

@@ -247,7 +247,7 @@ class share_costs {
 
   static void count_traffic(const task& job, share_bytes& sum) {
     for (const access& through : job.accesses) {
-      if (through.map.same_for_all()) continue;
+      if (through.map.same_for_all() && !through.map.is_transposed()) continue;
       const auto bytes = static_cast<double>(through.buffer->bytes_of(job.window(through, job.indices())));
       if (through.reads()) sum.read += bytes;
       if (through.writes()) sum.written += bytes;

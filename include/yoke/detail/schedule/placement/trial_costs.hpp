@@ -67,7 +67,7 @@ class trial_costs {
     const task& job = context_->job(id);
     double written = 0;
     for (const access& through : job.accesses)
-      written += through.writes() ? static_cast<double>(through.buffer->bytes_of(job.window(through, indices))) : 0;
+      written += through.writes() ? static_cast<double>(job.window_bytes(through, indices)) : 0;
     return fetch + std::max(context_->device(device).download_seconds(written), least_upload_seconds(written));
   }
 

@@ -26,11 +26,12 @@ inline range inside_of(const task_graph& graph, std::size_t loop) {
 }
 
 /// Lists the tasks in the order that the dynamic path last began them, with the loops unrolled. False when a flag
-/// decides what runs, or there are too many.
+/// decides what runs, a task's rows depend on what the graph writes, or there are too many.
 inline bool list_pass(const schedule_context& context, range tasks, std::vector<pass_entry>& listed) {
   std::vector<std::size_t> outermost;
   for (std::size_t id = tasks.begin; id < tasks.end; ++id) {
-    if (outermost.size() == tuning::replay::most_tasks) return false;
+    if (outermost.size() == tuning::replay::most_tasks || context.job(id).structure == structure_use::rewritten)
+      return false;
     outermost.push_back(id);
     if (most_passes(context.job(id))) id = context.graph.tasks[id].other_end;
   }

@@ -62,6 +62,7 @@ class recorder {
     context_->table().copies.record_into(nullptr);
     at_start_.move_into_place();
     lowering_->keep_first_buffers(buffers_to_keep_);
+    lowering_->empty_scratch_after(buffers_at_start_);
   }
 
   [[nodiscard]] const device_traits& traits(std::size_t device) const { return context_->device(device).traits; }
@@ -142,7 +143,9 @@ class recorder {
                          .stop = context_->may_cut_short(each.device) ? &context_->stopped : nullptr,
                          .is_recorded = true,
                          .may_be_skipped = script_->may_be_cut,
-                         .loads_scalars = traits(each.device).has_streams() && !context_->job(id).chunked});
+                         .loads_scalars = traits(each.device).has_streams() && !context_->job(id).chunked,
+                         .together = context_->job(id).split ? context_->group(id).shares[each.device] : indices,
+                         .together_lasts = true});
       }
     }
     return items;
@@ -150,16 +153,16 @@ class recorder {
 
   /// Or a GPU would send its rows only once it had received its neighbour's.
   static void send_first(std::span<recorded_step> copies) {
-    std::vector<operand> arriving;
-    for (const recorded_step& each : copies) arriving.push_back(each.operands.back());
     // Not std::stable_partition, which clang warns of in libstdc++ 12.
     for (auto sent = copies.begin(), each = sent; each != copies.end(); ++each) {
-      const operand& source = each->operands.front();
-      const auto fills_it = [&](const operand& other) {
-        return other.place == source.place && overlap(other.window, source.window);
+      const auto conflicts = [&](const recorded_step& earlier) {
+        const operand& filled = earlier.operands.back();
+        return std::ranges::any_of(each->operands, [&](const operand& own) {
+          return own.place == filled.place && overlap(own.window, filled.window);
+        });
       };
-      if (each->what.what == action::download && std::ranges::none_of(arriving, fills_it))
-        std::rotate(sent++, each, each + 1);
+      const bool sends = each->what.what == action::download || each->what.what == action::pack;
+      if (sends && std::none_of(sent, each, conflicts)) std::rotate(sent++, each, each + 1);
     }
   }
 
@@ -180,14 +183,13 @@ class recorder {
   /// By default nothing could run beside a copy.
   void assign(recorded_step& step, std::size_t inline_bytes = SIZE_MAX) {
     const instruction& what = step.what;
-    const bool crosses_link = what.what == action::upload || what.what == action::download || what.what == action::peer;
     std::size_t lane = what.lane;
     step.on_gpu = traits(what.device).has_streams();
     if (step.on_gpu) {
-      const bool is_apart = crosses_link && what.bytes > inline_bytes;
+      const bool is_apart = what.crosses_link() && what.bytes > inline_bytes;
       step.stream = is_apart ? gpu_streams::of(what) : what.lane;
       lane = 0;
-    } else if (crosses_link && traits(what.device).copies_overlap) {
+    } else if (what.crosses_link() && traits(what.device).copies_overlap) {
       lane = what.what == action::upload ? 1 : 2;
     }
     const auto [known, is_new] = threads_.try_emplace({what.device, lane}, threads_.size());
@@ -256,7 +258,8 @@ class recorder {
   const replica_sites* sites_;
   recording* script_;
   memory_snapshot at_start_;
-  std::size_t buffers_to_keep_ = lowering_->buffers().size();
+  std::size_t buffers_at_start_ = lowering_->buffers().size();
+  std::size_t buffers_to_keep_ = buffers_at_start_;
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> threads_;            // By device and lane.
   std::map<std::size_t, std::map<std::size_t, std::vector<std::size_t>>> waits_;  // By task: earlier ones' items.
 };

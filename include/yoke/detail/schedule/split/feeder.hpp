@@ -86,7 +86,10 @@ class feeder {
   [[nodiscard]] std::optional<batch_choice> halved(const batch_choice& whole) const {
     const std::size_t grain = context_->group(whole.task).grain;
     const std::size_t size = std::max(round_down(whole.indices.size() / 2, grain), grain);
-    const range half = context_->with_remainder(whole.task, whole.indices, size);
+    range half = context_->with_remainder(whole.task, whole.indices, size);
+    // What is left over after the last whole grain may be an item of its own.
+    if (half == whole.indices && half.size() >= grain + context_->job(whole.task).limits.min_item)
+      half.end = half.begin + grain;
     if (half == whole.indices) return std::nullopt;
     return describe(whole.task, whole.device, whole.queue, whole.source, half);
   }

@@ -17,7 +17,7 @@ struct claim {
   std::size_t buffer = 0;
   range rows;
   bool divisible = true;  ///< False when every item needs all of them.
-  bool sums = false;      ///< Partial sums: memory of their own, and not the buffer's rows.
+  bool sums = false;      ///< Partial sums or columns: as much memory of their own, and not the buffer's rows.
 };
 
 /// Adds what the tasks of a group touch when a device has `share`.
@@ -30,6 +30,10 @@ inline void add_claims(const schedule_context& context, const task_group& group,
       if (through.mode == access_mode::value) continue;
       claim next{context.graph.tasks[id].buffers[i], job.window(through, share), !through.map.same_for_all(),
                  through.mode == access_mode::accumulate};
+      if (through.map.is_transposed()) {
+        const std::size_t row_bytes = std::max<std::size_t>(through.buffer->row_bytes(), 1);
+        next = {next.buffer, {0, divide_up(job.window_bytes(through, share), row_bytes)}, true, true};
+      }
       if (wraps(next.rows, through.buffer->rows())) {  // The rows at the seam get small extents of their own.
         next.rows =
             mapping{mapping::rule::halo, through.map.reach, {}, {}, through.map.shift}(share, through.buffer->rows());

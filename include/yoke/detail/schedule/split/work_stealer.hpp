@@ -111,7 +111,7 @@ class work_stealer {
   }
 
   /// Inputs come once for the whole steal. Rows that the victim will want again have to travel back.
-  void add_copies(std::size_t id, std::size_t victim, std::size_t device, range part, double& copy,
+  void add_copies(std::size_t id, std::size_t victim, std::size_t device, range indices, double& copy,
                   double& back) const {
     const task& job = context_->job(id);
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
@@ -119,22 +119,22 @@ class work_stealer {
       if (through.mode == access_mode::value || through.mode == access_mode::accumulate) continue;
       const std::size_t position = context_->graph.tasks[id].buffers[i];
       const planned_buffer& buffer = context_->graph.buffers[position];
-      const range window = job.window(through, part);
+      const range window = job.window(through, indices);
       auto known = std::ranges::find(touched_, position, &touched_buffer::position);
       if (known == touched_.end()) known = touched_.insert(known, {position, {}, {}});
       if (through.reads())
-        copy += context_->table().fetch_seconds(device, *through.buffer, window) * unseen_part(known->seen, window);
+        copy += context_->table().fetch_seconds(device, job, through, indices) * unseen_part(known->seen, window);
       if (through.writes() && (context_->carried_over(position) || is_read_later(id, buffer))) {
         const double part = unseen_part(known->written, window);
         const double trip = context_->table().copy_seconds(
-            device, victim, static_cast<double>(through.buffer->bytes_of(window)) * part);
+            device, victim, static_cast<double>(job.window_bytes(through, indices)) * part);
         // Rows that the victim has yet to get would have had to travel there in any case.
         const double spared =
             through.reads() ? context_->table().fetch_seconds(victim, *through.buffer, window) * part : 0;
         back += std::max(trip - spared, 0.0);
         known->written = hull(known->written, window);
       }
-      known->seen = hull(known->seen, window);
+      if (!through.map.names && !through.map.is_transposed()) known->seen = hull(known->seen, window);
     }
   }
 
@@ -144,7 +144,7 @@ class work_stealer {
     double seconds = 0;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
-      if (through.reads() && !through.map.same_for_all() &&
+      if (through.reads() && !through.map.same_for_all() && !through.map.names &&
           context_->carried_over(context_->graph.tasks[id].buffers[i]))
         seconds += context_->table().fetch_seconds(device, *through.buffer, job.window(through, indices));
     }

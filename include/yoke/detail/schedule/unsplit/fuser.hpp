@@ -89,7 +89,7 @@ class fuser {
     const task& job = context.job(id);
     const std::size_t limit = most_bytes(context.table(), context.layout.allowed[id]);
     const auto is_plain = [&](const access& through) {
-      return through.mode != access_mode::accumulate &&
+      return through.mode != access_mode::accumulate && !through.map.has_structure() && !through.map.is_transposed() &&
              !wraps(job.window(through, job.indices()), through.buffer->rows());
     };
     // A short loop on a GPU may still be part of a pipeline whose data must stay spread.

@@ -157,6 +157,7 @@ class placer {
   /// The device can wait for the task's predecessors itself, which saves a trip through the dispatcher.
   [[nodiscard]] bool can_go_early(std::size_t id, std::size_t own) const {
     if (!queues_->issues_early() || !device_of(own).traits.queues_ahead) return false;
+    if (context_->job(id).structure == structure_use::rewritten) return false;
     if (epoch_->tasks[id].waits != queues_->predecessors_in_flight(id)) return false;
     const double longest_wait = tuning::placement::latencies_to_go_early * device_of(own).latency;
     bool soon = true;
