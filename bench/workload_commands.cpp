@@ -39,6 +39,20 @@ class checked_job {
     return {{"workload", name_}, {"input", source_}, {"problem", job_->problem()}, {"finding", finding()}};
   }
 
+  /// The bytes that came to the devices in one more epoch, and the least that could have. Null for most workloads.
+  [[nodiscard]] json traffic(executor& runner) {
+    if (!job_->least_bytes({})) return nullptr;
+    runner.run(tasks_);  // It takes back what the check has read.
+    const report next = runner.run(tasks_);
+    std::size_t moved = 0;
+    std::vector<double> shares;
+    for (const device_report& each : next.devices()) {
+      moved += each.bytes_in;
+      shares.push_back(each.share);
+    }
+    return {{"moved", moved}, {"least", job_->least_bytes(shares).value_or(0)}};
+  }
+
   void restart() const { job_->restart(); }
   void check() const { require_equal(name_, job_->result(), expected_); }
 
@@ -125,6 +139,7 @@ void run_workload(const workload_kind& kind, const workload_options& options) {
                      {"seconds_per_epoch", {{"serial", serial}, {"cold", cold}, {"warm", warm}}},
                      {"devices", devices_of(last)},
                      {"notes", last.notes()}});
+    if (const json bytes = job.traffic(runner); !bytes.is_null()) document["bytes_per_epoch"] = bytes;
     print_json(document);
     return;
   }
@@ -136,6 +151,10 @@ void run_workload(const workload_kind& kind, const workload_options& options) {
   std::cout << job.title() << "\n\n"
             << times << "\nThe last run: " << last << "\nEvery run equals the serial result: " << job.finding()
             << ".\n";
+  if (const json bytes = job.traffic(runner); !bytes.is_null()) {
+    std::cout << "In a settled epoch " << bytes.at("moved")
+              << " bytes came to the devices, scalars included. The vector's least is " << bytes.at("least") << ".\n";
+  }
 }
 
 void run_demo(const workload_kind& kind, const demo_options& options) {

@@ -22,6 +22,8 @@ yoke_add_example(heat heat.cpp yoke_runtime)
 yoke_add_example(kmeans kmeans.cpp yoke_runtime)
 if(YOKE_BUILD_BENCH AND NOT YOKE_QUICK)
   add_subdirectory(fashion_mnist)
+  yoke_add_example(page-rank page_rank.cpp yoke_runtime yoke_bench_readers)
+  yoke_add_example(transform-2d transform_2d.cpp yoke_runtime)
 endif()
 add_subdirectory(spark)
 

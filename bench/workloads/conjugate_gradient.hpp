@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <sstream>
 #include <string>
@@ -61,16 +62,6 @@ struct keep {
   YOKE_HD void operator()(wide_sum value, view<wide_sum> kept) const { kept[0] = value; }
 };
 
-struct with_next_start {
-  range operator()(range rows) const { return {rows.begin, rows.end + 1}; }
-};
-
-struct entries_of_rows {
-  std::shared_ptr<const sparse_matrix> matrix;
-
-  range operator()(range rows) const { return {matrix->row_starts[rows.begin], matrix->row_starts[rows.end]}; }
-};
-
 /// The five-point Laplacian on a square grid.
 inline sparse_matrix poisson_matrix(std::size_t side) {
   sparse_matrix matrix;
@@ -89,16 +80,22 @@ inline sparse_matrix poisson_matrix(std::size_t side) {
   return matrix;
 }
 
-/// How far from the diagonal the entries reach.
-inline std::size_t bandwidth(const sparse_matrix& matrix) {
-  std::size_t reach = 0;
-  for (std::size_t row = 0; row < matrix.rows(); ++row) {
-    for (std::size_t k = matrix.row_starts[row]; k < matrix.row_starts[row + 1]; ++k) {
-      const std::size_t column = matrix.columns[k];
-      reach = std::max(reach, column > row ? column - row : row - column);
-    }
+/// The entries of the vector that devices need from each other, when they have those parts of the rows.
+inline std::size_t remote_entries(const sparse_matrix& matrix, std::span<const double> shares) {
+  std::size_t count = 0;
+  double before = 0;
+  for (const double share : shares) {
+    const auto row_at = [&](double part) {
+      return std::min(static_cast<std::size_t>(std::llround(part * static_cast<double>(matrix.rows()))), matrix.rows());
+    };
+    const range own{row_at(before), row_at(before + share)};
+    before += share;
+    std::vector<bool> is_needed(matrix.rows());
+    for (std::size_t k = matrix.row_starts[own.begin]; k < matrix.row_starts[own.end]; ++k)
+      is_needed[matrix.columns[k]] = matrix.columns[k] < own.begin || matrix.columns[k] >= own.end;
+    count += static_cast<std::size_t>(std::ranges::count(is_needed, true));
   }
-  return reach;
+  return count;
 }
 
 inline std::vector<double> times(const sparse_matrix& matrix, std::span<const double> in) {
@@ -129,11 +126,13 @@ class job final : public workload {
   }
 
   void add_tasks(graph& tasks) const override {
-    const entries_of_rows entries{matrix_};
+    const buffer starts(matrix_->row_starts);
+    const buffer columns(matrix_->columns);
+    const auto entries = segments(starts);
     const buffer<double> image(rows_);
-    tasks.for_each("multiply", rows_, read(buffer(matrix_->row_starts), with_next_start{}),
-                   read(buffer(matrix_->columns), entries), read(buffer(matrix_->values), entries),
-                   read(direction_, halo(bandwidth(*matrix_))), overwrite(image), multiply{});
+    tasks.for_each("multiply", rows_, read(starts, halo(1)), read(columns, entries),
+                   read(buffer(matrix_->values), entries), read(direction_, indexed_by(columns, entries)),
+                   overwrite(image), multiply{});
     const auto curvature =
         tasks.reduce("curvature", rows_, wide_sum{}, add_wide{}, read(direction_), read(image), product{});
     tasks.for_each("descend", rows_, read(norm_), read(curvature), read(direction_), read(image), update(solution_),
@@ -181,6 +180,10 @@ class job final : public workload {
     std::ostringstream text;
     text << "|Ax - b| / |b| is " << std::sqrt(dot(gap, gap).rounded() / dot(b, b).rounded());
     return text.str();
+  }
+
+  [[nodiscard]] std::optional<std::size_t> least_bytes(std::span<const double> shares) const override {
+    return remote_entries(*matrix_, shares) * sizeof(double);
   }
 
  private:

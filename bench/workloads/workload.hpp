@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,6 +34,10 @@ class workload {
   [[nodiscard]] virtual std::vector<double> serial_result(std::size_t epochs) const = 0;
   /// A figure from result() that means something to a reader, such as an estimate of pi.
   [[nodiscard]] virtual std::string finding() const = 0;
+  /// That the devices must receive of its large buffers in each epoch, when they have those shares. Few workloads say.
+  [[nodiscard]] virtual std::optional<std::size_t> least_bytes(std::span<const double> /*shares*/) const {
+    return std::nullopt;
+  }
 };
 
 /// Ranges of numbers, one after another, as a result.

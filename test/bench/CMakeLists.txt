@@ -1,5 +1,6 @@
-add_executable(test-bench test_dag.cpp test_overhead.cpp test_placement.cpp test_readers.cpp test_support.cpp
-                          test_tools.cpp)
+add_executable(test-bench test_dag.cpp test_overhead.cpp test_placement.cpp test_readers.cpp test_sparse.cpp
+                          test_support.cpp test_tools.cpp)
+target_include_directories(test-bench PRIVATE ..)
 target_link_libraries(test-bench PRIVATE yoke_runtime yoke_bench_support yoke_doctest_main ZLIB::ZLIB yoke_warnings)
 target_compile_options(test-bench PRIVATE -O0)
 add_test(NAME bench.units COMMAND test-bench)

@@ -3,7 +3,7 @@ if(NOT YOKE_BUILD_BENCH)
   return()
 endif()
 
-add_executable(yoke-mpi-test main.cpp balancing.cpp data.cpp failures.cpp results.cpp training.cpp)
+add_executable(yoke-mpi-test main.cpp balancing.cpp data.cpp failures.cpp results.cpp sparse.cpp training.cpp)
 target_include_directories(yoke-mpi-test PRIVATE ..)
 target_link_libraries(yoke-mpi-test PRIVATE yoke::mpi yoke_runtime yoke_bench_support doctest::doctest yoke_warnings)
 target_compile_definitions(yoke-mpi-test PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)

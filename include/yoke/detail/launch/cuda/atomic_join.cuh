@@ -46,7 +46,8 @@ __device__ void join_integers(accumulation kind, T* target, T value) {
 
 template <class T>
 __device__ void atomic_join(accumulation kind, T* target, T value) {
-  if constexpr (sizeof(T) <= sizeof(unsigned long long) && !std::is_same_v<T, long double>) {
+  if constexpr (std::is_integral_v<T> ? sizeof(T) <= sizeof(unsigned long long)
+                                      : std::is_same_v<T, float> || std::is_same_v<T, double>) {
     if (kind != accumulation::sum) {
       if constexpr (std::is_integral_v<T> && sizeof(T) >= sizeof(unsigned)) {
         join_integers(kind, target, value);
