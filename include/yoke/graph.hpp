@@ -49,8 +49,8 @@ class graph {
   /// body(i, j, k, arguments...) for three extents in braces, split along the first.
   template <std::size_t Rank, class... Arguments, class Compiler = detail::this_compiler>
     requires(Rank == 3)
-  node for_each(std::string name, const std::size_t (&extents)[Rank],
-                Arguments... arguments) {  // NOLINT(modernize-avoid-c-arrays)
+  node for_each(std::string name, const std::size_t (&extents)[Rank],  // NOLINT(modernize-avoid-c-arrays)
+                Arguments... arguments) {
     using make = detail::make_for_each<Compiler, true>;
     return add(
         detail::make_volume<make>{

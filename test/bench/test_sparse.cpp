@@ -29,9 +29,10 @@ double seconds_for_cg(std::size_t far_spacing, double peer_gb_s) {
   const auto starts = offsets.write();
   const auto named = columns.write();
   for (std::size_t i = 0; i <= n; ++i) starts[i] = static_cast<unsigned>(5 * i);
-  for (std::size_t k = 0; k < named.size(); ++k)
+  for (std::size_t k = 0; k < named.size(); ++k) {
     named[k] = static_cast<unsigned>(far_spacing > 0 && k % far_spacing == 7 ? conformance::mix(k) % n
                                                                              : std::min(k / 5 + k % 5, n - 1));
+  }
   const yoke::buffer<double> d(n);
   const yoke::buffer<double> q(n);
   const yoke::buffer<double> r(n);

@@ -198,14 +198,20 @@ class program_generator {
     next.writes = {dice_.one_in(5) ? shape::reversed : shape::same, 0, made_.buffers[next.target].rows};
     if (next.kind == step_kind::accumulate) next.writes = pattern_for(next.target, true);
 
-    next.lists_rows = !unsplit && next.salt % 3 == 0 && (next.reads.kind != shape::periodic || !tight_);
-    next.takes_least = next.kind == step_kind::accumulate && next.salt % 2 == 0 && next.writes.kind != shape::periodic;
+    if (!unsplit) choose_forms(next);
 
     if (reductions_ > 0 && dice_.one_in(2)) next.scalar = dice_.below(reductions_);
     if (!made_.steps.empty() && dice_.one_in(5)) next.after = dice_.below(made_.steps.size());
     if (next.kind == step_kind::reduce) ++reductions_;
     if (!unsplit) choose_limits(next);
     return next;
+  }
+
+  /// By the salt, so that the other draws of a seed stay as they are.
+  void choose_forms(step& split) const {
+    split.lists_rows = split.salt % 3 == 0 && (split.reads.kind != shape::periodic || !tight_);
+    split.takes_least =
+        split.kind == step_kind::accumulate && split.salt % 2 == 0 && split.writes.kind != shape::periodic;
   }
 
   void favour_unsplit(step& next) {

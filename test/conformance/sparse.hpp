@@ -163,6 +163,13 @@ TEST_CASE("a stray index, or offsets that fall, is an error that names the task 
   });
 }
 
+inline void turn_serially(words& plain, words& turned, std::size_t columns, bool runs_down) {
+  const std::size_t rows = plain.size() / columns;
+  for (std::size_t i = columns; i < plain.size() && runs_down; ++i) plain[i] += plain[i - columns];
+  for (std::size_t i = 0; i < plain.size(); ++i) turned[i % columns * rows + i / columns] += 3 * plain[i];
+  for (std::size_t i = 0; i < plain.size(); ++i) plain[i] += 3 * turned[i % columns * rows + i / columns];
+}
+
 TEST_CASE("columns are read and written on devices that cannot hold the matrix") {
   for (const platform& each : platforms()) {
     for (const std::size_t budget : {std::size_t{24} << 10U, std::size_t{1} << 20U}) {
@@ -184,11 +191,7 @@ TEST_CASE("columns are read and written on devices that cannot hold the matrix")
         graph.for_each("back", yoke::shape{rows, columns}, yoke::read(b, yoke::transposed), yoke::update(a),
                        add_turned{});
         executor.run(graph, 6);
-        for (int epoch = 0; epoch < 6; ++epoch) {
-          for (std::size_t i = columns; i < plain.size() && writes; ++i) plain[i] += plain[i - columns];
-          for (std::size_t i = 0; i < plain.size(); ++i) turned[i % columns * rows + i / columns] += 3 * plain[i];
-          for (std::size_t i = 0; i < plain.size(); ++i) plain[i] += 3 * turned[i % columns * rows + i / columns];
-        }
+        for (int epoch = 0; epoch < 6; ++epoch) turn_serially(plain, turned, columns, writes);
         CHECK_WORDS(a.read(), plain);
       }
     }

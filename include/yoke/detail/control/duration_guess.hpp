@@ -145,13 +145,22 @@ class duration_guesser {
     return std::max(known * below(z) - median * std::exp(deviation * deviation / 2) * below(z - deviation), 0.0);
   }
 
+  /// Of a guess's logarithm.
+  [[nodiscard]] double deviation_of(const factor& own, std::size_t device, bool has_run_a_namesake) const {
+    if (has_run_a_namesake && own.squared_error <= tuning::durations::no_error * own.weight) return 0;
+    return own.pairs > 0 && !by_kind_.empty()
+               ? uncertainty(own, 1)
+               : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
+  }
+
   void guess(std::span<const float> first_guesses, double epochs, std::span<float> values) const {
     const double fastest = std::ranges::min(by_device_, {}, &factor::level).level;
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
       const factor* own = by_kind_.empty() ? by_device_.data() : &by_kind_[kinds_[task] * devices_];
       const std::size_t typical = kinds_.size() + kinds_[task];
-      const std::optional<double> size = size_of(std::ranges::max(row(task)) > 0 ? task : typical, own);
-      const std::span<const float> known = row(std::ranges::max(row(task)) > 0 ? task : typical);
+      const std::size_t timed = std::ranges::max(row(task)) > 0 ? task : typical;
+      const std::optional<double> size = size_of(timed, own);
+      const std::span<const float> known = row(timed);
       // Its least time, and its least use of a device, which is time by speed.
       double least_seconds = forever;
       double least_use = forever;
@@ -167,11 +176,7 @@ class duration_guesser {
           seconds_[cell] = static_cast<float>(first_guesses[task] * std::exp(own[device].level - fastest));
           continue;
         }
-        double deviation = own[device].pairs > 0 && !by_kind_.empty()
-                               ? uncertainty(own[device], 1)
-                               : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
-        if (row(typical)[device] > 0 && own[device].squared_error <= tuning::durations::no_error * own[device].weight)
-          deviation = 0;
+        const double deviation = deviation_of(own[device], device, row(typical)[device] > 0);
         const double median = std::exp(*size + own[device].level);
         seconds_[cell] = static_cast<float>(median);
         const double equal_use = least_use * std::exp(by_device_[device].level);

@@ -117,9 +117,10 @@ class list_schedule {
 
   /// Returns when they arrive.
   double carry(const task_network& network, std::size_t from, std::size_t to, double bytes, double ready) {
-    if (network.are_peers(from, to))
+    if (network.are_peers(from, to)) {
       return links_[from].out = links_[to].in =
                  std::max({ready, links_[from].out, links_[to].in}) + (*network.between_peers)(bytes);
+    }
     links_[from].out = std::max(ready, links_[from].out) + network.out_of[from](bytes);
     return links_[to].in = std::max(links_[from].out, links_[to].in) + network.into[to](bytes);
   }

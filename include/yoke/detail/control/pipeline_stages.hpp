@@ -71,9 +71,10 @@ class pipeline_stages {
       for (const task_network::use& each : network_->uses_of(task))
         users[each.resident] = hull(users[each.resident], {stage, stage + 1});
     }
-    for (std::size_t resident = 0; resident < users.size(); ++resident)
+    for (std::size_t resident = 0; resident < users.size(); ++resident) {
       (users[resident].size() > 1 ? passing_bytes_ : bytes_[users[resident].end]) +=
           network_->residents[resident].bytes;
+    }
     for (std::size_t stage = 1; stage <= stages_; ++stage) {
       bytes_[stage] += bytes_[stage - 1];
       for (std::size_t device = 0; device < devices; ++device)

@@ -61,9 +61,10 @@ struct integer_buffer {
 
   /// Equal for equal contents.
   [[nodiscard]] std::uint64_t digest() {
-    if (std::exchange(digested_version, data->version()) != data->version())
+    if (std::exchange(digested_version, data->version()) != data->version()) {
       last_digest =
           std::hash<std::string_view>{}({reinterpret_cast<const char*>(data->host().data), data->host().bytes});
+    }
     return last_digest;
   }
 

@@ -63,9 +63,10 @@ inline void settle_structure(std::deque<task>& jobs) {
     if (!jobs[id].fetches_structure) continue;
     task& job = jobs[id + 1];
     job.structure = structure_use::constant;
-    if (job.size > 0 && std::ranges::any_of(jobs[id].accesses, is_written))
+    if (job.size > 0 && std::ranges::any_of(jobs[id].accesses, is_written)) {
       job.structure =
           std::ranges::any_of(job.accesses, can_do_without) ? structure_use::ignored : structure_use::rewritten;
+    }
     jobs[id].size = job.structure == structure_use::rewritten ? 1 : 0;
   }
 }

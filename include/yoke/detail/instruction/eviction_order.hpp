@@ -95,9 +95,10 @@ class eviction_order {
       const replica* at = holders_[i]->find_replica(&memory);
       if (at == nullptr) continue;
       for (const auto& place : at->extents) {
-        if (may_go(*place))
+        if (may_go(*place)) {
           next_.push_back(
               {holders_[i], place.get(), place->window, {rank_of(*place), place->last_used, i, place->number}});
+        }
       }
     }
     const auto kept =

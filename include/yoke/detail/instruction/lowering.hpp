@@ -215,9 +215,10 @@ class lowering {
     bound.pitch = std::exchange(bound.columns, through.buffer->columns());
     bound.depth = through.buffer->depth;
     bound.first_column = through.map.shifted(item.indices).begin;
-    if (bound.data != nullptr)
+    if (bound.data != nullptr) {
       bound.data +=
           (bound.first_column - (block != nullptr ? block->columns.begin : 0)) * through.buffer->element_bytes();
+    }
   }
 
   /// A fused task asks for the rows that its members overwrite too, but can do without them.

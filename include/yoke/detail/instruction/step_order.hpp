@@ -33,6 +33,14 @@ class step_order {
     std::vector<std::size_t> latest;
     std::vector<std::size_t> earlier;
     const task* shared_within = nullptr;
+
+    void add(const operand& used, std::size_t number) {
+      const use_kind own = used.shared_within != nullptr ? use_kind::write : used.kind;
+      const bool commutes =
+          used.shared_within != nullptr ? shared_within == used.shared_within : kind == own && own != use_kind::write;
+      if (!commutes) *this = {own, {}, std::move(latest), used.shared_within};
+      latest.push_back(number);
+    }
   };
 
   /// For each queue, how many steps come before the first of its own that may not have ended.
@@ -81,11 +89,7 @@ class step_order {
     for (const operand& each : step.operands) {
       const bool reads_host = each.kind == use_kind::read && !each.place->at->memory;
       const auto add_user = [&](range /*rows*/, last_users& users) {
-        const use_kind kind = each.shared_within != nullptr ? use_kind::write : each.kind;
-        const bool commutes = each.shared_within != nullptr ? users.shared_within == each.shared_within
-                                                            : users.kind == kind && kind != use_kind::write;
-        if (!commutes) users = {kind, {}, std::move(users.latest), each.shared_within};
-        users.latest.push_back(number);
+        users.add(each, number);
         for (const std::size_t earlier : users.earlier) {
           if (earlier == number) continue;
           found.push_back(earlier);

@@ -72,9 +72,10 @@ class row_check {
       fail_task(job_->name, who + " touches column " + as_written(column) + " of " + buffer + ", which has " +
                                 std::to_string(view.columns) + " columns");
     }
-    if (job_->accesses[blamed].map.is_transposed() && row < view.rows)
+    if (job_->accesses[blamed].map.is_transposed() && row < view.rows) {
       fail_task(job_->name, who + " touches column " + as_written(column) + " of " + buffer +
                                 ", but declares only columns " + to_text(indices_));
+    }
     fail_task(job_->name, who + " touches row " + as_written(row) + " of " + buffer + ", but declares only rows " +
                               to_text(windows_[blamed]));
   }

@@ -38,7 +38,7 @@ struct extent {
   bool home = false;            ///< Holds the device's share, and is evicted last.
   bool leaving = false;         ///< Evicted: freed when its last user ends.
   /// A write removes its rows from these. They only spare a copy, and are never the source of one.
-  std::vector<packed_rows> packed = {};
+  std::vector<packed_rows> packed;
 
   range_set& packed_for(std::uint64_t reader) {
     const auto found = std::ranges::find(packed, reader, &packed_rows::reader);

@@ -31,16 +31,21 @@ class exchange {
 
   [[nodiscard]] bool empty() const { return messages_.empty(); }
 
-  /// Starts to bring `reader` what it lacks for some indices. Every rank calls this for every reader.
+  /// Starts to bring `reader` those of the rows that it lacks. Every rank calls this for every reader.
+  void bring(shared_storage& buffer, range window, std::size_t reader) {
+    if (!buffer.directory) return;
+    const auto pass_part = [&](range part, std::size_t from, std::size_t to) { pass(buffer, part, from, to); };
+    for (const range rows : unwrap(window, buffer.rows())) buffer.directory->bring(rows, reader, pass_part);
+  }
+
+  /// The same for what some indices need through one access.
   void bring(const task& job, const access& through, range indices, std::size_t reader) {
     shared_storage& buffer = shared_storage::of(*through.buffer);
     if (!buffer.directory) return;
     const range window = job.window(through, indices);
     const bool is_named = through.map.names && !through.map.names->is_idle;
     if (!is_named && !through.map.is_transposed()) {
-      for (const range rows : unwrap(window, buffer.rows()))
-        buffer.directory->bring(rows, reader,
-                                [&](range part, std::size_t from, std::size_t to) { pass(buffer, part, from, to); });
+      bring(buffer, window, reader);
       return;
     }
     buffer.directory->lend(window, reader, [&](range part, std::size_t from, std::size_t to) {

@@ -81,10 +81,11 @@ class stage_plan {
 
   void add(std::size_t id) {
     const auto writes_columns = [](const access& through) { return through.map.is_transposed() && through.writes(); };
-    if (std::ranges::any_of(job(id).accesses, writes_columns))
+    if (std::ranges::any_of(job(id).accesses, writes_columns)) {
       fail_task(job(id).name,
                 "under MPI a buffer cannot be written through transposed; read one through it, and write the rows of "
                 "another");
+    }
     const std::size_t other_end = graph_->tasks[id].other_end;
     if (other_end != no_task && other_end > id) {
       open_loops_.push_back(stages.size());

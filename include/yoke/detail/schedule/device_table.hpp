@@ -245,9 +245,10 @@ class device_table {
     double seconds = 0;
     for (const range rows : unwrap(window, buffer.rows())) {
       bool has_all = rows.empty();
-      if (own != nullptr && !has_all)
+      if (own != nullptr && !has_all) {
         own->extents.for_each_holding(rows, buffer.rows(),
                                       [&](const extent& place) { has_all = has_all || place.valid.covers(rows); });
+      }
       if (has_all) continue;
       range_set missing = buffer.zero().gaps(rows);
       take_from_any(buffer, own != nullptr ? *own : *buffer.host_extent().at, missing,

@@ -149,9 +149,10 @@ class border_solver {
     std::vector<double> weights(devices.size());
     for (std::size_t worker = 0; worker < workers.size(); ++worker)
       weights[workers[worker]] = static_cast<double>(cut[worker].size());
-    for (const std::size_t group : groups)
+    for (const std::size_t group : groups) {
       made.shares[group] =
           split_by_weight(context_->layout.groups[group].size, context_->layout.groups[group].grain, weights);
+    }
     return true;
   }
 

@@ -102,9 +102,10 @@ class epoch_forecast {
     for (const task_group& group : context_->layout.groups) {
       list_items(group.tasks.front());
       double seconds = 0;
-      for (const std::size_t id : group.tasks)
+      for (const std::size_t id : group.tasks) {
         seconds += (fixed_seconds(id, items_.front()) + work_seconds(id, items_.front())) /
                    std::max(estimates_->passes(id), 1.0);
+      }
       hides_halos_.push_back(seconds >= static_cast<double>(group.tasks.size()) *
                                             context_->shortest_hiding_kernel(items_.front().device));
     }
@@ -220,8 +221,7 @@ class epoch_forecast {
              .is_halo = through.map.reach > 0,
              .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
              .is_urgent = is_urgent,
-             .is_staged =
-                 !is_urgent && !through.map.names && !through.map.is_transposed() && is_staged(*through.buffer)});
+             .is_staged = !is_urgent && is_staged(through)});
         if (!source) return;
         load = {load.copies + times, load.bytes + times * bytes};
         const bool is_between_groups =
@@ -264,8 +264,10 @@ class epoch_forecast {
   }
 
   /// A small buffer is not pinned, so the host handles each copy of it.
-  static bool is_staged(const storage& buffer) {
-    return buffer.bytes_of(buffer.all()) < tuning::cuda::least_pinned_bytes;
+  static bool is_staged(const access& through) {
+    const storage& buffer = *through.buffer;
+    const bool is_packed = through.map.names || through.map.is_transposed();
+    return !is_packed && buffer.bytes_of(buffer.all()) < tuning::cuda::least_pinned_bytes;
   }
 
   void charge(std::size_t id, const exchange_load& load) {

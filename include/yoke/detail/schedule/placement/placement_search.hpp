@@ -148,8 +148,7 @@ class placement_search {
     if (std::ranges::none_of(allowed, is_free)) return;
     own.alone = costs_->load(allowed, device).seconds(0, 1);
     for (const std::size_t group : groups_) own.alone += is_forever(own.work[group]) ? seconds_elsewhere(group) : 0;
-    for (std::size_t buffer = 0; buffer < context_->graph.buffers.size(); ++buffer) {
-      const planned_buffer& planned = context_->graph.buffers[buffer];
+    for (const planned_buffer& planned : context_->graph.buffers) {
       if (planned.live_in && planned.is_read_split())
         own.move += context_->table().fetch_seconds(device, *planned.data, planned.data->all());
     }
@@ -201,9 +200,10 @@ class placement_search {
         std::ranges::max_element(devices, {}, &device_costs::link)->link / (costs_->all_bytes() + 1);
     constexpr double per_copy = tuning::forecast::usual_fixed_seconds + tuning::forecast::handover_seconds;
     const auto saved = [&](std::size_t group) { return devices.front().work[group] - ideal_seconds(devices, group); };
-    for (const std::size_t group : groups_)
+    for (const std::size_t group : groups_) {
       made.kept[group] =
           saved(group) < keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte);
+    }
     made.kept[std::ranges::max(groups_, {}, saved)] = false;
     return made;
   }

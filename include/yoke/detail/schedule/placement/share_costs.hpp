@@ -155,9 +155,10 @@ class share_costs {
       const task_group& tasks = context_->layout.groups[group];
       const auto size = static_cast<double>(tasks.size);
       const range share = tasks.shares[device];
-      if (!share.empty())
+      if (!share.empty()) {
         seconds += load({&group, 1}, device)
                        .seconds(static_cast<double>(share.begin) / size, static_cast<double>(share.end) / size);
+      }
     }
     return seconds;
   }

@@ -209,9 +209,10 @@ class trials {
     bool has_begun = false;
     for (auto& [id, own] : under_way_) {
       bool is_in_doubt = false;
-      for (std::size_t device = 0; device < own.stages.size(); ++device)
+      for (std::size_t device = 0; device < own.stages.size(); ++device) {
         is_in_doubt = is_in_doubt || (own.stages[device] == stage::reported && !knows_speed(device) &&
                                       !feedback_->estimates().is_reliable(id, device));
+      }
       has_begun = (own.is_comparing && is_in_doubt && wants_comparison(id) && compare(id, own)) || has_begun;
     }
     return has_begun;

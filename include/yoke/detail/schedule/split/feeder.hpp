@@ -146,7 +146,8 @@ class feeder {
     return context_->is_coarse(id) && cost.small_probes == 0 && !cost.has_rate() && is_running(id, device);
   }
 
-  [[nodiscard]] range allowed_front(std::size_t id, std::size_t queue, range indices) const {
+  [[nodiscard]] range allowed_front(std::size_t id, std::size_t device, std::size_t queue, range indices) const {
+    if (awaits_first_grain(id, device)) return {};
     const std::size_t allowance = round_down(epoch_->tasks[id].queues[queue].allowance, context_->group(id).grain);
     return allowance == 0 ? range{} : context_->with_remainder(id, indices, allowance);
   }
@@ -157,8 +158,7 @@ class feeder {
     for (const std::size_t queue : {device, epoch_->shared_queue()}) {
       for (pending_range each : epoch_->tasks[id].queues[queue].ranges) {
         if (gap && !each.stolen) each.indices = intersection(each.indices, resident_indices(id, device));
-        if (context_->on_trial[id])
-          each.indices = awaits_first_grain(id, device) ? range{} : allowed_front(id, queue, each.indices);
+        if (context_->on_trial[id]) each.indices = allowed_front(id, device, queue, each.indices);
         if (each.indices.empty() || (gap && each.border)) continue;
         const range indices = issuable_front(id, device, each, gap.value_or(forever));
         if (indices.empty()) continue;

@@ -57,7 +57,9 @@ class list_scheduler {
     if (!is_placed(id)) return 0;
     if (!places.empty()) return processors()[places[id].processor].device;
     const std::vector<bool>& allowed = context_->layout.allowed[id];
-    return static_cast<std::size_t>(allowed.rend() - std::find(allowed.rbegin(), allowed.rend(), true) - 1);
+    std::size_t last = allowed.size() - 1;
+    while (!allowed[last]) --last;
+    return last;
   }
 
   void count_time(double seconds) {

@@ -169,10 +169,11 @@ class network_builder {
       }
       all_timed_ = all_timed_ && (timed_[rank] || context_->graph.tasks[id].in_loop);
       // A guess that is too long would spread rows that are then hard to gather.
-      if (!timed_[rank] && !network_->uses_of(rank).empty())
+      if (!timed_[rank] && !network_->uses_of(rank).empty()) {
         first_guesses[rank] =
             static_cast<float>(tuning::forecast::usual_fixed_seconds +
                                static_cast<double>(bytes_of(id)) / tuning::forecast::guessed_bytes_per_second);
+      }
     }
     std::vector<double> speeds;
     for (const device_state& each : context_->table().devices)
@@ -239,9 +240,10 @@ class network_builder {
     const auto is_peer = [&](std::size_t device) {
       return device == linked[0] || table.copies.are_peers(linked[0], device);
     };
-    if (linked.size() > 1 && std::ranges::all_of(linked, is_peer))
+    if (linked.size() > 1 && std::ranges::all_of(linked, is_peer)) {
       network_->between_peers = {table.copy_seconds(linked[0], linked[1], 1),
                                  table.copy_seconds(linked[0], linked[1], many_bytes) / many_bytes};
+    }
   }
 
   const schedule_context* context_;

@@ -132,9 +132,10 @@ class placer {
     double seconds = 0;
     for (const std::size_t i : planned.live_in) {
       const access& through = planned.job->accesses[i];
-      if (!context_->fresh[planned.buffers[i]])
+      if (!context_->fresh[planned.buffers[i]]) {
         seconds +=
             context_->table().fetch_seconds(at(own).device, *through.buffer, planned.job->window(through, {0, 1}));
+      }
     }
     return seconds;
   }
