@@ -46,6 +46,18 @@ TEST_CASE("sort copes with parts that are merged in several slices") {
   CHECK(holds(keys, expected));
 }
 
+TEST_CASE("a copy_if that converts is right after a sort that stays on the devices") {
+  on_every_rig([](const device_list& devices) {
+    const buffer keys(numbers{9, 4, 7, 1});
+    const buffer<double> kept(2);
+    yoke::graph graph;
+    yoke::sort(graph, keys);
+    yoke::copy_if(graph, keys, kept, less_than{5});
+    yoke::executor(devices).run(graph);
+    CHECK(holds(kept, {1.0, 4.0}));
+  });
+}
+
 TEST_CASE("on CPUs a scan rounds alike for any split") {
   std::vector<float> terms(10007);
   for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = static_cast<float>(mix(i) >> (20 + i % 40));

@@ -138,6 +138,26 @@ TEST_CASE("offsets and indices that the graph writes are read in each epoch") {
   });
 }
 
+TEST_CASE("offsets that a replayed loop writes are read after each time round") {
+  on_every_rig([](const device_list& devices) {
+    const yoke::buffer offsets(words{0, 0});
+    const yoke::buffer columns(tabulate(200, [](std::size_t i) { return 7 * i; }));
+    const yoke::buffer<word> y(1);
+    const yoke::buffer x(noise(1400));
+    yoke::graph grow;
+    grow.for_each("grow", 2, yoke::update(offsets), add_index{});
+    yoke::graph step;
+    step.repeat("growth", 10, grow);
+    add_product(step, offsets, columns, x, y);
+    yoke::graph graph;
+    graph.repeat("steps", 8, step);
+    yoke::executor(devices, replay_evenly{}).run(graph);
+    word expected = 0;
+    for (std::size_t k = 80; k < 160; ++k) expected += (k % 5 + 1) * x.read()[7 * k];
+    CHECK(y.read()[0] == expected);
+  });
+}
+
 TEST_CASE("a stray index, or offsets that fall, is an error that names the task and the row") {
   on_every_rig([](const device_list& devices) {
     const yoke::buffer offsets(words{0, 2, 2, 3});

@@ -141,9 +141,11 @@ scalar<std::size_t> copy_if(graph& tasks, const buffer<In>& in, const buffer<Out
                       update(out, rows(part.begin, part.end)), detail::gather_selected<T, Out>{cut.size, part});
     });
   });
+  // A conversion may be one that only the host can make.
+  detail::choose_variant_by(steps,
+                            [](const detail::device_outline& /*devices*/) { return std::is_same_v<T, Out> ? 1U : 0U; });
   if constexpr (std::is_same_v<T, Out>) {
     const buffer<std::size_t> offsets(cut.count() + 1);
-    detail::choose_variant_by(steps, [](const detail::device_outline& /*devices*/) { return 1U; });
     detail::add_in_variants(steps, on_devices, [&] {
       steps.host_task("copy_if: place", read(total), read(counts), overwrite(offsets), detail::place_blocks{cut.size});
       detail::add_pass<Compiler>(steps, "copy_if: move", cut, read(packed), read(offsets, detail::blocks_and_next{cut}),

@@ -28,8 +28,8 @@ auto sort_variant_for(std::size_t rows, std::size_t other_bytes) {
       other_bytes + rows * (2 * sizeof(record<Key, Value...>) + sort_scratch_per_row<Key, Value...>);
   return [rows, bytes](const device_outline& devices) {
     // A comparison that throws on a CPU thread would leave the keys half replaced.
-    const bool suits =
-        rows < (std::size_t{1} << 31U) && bytes <= devices.least_budget && (is_radix_order<Order> || devices.are_gpus);
+    const bool suits = rows > 0 && rows < (std::size_t{1} << 31U) && bytes <= devices.least_budget &&
+                       (is_radix_order<Order> || devices.are_gpus);
     if (!suits) return sort_variant::on_the_host;
     return devices.count == 1 ? sort_variant::on_one_device : sort_variant::by_exchange;
   };
@@ -46,8 +46,8 @@ void add_sort_steps(graph& steps, const std::string& name, std::size_t other_byt
     add_pass<Compiler>(steps, name + ": runs", cut, update(keys), update(values)..., pass{cut.size, order});
   });
   add_in_variants(steps, 1U << sort_variant::on_the_host, [&] { add_merge(steps, name, cut, order, keys, values...); });
-  if (keys.rows() == 0) return;
   choose_variant_by(steps, sort_variant_for<decltype(order), Key, Value...>(keys.rows(), other_bytes));
+  if (keys.rows() == 0) return;
   add_in_variants(steps, 1U << sort_variant::on_one_device, [&] {
     add_whole_pass<Compiler>(steps, name + ": all", update(keys), update(values)..., pass{0, order});
   });

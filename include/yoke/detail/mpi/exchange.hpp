@@ -133,7 +133,9 @@ class exchange {
 
   void pass_named(shared_storage& buffer, const std::shared_ptr<const named_rows>& named, range part, std::size_t from,
                   std::size_t to) {
-    named->runs.for_each_in(part, [&](range run) { pass(buffer, run, from, to); });
+    // Not straight into the buffer, where another access's rows may be arriving.
+    named->runs.for_each_in(
+        part, [&](range run) { pass_pieces({&buffer, run, {buffer.bytes_of(run), 0}, 1, 0, nullptr, {}}, from, to); });
     const range own = named->singles_in(part);
     if (own.empty()) return;
     pass_pieces({&buffer,

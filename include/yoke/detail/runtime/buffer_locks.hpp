@@ -66,7 +66,6 @@ class buffer_locks {
         buffer.undo_other_simulation(table.simulation);
         buffer.keep_replicas(ours);
         if (table.simulation) buffer.begin_simulated_epoch(table.simulation);
-        if (each.written) buffer.note_change();  // A replay marks no rows.
         const bool constant = !each.written && buffer.current_on_host();
         buffer.enter(constant ? shared_storage::phase::constant : shared_storage::phase::changing);
       }

@@ -332,7 +332,7 @@ class epoch_state {
       const std::size_t id = opening_.back();
       opening_.pop_back();
       const task& job = context_->job(id);
-      if (job.structure == structure_use::rewritten)
+      if (job.structure == structure_use::rewritten && !context_->stopped)
         read_structure_of(job, [](const access& /*through*/) { return false; });
       task_record& record = context_->records[id];
       record = {record.passes + 1, 0, now, record.span};

@@ -7,6 +7,7 @@
 #include <yoke/detail/sync/body_scope.hpp>
 
 #include <algorithm>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -116,9 +117,20 @@ class command_stream {
     const scattered_pieces& pieces = order.pieces;
     if (pieces.positions != nullptr) return static_cast<cudaError_t>(pieces.on_cuda(order, stream_.get()));
     const bool packs = order.what == action::pack;
-    return cudaMemcpy2DAsync(order.to, packs ? pieces.bytes : pieces.pitch, order.from,
-                             packs ? pieces.pitch : pieces.bytes, pieces.bytes, order.bytes / pieces.bytes,
-                             cudaMemcpyDefault, stream_.get());
+    const std::size_t to_pitch = packs ? pieces.bytes : pieces.pitch;
+    const std::size_t from_pitch = packs ? pieces.pitch : pieces.bytes;
+    const std::size_t rows = order.bytes / pieces.bytes;
+    constexpr std::size_t largest_pitch = INT32_MAX;  // Of a 2-D copy.
+    if (pieces.pitch <= largest_pitch) {
+      return cudaMemcpy2DAsync(order.to, to_pitch, order.from, from_pitch, pieces.bytes, rows, cudaMemcpyDefault,
+                               stream_.get());
+    }
+    cudaError_t status = cudaSuccess;
+    for (std::size_t row = 0; row < rows && status == cudaSuccess; ++row) {
+      status = cudaMemcpyAsync(order.to + row * to_pitch, order.from + row * from_pitch, pieces.bytes,
+                               cudaMemcpyDefault, stream_.get());
+    }
+    return status;
   }
 
   void launch_item(const instruction& item) {

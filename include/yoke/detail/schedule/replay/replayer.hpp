@@ -89,6 +89,9 @@ class replayer {
     const recording& script = kept->script;
     const std::size_t passes =
         script.chains && !request.times_all ? std::min(request.most_passes, governor_.window_passes()) : 1;
+    for (const planned_buffer& each : shared_.context->graph.buffers) {
+      if (each.written) each.data->note_change();  // A replay marks no rows.
+    }
     if (!script.keeps_state) {
       next_state_ = script.after;
       next_state_.move_into_place();
