@@ -4,6 +4,7 @@
 #include <yoke/detail/util/accumulation.hpp>
 #include <yoke/functional.hpp>
 
+#include <bit>
 #include <limits>
 #include <type_traits>
 
@@ -35,7 +36,8 @@ constexpr T find_identity(accumulation kind) {
   using limits = std::numeric_limits<T>;
   if constexpr (limits::has_infinity) {
     if (kind == accumulation::sum) return T{};
-    return kind == accumulation::minimum ? limits::infinity() : -limits::infinity();
+    // An infinity by its bits, which -ffast-math cannot fold away.
+    return static_cast<T>(std::bit_cast<float>(kind == accumulation::minimum ? 0x7F800000U : 0xFF800000U));
   } else {
     if (kind == accumulation::minimum) return limits::max();
     if (kind == accumulation::maximum) return limits::lowest();

@@ -61,6 +61,8 @@ inline constexpr double step_ratio = 2;
 inline constexpr int most_steps = 8;
 /// Borders fall on this many points for each device.
 inline constexpr std::size_t points_per_device = 2048;
+/// Of the fixed cost of one more edge item. The rest passes while the neighbours wait for their own halos.
+inline constexpr double exposed_part_of_edge = 0.5;
 /// Groups whose devices' speeds agree within this ratio are split alike.
 inline constexpr double alike_speeds = 1.1;
 /// A group's least part of a device's time, so that its cost there stays finite.

@@ -131,7 +131,7 @@ class border_solver {
       held.push_back(is_forever(asked.longest_move) ? std::vector<held_bytes>() : list_held(groups, device));
     }
     for (std::size_t inner = 1; inner + 1 < workers.size(); ++inner)
-      loads[inner].fixed += edge_seconds(groups, workers[inner]);
+      loads[inner].fixed += tuning::search_for_placement::exposed_part_of_edge * edge_seconds(groups, workers[inner]);
     // Each cohort may take the same part of every memory and link.
     const double part = (loads.front().bytes.whole + loads.front().bytes.divisible + 1) / (costs_->all_bytes() + 1);
     for (share_load& each : loads) each.budget *= part * tuning::search_for_placement::fill;
