@@ -197,6 +197,10 @@ class epoch_forecast {
            overflow_[each.device];
   }
 
+  [[nodiscard]] static bool reads_whole(const task& job, const access& through) {
+    return through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows();
+  }
+
   void list_reads(std::size_t id, const item& reader, bool is_urgent) {
     const task& job = context_->job(id);
     exchange_load load;
@@ -217,7 +221,7 @@ class epoch_forecast {
              .rows = part,
              .bytes = bytes,
              .times = times,
-             .is_whole = through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows(),
+             .is_whole = reads_whole(job, through),
              .is_halo = through.map.reach > 0,
              .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
              .is_urgent = is_urgent,
