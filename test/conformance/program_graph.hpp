@@ -24,7 +24,7 @@ struct digest_cell {
 
   YOKE_HD word operator()(std::size_t i, std::size_t column, word scalar, input source) const {
     word sum = salt + i + scalar;
-    for (std::size_t k = 0; k < reads.count(i); ++k) sum = mix(sum + source(reads.row(i, k), column));
+    for (std::size_t k = 0; k < reads.count(i); ++k) sum = mix(sum + source(reads.row(i, k), reads.column(i, column)));
     return sum;
   }
 };
@@ -178,6 +178,8 @@ class program_graph {
     switch (task.kind) {
       case step_kind::for_each: return into.for_each(name, task.size, scalar, source, target, write_row{cell});
       case step_kind::for_each_cell:
+        if (task.reads.kind == pattern::shape::transposed)
+          return into.for_each(name, cells, scalar, reading(yoke::transposed), target, cell);
         if (task.reads.kind != pattern::shape::periodic || task.lists_rows)
           return into.for_each(name, cells, scalar, source, target, cell);
         return into.for_each(name, cells, scalar, reading(yoke::periodic(task.reads.reach)), target, cell);

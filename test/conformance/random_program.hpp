@@ -28,6 +28,7 @@ struct pattern {
     periodic,
     packed,  ///< As in a sparse matrix: three rows for every four indices, so some use none.
     whole,
+    transposed,  ///< Any rows, but only column i of them.
   };
 
   shape kind = shape::same;
@@ -47,10 +48,16 @@ struct pattern {
       case shape::halo: return shifted < reach ? 0 : within(shifted - reach, rows);
       case shape::periodic: return (shifted + reach * (rows - 1)) % rows;
       case shape::packed: return 3 * i / 4;
-      case shape::whole: return mix(3 * i + k) % rows;
+      case shape::whole:
+      case shape::transposed: return mix(3 * i + k) % rows;
       case shape::same: break;
     }
     return i;
+  }
+
+  /// The column that cell (i, own) reads.
+  [[nodiscard]] YOKE_HD std::size_t column(std::size_t i, std::size_t own) const {
+    return kind == shape::transposed ? i : own;
   }
 };
 
@@ -155,6 +162,7 @@ class program_generator {
  private:
   using shape = pattern::shape;
   static constexpr std::size_t most_table_rows = 9;
+  static constexpr std::size_t least_budget_divisor = 10;  // The tightest budget is this fraction of a grid.
 
   void choose_buffers() {
     made_.columns = dice_.pick<std::size_t>({1, 1, 3, most_.columns});
@@ -212,6 +220,11 @@ class program_generator {
     split.lists_rows = split.salt % 3 == 0 && (split.reads.kind != shape::periodic || !tight_);
     split.takes_least =
         split.kind == step_kind::accumulate && split.salt % 2 == 0 && split.writes.kind != shape::periodic;
+    const bool column_fits = !tight_ || split.source >= made_.grids() || made_.columns >= least_budget_divisor;
+    if (split.kind == step_kind::for_each_cell && split.salt % 3 == 1 && column_fits) {
+      split.reads.kind = shape::transposed;
+      split.size = split.size < made_.columns ? split.size : made_.columns;
+    }
   }
 
   void favour_unsplit(step& next) {
@@ -241,7 +254,7 @@ class program_generator {
   device_wish choose_device() {
     device_wish wish{.slowdown = dice_.pick({1.0, 1.0, 1.5, 3.0, 8.0})};
     if (tight_ && !dice_.one_in(5)) {
-      const std::size_t rows = 128 + made_.buffers[0].rows / dice_.pick<std::size_t>({1, 3, 10});
+      const std::size_t rows = 128 + made_.buffers[0].rows / dice_.pick<std::size_t>({1, 3, least_budget_divisor});
       wish.memory_bytes = rows * made_.columns * sizeof(word);
     }
     return wish;

@@ -105,7 +105,8 @@ class serial_run {
       case pattern::shape::halo: return row < size + rows.reach;
       case pattern::shape::periodic: return row < size + rows.reach || row + rows.reach >= rows.rows;
       case pattern::shape::packed: return row < 3 * size / 4;
-      case pattern::shape::whole: break;
+      case pattern::shape::whole:
+      case pattern::shape::transposed: break;
     }
     return true;
   }
@@ -113,7 +114,7 @@ class serial_run {
   [[nodiscard]] word digest(const step& task, std::size_t i, std::size_t column) const {
     word sum = task.salt + i + (task.scalar ? scalars[*task.scalar] : epoch);
     for (std::size_t k = 0; k < task.reads.count(i); ++k) {
-      sum = mix(sum + buffers[task.source].at(task.reads.row(i, k) * plan_.columns + column));
+      sum = mix(sum + buffers[task.source].at(task.reads.row(i, k) * plan_.columns + task.reads.column(i, column)));
     }
     return sum;
   }
