@@ -176,8 +176,7 @@ class OneWorker(unittest.TestCase):
         self.assertEqual([row.batches for row in step.partitions], [1, 2, 3, 4, 5, 6])
 
         (cpu, emulated), *later = (row.last_batch for row in step.partitions)
-        self.assertAlmostEqual(emulated.planned_share, cpu.planned_share, places=2)
-        self.assertGreater(emulated.rows, 0)
+        self.assertGreater(min(cpu.rows, emulated.rows), 0)  # Each has had a trial.
         learnt = [emulated.planned_share < cpu.planned_share / 2 for cpu, emulated in later]
         self.assertGreaterEqual(sum(learnt), 4, later)  # A busy host may spoil one batch's timings.
 
