@@ -1,12 +1,12 @@
 #pragma once
 
 #include <yoke/detail/graph/structure.hpp>
-#include <yoke/detail/region/range_set.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <utility>
@@ -14,12 +14,21 @@
 
 namespace yoke::detail {
 
+/// Why some indices stay with their device, whatever the shares say and whoever would steal them.
+enum class anchor : std::uint8_t {
+  none,
+  too_large,  ///< For another device's memory.
+  trial,
+};
+
 /// Indices that a device has yet to start.
 struct pending_range {
   range indices;
   bool border = false;  ///< Its halo is on another device, so it comes last, when that has long been computed.
   bool stolen = false;
-  bool anchored = false;  ///< It stays here: it was too large for another device, or it is a trial.
+  anchor held_by = anchor::none;
+
+  [[nodiscard]] bool is_anchored() const { return held_by != anchor::none; }
 };
 
 /// One device's unstarted part of a task, in the order it will take it.
@@ -116,56 +125,37 @@ class epoch_state {
     return true;
   }
 
-  /// Gives `to` whatever `from` has of `indices`, and is free to give. With `anchor`, they do not fit where they are.
-  void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices, bool anchor = false) {
+  /// Gives `to` whatever `from` has of `indices`, and is free to give. With `is_too_large`, they do not fit where they
+  /// are.
+  void hand_over(std::size_t id, std::size_t from, std::size_t to, range indices, bool is_too_large = false) {
     const task_model& model = context_->model(id);
     std::vector<double>& stolen = clocks_[context_->group(id).cohort].stolen_seconds;
     task_queue& queue = tasks[id].queues[to];
     remove(id, from, indices, [&](const pending_range& whole, range part) {
-      if (whole.anchored && !anchor) return false;
-      enqueue(id, queue, {part, false, true, anchor});
+      if (whole.is_anchored() && !is_too_large) return false;
+      enqueue(id, queue, {part, false, true, is_too_large ? anchor::too_large : anchor::none});
       if (from != shared_queue()) stolen[from] -= model.rate(context_->table(), from) * model.map.work(part);
       stolen[to] += context_->compute_seconds(id, to, part);
       return true;
     });
   }
 
-  /// The first stretch of an open task's indices that are neither issued nor anchored.
-  [[nodiscard]] range first_free(std::size_t id) const {
-    const range_set left = free_indices(id);
-    return left.empty() ? range{} : *left.begin();
-  }
-
-  /// Anchors that many indices to each device, side by side from the front of first_free(), which has room for them.
-  /// The rest are nobody's until follow_shares().
-  void set_side_by_side(std::size_t id, std::span<const std::size_t> counts) {
-    range_set left = take_free_indices(id);
-    std::size_t next = left.begin()->begin;
-    for (std::size_t device = 0; device < counts.size(); next += counts[device++]) {
-      if (counts[device] == 0) continue;
-      task_queue& queue = tasks[id].queues[device];
-      queue.ranges.push_back({.indices = {next, next + counts[device]}, .anchored = true});
+  /// Adds indices to a device's queue, or to the shared one. They must be unissued, and in no other.
+  void give(std::size_t id, std::size_t to, const pending_range& added) {
+    task_queue& queue = tasks[id].queues[to];
+    if (added.held_by == anchor::trial) {  // Its borders are not set aside, since it is timed as one.
+      queue.ranges.push_back(added);
       total_work(id, queue);
-      left.erase(queue.ranges.back().indices);
+    } else {
+      enqueue(id, queue, added);
     }
-    for (const range rest : left) enqueue(id, tasks[id].queues[shared_queue()], {rest});
   }
 
-  /// A device's trial is over. Returns whether it had not needed all of its indices.
-  bool lift_anchors(std::size_t id, std::size_t device) {
-    bool had_any = false;
-    for (pending_range& each : tasks[id].queues[device].ranges)
-      had_any = std::exchange(each.anchored, false) || had_any;
-    return had_any;
-  }
-
-  /// What the open tasks have yet to issue goes to the devices whose shares it is in.
-  void follow_shares() {
-    for (const std::size_t id : open) {
-      const range_set left = take_free_indices(id);
-      const split& shares = context_->group(id).shares;
-      for (std::size_t device = 0; device < shares.size(); ++device)
-        left.for_each_in(shares[device], [&](range part) { enqueue(id, tasks[id].queues[device], {part}); });
+  /// Takes all that is not anchored out of a task's queues.
+  void remove_unanchored(std::size_t id) {
+    for (task_queue& queue : tasks[id].queues) {
+      std::erase_if(queue.ranges, [](const pending_range& each) { return !each.is_anchored(); });
+      total_work(id, queue);
     }
   }
 
@@ -225,25 +215,6 @@ class epoch_state {
     double opened_at = 0;
     std::vector<double> stolen_seconds;  // What each device has gained by stealing, or lost.
   };
-
-  [[nodiscard]] range_set free_indices(std::size_t id) const {
-    range_set found;
-    for (const task_queue& queue : tasks[id].queues) {
-      for (const pending_range& each : queue.ranges) {
-        if (!each.anchored) found.insert(each.indices);
-      }
-    }
-    return found;
-  }
-
-  range_set take_free_indices(std::size_t id) {
-    range_set found = free_indices(id);
-    for (task_queue& queue : tasks[id].queues) {
-      std::erase_if(queue.ranges, [](const pending_range& each) { return !each.anchored; });
-      total_work(id, queue);
-    }
-    return found;
-  }
 
   /// Takes out of a queue those parts of `indices` that `takes(whole, part)`.
   template <class Takes>
@@ -393,10 +364,10 @@ class epoch_state {
       if (indices.end == job.size && periodic) inner.end = round_down(inner.end - reach, grain);
     }
     const auto first_border = std::ranges::find(queue.ranges, true, &pending_range::border);
-    queue.ranges.insert(first_border, {inner, false, added.stolen, added.anchored});
-    if (inner.end < indices.end) queue.ranges.push_back({{inner.end, indices.end}, true, added.stolen, added.anchored});
+    queue.ranges.insert(first_border, {inner, false, added.stolen, added.held_by});
+    if (inner.end < indices.end) queue.ranges.push_back({{inner.end, indices.end}, true, added.stolen, added.held_by});
     if (inner.begin > indices.begin)
-      queue.ranges.push_back({{indices.begin, inner.begin}, true, added.stolen, added.anchored});
+      queue.ranges.push_back({{indices.begin, inner.begin}, true, added.stolen, added.held_by});
     total_work(id, queue);
   }
 

@@ -3,6 +3,7 @@
 #include <yoke/detail/schedule/epoch_state.hpp>
 #include <yoke/detail/schedule/feedback_loop.hpp>
 #include <yoke/detail/schedule/placement/trial_costs.hpp>
+#include <yoke/detail/schedule/placement/trial_layout.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
@@ -25,7 +26,7 @@ namespace yoke::detail {
 class trials {
  public:
   trials(schedule_context& context, epoch_state& epoch, feedback_loop& feedback)
-      : context_(&context), epoch_(&epoch), feedback_(&feedback), costs_(context, feedback) {
+      : context_(&context), epoch_(&epoch), feedback_(&feedback), costs_(context, feedback), layout_(context, epoch) {
     if (!feedback.awaits_trials()) return;
     for (const std::size_t id : context.split_tasks) context.on_trial[id] = context.group(id).has_thieves;
     left_ = static_cast<std::size_t>(std::ranges::count(context.on_trial, true));
@@ -129,7 +130,7 @@ class trials {
   }
 
   [[nodiscard]] double least_cost(std::size_t id) const {
-    const range indices = epoch_->first_free(id);
+    const range indices = layout_.first_free(id);
     double least = forever;
     for (std::size_t device = 0; device < context_->devices(); ++device) {
       if (context_->layout.allowed[id][device] && context_->device(device).has_memory())
@@ -153,7 +154,7 @@ class trials {
   /// Indices may differ in cost, so devices are compared on neighbouring ones. False when fewer than two can take part.
   bool compare(std::size_t id, trial& own) {
     if (own.comparisons == tuning::trials::compared_parts.size()) return false;
-    const range indices = epoch_->first_free(id);
+    const range indices = layout_.first_free(id);
     const std::size_t grain = context_->group(id).grain;
     const double part =
         tuning::trials::compared_parts[own.comparisons] / static_cast<double>(context_->table().listed());
@@ -172,7 +173,7 @@ class trials {
         counts[device] = costs_.affordable_count(id, device, first, budget_);
     }
     if (counts.size() - static_cast<std::size_t>(std::ranges::count(counts, 0)) < 2) return false;
-    epoch_->set_side_by_side(id, counts);
+    layout_.set_side_by_side(id, counts);
     for (std::size_t device = 0; device < counts.size(); ++device) {
       if (counts[device] == 0) continue;
       queue_of(id, device).allowance = counts[device];
@@ -226,7 +227,7 @@ class trials {
     for (auto& [id, own] : under_way_) {
       reshares = std::exchange(own.is_comparing, false) || reshares;
       for (std::size_t device = 0; device < own.stages.size(); ++device)
-        reshares = (own.stages[device] == stage::reported && epoch_->lift_anchors(id, device)) || reshares;
+        reshares = (own.stages[device] == stage::reported && layout_.end_trial(id, device)) || reshares;
     }
     if (is_first || (surprise_ > tuning::planner::surprise * context_->epoch_seconds &&
                      plans_ < tuning::planner::most_plans_in_an_epoch)) {
@@ -238,7 +239,7 @@ class trials {
       surprise_ = 0;
       budget_ = costs_.budget();
     }
-    if (reshares) epoch_->follow_shares();
+    if (reshares) layout_.follow_shares();
     for (auto each = under_way_.begin(); each != under_way_.end();)
       each = advance(each->first, each->second, is_idle) ? std::next(each) : under_way_.erase(each);
   }
@@ -247,6 +248,7 @@ class trials {
   epoch_state* epoch_;
   feedback_loop* feedback_;
   trial_costs costs_;
+  trial_layout layout_;
   std::map<std::size_t, trial> under_way_;  // By task.
   std::set<std::size_t> tried_kinds_;
   std::vector<std::size_t> open_;  // Kept for its capacity.

@@ -20,7 +20,8 @@ class batch_sizer {
     const task_group& group = context_->group(id);
     const range available = from.indices;
     const double weight = static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size);
-    const bool is_trial = from.anchored && context_->on_trial[id] && context_->model(id).on[device].small_probes == 0;
+    const bool is_trial =
+        from.held_by == anchor::trial && context_->on_trial[id] && context_->model(id).on[device].small_probes == 0;
     const std::size_t suggested = from.border || (is_trial && is_harmless(id, device, available))
                                       ? available.size()
                                       : suggest(id, device, available, longest);

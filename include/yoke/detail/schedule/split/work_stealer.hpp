@@ -71,7 +71,7 @@ class work_stealer {
       if (context_->layout.group_of[id] != taken.group) continue;
       for (const pending_range& each : epoch_->tasks[id].queues[victim].ranges) {
         const range part = intersection(each.indices, taken.indices);
-        if (part.empty() || each.anchored) continue;
+        if (part.empty() || each.is_anchored()) continue;
         result.victim_gain +=
             context_->model(id).map.work(part) * outlooks_->queue_rate(id, victim) * outlooks_->of(victim).stretch;
         compute += context_->compute_seconds(id, device, part);
@@ -138,19 +138,6 @@ class work_stealer {
     }
   }
 
-  /// To fetch the rows that a device is to keep writing.
-  [[nodiscard]] double arrival_seconds(std::size_t id, std::size_t device, range indices) const {
-    const task& job = context_->job(id);
-    double seconds = 0;
-    for (std::size_t i = 0; i < job.accesses.size(); ++i) {
-      const access& through = job.accesses[i];
-      if (through.reads() && !through.map.same_for_all() && !through.map.names &&
-          context_->carried_over(context_->graph.tasks[id].buffers[i]))
-        seconds += context_->table().fetch_seconds(device, *through.buffer, job.window(through, indices));
-    }
-    return seconds;
-  }
-
   /// By a split task that does not move with the steal.
   [[nodiscard]] bool is_read_later(std::size_t id, const planned_buffer& buffer) const {
     const std::size_t reader = buffer.last_split_reader;
@@ -175,15 +162,17 @@ class work_stealer {
     if (late - early < 2 * least_gain) return std::nullopt;
 
     const auto& ranges = epoch_->tasks[id].queues[victim].ranges;
-    const pending_range largest =
-        std::ranges::max(ranges, {}, [](const pending_range& each) { return each.anchored ? 0 : each.indices.size(); });
-    if (largest.anchored) return std::nullopt;
+    const pending_range largest = std::ranges::max(
+        ranges, {}, [](const pending_range& each) { return each.is_anchored() ? 0 : each.indices.size(); });
+    if (largest.is_anchored()) return std::nullopt;
     const range source = largest.indices;
     const double own_limit = std::max(outlooks_->fair_finish(id) - early, context_->shortest_batch(id, device));
 
-    candidate found = price({group, victim, device, source});
     // The victim is then late because its share is still arriving, which the plan has priced and a steal only puts off.
-    if (arrival_seconds(id, victim, source) > found.victim_gain) return std::nullopt;
+    const double arrival =
+        context_->fetch_seconds(id, victim, source) - context_->avoidable_fetch_seconds(id, victim, source);
+    if (arrival > context_->compute_seconds(id, victim, source)) return std::nullopt;
+    candidate found = price({group, victim, device, source});
     for (int attempt = 0; attempt < tuning::stealing::sizing_tries && found.victim_gain > found.back; ++attempt) {
       const double scale =
           std::min((late - early) / (found.victim_gain + found.thief_cost), own_limit / found.thief_cost);
