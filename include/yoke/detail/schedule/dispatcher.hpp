@@ -64,6 +64,8 @@ class dispatcher {
     return plans().has_plan() ? plans().alone() : list_scheduler_.alone();
   }
 
+  [[nodiscard]] const std::vector<double>& unsplit_speeds() const { return list_scheduler_.speeds(); }
+
   /// In the latest epoch.
   [[nodiscard]] bool has_used(std::size_t device) const { return counts_.has_used(device); }
 

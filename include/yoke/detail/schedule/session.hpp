@@ -98,6 +98,7 @@ class session {
   }
 
   void fuse() {
+    learnt_.unsplit_speeds = schedule_->unsplit_speeds();
     schedule_.reset();
     fused_.emplace(unfused(), fuser_->clusters());
     learnt_.durations().resize(whole_->tasks.size());

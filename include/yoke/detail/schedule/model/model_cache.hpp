@@ -22,6 +22,8 @@ class graph_models {
  public:
   std::size_t epochs = 0;
   horizon future;
+  /// Of one lane of each device, as the unsplit tasks showed before they were fused. Otherwise empty.
+  std::vector<double> unsplit_speeds;
 
   /// Null for an unsplit task.
   [[nodiscard]] task_model* model(std::size_t position) { return models_[position].get(); }

@@ -11,6 +11,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -51,6 +52,9 @@ class list_scheduler {
   [[nodiscard]] double seconds(std::size_t id, std::size_t device) const {
     return builder_.seconds(rank_of(id), device);
   }
+
+  /// Of one lane of each device, going by all the tasks. Empty until they have been estimated.
+  [[nodiscard]] const std::vector<double>& speeds() const { return network_.speed_parts; }
 
   /// Of an unsplit task. Before the first schedule, the last that may run it, which is the host if that may.
   [[nodiscard]] std::size_t device_of(std::size_t id) const {
@@ -131,9 +135,10 @@ class list_scheduler {
       if (processors()[each].device == probed_ && !planned_queue[each].empty()) return;
     }
     std::size_t shortest = no_task;
+    double least = probing_seconds_;
     for (std::size_t rank = 0; rank < network_.tasks(); ++rank) {
-      const double limit = shortest == no_task ? probing_seconds_ : network_.seconds_of(shortest)[probed_];
-      if (network_.placed[rank] && network_.seconds_of(rank)[probed_] < limit) shortest = rank;
+      const double cost = network_.seconds_of(rank)[probed_] + builder_.move_seconds(rank, probed_);
+      if (network_.placed[rank] && cost < least) std::tie(shortest, least) = std::pair(rank, cost);
     }
     if (shortest == no_task) return;
     for (std::size_t device = 0; device < devices; ++device) {

@@ -46,7 +46,7 @@ class network_builder {
 
   /// What has been learnt, and where the rows are now. `epoch_seconds` is the shortest so far.
   void estimate(double epoch_seconds) {
-    guess_durations(context_->learnt().future.ahead(epoch_seconds).expected);
+    guess_durations();
     estimate_links();
     const std::size_t devices = context_->devices();
     network_->seconds = believed_;
@@ -56,7 +56,7 @@ class network_builder {
       for (std::size_t device = 0; device < devices; ++device) {
         float& seconds = network_->seconds[rank * devices + device];
         if (!network_->placed[rank]) {
-          seconds = static_cast<float>(context_->records[id].span);
+          seconds = static_cast<float>(steady_span(id));
         } else {
           seconds = context_->layout.allowed[id][device] ? seconds + static_cast<float>(entry_seconds(id, device))
                                                          : task_network::cannot;
@@ -74,6 +74,15 @@ class network_builder {
     const epochs_ahead ahead =
         context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
     network_->epochs = std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
+    value_tries(tuning::durations::paying_part * context_->learnt().future.ahead(epoch_seconds).expected);
+  }
+
+  /// To bring a device the rows from before the epoch that the task would keep there.
+  [[nodiscard]] double move_seconds(std::size_t rank, std::size_t device) const {
+    double seconds = 0;
+    for (const task_network::use& each : network_->uses_of(rank))
+      seconds += each.is_from_before ? network_->fetch_seconds[each.resident * context_->devices() + device] : 0;
+    return seconds;
   }
 
  private:
@@ -137,16 +146,50 @@ class network_builder {
         if (is_new) {
           network_->residents.push_back({static_cast<float>(through.buffer->bytes_of(rows))});
           resident_rows_.emplace_back(planned.buffers[i], rows);
+          readers_.push_back(0);
         }
         if (through.writes()) network_->residents[known->second].last_writer = static_cast<std::uint32_t>(planned.rank);
         network_->uses.push_back({known->second, std::ranges::count(planned.live_in, i) > 0});
+        readers_[known->second] += network_->uses.back().is_from_before ? 1 : 0;
       }
       network_->first_use.push_back(network_->uses.size());
     }
     network_->fetch_seconds.resize(network_->residents.size() * context_->devices());
   }
 
-  void guess_durations(double epochs_ahead) {
+  /// The first epochs of a split task are lengthened by its copies, and its models are not.
+  [[nodiscard]] double steady_span(std::size_t id) const {
+    const double span = context_->records[id].span;
+    if (!context_->job(id).split || span == 0 || !context_->table().has_device_memory) return span;
+    const split& shares = context_->group(id).shares;
+    double longest = 0;
+    for (std::size_t device = 0; device < shares.size(); ++device) {
+      if (!shares[device].empty())
+        longest =
+            std::max(longest, context_->compute_seconds(id, device, shares[device]) + context_->device(device).latency);
+    }
+    return std::min(span, longest);
+  }
+
+  /// Turns what each try may save in an epoch into what it may cost in this one. It has to repay its move first, and
+  /// tasks that read the same rows share that.
+  void value_tries(double paying_epochs) {
+    const std::size_t devices = context_->devices();
+    for (std::size_t cell = 0; cell < network_->values.size(); ++cell) {
+      const double saving = network_->values[cell];
+      if (saving == 0) continue;
+      double move = 0;
+      for (const task_network::use& each : network_->uses_of(cell / devices)) {
+        if (each.is_from_before)
+          move += network_->fetch_seconds[each.resident * devices + cell % devices] / readers_[each.resident];
+      }
+      const double part_left = std::max(1 - move / (saving * std::min(paying_epochs, network_->epochs)), 0.0);
+      network_->values[cell] =
+          static_cast<float>(part_left * saving * std::min(paying_epochs, tuning::durations::most_paying_epochs));
+    }
+  }
+
+  void guess_durations() {
     const std::size_t devices = context_->devices();
     believed_.assign(network_->tasks() * devices, 0);
     timed_.assign(network_->tasks(), false);
@@ -175,14 +218,13 @@ class network_builder {
                                static_cast<double>(bytes_of(id)) / tuning::forecast::guessed_bytes_per_second);
       }
     }
-    std::vector<double> speeds;
-    for (const device_state& each : context_->table().devices)
-      speeds.push_back(each.speed / static_cast<double>(each.traits.task_lanes));
+    std::vector<double> speeds = context_->learnt().unsplit_speeds;
+    for (std::size_t device = speeds.size(); device < devices; ++device)
+      speeds.push_back(context_->device(device).speed /
+                       static_cast<double>(context_->device(device).traits.task_lanes));
     network_->values.assign(believed_.size(), 0);
-    const double epochs = context_->rules().retune ? std::min(tuning::durations::paying_part * epochs_ahead,
-                                                              tuning::durations::most_paying_epochs)
-                                                   : 0;
-    duration_guesser::fill(believed_, kinds_, speeds, first_guesses, epochs, network_->values);
+    duration_guesser::fill(believed_, kinds_, speeds, first_guesses, context_->rules().retune ? 1 : 0,
+                           network_->values);
     network_->speed_parts.assign(devices, 0);
     for (std::size_t cell = 0; cell < believed_.size(); ++cell)
       network_->speed_parts[cell % devices] += believed_[cell];
@@ -254,7 +296,8 @@ class network_builder {
   std::vector<std::size_t> kinds_;                            // Equal for namesakes with as many bytes.
   std::vector<bool> is_guessed_;                              // By kind, then device.
   std::vector<std::pair<std::size_t, range>> resident_rows_;  // With their buffers.
-  std::vector<bool> is_written_split_;                        // By buffer.
+  std::vector<double> readers_;         // By resident: the tasks that read it from before the epoch.
+  std::vector<bool> is_written_split_;  // By buffer.
 };
 
 }  // namespace yoke::detail
