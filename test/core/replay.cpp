@@ -60,9 +60,16 @@ yoke::graph sweeps() {
 TEST_CASE("replay that is slower than the dynamic path ends, and is tried ever more rarely") {
   replay_governor governor;
   for (const std::size_t wait : {3U, 12U, 48U}) {
-    CHECK(settle(governor, 100e-6) == wait);
+    CHECK(settle(governor, 100e-6) >= wait);
     CHECK(replay(governor, 120e-6, 1000) < 100);
   }
+}
+
+TEST_CASE("replay that loses by much is tried so seldom that it costs 1% of the time") {
+  replay_governor governor;
+  settle(governor, 100e-6);
+  const auto lost_passes = 0.5 * static_cast<double>(replay(governor, 150e-6, 1000));
+  CHECK(static_cast<double>(settle(governor, 100e-6)) == doctest::Approx(100 * lost_passes).epsilon(0.01));
 }
 
 TEST_CASE("faster replay goes on in windows of a few milliseconds, with a rare dynamic pass if there are rivals") {

@@ -65,10 +65,13 @@ class replay_governor {
     losses_ = windows_ > tuning::replay::unjudged_windows && each > tuning::replay::losing_ratio * dynamic_seconds()
                   ? losses_ + 1
                   : 0;
+    const double loss = each / std::max(dynamic_seconds(), shortest_pass) - 1;
+    least_loss_ = losses_ > 1 ? std::min(least_loss_, loss) : loss;
     replayed_seconds_ += seconds;
     if (windows_ == tuning::replay::short_stint) next_wait_ = tuning::replay::settling_passes;
     if (losses_ == tuning::replay::losing_windows) {
       give_up();
+      if (windows_ < tuning::replay::short_stint) wait_to_repay(least_loss_ * replayed_seconds_ / each);
     } else if (has_rivals && replayed_seconds_ > refresh_ * dynamic_seconds()) {
       refresh_ = std::min(2 * refresh_, tuning::replay::longest_refresh);
       wait_ = 1;
@@ -91,6 +94,11 @@ class replay_governor {
 
  private:
   static constexpr double shortest_pass = 1e-9;
+
+  void wait_to_repay(double lost_passes) {
+    const double passes = std::min(lost_passes / tuning::replay::time_for_tries, double{tuning::replay::longest_wait});
+    wait_ = std::max(wait_, static_cast<std::size_t>(passes));
+  }
 
   void sample_closely() {
     close_samples_ = tuning::replay::close_samples;
@@ -125,6 +133,7 @@ class replay_governor {
   // Since the last dynamic pass.
   std::size_t windows_ = 0;
   std::size_t losses_ = 0;
+  double least_loss_ = 0;  // Of those windows, as a part of a dynamic pass.
   double replayed_seconds_ = 0;
 
   double sampled_seconds_ = 0;

@@ -30,6 +30,8 @@ inline constexpr double losing_ratio = 1.01;
 inline constexpr std::size_t short_stint = 64;
 inline constexpr std::size_t wait_growth = 4;
 inline constexpr std::size_t longest_wait = 4096;
+/// It is also long enough for such tries to lose no more than this part of the time.
+inline constexpr double time_for_tries = 0.01;
 
 /// Only a dynamic pass probes idle devices and moves unsplit tasks. One comes after this many times its own length,
 /// which doubles up to the limit.

@@ -119,8 +119,9 @@ class replayer {
     const bool is_sample = governor_.samples(window_.passes);
     const bool has_rivals = shared_.context->table().listed() > 1 && shared_.context->rules().retune;
     governor_.observe_window(window_.passes, seconds, has_rivals);
-    // A replay that is losing says little of the passes to come.
-    if (!governor_.is_losing()) shared_.feedback->observe_window(window_.passes, seconds);
+    // A replay that is losing, or is only being tried again, says little of the passes to come.
+    if (!governor_.is_losing() && shared_.context->is_replaying)
+      shared_.feedback->observe_window(window_.passes, seconds);
     return is_sample ? &shared_.results->sample(window_) : nullptr;
   }
 
