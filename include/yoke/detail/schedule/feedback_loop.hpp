@@ -170,18 +170,22 @@ class feedback_loop {
     return changed;
   }
 
+  /// Of the rates, as a part of the shares' time. A task that is mostly fixed cost has a noisy rate that matters
+  /// little.
   [[nodiscard]] double mean_of(double (change_detector::*measure)() const) const {
     double total = 0;
-    double count = 0;
+    double seconds = 0;
     for (const std::size_t id : context_->split_tasks) {
       for (std::size_t device = 0; device < context_->devices(); ++device) {
-        const change_detector& rate = context_->model(id).on[device].rate;
-        if (!rate.known() || context_->group(id).shares[device].empty()) continue;
-        total += (rate.*measure)();
-        ++count;
+        const task_cost& cost = context_->model(id).on[device];
+        const range share = context_->group(id).shares[device];
+        if (!cost.rate.known() || share.empty()) continue;
+        const double work = cost.rate.level() * context_->model(id).map.work(share);
+        total += (cost.rate.*measure)() * work;
+        seconds += cost.fixed() + work;
       }
     }
-    return total / std::max(count, 1.0);
+    return seconds > 0 ? total / seconds : 0;
   }
 
   /// The PID acts on what the models miss, where tasks flow into each other and so finish times can be compared.
@@ -227,7 +231,8 @@ class feedback_loop {
   /// Returns whether the shares have moved.
   bool replan(const char* reason, std::optional<epochs_ahead> passes = std::nullopt) {
     const stopwatch timed(context_->table().planning_seconds);
-    estimates_.refresh(context_->table());
+    const double sure_seconds = context_->epoch_seconds * context_->learnt().future.ahead(context_->epoch_seconds).sure;
+    estimates_.refresh(context_->table(), tuning::planner::time_for_exploring * (context_->seconds_run + sure_seconds));
     set_conditions();
     // A gain that the models' own uncertainty could explain is no reason to move.
     const double doubt = context_->learnt().epochs > 1

@@ -10,8 +10,8 @@ namespace yoke::detail::tuning {
 /// How long a graph is taken to go on when its caller has not said.
 namespace horizon {
 /// A loop of unknown length is counted on for this long in all, and then for this part of what it has run.
-inline constexpr double sure_seconds = 0.1;
-inline constexpr double sure_part_of_past = 0.25;
+inline constexpr double sure_seconds = 0.2;
+inline constexpr double sure_part_of_past = 0.5;
 /// It is expected, but not counted on, to last this long, and this many times as long as it has.
 inline constexpr double expected_seconds = 0.6;
 inline constexpr double fewest_expected_epochs = 16;
@@ -19,7 +19,7 @@ inline constexpr double expected_times_past = 2;
 /// A run of known length is expected to be followed by this many more.
 inline constexpr double later_runs = 2;
 /// The best device alone, and the places of unsplit tasks, are chosen for at most this many times the sure epochs.
-inline constexpr double most_times_sure = 2;
+inline constexpr double most_times_sure = 1.5;
 }  // namespace horizon
 
 namespace planner {
@@ -32,6 +32,8 @@ inline constexpr double persistence = 4;
 inline constexpr double lasting_shift = 0.5;
 /// The part of the time that may go to moves which only expected epochs repay.
 inline constexpr double time_at_risk = 0.015;
+/// A device whose speed is in doubt is tried when that would take at most this part of the run.
+inline constexpr double time_for_exploring = 0.015;
 /// The models change for this many epochs, and an imbalance that they then show is no passing one.
 inline constexpr std::size_t learning_epochs = 8;
 /// Later plans take at most this part of the time. After one that changes nothing the pause doubles, up to the limit.
@@ -95,6 +97,9 @@ inline constexpr double reliable_error = 0.1;
 inline constexpr double least_rate_error = 0.01;
 /// A rated speed counts as a timing with this relative error.
 inline constexpr double rated_speed_error = 2;
+/// A device that has only had poor timings is taken to be this many times as fast, and a try to lose this many epochs.
+inline constexpr double exploration_bonus = 1.6;
+inline constexpr double epochs_of_a_try = 2;
 /// Before anything is timed, kernels are taken to stream their rows at this rate on the best device.
 inline constexpr double guessed_bytes_per_second = 1e12;
 /// However much work there is to hide a move behind, this part of it shows.

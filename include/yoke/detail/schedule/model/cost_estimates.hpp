@@ -31,7 +31,8 @@ class cost_estimates {
       : context_(&context),
         devices_(context.devices()),
         tasks_(context.graph.tasks.size()),
-        cells_(tasks_.size() * devices_) {
+        cells_(tasks_.size() * devices_),
+        has_had_share_(devices_) {
     std::map<std::string_view, std::size_t> kinds;
     for (const std::size_t id : context.split_tasks) {
       tasks_[id].kind = kinds.try_emplace(context.job(id).name, kinds.size()).first->second;
@@ -88,8 +89,9 @@ class cost_estimates {
       tasks_[id].passes = static_cast<double>(context_->records[id].passes);
   }
 
-  /// Takes in the timings since the last call. The devices' speeds go into `table`.
-  void refresh(device_table& table) {
+  /// Takes in the timings since the last call. The devices' speeds go into `table`. `spare_seconds` is the time that
+  /// the run can afford to lose on trying devices.
+  void refresh(device_table& table, double spare_seconds = 0) {
     for (const std::size_t id : context_->split_tasks) read_models(id);
     const auto untimed = std::ranges::count(table.devices, 0.0, &device_state::speed_weight);
     // Sizes that are known come last, so that a change which all tasks share is put down to the device.
@@ -102,6 +104,7 @@ class cost_estimates {
     if (std::ranges::count(table.devices, 0.0, &device_state::speed_weight) != untimed) scale_rated_speeds(table);
     for (const std::size_t id : context_->split_tasks) fit_size(id);
     fill_gaps();
+    for (std::size_t device = 0; device < table.listed(); ++device) add_exploration_bonus(device, spare_seconds);
   }
 
  private:
@@ -287,6 +290,22 @@ class cost_estimates {
     }
   }
 
+  /// Short trials on a noisy timer can make a good device look poor, and only a share would ever show that. So a device
+  /// that has had none gets the benefit of the doubt, once it is cheap to try.
+  void add_exploration_bonus(std::size_t device, double spare_seconds) {
+    const auto has_share = [&](const task_group& group) { return !group.shares[device].empty(); };
+    if (context_->learnt().epochs == 0) return;
+    if (std::ranges::any_of(context_->layout.groups, has_share)) has_had_share_[device] = true;
+    const device_state& state = context_->device(device);
+    const double a_try = 2 * state.upload_seconds(static_cast<double>(context_->graph.bytes)) +
+                         tuning::forecast::epochs_of_a_try * context_->epoch_seconds;
+    if (has_had_share_[device] || state.speed_weight >= weight_of(tuning::forecast::reliable_error) ||
+        a_try > spare_seconds)
+      return;
+    for (const std::size_t id : context_->split_tasks)
+      cells_[id * devices_ + device].believed.whole /= tuning::forecast::exploration_bonus;
+  }
+
   /// An item that was too short to show a rate still bounds it.
   [[nodiscard]] double largest_unseen_size(std::size_t id) const {
     const task_model& model = context_->model(id);
@@ -306,7 +325,8 @@ class cost_estimates {
   const schedule_context* context_;
   std::size_t devices_;
   std::vector<task_facts> tasks_;
-  std::vector<cell> cells_;  // By task, then device.
+  std::vector<cell> cells_;          // By task, then device.
+  std::vector<bool> has_had_share_;  // By device, for a whole epoch.
   std::vector<kind> kinds_;
   std::vector<std::vector<std::size_t>> equally_rated_;
 };

@@ -59,7 +59,7 @@ class epoch_forecast {
     double copying = given.is_issued.empty() ? 0 : queues_.byte_seconds();
     first += walk({});
     copying += queues_.byte_seconds();
-    const double steady = walk({});
+    const double steady = walk({}, queues_.is_replayed() && !given.waits_each_epoch && cpus_ == 0);
     const double unsettled = given.is_issued.empty() ? steady : steady * (1 + part_left_);
     double rehoming = 0;
     for (std::size_t each = 0; each < context_->devices(); ++each)
@@ -111,9 +111,12 @@ class epoch_forecast {
     }
   }
 
-  double walk(const std::vector<bool>& skipped) {
-    rows_.begin_epoch(context_->fresh);
-    queues_.begin_epoch();
+  /// An epoch that `follows_on` is queued behind the last, so its first halos travel while that one ends.
+  double walk(const std::vector<bool>& skipped, bool follows_on = false) {
+    ends_.clear();
+    for (std::size_t each = 0; follows_on && each < context_->devices(); ++each) ends_.push_back(queues_.free_at(each));
+    rows_.begin_epoch(context_->fresh, ends_);
+    queues_.begin_epoch(follows_on);
     std::ranges::fill(gates_, gate{});
     exchanges_.assign(context_->layout.groups.size(), {});
     waits_ = 0;
@@ -312,6 +315,7 @@ class epoch_forecast {
   link_queues queues_;
   std::vector<range> windows_;
   std::vector<double> overflow_;
+  std::vector<double> ends_;
   std::vector<bool> hides_halos_;  // By group.
   std::vector<gate> gates_;
   needed_replicas replicas_;

@@ -58,8 +58,12 @@ class link_queues {
   /// That the busiest link has spent on bytes.
   [[nodiscard]] double byte_seconds() const { return std::ranges::max(clocks_, {}, &clock::byte_seconds).byte_seconds; }
 
-  void begin_epoch() {
-    for (clock& each : clocks_) each = {.latency = each.latency};
+  /// Where the epoch `follows_on`, a link that fell idle before its device did starts on its copies that much earlier.
+  void begin_epoch(bool follows_on) {
+    for (clock& each : clocks_) {
+      const auto start = [&](double link) { return follows_on ? std::min(link - each.compute, 0.0) : 0; };
+      each = {.latency = each.latency, .in = start(each.in), .out = start(each.out)};
+    }
   }
 
   /// Returns the epoch's length. Unless the host `waits`, a replay's next epoch is already queued.

@@ -8,7 +8,6 @@
 #include <yoke/detail/tuning/placement.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <deque>
 #include <numeric>
@@ -77,7 +76,7 @@ class placement_search {
     return *best;
   }
 
-  /// After add_single_devices(). From all the devices down, it drops the slowest or the one with the narrowest link.
+  /// After add_single_devices(). From all the devices down, it drops the slowest, and then again the narrowest links.
   void add_shared(double epochs) {
     std::vector<device_costs> left = devices_;
     if (left.size() < 2) return;
@@ -85,7 +84,6 @@ class placement_search {
     exchanges_ = forecast_->exchanges();
     const auto consider = [&](const candidate* next) {
       if (next->times.over(epochs) < best->times.over(epochs)) best = next;
-      return next->times.over(epochs);
     };
     double factor = 0;
     for (const double other : tuning::search_for_placement::keeping_factors) {
@@ -93,16 +91,12 @@ class placement_search {
       consider(try_out(arrange(left, other)));
       factor = best != before ? other : factor;
     }
-    while (left.size() > 2) {
-      std::array<std::vector<device_costs>, 2> fewer{without_worst(left, &device_costs::alone),
-                                                     without_worst(left, &device_costs::link)};
-      std::array<double, 2> seconds{forever, forever};
-      for (std::size_t i = 0; i < fewer.size(); ++i) {
-        if (epochs * ideal_seconds(fewer[i]) < least_seconds(epochs))
-          seconds[i] = consider(try_out(arrange(fewer[i], factor)));
-      }
-      if (is_forever(std::ranges::min(seconds))) break;
-      left = std::move(fewer[seconds[1] < seconds[0] ? 1 : 0]);
+    const auto may_win = [&](const std::vector<device_costs>& devices) {
+      return devices.size() > 1 && epochs * ideal_seconds(devices) < least_seconds(epochs);
+    };
+    for (const auto measure : {&device_costs::alone, &device_costs::link}) {
+      for (left = without_worst(devices_, measure); may_win(left); left = without_worst(left, measure))
+        consider(try_out(arrange(left, factor)));
     }
     left = devices_;
     std::erase_if(left, [&](const device_costs& each) { return !best->chosen.devices[each.device]; });

@@ -57,9 +57,14 @@ class row_ledger {
   }
   [[nodiscard]] const buffer_state& of(std::size_t buffer) const { return buffers_[buffer]; }
 
-  /// Times start again from zero. `fresh` buffers are on the host alone.
-  void begin_epoch(const std::vector<bool>& fresh) {
-    for (holding& each : holdings_) each.ready = each.edges_ready = each.sent_at = 0;
+  /// Times start again from zero, which on each device is `ends` by its old clock. Without those, nothing is ready
+  /// sooner. `fresh` buffers are on the host alone.
+  void begin_epoch(const std::vector<bool>& fresh, std::span<const double> ends) {
+    for (std::size_t i = 0; i < holdings_.size(); ++i) {
+      holding& each = holdings_[i];
+      for (double* time : {&each.ready, &each.edges_ready, &each.sent_at})
+        *time = ends.empty() ? 0 : std::min(*time - ends[i % devices_], 0.0);
+    }
     for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
       if (fresh[buffer]) std::fill_n(&at(buffer, 0), devices_, holding{});
     }
