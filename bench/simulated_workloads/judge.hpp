@@ -1,6 +1,8 @@
 // Sets a program's times beside plain CUDA on the best GPU, and beside the best placement by hand.
 #pragma once
 
+#include <yoke/detail/schedule/graph_layout.hpp>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -95,6 +97,15 @@ inline std::vector<double> true_speeds(const yoke::simulated_host& host) {
   return speeds;
 }
 
+/// Nothing when that placement gives a GPU a task that it has no room for.
+inline std::optional<double> try_to_run(trial& placed) {
+  try {
+    return placed.run();
+  } catch (const yoke::detail::no_device_error&) {
+    return std::nullopt;
+  }
+}
+
 /// In hindsight: the placement that ends both runs soonest, of those whose first is no slower than on the best GPU.
 inline cold_and_warm best_by_hand(const test_case& of, const program& p) {
   using cost = std::pair<const std::string, double>;
@@ -109,10 +120,10 @@ inline cold_and_warm best_by_hand(const test_case& of, const program& p) {
     for (const double threshold : {0.0, 2e-6, 1e-5, 4e-5}) {
       if (threshold > 0 && (threshold <= least->second || threshold > most->second)) continue;
       trial tried(of, by_hand{speeds, threshold});
-      const double cold = tried.run();
-      if (cold > alone.cold) continue;
+      const std::optional<double> cold = try_to_run(tried);
+      if (!cold || *cold > alone.cold) continue;
       const double warm = tried.run();
-      if (cold + warm < best.cold + best.warm) best = {cold, warm};
+      if (*cold + warm < best.cold + best.warm) best = {*cold, warm};
     }
   }
   return best;

@@ -1,6 +1,7 @@
 // Where ordinary programs are placed, on simulated GPUs.
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -123,6 +124,42 @@ TEST_CASE("stages that only_on has set overlap") {
   host.cost("layer", 1e-3);
   host.run(graph, 4);
   CHECK(host.run(graph).seconds() < 1.05 * (batches + 1) * 4e-3);
+}
+
+TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
+  struct expectation {
+    const char* what;
+    std::uint64_t seed;
+    cold_and_warm least;
+    double noise = 0;
+  };
+  const std::array cases{
+      expectation{"constant rows that are still arriving are not stolen", 1210, {1.95, 1.9}},
+      expectation{"nor are they in a run of known length", 1104, {1, 2.2}},
+      expectation{"an unsplit task is not tried where its inputs cost too much to bring", 1258, {0.95, 0.99}},
+      expectation{"nor late in a loop", 1196, {1.2, 1.25}},
+      expectation{"fusing keeps what was learnt of the devices", 1187, {0.95, 0.99}},
+      expectation{"a split task's first copies do not mislead the unsplit ones", 1085, {1.35, 1.7}},
+      expectation{"tasks too short to teach anything are not probed", 1136, {0.95, 0.98}},
+      expectation{"a losing replay is not blamed on the placement", 1065, {3, 3.1}},
+      expectation{"a GPU that noisy trials have wronged gets a try", 1025, {0.97, 0.99}, 0.05},
+  };
+  for (const expectation& each : cases) {
+    INFO(std::string(each.what));
+    const test_case drawn = case_generator::draw(each.seed);
+    trial own(drawn, std::nullopt);
+    yoke::detail::add_timer_noise(own.host, each.noise, each.seed);
+    const cold_and_warm taken = own.run_twice();
+    const cold_and_warm plain = plain_cuda(drawn, own.source).value();
+    CHECK(plain.cold / taken.cold >= each.least.cold);
+    CHECK(plain.warm / taken.warm >= each.least.warm);
+  }
+}
+
+TEST_CASE("placement by hand leaves out a GPU that has no room for a task") {
+  const test_case model{"", {.gpus = {{}, {.memory_bytes = mebi}}}, layers(4, 2, 1e-4, 1024), 3};
+  const trial own(model, std::nullopt);
+  CHECK(best_by_hand(model, own.source).warm >= plain_cuda(model, own.source).value().warm);
 }
 
 TEST_CASE("a seed always draws the same case, and its best GPU comes first") {
