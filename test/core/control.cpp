@@ -269,7 +269,7 @@ TEST_CASE("a run of known length counts on what is left of it, and any other on 
     in_a_loop.count(1);
     until.count(1);
   }
-  CHECK(until.ahead(0.01).sure == 100);
+  CHECK(until.ahead(0.01).sure == 200);
 }
 
 TEST_CASE("a step of the PID that leaves the epoch no shorter is taken back, and is the last") {

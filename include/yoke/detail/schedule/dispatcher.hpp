@@ -206,7 +206,10 @@ class dispatcher {
     }
     feedback_.count_epochs(whole, now);
     counts_.end_epoch();
-    if (!was_dynamic) return true;
+    if (!was_dynamic) {
+      list_scheduler_.count_replayed_time(now);
+      return true;
+    }
     list_scheduler_.count_time(now);
     epochs_.observe_dynamic(now);
     if (!expects_replay()) feedback_.observe_epoch(now);

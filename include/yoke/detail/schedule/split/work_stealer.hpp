@@ -138,6 +138,32 @@ class work_stealer {
     }
   }
 
+  /// To fetch the rows that a device is to keep.
+  [[nodiscard]] double arrival_seconds(std::size_t id, std::size_t device, range indices) const {
+    return context_->fetch_seconds(id, device, indices) - context_->avoidable_fetch_seconds(id, device, indices);
+  }
+
+  /// A victim may be late because its share is still arriving. The plan has priced that, and a steal only puts it off.
+  /// But rows that no task writes may yet turn out to be new in every epoch, so it gives up those of them that would
+  /// arrive after all the other devices have finished.
+  [[nodiscard]] range part_worth_taking(std::size_t id, std::size_t victim, range indices) const {
+    const double arrival = arrival_seconds(id, victim, indices);
+    if (arrival <= context_->compute_seconds(id, victim, indices)) return indices;
+    const auto is_carried_over = [&](std::size_t position) { return context_->carried_over(position); };
+    if (context_->learnt().epochs > 0 || std::ranges::any_of(context_->graph.tasks[id].buffers, is_carried_over))
+      return {};
+    double others = 0;
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      if (device == victim) continue;
+      double arriving = 0;
+      for (const pending_range& each : epoch_->tasks[id].queues[device].ranges)
+        arriving += arrival_seconds(id, device, each.indices);
+      others = std::max({others, outlooks_->of(device).finish(), outlooks_->of(device).free_at + arriving});
+    }
+    const double late_part = (outlooks_->now() + arrival - others) / arrival;
+    return late_part > 0 ? tail_of(id, indices, late_part * static_cast<double>(indices.size())) : range{};
+  }
+
   /// By a split task that does not move with the steal.
   [[nodiscard]] bool is_read_later(std::size_t id, const planned_buffer& buffer) const {
     const std::size_t reader = buffer.last_split_reader;
@@ -165,13 +191,10 @@ class work_stealer {
     const pending_range largest = std::ranges::max(
         ranges, {}, [](const pending_range& each) { return each.is_anchored() ? 0 : each.indices.size(); });
     if (largest.is_anchored()) return std::nullopt;
-    const range source = largest.indices;
+    const range source = part_worth_taking(id, victim, largest.indices);
+    if (source.empty()) return std::nullopt;
     const double own_limit = std::max(outlooks_->fair_finish(id) - early, context_->shortest_batch(id, device));
 
-    // The victim is then late because its share is still arriving, which the plan has priced and a steal only puts off.
-    const double arrival =
-        context_->fetch_seconds(id, victim, source) - context_->avoidable_fetch_seconds(id, victim, source);
-    if (arrival > context_->compute_seconds(id, victim, source)) return std::nullopt;
     candidate found = price({group, victim, device, source});
     for (int attempt = 0; attempt < tuning::stealing::sizing_tries && found.victim_gain > found.back; ++attempt) {
       const double scale =

@@ -6,12 +6,12 @@
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/unsplit/network_builder.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/placement.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -69,12 +69,14 @@ class list_scheduler {
   void count_time(double seconds) {
     shortest_epoch_ = std::min(shortest_epoch_, seconds);
     planning_seconds_ += tuning::search::time_for_planning * seconds;
-    probing_seconds_ += tuning::search::time_for_probes * seconds;
+    count_replayed_time(seconds);
   }
+
+  void count_replayed_time(double seconds) { probing_seconds_ += tuning::search::time_for_probes * seconds; }
 
   /// Returns whether search() is due. The clock has no say, so the same timings give the same plans.
   bool begin_epoch() {
-    const bool overdue = epochs_ == 0 || std::has_single_bit(epochs_);
+    const bool overdue = is_probing_ || epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
     return has_tasks_ && (overdue || affordable_tries() >= tuning::search::fewest_tries);
   }
@@ -126,25 +128,46 @@ class list_scheduler {
   [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
   [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
 
-  /// Nobody would learn that an unused device has become faster, so now and then it gets its shortest task.
+  /// The task that costs least to try on a device, with the rows that it would need, and that cost.
+  [[nodiscard]] std::pair<std::size_t, double> cheapest_on(std::size_t device) const {
+    std::pair<std::size_t, double> cheapest{no_task, forever};
+    for (std::size_t rank = 0; rank < network_.tasks(); ++rank) {
+      const double cost = network_.seconds_of(rank)[device] + builder_.move_seconds(rank, device);
+      if (network_.placed[rank] && cost < cheapest.second) cheapest = {rank, cost};
+    }
+    return cheapest;
+  }
+
+  [[nodiscard]] bool is_used(std::size_t device) const {
+    for (std::size_t each = 0; each < planned_queue.size(); ++each) {
+      if (processors()[each].device == device && !planned_queue[each].empty()) return true;
+    }
+    return false;
+  }
+
+  /// Nobody would learn that an unused device is misrated, or has become faster, so now and then it gets a task. The
+  /// past pays for that, and for a device that has never been timed so do the epochs that are sure to come.
   void probe() {
+    const bool was_probing = std::exchange(is_probing_, false);
     if (planned_queue.empty()) return;
     const std::size_t devices = context_->devices();
-    probed_ = (probed_ + 1) % devices;
-    for (std::size_t each = 0; each < planned_queue.size(); ++each) {
-      if (processors()[each].device == probed_ && !planned_queue[each].empty()) return;
+    const double sure_seconds = epoch_seconds() * context_->learnt().future.ahead(epoch_seconds()).sure;
+    // A device's first item only loads the code, so it may need a second.
+    if (!was_probing || builder_.is_timed_on(probed_)) probed_ = (probed_ + 1) % devices;
+    for (std::size_t turn = 0; turn < devices; ++turn, probed_ = (probed_ + 1) % devices) {
+      const bool is_new = !builder_.is_timed_on(probed_);
+      const bool goes_on = was_probing && is_new && turn == 0;
+      if (!goes_on && (is_used(probed_) || (was_probing && !is_new))) continue;
+      const auto [rank, cost] = cheapest_on(probed_);
+      const double advance = is_new && complete() ? tuning::planner::time_for_exploring * sure_seconds : 0;
+      if (cost > probing_seconds_ + advance) continue;
+      for (std::size_t device = 0; device < devices; ++device) {
+        if (device != probed_) network_.seconds[rank * devices + device] = task_network::cannot;
+      }
+      probing_seconds_ = std::min(probing_seconds_ - cost, 0.0);
+      is_probing_ = true;
+      return;
     }
-    std::size_t shortest = no_task;
-    double least = probing_seconds_;
-    for (std::size_t rank = 0; rank < network_.tasks(); ++rank) {
-      const double cost = network_.seconds_of(rank)[probed_] + builder_.move_seconds(rank, probed_);
-      if (network_.placed[rank] && cost < least) std::tie(shortest, least) = std::pair(rank, cost);
-    }
-    if (shortest == no_task) return;
-    for (std::size_t device = 0; device < devices; ++device) {
-      if (device != probed_) network_.seconds[shortest * devices + device] = task_network::cannot;
-    }
-    probing_seconds_ = 0;
   }
 
   void adopt() {
@@ -166,6 +189,7 @@ class list_scheduler {
   bool has_tasks_ = false;
   bool has_choices_ = false;
   bool has_loops_ = false;
+  bool is_probing_ = false;  // The plan has a task on `probed_` for that reason alone.
   std::size_t epochs_ = 0;
   std::size_t revisions_ = 0;
   std::size_t probed_ = 0;

@@ -38,6 +38,8 @@ class network_builder {
   }
   /// On some device.
   [[nodiscard]] bool is_timed(std::size_t rank) const { return timed_[rank]; }
+  /// Some task has been.
+  [[nodiscard]] bool is_timed_on(std::size_t device) const { return timed_on_[device]; }
   [[nodiscard]] bool all_timed() const { return all_timed_; }
   /// It has namesakes, and none of them has been timed there.
   [[nodiscard]] bool is_guessed(std::size_t rank, std::size_t device) const {
@@ -48,6 +50,7 @@ class network_builder {
   void estimate(double epoch_seconds) {
     guess_durations();
     estimate_links();
+    estimate_budgets();
     const std::size_t devices = context_->devices();
     network_->seconds = believed_;
     double least_work = 0;
@@ -101,7 +104,6 @@ class network_builder {
       const device_state& state = context_->device(device);
       for (std::size_t lane = 0; lane < state.traits.task_lanes; ++lane)
         network_->processors.push_back({device, lane, 0, !state.has_memory() && !std::exchange(caller_found, true)});
-      network_->budgets.push_back(state.has_memory() ? static_cast<double>(state.traits.memory->budget()) : forever);
     }
     network_->into.resize(context_->devices());
     network_->out_of.resize(context_->devices());
@@ -193,6 +195,7 @@ class network_builder {
     const std::size_t devices = context_->devices();
     believed_.assign(network_->tasks() * devices, 0);
     timed_.assign(network_->tasks(), false);
+    timed_on_.assign(devices, false);
     is_guessed_.assign((std::ranges::max(kinds_) + 1) * devices, false);
     std::vector<std::size_t> kind_sizes(is_guessed_.size() / devices);
     for (const std::size_t kind : kinds_) {
@@ -208,6 +211,7 @@ class network_builder {
         const double known = context_->learnt().durations().seconds(context_->graph.tasks[id].origin, device);
         believed_[rank * devices + device] = static_cast<float>(known);
         timed_[rank] = timed_[rank] || known > 0;
+        timed_on_[device] = timed_on_[device] || known > 0;
         if (known > 0) is_guessed_[kinds_[rank] * devices + device] = false;
       }
       all_timed_ = all_timed_ && (timed_[rank] || context_->graph.tasks[id].in_loop);
@@ -267,6 +271,16 @@ class network_builder {
     return seconds;
   }
 
+  /// What the shares of the split tasks leave.
+  void estimate_budgets() {
+    network_->budgets.clear();
+    for (const device_state& each : context_->table().devices) {
+      const std::size_t bytes =
+          context_->split_tasks.empty() && each.has_memory() ? each.traits.memory->budget() : each.spare_bytes;
+      network_->budgets.push_back(each.has_memory() ? static_cast<double>(bytes) : forever);
+    }
+  }
+
   void estimate_links() {
     constexpr double many_bytes = 1e9;
     const device_table& table = context_->table();
@@ -292,6 +306,7 @@ class network_builder {
   task_network* network_;
   std::vector<float> believed_;  // As in the network, without copies and limits.
   std::vector<bool> timed_;
+  std::vector<bool> timed_on_;  // By device.
   bool all_timed_ = false;
   std::vector<std::size_t> kinds_;                            // Equal for namesakes with as many bytes.
   std::vector<bool> is_guessed_;                              // By kind, then device.
