@@ -34,6 +34,8 @@ inline constexpr double lasting_shift = 0.5;
 inline constexpr double time_at_risk = 0.015;
 /// A device whose speed is in doubt is tried when that would take at most this part of the run.
 inline constexpr double time_for_exploring = 0.015;
+/// The same for all the devices on which no unsplit task has been timed. Split tasks have trials instead.
+inline constexpr double time_for_untimed = 0.04;
 /// The models change for this many epochs, and an imbalance that they then show is no passing one.
 inline constexpr std::size_t learning_epochs = 8;
 /// Later plans take at most this part of the time. After one that changes nothing the pause doubles, up to the limit.

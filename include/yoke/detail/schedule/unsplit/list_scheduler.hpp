@@ -83,7 +83,8 @@ class list_scheduler {
 
   void search() {
     builder_.estimate(shortest_epoch_);
-    if (context_->rules().retune) probe();
+    if (context_->rules().retune && !planned_queue.empty())
+      is_probing_ = probe_untimed() || (!is_probing_ && probe_unused());
     const bool searching =
         builder_.all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
     const double spare_tries =
@@ -145,29 +146,35 @@ class list_scheduler {
     return false;
   }
 
-  /// Nobody would learn that an unused device is misrated, or has become faster, so now and then it gets a task. The
-  /// past pays for that, and for a device that has never been timed so do the epochs that are sure to come.
-  void probe() {
-    const bool was_probing = std::exchange(is_probing_, false);
-    if (planned_queue.empty()) return;
-    const std::size_t devices = context_->devices();
-    const double sure_seconds = epoch_seconds() * context_->learnt().future.ahead(epoch_seconds()).sure;
-    // A device's first item only loads the code, so it may need a second.
-    if (!was_probing || builder_.is_timed_on(probed_)) probed_ = (probed_ + 1) % devices;
-    for (std::size_t turn = 0; turn < devices; ++turn, probed_ = (probed_ + 1) % devices) {
-      const bool is_new = !builder_.is_timed_on(probed_);
-      const bool goes_on = was_probing && is_new && turn == 0;
-      if (!goes_on && (is_used(probed_) || (was_probing && !is_new))) continue;
-      const auto [rank, cost] = cheapest_on(probed_);
-      const double advance = is_new && complete() ? tuning::planner::time_for_exploring * sure_seconds : 0;
-      if (cost > probing_seconds_ + advance) continue;
-      for (std::size_t device = 0; device < devices; ++device) {
-        if (device != probed_) network_.seconds[rank * devices + device] = task_network::cannot;
-      }
-      probing_seconds_ = std::min(probing_seconds_ - cost, 0.0);
-      is_probing_ = true;
-      return;
+  /// Gives the device a task in the next plan, if that costs no more than probing has earned and `advance`.
+  bool probe(std::size_t device, double advance) {
+    const auto [rank, cost] = cheapest_on(device);
+    if (cost > probing_seconds_ + advance) return false;
+    for (std::size_t other = 0; other < context_->devices(); ++other) {
+      if (other != device) network_.seconds[rank * context_->devices() + other] = task_network::cannot;
     }
+    probing_seconds_ = std::min(probing_seconds_ - cost, 0.0);
+    return true;
+  }
+
+  /// A rating may be far off, so devices that have never been timed get a task, the most promising first. The epochs
+  /// that are sure to come pay for that.
+  bool probe_untimed() {
+    if (!complete()) return false;
+    std::vector<std::size_t> untimed;
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      if (!builder_.is_timed_on(device)) untimed.push_back(device);
+    }
+    std::ranges::sort(untimed, {}, [&](std::size_t device) { return std::pair(-speeds()[device], device); });
+    const double sure_seconds = epoch_seconds() * context_->learnt().future.ahead(epoch_seconds()).sure;
+    return std::ranges::any_of(
+        untimed, [&](std::size_t device) { return probe(device, tuning::planner::time_for_untimed * sure_seconds); });
+  }
+
+  /// Nobody would learn that an unused device has become faster, so they get a task in turn.
+  bool probe_unused() {
+    probed_ = (probed_ + 1) % context_->devices();
+    return !is_used(probed_) && probe(probed_, 0);
   }
 
   void adopt() {
@@ -189,7 +196,7 @@ class list_scheduler {
   bool has_tasks_ = false;
   bool has_choices_ = false;
   bool has_loops_ = false;
-  bool is_probing_ = false;  // The plan has a task on `probed_` for that reason alone.
+  bool is_probing_ = false;  // The plan has a probe, which the next must take back.
   std::size_t epochs_ = 0;
   std::size_t revisions_ = 0;
   std::size_t probed_ = 0;
