@@ -166,9 +166,9 @@ class network_builder {
     const split& shares = context_->group(id).shares;
     double longest = 0;
     for (std::size_t device = 0; device < shares.size(); ++device) {
-      if (!shares[device].empty())
-        longest =
-            std::max(longest, context_->compute_seconds(id, device, shares[device]) + context_->device(device).latency);
+      if (shares[device].empty()) continue;
+      const double seconds = context_->compute_seconds(id, device, shares[device]);
+      longest = std::max(longest, seconds + context_->device(device).latency);
     }
     return std::min(span, longest);
   }
@@ -223,9 +223,10 @@ class network_builder {
       }
     }
     std::vector<double> speeds = context_->learnt().unsplit_speeds;
-    for (std::size_t device = speeds.size(); device < devices; ++device)
-      speeds.push_back(context_->device(device).speed /
-                       static_cast<double>(context_->device(device).traits.task_lanes));
+    for (std::size_t device = speeds.size(); device < devices; ++device) {
+      const device_state& state = context_->device(device);
+      speeds.push_back(state.speed / static_cast<double>(state.traits.task_lanes));
+    }
     network_->values.assign(believed_.size(), 0);
     duration_guesser::fill(believed_, kinds_, speeds, first_guesses, context_->rules().retune ? 1 : 0,
                            network_->values);
