@@ -5,10 +5,12 @@
 #include <yoke/device.hpp>
 #include <yoke/error.hpp>
 #include <yoke/graph.hpp>
+#include <yoke/in_flight.hpp>
 #include <yoke/observer.hpp>
 #include <yoke/policy.hpp>
 #include <yoke/report.hpp>
 #include <yoke/run_handle.hpp>
+#include <yoke/scalar.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -58,6 +60,13 @@ class executor {
   /// the items in flight have ended.
   report run(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {});
 
+  /// The same, with epochs that overlap.
+  report run(const graph& tasks, std::size_t epochs, in_flight overlap, std::stop_token stop = {});
+
+  /// Runs a stream of unknown length. When a task leaves `more` false, the tasks that were added after the last which
+  /// writes it are skipped, that epoch is not counted, and those before it are finished.
+  report run_while(const graph& tasks, const scalar<bool>& more, in_flight overlap, std::stop_token stop = {});
+
   /// Runs epochs until `done()`, which is called after each and may read and write buffers and scalars.
   template <std::predicate Predicate>
   report run_until(const graph& tasks, Predicate done, std::stop_token stop = {}) {
@@ -67,6 +76,9 @@ class executor {
   /// Returns at once. Whatever this thread then does with the graph or its buffers waits for the run. The graph and the
   /// executor may be destroyed meanwhile.
   run_handle run_async(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {});
+  run_handle run_async(const graph& tasks, std::size_t epochs, in_flight overlap, std::stop_token stop = {});
+  run_handle run_while_async(const graph& tasks, const scalar<bool>& more, in_flight overlap,
+                             std::stop_token stop = {});
 
   template <std::predicate Predicate>
   run_handle run_until_async(const graph& tasks, Predicate done, std::stop_token stop = {}) {

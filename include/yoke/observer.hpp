@@ -39,7 +39,7 @@ class observer {
   virtual void on_epoch(const run_progress& /*now*/) {}
 
   /// Return true if on_epoch() leaves the run's buffers and graph alone. Epochs then need not wait for it, and it may
-  /// hear of each a few milliseconds late.
+  /// hear of each a few milliseconds late, or under in_flight of many at a time.
   [[nodiscard]] virtual bool only_watches() const noexcept { return false; }
 
   /// Once for each run that got its graph and its buffers, whether it finished, was stopped or threw.

@@ -3,6 +3,7 @@
 
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/graph.hpp>
+#include <yoke/in_flight.hpp>
 #include <yoke/policy.hpp>
 #include <yoke/report.hpp>
 #include <yoke/simulated_host.hpp>
@@ -43,6 +44,7 @@ class simulator {
   /// As the executor's, but a stop is heeded between epochs. The report's times are virtual, and include the host's
   /// reads since the last run.
   report run(const graph& tasks, std::size_t epochs = 1, std::stop_token stop = {});
+  report run(const graph& tasks, std::size_t epochs, in_flight overlap, std::stop_token stop = {});
 
   /// What `done()` reads and writes is charged for, but it reads no results.
   template <std::predicate Predicate>

@@ -11,6 +11,7 @@
 #include <yoke/functional.hpp>
 #include <yoke/gather.hpp>
 #include <yoke/graph.hpp>
+#include <yoke/in_flight.hpp>
 #include <yoke/mappers.hpp>
 #include <yoke/observer.hpp>
 #include <yoke/policy.hpp>

@@ -20,7 +20,7 @@ std::size_t check_program(const program& plan, device_list devices) {
   program_graph parallel(plan);
   auto executor = std::make_unique<yoke::executor>(devices, Policy{});
   for (const program_run& run : plan.runs) {
-    const yoke::report made = executor->run(parallel.graph, run.epochs);
+    const yoke::report made = executor->run(parallel.graph, run.epochs, yoke::in_flight(run.in_flight));
     replayed += made.replayed_epochs() + made.replayed_passes();
     serial.run(run.epochs);
     for (std::size_t i = 0; i < serial.scalars.size(); ++i) CHECK(parallel.scalars[i].get() == serial.scalars[i]);

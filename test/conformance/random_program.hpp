@@ -103,6 +103,7 @@ struct program_run {
   std::size_t epochs = 1;
   interlude then = interlude::nothing;
   std::size_t buffer = 0;  ///< A grid; a swap takes the next one too.
+  std::size_t in_flight = 1;
 };
 
 struct buffer_plan {
@@ -156,6 +157,7 @@ class program_generator {
       made_.runs.push_back({dice_.between(1, most_.epochs), static_cast<interlude>(dice_.below(6)), any_grid()});
     }
     if (dice_.one_in(3)) made_.inner = choose_block();
+    for (program_run& run : made_.runs) run.in_flight = dice_.one_in(3) ? dice_.between(2, 4) : 1;
     return std::move(made_);
   }
 
@@ -289,8 +291,10 @@ inline std::string describe(const program& plan) {
     lines += "\n  steps " + yoke::detail::to_text(plan.inner->steps) + " are a block of form " +
              text(plan.inner->kind) + ", with " + text(plan.inner->passes) + " passes";
   }
-  for (const program_run& run : plan.runs)
-    lines += "\n  " + text(run.epochs) + " epochs, then interlude " + text(run.then);
+  for (const program_run& run : plan.runs) {
+    lines +=
+        "\n  " + text(run.epochs) + " epochs, " + text(run.in_flight) + " in flight, then interlude " + text(run.then);
+  }
   return lines;
 }
 

@@ -20,9 +20,10 @@ using conformance::words;
 
 /// What is excused by what has happened.
 struct allowances {
-  /// What it overwrites may hold anything, and other elements are as they were at some point of it.
-  bool failed_epoch = false;
-  bool lost_data = false;  ///< Reading may throw.
+  /// What they overwrite may hold anything, and other elements are as they were at some point of them.
+  std::size_t unfinished_epochs = 0;
+  bool lost_data = false;     ///< Reading may throw.
+  bool partial_sums = false;  ///< A stop has merged them.
 };
 
 /// A random program's graph, and beside it the plain loops that judge it.
@@ -53,7 +54,7 @@ class checked_program {
 
   /// Compares everything. Then both go on from what the graph has, with whatever was lost written anew.
   void compare_all(allowances excused, digest& record) {
-    const history past = excused.failed_epoch ? next_epoch() : present();
+    const history past = next_epochs(excused.unfinished_epochs);
     for (std::size_t i = 0; i < serial_.buffers.size(); ++i) {
       const auto& buffer = parallel_.buffers[i];
       const auto found = unless_lost(excused, [&] { return buffer.read(); });
@@ -61,7 +62,7 @@ class checked_program {
         yoke::detail::handles::state(buffer)->replace_contents(serial_.buffers[i].data());
         continue;
       }
-      if (!excused.failed_epoch || !is_overwritten(i)) compare(*found, past.buffers[i], "buffer", i);
+      if (!is_excused(i, excused)) compare(*found, past.buffers[i], "buffer", i);
       serial_.buffers[i].assign(found->begin(), found->end());
       record.add(found->back());
     }
@@ -74,7 +75,7 @@ class checked_program {
         parallel_.scalars[i].set(scalars[i]);
       }
     }
-    if (!excused.failed_epoch) compare(scalars, past.scalars, "scalars", 0);
+    if (excused.unfinished_epochs == 0) compare(scalars, past.scalars, "scalars", 0);
     serial_.scalars = scalars;
   }
 
@@ -108,21 +109,24 @@ class checked_program {
     return made;
   }
 
-  [[nodiscard]] history next_epoch() const {
+  [[nodiscard]] history next_epochs(std::size_t count) const {
     history made = present();
+    if (count == 0) return made;
     conformance::serial_run ahead = serial_;
     ahead.after_step = [&](const conformance::step& done) {
       made.buffers[done.target].push_back(ahead.buffers[done.target]);
       made.scalars.push_back(ahead.scalars);
     };
-    ahead.run(1);
+    ahead.run(count);
     return made;
   }
 
-  [[nodiscard]] bool is_overwritten(std::size_t buffer) const {
-    return std::ranges::any_of(plan_->steps, [&](const conformance::step& each) {
-      return each.target == buffer && each.kind != conformance::step_kind::reduce && !each.keeps_target;
-    });
+  [[nodiscard]] bool is_excused(std::size_t buffer, allowances excused) const {
+    return excused.unfinished_epochs > 0 && std::ranges::any_of(plan_->steps, [&](const conformance::step& each) {
+             const bool is_partial = excused.partial_sums && each.kind == conformance::step_kind::accumulate;
+             return each.target == buffer && each.kind != conformance::step_kind::reduce &&
+                    (!each.keeps_target || is_partial);
+           });
   }
 
   template <class Read>

@@ -4,10 +4,12 @@
 
 #include <yoke/yoke.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -91,6 +93,29 @@ TEST_SUITE("long-runs") {
       for (; runs > 0; --runs) executor.run(graph);
     });
     CHECK(counts.read().back() == 8 * million);
+  }
+
+  TEST_CASE("a hundred thousand jobs keep memory flat") {
+    constexpr std::size_t outstanding = 100;
+    constexpr std::size_t slack = 2 << 20;  // For the run contexts that happen to be open: 23 bytes for each job.
+    yoke::executor executor(std::vector(3, yoke::emulated_device()));
+    std::atomic<std::size_t> ran = 0;
+    const auto heap_after = [&](std::size_t jobs) {
+      std::vector<yoke::run_handle> runs(outstanding);
+      for (std::size_t job = 0; job < jobs; ++job) {
+        yoke::graph graph;
+        graph.task("job", yoke::overwrite(yoke::buffer<conformance::word>(16)),
+                   [&](yoke::host_chunk /*chunk*/, conformance::output /*result*/) { ++ran; });
+        runs[job % outstanding] = executor.run_async(graph);
+      }
+      runs.clear();
+      return heap_bytes();
+    };
+    const std::size_t warm = heap_after(10'000);
+    const std::size_t after = heap_after(90'000);
+    MESSAGE("heap bytes after 10,000 jobs: ", warm, "; after 100,000: ", after);
+    CHECK(after < warm + slack);
+    CHECK(ran == 100'000);
   }
 }
 

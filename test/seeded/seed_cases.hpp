@@ -37,9 +37,10 @@ TEST_SUITE("seeds") {
     for (const auto& [event, count] : seen) summary += ", " + std::to_string(count) + " " + event;
     MESSAGE(summary);
     if (chosen.size() < 500) return;
-    for (const std::string event : {"steals", "executors that fused", "stops", "bodies that threw",
-                                    "reads of lost data", "runs failed by a device", "runs out of memory",
-                                    "replayed epochs", "replayed passes", "replays that were struck"}) {
+    for (const std::string event :
+         {"steals", "executors that fused", "stops", "bodies that threw", "reads of lost data",
+          "runs failed by a device", "runs out of memory", "replayed epochs", "replayed passes",
+          "replays that were struck", "epochs in flight"}) {
       CHECK_MESSAGE(seen[event] > 0, event);
     }
   }
@@ -47,6 +48,11 @@ TEST_SUITE("seeds") {
   TEST_CASE("sums that wait for their merge survive a loop that cannot be recorded") {
     coverage seen;
     for (const std::uint64_t seed : {12293U, 14032U}) CHECK(check_seed(seed, seen) != 0);
+  }
+
+  TEST_CASE("rows are not unpacked by positions that failed to arrive") {
+    coverage seen;
+    CHECK(check_seed(54550, seen) != 0);
   }
 
   TEST_CASE("a seed replays exactly, wherever its memory lies") {

@@ -33,7 +33,7 @@ class trial {
     replace_executor();
     for (const conformance::program_run& next : plan_.runs) {
       for (checked_program& each : programs_) {
-        run(each, next.epochs, random_mishap(next.epochs));
+        run(each, next.epochs, random_mishap(next.epochs), next.in_flight);
         each.act_out(next);
       }
       if (next.then == conformance::interlude::new_executor) replace_executor();
@@ -82,13 +82,15 @@ class trial {
     return {kind, dice_.below(epochs), dice_.below(likely_steps)};
   }
 
-  void run(checked_program& program, std::size_t epochs, mishap planned) {
+  void run(checked_program& program, std::size_t epochs, mishap planned, std::size_t in_flight = 1) {
+    if (in_flight > 1) planned = {planned.kind, 0, planned.step * (planned.epoch + 1)};  // They have no steps apart.
     story_ += "\n  a run with fault " + std::to_string(static_cast<int>(planned.kind)) + " at step " +
               std::to_string(planned.step) + " of epoch " + std::to_string(planned.epoch);
-    const run_result result = executor_->run(program.graph(), epochs, planned);
+    const run_result result = executor_->run(program.graph(), epochs, planned, in_flight);
     story_ += ": " + std::to_string(result.epochs) + " epochs finished";
     program.count_epochs(result.epochs);
     (*seen_)["epochs"] += result.epochs;
+    (*seen_)["epochs in flight"] += in_flight > 1 ? result.epochs : 0;
     (*seen_)["replayed epochs"] += result.replayed_epochs;
     (*seen_)["replayed passes"] += result.replayed_passes;
     (*seen_)["replays that were struck"] += result.struck_a_replay ? 1 : 0;
@@ -101,12 +103,13 @@ class trial {
     } else if (unfinished) {
       require(struck == fault::stop, "a run ended early without a cause");
       ++(*seen_)["stops"];
-      program.count_stopped_epoch(executor_->ran());
+      if (in_flight == 1) program.count_stopped_epoch(executor_->ran());
     }
     const bool may_lose = device_lost || struck == fault::copy_fails;
     for (checked_program& each : programs_) {
       const bool is_partial = unfinished && &each == &program;
-      if (is_partial || may_lose) each.compare_all({is_partial && result.failure, may_lose}, record_);
+      const std::size_t unknown = is_partial && (result.failure || in_flight > 1) ? in_flight : 0;
+      if (is_partial || may_lose) each.compare_all({unknown, may_lose, unknown > 0 && !result.failure}, record_);
     }
     if (device_lost && dice_.one_in(2)) replace_executor();
   }

@@ -55,25 +55,24 @@ class virtual_executor {
                                [](const auto& each) { return each.has_memory() && each.traits.memory->lost(); });
   }
 
-  run_result run(const yoke::graph& tasks, std::size_t epochs, mishap planned = {}) {
+  run_result run(const yoke::graph& tasks, std::size_t epochs, mishap planned = {}, std::size_t in_flight = 1) {
     yoke::detail::graph_state& graph = *yoke::detail::handles::state(tasks);
-    const yoke::detail::run_request request{.epochs = epochs};
+    const yoke::detail::run_request request{.epochs = epochs, .in_flight = in_flight};
     yoke::detail::graph_run held(graph, request);
-    const auto state = driver_.session_for(graph, policy_, learnt_);
     yoke::detail::run_totals totals{.devices = counters_};
     run_result made;
     const auto run_epoch = [&](const yoke::detail::epoch_request& next) {
-      return driver_.run_epoch(state, held.buffers(), totals, planned.kind == fault::stop,
-                               [&](const yoke::detail::dispatcher& /*schedule*/) {
-                                 driver_.open(next.left, planned.kind == fault::stop, true);
-                                 const double seconds =
-                                     drive(next, {planned.kind, planned.epoch - totals.epochs, planned.step}, made);
-                                 require_at_rest(*held.buffers().graph());
-                                 return seconds;
-                               });
+      const auto state = driver_.session_for(*next.graph, policy_, learnt_);
+      return driver_.run_epoch(
+          state, *next.buffers, totals, planned.kind == fault::stop, [&](const yoke::detail::dispatcher& /*schedule*/) {
+            driver_.open(next.left, planned.kind == fault::stop, true);
+            const double seconds = drive(next, {planned.kind, planned.epoch - totals.epochs, planned.step}, made);
+            require_at_rest(*next.buffers->graph());
+            return seconds;
+          });
     };
     try {
-      held.carry_out([&] { held.repeat(totals, run_epoch, [](std::size_t /*epochs*/) { return true; }); });
+      held.carry_out([&] { held.repeat(table(), totals, run_epoch, [](std::size_t /*epochs*/) { return true; }); });
       counters_ = totals.devices;
     } catch (const violation&) {
       throw;

@@ -11,6 +11,8 @@
 
 namespace yoke::detail {
 
+class thread_cache;
+
 /// Where a back end reports. Both calls are safe from any thread.
 class completion_sink : public run_origin {
  public:
@@ -20,6 +22,9 @@ class completion_sink : public run_origin {
 
   /// The epoch has failed: items that have not started are completed without running. Copies still run.
   [[nodiscard]] virtual bool cancelled() const noexcept = 0;
+
+  /// Where a queue of commands borrows a thread while it is not empty. Null when each has its own.
+  [[nodiscard]] virtual thread_cache* shared_threads() const noexcept { return nullptr; }
 
  protected:
   ~completion_sink() = default;

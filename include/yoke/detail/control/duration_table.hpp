@@ -1,8 +1,10 @@
 #pragma once
 
 #include <yoke/detail/tuning/estimation.hpp>
+#include <yoke/detail/tuning/streams.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -12,27 +14,39 @@ namespace yoke::detail {
 /// How long each unsplit task has taken on each device that has run it.
 class duration_table {
  public:
-  explicit duration_table(std::size_t devices) : paces_(devices, 1.0) {}
+  /// Rows that are a multiple of `period` apart are one.
+  explicit duration_table(std::size_t devices, std::size_t period = SIZE_MAX) : period_(period), paces_(devices, 1.0) {}
 
   [[nodiscard]] std::size_t devices() const { return paces_.size(); }
 
   /// New rows are unknown.
-  void resize(std::size_t rows) { cells_.resize(rows * devices()); }
+  void resize(std::size_t rows) { cells_.resize(std::min(rows, period_) * devices()); }
 
   /// Zero when unknown.
   [[nodiscard]] double seconds(std::size_t row, std::size_t device) const {
-    return cells_[row * devices() + device].seconds * paces_[device];
+    return cells_[position(row, device)].seconds * paces_[device];
   }
 
   /// From earlier knowledge. The first sample replaces it.
   void assume(std::size_t row, std::size_t device, double seconds) {
-    cells_[row * devices() + device] = {static_cast<float>(seconds / paces_[device])};
+    cells_[position(row, device)] = {static_cast<float>(seconds / paces_[device])};
+  }
+
+  /// From a namesake that ran beside it. It only moves what was assumed, since namesakes may differ.
+  void advise(std::size_t row, std::size_t device, double advised) {
+    if (is_measured(row, device)) return;
+    const double assumed = seconds(row, device);
+    assume(row, device, assumed > 0 ? std::lerp(assumed, advised, tuning::jobs::weight_of_a_job) : advised);
+  }
+
+  [[nodiscard]] bool is_measured(std::size_t row, std::size_t device) const {
+    return cells_[position(row, device)].count > 0;
   }
 
   /// It counts from the next call of learn().
   void record(std::size_t row, std::size_t device, double seconds) {
     constexpr std::size_t most_waiting = 1U << 16U;  // A loop can run any number of tasks in one epoch.
-    samples_.push_back({row * devices() + device, device, seconds});
+    samples_.push_back({position(row, device), device, seconds});
     if (samples_.size() == most_waiting) learn();
   }
 
@@ -71,6 +85,10 @@ class duration_table {
     double seconds = 0;
   };
 
+  [[nodiscard]] std::size_t position(std::size_t row, std::size_t device) const {
+    return (row < period_ ? row : row % period_) * devices() + device;
+  }
+
   /// When most tasks on a device change alike, the device has changed, and so have the tasks that it did not run.
   void learn_pace(std::size_t device) {
     ratios_.clear();
@@ -88,6 +106,7 @@ class duration_table {
     if (changed) paces_[device] = std::clamp(paces_[device] * *middle, 1 / widest_pace, widest_pace);
   }
 
+  std::size_t period_;
   std::vector<cell> cells_;  // By row, then device; at a pace of 1.
   std::vector<double> paces_;
   std::vector<sample> samples_;

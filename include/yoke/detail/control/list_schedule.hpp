@@ -38,14 +38,16 @@ class list_schedule {
 
   /// Puts each task in turn where it ends soonest, in a gap if one fits (Topcuoglu, Hariri and Wu's HEFT).
   /// `load_penalty` also charges it for the time that it takes from others, which keeps it off devices that suit it
-  /// badly. `devices`, unless it is empty, has the one for each task, and is heeded wherever that can run it.
+  /// badly. `devices`, unless it is empty, has the one for each task or nowhere, and is heeded wherever that can run
+  /// it.
   void fill(const task_network& network, std::span<const std::uint32_t> order, double load_penalty,
             std::span<const std::uint32_t> devices = {}) {
     begin(network);
     held_.clear(network);
     for (const std::uint32_t task : order) {
       entry best = slot_on(network, task, task_network::nowhere);
-      const bool is_bound = !devices.empty() && network.seconds_of(task)[devices[task]] != task_network::cannot;
+      const bool is_bound = !devices.empty() && devices[task] != task_network::nowhere &&
+                            network.seconds_of(task)[devices[task]] != task_network::cannot;
       double least = forever;
       for (std::uint32_t each = 0; network.placed[task] && each < queues_.size(); ++each) {
         const std::size_t device = network.processors[each].device;
@@ -151,9 +153,9 @@ class list_schedule {
   void begin(const task_network& network) {
     entries.resize(network.tasks());
     queues_.resize(network.processors.size());
-    for (processor_queue& each : queues_) {
-      each.gaps.clear();
-      each.free_from = 0;
+    for (std::size_t each = 0; each < queues_.size(); ++each) {
+      queues_[each].gaps.clear();
+      queues_[each].free_from = network.processors[each].backlog;
     }
     seconds = value = 0;
   }

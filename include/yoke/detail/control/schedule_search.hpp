@@ -2,6 +2,7 @@
 
 #include <yoke/detail/control/list_schedule.hpp>
 #include <yoke/detail/control/pipeline_stages.hpp>
+#include <yoke/detail/control/stage_assignment.hpp>
 #include <yoke/detail/control/task_network.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/util/finite.hpp>
@@ -40,7 +41,7 @@ class schedule_search {
     has_changed_ = false;
     if (fruitless_ == 0 || std::has_single_bit(++searches_)) try_whole_placements(network);
     const auto attempt = [&](const variation& tried) {
-      trial_.fill(network, priority_order(network, tried), tried.load_penalty);
+      trial_.fill(network, priority_order(network, tried), tried.load_penalty, bound_);
       return keep_if_better(network);
     };
     const variation plain{std::vector<float>(network.tasks(), 1), 0};
@@ -90,7 +91,12 @@ class schedule_search {
       keep_if_better(network);
       return seconds;
     };
-    attempt({});
+    if (network.period < network.tasks()) {
+      const std::vector<std::uint32_t> staged = stage_assignment::of(network);
+      attempt(staged);
+      bound_ = stage_assignment::of_stateful(network, staged);
+    }
+    attempt(bound_);
     const std::vector<device_total> totals = totals_of(network);
     if (totals.empty()) return;
     const std::size_t fastest = std::ranges::min(totals, {}, &device_total::seconds).device;
@@ -197,6 +203,7 @@ class schedule_search {
   std::size_t searches_ = 0;  // Of those with nothing new. Moves pay more as a run goes on, so some look again.
   bool has_changed_ = false;
   std::pair<std::uint32_t, double> alone_{task_network::nowhere, 0};
+  std::vector<std::uint32_t> bound_;  // In a pipeline: the devices that every try keeps to.
   std::vector<double> paths_;
   std::vector<std::uint32_t> order_;
   std::minstd_rand random_;

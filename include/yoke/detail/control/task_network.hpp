@@ -15,6 +15,7 @@ struct processor {
   std::size_t lane = 0;
   double wake_seconds = 0;  ///< From the end of a task elsewhere until one that waited for it starts here.
   bool is_caller = false;   ///< The epoch starts and ends on it.
+  double backlog = 0;       ///< Until then it works for other runs.
 };
 
 /// A task graph and a machine, as numbers. Tasks are numbered so that every edge goes upwards.
@@ -61,6 +62,7 @@ struct task_network {
   std::vector<double> budgets;            ///< By device, in bytes.
   std::optional<link> between_peers;      ///< Of devices that have links, if they all are.
   double epochs = 1;                      ///< Over which a move has to pay.
+  std::size_t period = SIZE_MAX;          ///< Tasks that stand a multiple of this apart are one stage of a pipeline.
 
   [[nodiscard]] std::size_t devices() const { return into.size(); }
   [[nodiscard]] std::span<const use> uses_of(std::size_t task) const {

@@ -21,6 +21,7 @@ namespace yoke::detail {
 
 class task_graph;
 class session;
+class unroller;
 
 /// What a graph and its nodes share.
 struct graph_state {
@@ -40,6 +41,7 @@ struct graph_state {
   std::vector<precedence> precedences;
   std::shared_ptr<shared_storage> epoch = zeroed_storage({1, 1}, sizeof(std::size_t));
   std::shared_ptr<const task_graph> compiled;  ///< Null after a change.
+  std::shared_ptr<unroller> unrolled;          ///< For epochs that overlap. Null after a change too.
   std::vector<attachment> attachments;
   reentrant_lock user;
   std::mutex structure;  ///< Lets `tasks` be read without waiting for `user`.
@@ -69,6 +71,7 @@ struct graph_state {
     std::unique_lock mine(user);
     if (running && what == change::tasks) throw error("a graph cannot get more tasks from inside its own run");
     compiled.reset();
+    unrolled.reset();
     return {std::move(mine), std::unique_lock(structure)};
   }
 

@@ -156,6 +156,13 @@ struct variant_membership {
   std::function<unsigned(const device_outline&)> choose;
 };
 
+/// What a task stands for in a graph of several epochs. See `unroller`.
+enum class epoch_mark : std::uint8_t {
+  none,
+  test,  ///< Its access is a flag. If that is false, nothing that waits for it runs.
+  end,   ///< It ends when its epoch and all before it have.
+};
+
 /// A task with its types erased.
 struct task {
   std::string name;
@@ -173,6 +180,7 @@ struct task {
   bool is_interleaved = false;     ///< Its items read rows that others of them write, and need no order for that.
   bool fetches_structure = false;  ///< It only brings the next task's offsets and indices to the host.
   structure_use structure = structure_use::none;
+  epoch_mark mark = epoch_mark::none;
   std::shared_ptr<const variant_membership> variant;
   std::size_t leaf = 1;  ///< Indices in a leaf of a reduction's tree. Items start on leaves.
   std::optional<sum_source> merges;

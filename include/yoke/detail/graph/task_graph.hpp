@@ -66,10 +66,15 @@ class task_graph {
   std::vector<planned_buffer> buffers;
   std::vector<std::size_t> order;           ///< The tasks by rank.
   std::vector<std::size_t> with_structure;  ///< The tasks that have one, and any indices.
+  std::vector<std::size_t> epoch_ends;      ///< Of a graph of several epochs: the last task of each.
   /// Of a graph that has variants: the edges that were stated, to compile those with.
   std::optional<std::vector<precedence>> stated_edges;
   std::size_t bytes = 0;     ///< Of all the buffers.
   bool keeps_homes = false;  ///< It runs between the epochs of a larger graph, whose rows should stay put.
+
+  [[nodiscard]] bool is_unrolled() const { return !epoch_ends.empty(); }
+  /// Tasks that stand a multiple of this apart are copies of one.
+  [[nodiscard]] std::size_t period() const { return is_unrolled() ? epoch_ends.front() + 1 : SIZE_MAX; }
 
   void wait_for_end(std::size_t earlier, std::size_t later) {
     std::vector<std::size_t>& waiting = tasks[earlier].opened_by_end;

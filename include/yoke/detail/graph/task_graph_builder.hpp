@@ -46,6 +46,7 @@ class task_graph_builder {
     added.job = &job;
     added.origin = id;
     note_loops(id);
+    if (job.mark == epoch_mark::end) graph_.epoch_ends.push_back(id);
     added.buffers.reserve(job.accesses.size());
     for (const access& through : job.accesses) {
       added.buffers.push_back(position_of(through.buffer));

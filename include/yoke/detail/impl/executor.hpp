@@ -30,6 +30,25 @@ YOKE_DETAIL_IMPL run_handle executor::run_async(const graph& tasks, std::size_t 
   return run_later(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop)});
 }
 
+YOKE_DETAIL_IMPL report executor::run(const graph& tasks, std::size_t epochs, in_flight overlap, std::stop_token stop) {
+  return run_now(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop), overlap.epochs()});
+}
+
+YOKE_DETAIL_IMPL run_handle executor::run_async(const graph& tasks, std::size_t epochs, in_flight overlap,
+                                                std::stop_token stop) {
+  return run_later(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop), overlap.epochs()});
+}
+
+YOKE_DETAIL_IMPL report executor::run_while(const graph& tasks, const scalar<bool>& more, in_flight overlap,
+                                            std::stop_token stop) {
+  return run_now(tasks, {std::nullopt, nullptr, std::move(stop), overlap.epochs(), detail::handles::state(more)});
+}
+
+YOKE_DETAIL_IMPL run_handle executor::run_while_async(const graph& tasks, const scalar<bool>& more, in_flight overlap,
+                                                      std::stop_token stop) {
+  return run_later(tasks, {std::nullopt, nullptr, std::move(stop), overlap.epochs(), detail::handles::state(more)});
+}
+
 YOKE_DETAIL_IMPL void executor::attach(const std::shared_ptr<observer>& watcher) {
   if (!watcher) throw error("attach needs an observer, not a null pointer");
   detail::set_attached(*detail::engine_of(*this), watcher, true);
@@ -53,6 +72,8 @@ YOKE_DETAIL_IMPL std::shared_ptr<detail::engine> executor::make_engine(const std
 /// The other ranks know nothing of a body's own runs.
 YOKE_DETAIL_IMPL void executor::address(detail::run_request& request) const {
   if (!ranks_ || request.from_a_body) return;
+  if (request.flag) throw error("run_while does not work across ranks; use run_until");
+  request.in_flight = 1;  // The ranks exchange their rows between the stages of each epoch.
   request.ranks = ranks_;
   request.ticket = ranks_->take_ticket();
 }

@@ -37,6 +37,11 @@ YOKE_DETAIL_IMPL void simulator::passes(const std::string& name, std::size_t cou
 YOKE_DETAIL_IMPL report simulator::run(const graph& tasks, std::size_t epochs, std::stop_token stop) {
   return run_now(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop)});
 }
+
+YOKE_DETAIL_IMPL report simulator::run(const graph& tasks, std::size_t epochs, in_flight overlap,
+                                       std::stop_token stop) {
+  return run_now(tasks, {detail::checked_epochs(epochs), nullptr, std::move(stop), overlap.epochs()});
+}
 // NOLINTEND(readability-make-member-function-const)
 
 YOKE_DETAIL_IMPL report simulator::run_now(const graph& tasks, const detail::run_request& request) const {

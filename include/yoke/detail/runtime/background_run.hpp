@@ -2,7 +2,6 @@
 
 #include <yoke/detail/graph/graph_state.hpp>
 #include <yoke/detail/observe/run_watch.hpp>
-#include <yoke/detail/process/body_thread.hpp>
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
@@ -13,7 +12,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <future>
@@ -28,22 +29,30 @@
 
 namespace yoke::detail {
 
-/// A run on a thread of its own. It keeps its place among all that the thread which launched it does with its graph and
-/// its buffers.
+/// A run on one of the executor's threads. It keeps its place among all that the thread which launched it does with its
+/// graph and its buffers.
 class background_run {
  public:
   background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
-      : graph_(std::move(graph)), forward_(request.stop, stopper{this}) {
+      : runner_(std::move(runner)),
+        services_(runner_->contexts().services()),
+        graph_(std::move(graph)),
+        request_(std::move(request)),
+        forward_(request_.stop, stopper{this}) {
     list_buffers();
-    request.stop = stop_.get_token();
-    request.on_start = [this] {
+    std::fegetenv(&arithmetic_);
+    request_.stop = stop_.get_token();
+    request_.on_start = [this] {
       has_started_ = true;
       withdraw();
     };
     try {
       reserve();
-      thread_ =
-          body_thread([this, runner = std::move(runner), request = std::move(request)] { run(*runner, request); });
+      std::packaged_task<void()> work([this] { run(); });
+      has_left_ = work.get_future();
+      // Another run, or another rank, may be waiting for it.
+      services_->background.submit(number(), std::move(work), is_inside_a_run() || request_.ranks);
+      if (stop_.stop_requested()) services_->background.hurry(number());
     } catch (const std::system_error& cause) {
       leave();
       throw error(std::string("cannot start a thread for the run: ") + cause.what());
@@ -61,7 +70,8 @@ class background_run {
     const blocked_scope while_waiting;
     const deadlock_detector listed({.awaits = is_held_up_by(), .drops_errors = true});
     if (listed.is_called_off()) request_stop();
-    thread_.join();
+    if (is_inside_a_run()) services_->background.hurry(number());
+    has_left_.wait();
   }
 
   /// Destroys it, unless the run could never end: its thread is in another process, or may be waiting for a body or
@@ -73,7 +83,7 @@ class background_run {
   }
 
   void request_stop() {
-    if (!made_in_.is_inherited()) stop_.request_stop();
+    if (!made_in_.is_inherited() && stop_.request_stop()) services_->background.hurry(number());
   }
 
   template <class Duration>
@@ -92,6 +102,7 @@ class background_run {
     const blocked_scope while_waiting;
     const deadlock_detector listed({is_held_up_by()});
     listed.throw_if_called_off();
+    if (is_inside_a_run() && !done()) services_->background.hurry(number());
     return result_.get();
   }
 
@@ -101,6 +112,8 @@ class background_run {
 
     void operator()() const { run->request_stop(); }
   };
+
+  [[nodiscard]] std::int64_t number() const { return static_cast<std::int64_t>(position_.step); }
 
   void require_own_process() const {
     if (made_in_.is_inherited() && !done()) throw error("this run goes on in the process that forked this one");
@@ -155,19 +168,30 @@ class background_run {
     return has_started_ ? waiter_id().works_for(position_) : needs_callers_lock() && !stop_.stop_requested();
   }
 
-  void run(engine& runner, const run_request& request) {
+  /// The thread takes on what a new one would have inherited from the launcher, and leaves none of it behind.
+  void run() {
+    std::fesetenv(&arithmetic_);
     launched_at = position_;
     inside_an_observer = for_an_observer_;
     try {
-      promise_.set_value(run_graph(runner, *graph_, request));
+      promise_.set_value(run_graph(*runner_, *graph_, request_));
     } catch (...) {
       promise_.set_exception(std::current_exception());
     }
     leave();
+    request_ = {};  // The predicate may own what others wait for.
+    runner_.reset();
+    launched_at = {};
+    inside_an_observer = false;
+    std::fesetenv(FE_DFL_ENV);
   }
 
   process_stamp made_in_;
+  std::shared_ptr<engine> runner_;  // Until the run ends.
+  std::shared_ptr<run_services> services_;
   std::shared_ptr<graph_state> graph_;
+  run_request request_;
+  std::fenv_t arithmetic_{};
   std::vector<std::shared_ptr<storage>> buffers_;
   program_position position_ = take_position();
   bool for_an_observer_ = works_for_an_observer();
@@ -177,7 +201,7 @@ class background_run {
   std::stop_callback<stopper> forward_;
   std::promise<report> promise_;
   std::shared_future<report> result_ = promise_.get_future();
-  body_thread thread_;
+  std::future<void> has_left_;
 };
 
 }  // namespace yoke::detail

@@ -8,13 +8,15 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/runtime/run_context.hpp>
+#include <yoke/detail/runtime/run_queue.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/session.hpp>
 #include <yoke/detail/sync/waiter_id.hpp>
 
 #include <algorithm>
 #include <cstddef>
-#include <deque>
+#include <iterator>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -33,7 +35,7 @@ class context_pool {
   /// A run's hold on a run context.
   class lease {
    public:
-    lease(context_pool& pool, graph_state& graph) : pool_(&pool) {
+    lease(context_pool& pool, graph_state& graph) : pool_(&pool), own_graph_(&graph) {
       const std::scoped_lock lock(pool.mutex_);
       pool.open();
       slot_ = &pool.find_slot(graph);
@@ -50,14 +52,23 @@ class context_pool {
     ~lease() {
       const std::scoped_lock lock(pool_->mutex_);
       context().for_an_observer = was_for_an_observer_;
-      if (--slot_->runs == 0) context().end_run();
+      if (--slot_->runs == 0) pool_->release(*slot_);
     }
 
     [[nodiscard]] run_context& context() const { return *slot_->context; }
+    /// Of the latest epoch.
     [[nodiscard]] const std::shared_ptr<session>& state() const { return state_; }
+
+    /// For an epoch of the run's own graph, or of one that unrolls it. A run has only one kind.
+    const std::shared_ptr<session>& state_for(graph_state& graph) {
+      if (&graph == own_graph_) return state_;
+      const std::scoped_lock lock(pool_->mutex_);
+      return state_ = context().driver().session_for(graph, pool_->strategy_, pool_->learnt_);
+    }
 
    private:
     context_pool* pool_;
+    const graph_state* own_graph_;
     slot* slot_ = nullptr;
     std::shared_ptr<session> state_;
     bool was_for_an_observer_ = false;  // An observer's run has the run context of the run that it watches.
@@ -74,6 +85,8 @@ class context_pool {
   [[nodiscard]] std::unique_ptr<context_pool> blank_copy() const {
     return std::make_unique<context_pool>(descriptors_, make_strategy_);
   }
+
+  [[nodiscard]] const std::shared_ptr<run_services>& services() const { return services_; }
 
   /// Calls `use(devices, models, notes)` while no dispatcher is at work.
   template <class Use>
@@ -109,6 +122,7 @@ class context_pool {
   struct slot {
     std::unique_ptr<run_context> context;
     std::size_t runs = 0;  // A run's predicate starts its own on the same run context.
+    double idle_since = 0;
   };
 
   [[nodiscard]] run_context& first() const { return *slots_.front().context; }
@@ -120,27 +134,59 @@ class context_pool {
   [[gnu::cold]] void open_devices() {
     const own_arithmetic quietly;
     const auto named = descriptors_ ? std::nullopt : descriptors_from_environment();
-    auto context = std::make_unique<run_context>(mutex_, arbiter_, descriptors_ ? descriptors_ : named);
+    auto context =
+        std::make_unique<run_context>(mutex_, arbiter_, services_->loads, nullptr, descriptors_ ? descriptors_ : named);
     if (named && std::ranges::count(*named, device_kind::cuda, &device_descriptor::kind) > 0)
       context->devices().notes = find_gpus().notes;
     strategy_ = make_strategy_(context->driver().table().listed());
+    std::size_t width = 0;
     for (const device_state& each : context->driver().table().devices) {
+      if (!each.host_tasks_only) width += each.traits.task_lanes + tuning::jobs::queued_per_device;
       if (each.has_memory()) arbiter_.count_memory(each.traits.memory->budget());
     }
     trace_ = trace_file::from_environment();
     if (trace_ != nullptr) first_traced_ = trace_->devices_numbered.fetch_add(context->driver().table().devices.size());
     add_slot(std::move(context));
+    services_->background.set_width(width);
   }
 
   [[gnu::cold]] slot& add_slot(std::unique_ptr<run_context> context) {
     if (trace_ != nullptr) {
       context->trace_with(std::make_unique<run_tracer>(*trace_, context->driver().table(), context->devices().info(),
-                                                       first_traced_, slots_.size()));
+                                                       first_traced_, contexts_traced_++));
     }
     arbiter_.prepare_to_enrol();
     slot& added = slots_.emplace_back(slot{std::move(context)});
     arbiter_.enrol(added.context->claim());
     return added;
+  }
+
+  void release(slot& idle) {
+    idle.context->end_run();
+    // On a GPU, users keep handles for each lane, and a new run context would have new lanes.
+    const auto has_streams = [](const device_state& each) { return each.traits.has_streams(); };
+    if (&idle == &slots_.front() || std::ranges::any_of(first().driver().table().devices, has_streams)) return;
+    idle.idle_since = clock_seconds();
+    alarm_.ring_by(idle.idle_since + tuning::jobs::idle_seconds);
+  }
+
+  /// On the alarm's thread, which holds the lock before and after. The first run context stays.
+  [[gnu::cold]] void close_idle_slots() {
+    std::list<slot> closed;
+    for (auto next = std::next(slots_.begin()); next != slots_.end();) {
+      const auto each = next++;
+      if (each->runs > 0) continue;
+      if (const double due = each->idle_since + tuning::jobs::idle_seconds; due > clock_seconds()) {
+        alarm_.ring_by(due);
+        continue;
+      }
+      each->context->driver().clear_up();
+      arbiter_.withdraw(each->context->claim());
+      closed.splice(closed.end(), slots_, each);
+    }
+    mutex_.unlock();  // Their threads may need it to end.
+    closed.clear();
+    mutex_.lock();
   }
 
   slot& find_slot(const graph_state& graph) {
@@ -156,7 +202,8 @@ class context_pool {
     }
     if (idle != nullptr) return *idle;
     const own_arithmetic quietly;
-    return add_slot(std::make_unique<run_context>(mutex_, arbiter_, first().devices()));
+    return add_slot(
+        std::make_unique<run_context>(mutex_, arbiter_, services_->loads, &services_->threads, first().devices()));
   }
 
   std::shared_ptr<session> session_for(graph_state& graph, epoch_driver& driver) {
@@ -176,7 +223,11 @@ class context_pool {
   std::size_t failed_devices_ = 0;
   trace_file* trace_ = nullptr;
   std::size_t first_traced_ = 0;  // The trace's number for the first device.
-  std::deque<slot> slots_;        // Last, so that its threads have ended before the rest goes.
+  std::size_t contexts_traced_ = 0;
+  std::shared_ptr<run_services> services_ = std::make_shared<run_services>();
+  // These come last, so that their threads have ended before the rest goes.
+  std::list<slot> slots_;
+  alarm_clock alarm_{mutex_, [this] { close_idle_slots(); }};
 };
 
 }  // namespace yoke::detail

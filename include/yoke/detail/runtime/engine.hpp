@@ -67,24 +67,26 @@ class engine {
     const double started = clock_seconds();
     graph_run held(graph, request);
     if (!held.has_begun()) return make_report({.stopped = true}, started, {});
-    if (!request.instead) return run_epochs(held, request, context_pool::lease(contexts(), graph), started);
+    if (!request.instead) return run_epochs(graph, held, request, started);
     report made;
     held.carry_out([&] { made = request.instead(); });
     return made;
   }
 
  private:
-  report run_epochs(graph_run& held, const run_request& request, const context_pool::lease& leased, double started) {
+  report run_epochs(graph_state& graph, graph_run& held, const run_request& request, double started) {
+    context_pool::lease leased(contexts(), graph);
     run_totals totals;
     std::unique_ptr<run_watch> observers;
     const auto repeat = [&] {
       observers = watch(request, [&] { return make_report(totals, started, leased.state()->notes()); });
       const run_watch* const told = observers ? observers.get() : request.whole_run;
       const auto run_epoch = [&](const epoch_request& next) {
-        return leased.context().run_epoch(leased.state(), held.buffers(), next, request, told, totals);
+        return leased.context().run_epoch(leased.state_for(*next.graph), next, request, told, totals);
       };
       const auto after = [&](std::size_t epochs) { return goes_on(request, observers.get(), epochs, totals.info); };
-      held.repeat(totals, run_epoch, after, observers && observers->may_touch_data());
+      held.repeat(leased.context().driver().table(), totals, run_epoch, after,
+                  observers && observers->may_touch_data());
     };
     try {
       held.carry_out(repeat, [&] { observers.reset(); });
@@ -111,6 +113,7 @@ class engine {
     return contexts().inspect(
         [&](const device_table& table, const model_cache& /*learnt*/, std::vector<std::string> notes) {
           close_accounts(table, totals);
+          notes.insert(notes.end(), totals.notes.begin(), totals.notes.end());
           notes.insert(notes.end(), more_notes.begin(), more_notes.end());
           if (const std::string* failure = contexts().trace_failure()) notes.push_back(*failure);
           if (is_directed && contexts().has_used_a_gpu(totals.devices))

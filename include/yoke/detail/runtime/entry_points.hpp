@@ -22,6 +22,7 @@ namespace yoke::detail {
 class engine;
 class rank_group;
 class run_watch;
+class storage;
 struct graph_state;
 
 using strategy_maker = std::function<strategy(std::size_t devices)>;
@@ -30,6 +31,8 @@ struct run_request {
   std::optional<std::size_t> epochs;  ///< Without a number, `done` alone decides.
   std::function<bool()> done;
   std::stop_token stop;
+  std::size_t in_flight = 1;
+  std::shared_ptr<storage> flag = nullptr;   ///< Of run_while.
   bool from_a_body = body_owner != nullptr;  ///< So an epoch in progress may be waiting for it.
   std::function<void()> on_start = nullptr;  ///< Called once the run has its graph and its buffers.
 

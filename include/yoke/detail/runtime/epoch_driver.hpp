@@ -73,12 +73,14 @@ class epoch_driver {
       totals.devices.resize(table_.devices.size());
       for (std::size_t i = 0; i < totals.devices.size(); ++i) table_.devices[i].counters = std::move(totals.devices[i]);
       const double seconds = drive(std::as_const(*schedule_));
-      totals.new_epochs = schedule_->whole_epochs();
+      const std::size_t whole = schedule_->whole_epochs();
+      totals.new_epochs = schedule_->users_epochs();
+      totals.has_ended = schedule_->has_stream_ended();
       const bool finished = schedule_->end_epoch(seconds);
-      state->account(totals.epochs, std::max<std::size_t>(totals.new_epochs, 1), seconds, totals.info);
+      state->account(totals.epochs, std::max<std::size_t>(whole, 1), seconds, totals.info);
       (replays_epochs_ ? totals.info.replayed_epochs : totals.info.replayed_passes) += replayed_;
       for (std::size_t i = 0; i < totals.devices.size(); ++i) totals.devices[i] = std::move(table_.devices[i].counters);
-      return finished;
+      return finished || totals.has_ended;
     } catch (const std::bad_alloc&) {
       state->discard();
       throw;
@@ -124,7 +126,8 @@ class epoch_driver {
 
   void submit_ready(double now) noexcept {
     note_failure();
-    submitter_.submit_ready([&](command& refused, const std::exception_ptr& cause) {
+    // Named, since nvcc and the host compiler order implicit captures differently, and their objects may be linked.
+    submitter_.submit_ready([this, now](command& refused, const std::exception_ptr& cause) {
       complete(refused, {.error = cause, .data_lost = refused.step().what != action::run}, now);
       note_failure();
     });

@@ -128,10 +128,11 @@ class graph_simulation {
   /// Returns the report's notes.
   std::vector<std::string> run_epochs(graph_state& graph, const run_request& request, graph_run& held,
                                       run_totals& totals) {
-    const std::shared_ptr<session> state = context_.driver().session_for(graph, strategy_, learnt_);
+    std::shared_ptr<session> state = context_.driver().session_for(graph, strategy_, learnt_);
     const auto run_epoch = [&](const epoch_request& next) {
       charge_for_reads();
-      context_.run_epoch(state, held.buffers(), next, request.stop.stop_possible(), totals);
+      state = context_.driver().session_for(*next.graph, strategy_, learnt_);
+      context_.run_epoch(state, *next.buffers, next, request.stop.stop_possible(), totals);
       return true;
     };
     const auto goes_on = [&](std::size_t /*epochs*/) {
@@ -144,8 +145,10 @@ class graph_simulation {
     };
     // A predicate sees the graph's epochs counted, but a later real run must not.
     const std::size_t counted = graph.epochs_counted();
-    held.carry_out([&] { held.repeat(totals, run_epoch, goes_on); }, [&] { graph.set_epochs_counted(counted); });
+    held.carry_out([&] { held.repeat(context_.driver().table(), totals, run_epoch, goes_on); },
+                   [&] { graph.set_epochs_counted(counted); });
     std::vector<std::string> notes = assumptions_.notes(*held.buffers().graph());
+    notes.insert(notes.end(), totals.notes.begin(), totals.notes.end());
     notes.insert(notes.end(), state->notes().begin(), state->notes().end());
     return notes;
   }

@@ -5,6 +5,7 @@
 #include <yoke/detail/process/float_environment.hpp>
 #include <yoke/detail/runtime/alarm.hpp>
 #include <yoke/detail/runtime/buffer_locks.hpp>
+#include <yoke/detail/runtime/device_loads.hpp>
 #include <yoke/detail/runtime/device_set.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/runtime/epoch_driver.hpp>
@@ -37,10 +38,11 @@ namespace yoke::detail {
 class run_context final : public completion_sink {
  public:
   /// `mutex` guards the dispatchers of all the executor's run contexts, since they share memory and models.
-  /// `source` is a list of descriptors or the first run context's devices.
+  /// `source` is a list of descriptors or the first run context's devices. Only the first has no `threads` to share.
   template <class Source>
-  run_context(std::mutex& mutex, memory_arbiter& arbiter, const Source& source)
-      : mutex_(&mutex), arbiter_(&arbiter), devices_(source, *this) {}
+  run_context(std::mutex& mutex, memory_arbiter& arbiter, device_loads& loads, thread_cache* threads,
+              const Source& source)
+      : mutex_(&mutex), arbiter_(&arbiter), loads_(&loads), threads_(threads), devices_(source, *this) {}
   run_context(const run_context&) = delete;
   run_context& operator=(const run_context&) = delete;
   ~run_context() = default;
@@ -55,20 +57,23 @@ class run_context final : public completion_sink {
   void trace_with(std::unique_ptr<run_tracer> tracer) { tracer_ = std::move(tracer); }
 
   /// Works as the first host device until the epoch is over. False when it was stopped before its end.
-  bool run_epoch(const std::shared_ptr<session>& state, const buffer_locks& buffers, const epoch_request& next,
-                 const run_request& request, const run_watch* observers, run_totals& totals) {
+  bool run_epoch(const std::shared_ptr<session>& state, const epoch_request& next, const run_request& request,
+                 const run_watch* observers, run_totals& totals) {
     if (made_in.is_inherited()) throw error("a run cannot go on in the child of a fork; start a new one there");
     const std::stop_token& stop = request.stop;
+    const buffer_locks& buffers = *next.buffers;
     const own_arithmetic quietly;
     // Before any item starts, since this thread may be descheduled while the devices work.
     const std::stop_callback on_stop(stop, [this] { interrupt(); });
     std::unique_lock lock(*mutex_);
+    const device_loads::entry listed(*loads_, driver_.table(), epoch_started_);
     if (!arbiter_->begin_epoch(claim_, buffers.graph()->bytes, request.from_a_body, lock, stop)) return false;
     const memory_turn during(*this);
     arithmetic = quietly.users();
     observers_ = observers;
     return driver_.run_epoch(state, buffers, totals, stop.stop_possible(), [&](const dispatcher& schedule) {
       epoch_started_ = clock_seconds();
+      note_other_runs(totals.epochs == 0);
       if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, epoch_started_);
       // A stage's results go to other ranks, so it would gain little.
       driver_.open(next.left, stop.stop_possible(), !request.is_stage);
@@ -95,11 +100,14 @@ class run_context final : public completion_sink {
     if (tracer_) tracer_->note(done.step(), result, clock_seconds());
     stalls_.note_progress(done.step().device);
     const double at = now();
+    if (done.step().what == action::run) loads_->note_item_end(done.step().device, epoch_started_ + at);
     driver_.complete(done, std::move(result), at);
     pass_on(at);
   }
 
   [[nodiscard]] bool cancelled() const noexcept override { return driver_.has_failed() || is_exiting; }
+
+  [[nodiscard]] thread_cache* shared_threads() const noexcept override { return threads_; }
 
  private:
   /// It ends under the lock.
@@ -115,6 +123,16 @@ class run_context final : public completion_sink {
   };
 
   [[nodiscard]] double now() const { return clock_seconds() - epoch_started_; }
+
+  /// What is queued now says little about later epochs. Those see other runs as a device that has become slower.
+  void note_other_runs(bool is_first_epoch) {
+    device_table& table = driver_.table();
+    table.knows_backlogs = is_first_epoch && loads_->runs_in_epochs() > 1;
+    for (std::size_t i = 0; i < table.devices.size(); ++i) {
+      device_state& each = table.devices[i];
+      each.backlog = table.knows_backlogs ? loads_->backlog_seconds(i, each.traits.task_lanes, epoch_started_) : 0;
+    }
+  }
 
   [[nodiscard]] std::unique_lock<std::mutex> lock_soon() {
     std::unique_lock lock(*mutex_, std::try_to_lock);
@@ -244,6 +262,8 @@ class run_context final : public completion_sink {
 
   std::mutex* mutex_;
   memory_arbiter* arbiter_;
+  device_loads* loads_;
+  thread_cache* threads_;
   memory_arbiter::claim claim_{this, [this] { driver_.clear_up(); }};
   double epoch_started_ = 0;
   std::unique_ptr<run_tracer> tracer_;  // Null unless YOKE_TRACE is set.

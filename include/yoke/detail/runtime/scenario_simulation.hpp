@@ -95,7 +95,7 @@ class scenario_simulation {
     const double began = context_.now();
     std::size_t left = calls == way_of_calling::run_in_a_loop ? 1 : 0;
     if (calls == way_of_calling::one_run) left = truth_.epochs - std::min(totals_.epochs, truth_.epochs);
-    context_.run_epoch(session_, buffer_locks(compiled(graph_)), {left}, false, totals_);
+    context_.run_epoch(session_, buffer_locks(compiled(graph_)), {.left = left}, false, totals_);
     if (trace_ != nullptr) trace_moves(*session_->schedule(), began);
     ++totals_.epochs;
     for (std::size_t i = 0; i < buffers_.size(); ++i) {

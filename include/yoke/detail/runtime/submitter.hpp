@@ -2,6 +2,7 @@
 
 #include <yoke/detail/backend/backend.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
+#include <yoke/error.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -40,6 +41,8 @@ class submitter {
       };
       if (!std::ranges::all_of(next->after, keeps_order)) continue;
       try {
+        // Its positions may be what was lost, and it would then write anywhere.
+        if (next->follows_loss && next->step().moves_pieces()) throw error("rows were lost before they were packed");
         target.submit(*next);
       } catch (...) {
         fail(*next, std::current_exception());

@@ -124,6 +124,7 @@ struct device_state {
   std::size_t last_width = 1;
   std::size_t last_issued_width = 1;
   double link_free_at = 0;
+  double backlog = 0;  ///< When it will have done what other runs had given it before this epoch.
   link_use last_in;
   link_use last_out;
   std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.
@@ -167,6 +168,7 @@ class device_table {
   bool has_device_memory = false;
   double planning_seconds = 0;  ///< Real time, for benchmarks. No choice depends on it.
   bool has_surveyed_links = false;
+  bool knows_backlogs = false;  ///< In this epoch. The waits for other runs are then no part of a task's time.
   double timing_error = tuning::forecast::guessed_timing_error;  ///< Of a short command, relative.
   const link_model* timed_peer_link = nullptr;                   ///< The latest that has shown its rate.
   std::shared_ptr<const void> simulation;  ///< Tells one set of simulated devices from another. Null for real ones.

@@ -100,7 +100,8 @@ class dispatcher {
   void open_epoch(std::size_t epochs_left, bool stoppable, bool may_replay) {
     set_stopped(false);
     window_ = nullptr;
-    may_replay_ = may_replay;
+    may_replay_ = may_replay && !context_.graph.is_unrolled();  // A recording cannot tell which epochs have ended.
+    has_begun_ = has_failed_test_ = false;
     context_.table().longest_task = nullptr;
     context_.table().longest_seconds = tuning::report::tiny_task_seconds;
     context_.stoppable = stoppable;
@@ -132,6 +133,7 @@ class dispatcher {
       lowering_.begin_epoch();
       trials_.begin_epoch();
       epoch_.begin(0);
+      has_begun_ = true;
       if (needs_survey()) survey_.open();
       if (!survey_.is_open()) schedule_unsplit();
       issue_ready(0);
@@ -193,6 +195,16 @@ class dispatcher {
     return !failed() && epoch_.finished() ? 1 : 0;
   }
 
+  /// The same in the user's epochs, of which an unrolled graph holds several.
+  [[nodiscard]] std::size_t users_epochs() const {
+    if (!context_.graph.is_unrolled()) return whole_epochs();
+    const auto has_ended = [&](std::size_t id) { return has_begun_ && epoch_.tasks[id].waits == 0; };
+    return static_cast<std::size_t>(std::ranges::count_if(context_.graph.epoch_ends, has_ended));
+  }
+
+  /// Once no command is in flight: a flag has ended the stream, and all that came before it has run.
+  [[nodiscard]] bool has_stream_ended() const { return has_failed_test_ && !cancelled(); }
+
   /// Learns from the epoch or the window, or throws what made it fail. False when it was stopped before its end.
   bool end_epoch(double now) {
     const std::size_t whole = whole_epochs();
@@ -200,6 +212,7 @@ class dispatcher {
     if (was_dynamic) context_.learnt().durations().learn();
     if (failed() || whole == 0) {
       if (!failed() && was_dynamic) guarded([&] { merge_what_ran(); });
+      if (users_epochs() > 0) counts_.end_epoch();
       abandon_epoch();
       if (failed()) std::rethrow_exception(std::exchange(failure_, nullptr));
       return false;
@@ -326,7 +339,11 @@ class dispatcher {
         if (is_timed && list_scheduler_.is_news(done.task, device)) revise_unsplit();
       }
       context_.records[done.task].thread_seconds += done.thread_seconds;
-      epoch_.mark_finished(done.task, device, done.indices, now);
+      if (job.mark == epoch_mark::test && !context_.table().loop_goes_on(job, 0)) {
+        has_failed_test_ = true;
+      } else {
+        epoch_.mark_finished(done.task, device, done.indices, now);
+      }
       counts_.add(device, job, done);
     }
     if (done.first_lane == 0) state.last_heard = now;
@@ -352,7 +369,8 @@ class dispatcher {
       epoch_.resume(*loop, now);
       issue_all(now);
     }
-    if (epoch_over() && !epoch_.finished()) throw error("the dispatcher has stalled; this is a fault in yoke");
+    if (epoch_over() && !epoch_.finished() && !has_failed_test_)
+      throw error("the dispatcher has stalled; this is a fault in yoke");
   }
 
   schedule_context context_;
@@ -373,6 +391,8 @@ class dispatcher {
   replayer epochs_{replay_parts_, {0, context_.graph.tasks.size()}, nullptr};
   loop_replay loops_{replay_parts_, epoch_};
   bool may_replay_ = false;
+  bool has_begun_ = false;  // On the dynamic path, since open_epoch().
+  bool has_failed_test_ = false;
   replay_window* window_ = nullptr;  // Being played. One of whole epochs stays until end_epoch().
 
   intrusive_queue<command> retirable_;

@@ -56,6 +56,7 @@ class report_builder {
     const schedule_context& context = schedule.context();
     info.pinned = pinned_;
     info.alone = schedule.alone();
+    info.alone.seconds /= static_cast<double>(std::max<std::size_t>(context.graph.epoch_ends.size(), 1));
     info.fixed_policy = !context.rules().retune;
     for (const split_move& move : schedule.moves()) add_retune(context, move, epoch, info);
     for (const std::size_t id : context.split_tasks) weigh_by_task(context, table, id, count);

@@ -53,6 +53,8 @@ struct run_totals {
   std::size_t epochs = 0;
   std::size_t new_epochs = 0;  ///< Whole ones that the driver has just run, and that are not yet counted there.
   bool stopped = false;
+  bool has_ended = false;  ///< The flag of run_while was false, and all before that has finished.
+  std::vector<std::string> notes;
   std::vector<device_report> devices;
   run_info info;
 };

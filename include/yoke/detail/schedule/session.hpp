@@ -38,13 +38,16 @@ class session {
       return *schedule_;
     }
     if (read_structure()) schedule_->note_new_structure();
-    if (has_news && policy_.rules.retune && policy_.rules.fuse_tasks && fuser_->review(schedule_->context())) fuse();
+    // A cluster that spanned epochs would hold the earlier ones back.
+    const bool may_fuse = policy_.rules.retune && policy_.rules.fuse_tasks && !whole->is_unrolled();
+    if (has_news && may_fuse && fuser_->review(schedule_->context())) fuse();
     return *schedule_;
   }
 
   /// After each epoch that has not failed. Or after a window of `count` epochs. `epoch` counts from the run's start.
   void account(std::size_t epoch, std::size_t count, double seconds, run_info& info) const {
     accounts_.add_epoch(*schedule_, *table_, epoch, count, seconds, info);
+    if (learnt_.epochs == 1 && known_->graphs_met() != graphs_met_) known_->pass_on(learnt_, unfused());
   }
 
   /// The host ran out of memory, perhaps in the middle of an update. The next epoch starts afresh, from what the model
@@ -87,6 +90,7 @@ class session {
     read_structure();
     fuser_.emplace(graph);
     known_->equip(learnt_, graph, *table_, policy_.rules);
+    graphs_met_ = known_->graphs_met();
     for (const std::size_t id : graph.with_structure) {
       const task& job = *graph.tasks[id].job;
       if (policy_.rules.map_costs && counts_entries(job) && learnt_.model(id)->epochs == 0)
@@ -112,6 +116,7 @@ class session {
   model_cache* known_;
   graph_models learnt_;
   std::size_t epochs_seen_ = 0;
+  std::size_t graphs_met_ = 0;  // By the model cache, up to this one.
   std::vector<std::string> notes_;
   report_builder accounts_;
   std::shared_ptr<const task_graph> whole_;

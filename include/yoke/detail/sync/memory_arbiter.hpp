@@ -37,6 +37,7 @@ class memory_arbiter {
   void prepare_to_enrol() { reserve_one_more(claims_); }
   void enrol(claim& added) { claims_.push_back(&added); }
 
+  void withdraw(claim& idle) { std::erase(claims_, &idle); }
   void count_memory(std::size_t budget) { plenty_ = std::min(plenty_, budget / tuning::arbiter::copies); }
 
   /// An `urgent` epoch is one that another is waiting for, and starts in whatever memory is left. False after a stop.

@@ -18,20 +18,22 @@ struct program_position {
   pid_t thread = 0;        ///< The kernel's number, since a std::thread::id goes to the next thread at once.
   std::uint64_t body = 0;  ///< See `body_number`.
   std::uint64_t step = 0;  ///< From 1. No two are alike.
+  std::uint64_t within =
+      0;  ///< The step of the background run that the thread was on, since it serves one after another.
 
   friend bool operator==(const program_position&, const program_position&) = default;
 };
 
 YOKE_DETAIL_SHARED inline std::atomic<std::uint64_t> steps_taken = 0;
 
+/// Set on the thread of a run in the background.
+YOKE_DETAIL_SHARED inline thread_local program_position launched_at;
+
 inline program_position take_position() {
   const std::uint64_t step = ++steps_taken;
   if (body_number == unnumbered_body) body_number = step;
-  return {::gettid(), body_number, step};
+  return {::gettid(), body_number, step, launched_at.step};
 }
-
-/// Set on the thread of a run in the background.
-YOKE_DETAIL_SHARED inline thread_local program_position launched_at;
 
 /// The runs that this thread has started and that have not returned.
 YOKE_DETAIL_SHARED inline thread_local std::size_t runs_on_this_thread = 0;
@@ -42,13 +44,13 @@ inline bool is_inside_a_run() { return runs_on_this_thread > 0 || body_owner != 
 /// The thread that made it, as it then stood.
 struct waiter_id {
   std::thread::id thread = std::this_thread::get_id();
-  program_position here{::gettid(), body_number};
+  program_position here{::gettid(), body_number, 0, launched_at.step};
   const run_origin* body_of = body_owner;
   program_position launch = launched_at;
 
   [[nodiscard]] bool comes_after(const program_position& other) const {
     const auto same_asker = [&](const program_position& own) {
-      return other.thread == own.thread && (other.body == 0 || other.body == own.body);
+      return other.thread == own.thread && other.within == own.within && (other.body == 0 || other.body == own.body);
     };
     return same_asker(here) || (same_asker(launch) && other.step < launch.step);
   }

@@ -71,7 +71,7 @@ class emulated_backend final : public backend {
   }
   [[nodiscard]] std::string unsupported_reason(const task& job) override { return why_host_body_cannot_run(job); }
 
-  void submit(command& next) noexcept override {
+  void submit(command& next) override {
     const action what = next.step().what;
     if (what == action::download) {
       downloads_.push(next);

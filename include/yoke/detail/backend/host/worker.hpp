@@ -2,19 +2,24 @@
 
 #include <yoke/detail/backend/backend.hpp>
 #include <yoke/detail/process/body_thread.hpp>
+#include <yoke/detail/process/thread_cache.hpp>
 #include <yoke/detail/util/clock.hpp>
 #include <yoke/detail/util/intrusive_queue.hpp>
+#include <yoke/error.hpp>
 
 #include <condition_variable>
 #include <exception>
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <string>
+#include <system_error>
 #include <utility>
 
 namespace yoke::detail {
 
-/// Carries out commands one at a time, in order, and reports them: on a thread of its own, or on a guest's.
+/// Carries out commands one at a time, in order, and reports them: on a thread of its own, on one that it
+/// borrows while it has commands, or on a guest's.
 class worker {
  public:
   worker(completion_sink& sink, std::function<void(const instruction&, outcome&)> execute)
@@ -25,14 +30,19 @@ class worker {
   ~worker() {
     dismiss();
     thread_.join();
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !has_borrowed_; });
   }
 
   void start_thread() {
-    thread_ = body_thread([this] { serve(); });
+    lender_ = sink_->shared_threads();
+    if (lender_ == nullptr) thread_ = body_thread([this] { serve(); });
   }
 
-  void push(command& next) noexcept {
+  /// Throws when it has to borrow a thread, and none can be started.
+  void push(command& next) {
     const std::scoped_lock lock(mutex_);
+    if (lender_ != nullptr && !has_borrowed_) borrow_thread();
     if (std::exchange(asleep_, false)) called_at_ = clock_seconds();
     queue_.push_back(next);
     changed_.notify_one();
@@ -54,8 +64,22 @@ class worker {
   }
 
  private:
+  void borrow_thread() {
+    try {
+      lender_->start([this] { serve(); });
+    } catch (const std::system_error& cause) {
+      throw error(std::string("a device's thread cannot be started: ") + cause.what());
+    }
+    has_borrowed_ = asleep_ = true;
+  }
+
   command* take() {
     std::unique_lock lock(mutex_);
+    if (has_borrowed_ && queue_.empty()) {
+      has_borrowed_ = false;
+      changed_.notify_all();
+      return nullptr;
+    }
     asleep_ = queue_.empty();
     changed_.wait(lock, [&] { return dismissed_ || !queue_.empty(); });
     asleep_ = false;
@@ -81,6 +105,8 @@ class worker {
   std::mutex mutex_;
   std::condition_variable changed_;
   intrusive_queue<command> queue_;
+  thread_cache* lender_ = nullptr;
+  bool has_borrowed_ = false;
   bool dismissed_ = false;
   bool asleep_ = false;
   std::optional<double> called_at_;

@@ -45,17 +45,20 @@ using task_key = std::pair<std::string, std::size_t>;
 class model_cache {
  public:
   struct duration_row {
-    std::shared_ptr<const duration_table> table;
+    std::shared_ptr<duration_table> table;
     std::size_t row = 0;
   };
 
   std::map<task_key, std::shared_ptr<task_model>> models;
   std::map<task_key, duration_row> durations;  ///< Of unsplit tasks. A profile gives those a model instead.
 
+  [[nodiscard]] std::size_t graphs_met() const { return graphs_met_; }
+
   /// Fits `learnt` to the graph, whose tasks may have grown in number or changed in size.
   void equip(graph_models& learnt, const task_graph& graph, const device_table& table, const policy_rules& rules) {
+    ++graphs_met_;
     const std::size_t known = learnt.models_.size();
-    if (!learnt.durations_) learnt.durations_ = std::make_shared<duration_table>(table.devices.size());
+    if (!learnt.durations_) learnt.durations_ = std::make_shared<duration_table>(table.devices.size(), graph.period());
     learnt.durations_->resize(known);  // The rest were of fused tasks.
     learnt.durations_->resize(graph.tasks.size());
     for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
@@ -66,21 +69,40 @@ class model_cache {
     if (known < graph.tasks.size()) exchange(learnt, graph, known);
   }
 
+  /// Graphs that began meanwhile have taken its tasks' places, and would never hear what it has measured.
+  void pass_on(const graph_models& learnt, const task_graph& graph) {
+    for_each_key(graph, 0, [&](std::size_t id, const task& job, const task_key& key) {
+      const auto latest = job.split ? durations.end() : durations.find(key);
+      if (latest == durations.end() || latest->second.table == learnt.durations_) return;
+      for (std::size_t device = 0; device < learnt.durations().devices(); ++device) {
+        if (learnt.durations().is_measured(id, device))
+          latest->second.table->advise(latest->second.row, device, learnt.durations().seconds(id, device));
+      }
+    });
+  }
+
  private:
   static constexpr std::size_t most_tasks = 1U << 14U;
+
+  /// Calls `visit(id, task, key)` for the user's tasks from `first` on.
+  template <class Visit>
+  static void for_each_key(const task_graph& graph, std::size_t first, Visit visit) {
+    std::map<std::string_view, std::size_t> occurrences;
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
+      const task& job = *graph.tasks[id].job;
+      if (job.mark == epoch_mark::end) occurrences.clear();
+      if (job.internal || job.opens || (!job.split && id >= most_tasks)) continue;
+      const std::size_t occurrence = occurrences[job.name]++;
+      if (id >= first) visit(id, job, task_key{job.name, occurrence});
+    }
+  }
 
   /// The tasks from `first` on start from what their namesakes taught, and take their places.
   void exchange(graph_models& learnt, const task_graph& graph, std::size_t first) {
     if (models.size() > most_tasks)
       std::erase_if(models, [](const auto& entry) { return entry.second.use_count() == 1; });
     if (durations.size() > 2 * most_tasks) durations.clear();
-    std::map<std::string_view, std::size_t> occurrences;
-    for (std::size_t id = 0; id < graph.tasks.size(); ++id) {
-      const task& job = *graph.tasks[id].job;
-      if (job.internal || job.opens || (!job.split && id >= most_tasks)) continue;
-      const std::size_t occurrence = occurrences[job.name]++;
-      if (id < first) continue;
-      const task_key key{job.name, occurrence};
+    for_each_key(graph, first, [&](std::size_t id, const task& job, const task_key& key) {
       if (job.split) {
         if (const auto earlier = std::exchange(models[key], learnt.models_[id]))
           inherit(*learnt.models_[id], *earlier, job);
@@ -89,7 +111,7 @@ class model_cache {
         inherit_durations(*learnt.durations_, id, key);
         durations[key] = {learnt.durations_, id};
       }
-    }
+    });
   }
 
   static std::shared_ptr<task_model> fresh_model(const task& job, const device_table& table,
@@ -124,6 +146,8 @@ class model_cache {
       }
     }
   }
+
+  std::size_t graphs_met_ = 0;
 };
 
 }  // namespace yoke::detail

@@ -92,7 +92,8 @@ inline bool learn_from_unsplit(schedule_context& context, std::size_t device, co
   count_unsplit_time(context.table(), state, job, done, seconds);
   if (state.traits.slow_first_item && state.loaded.insert(job.on_cuda).second) return false;
   if (done.first_lane == 0) learn_latency(state, done, seconds, now);
-  context.learnt().durations().record(context.graph.tasks[done.task].origin, device, seconds);
+  const double waited = context.table().knows_backlogs && done.queued_seconds < seconds ? done.queued_seconds : 0;
+  context.learnt().durations().record(context.graph.tasks[done.task].origin, device, seconds - waited);
   return true;
 }
 

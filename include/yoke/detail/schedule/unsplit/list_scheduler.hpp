@@ -6,6 +6,7 @@
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/unsplit/network_builder.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/streams.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -76,7 +77,10 @@ class list_scheduler {
   bool begin_epoch() {
     const bool overdue = epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
-    return has_tasks_ && (overdue || affordable_tries() >= tuning::search::fewest_tries);
+    const bool heeds_backlogs = context_->table().knows_backlogs && has_choices_ && context_->rules().retune &&
+                                network_.tasks() <= tuning::jobs::most_tasks_to_reschedule;
+    const bool has_news = std::exchange(heeded_backlogs_, heeds_backlogs) || heeds_backlogs;
+    return has_tasks_ && (overdue || has_news || affordable_tries() >= tuning::search::fewest_tries);
   }
 
   void search() {
@@ -166,6 +170,7 @@ class list_scheduler {
   bool has_tasks_ = false;
   bool has_choices_ = false;
   bool has_loops_ = false;
+  bool heeded_backlogs_ = false;
   std::size_t epochs_ = 0;
   std::size_t revisions_ = 0;
   std::size_t probed_ = 0;

@@ -26,6 +26,7 @@ class network_builder {
 
   /// What does not change.
   void build() {
+    network_->period = context_->graph.period();
     list_processors();
     list_edges();
     if (context_->table().has_device_memory) list_residents();
@@ -74,6 +75,8 @@ class network_builder {
     const epochs_ahead ahead =
         context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
     network_->epochs = std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
+    // A backlog passes, so moving away from one has to pay at once.
+    if (context_->table().knows_backlogs && context_->learnt().epochs > 0) network_->epochs = 1;
     value_tries(tuning::durations::paying_part * context_->learnt().future.ahead(epoch_seconds).expected);
   }
 
@@ -275,6 +278,7 @@ class network_builder {
       const device_state& state = context_->device(each.device);
       const double latency = state.latency_samples > 0 ? state.latency : tuning::forecast::usual_latency;
       each.wake_seconds = state.traits.queues_ahead ? latency : tuning::placement::wake_seconds;
+      each.backlog = state.backlog;
       network_->into[each.device] = {state.upload_seconds(1), state.upload_seconds(many_bytes) / many_bytes};
       network_->out_of[each.device] = {state.download_seconds(1), state.download_seconds(many_bytes) / many_bytes};
       if (state.has_memory()) linked.push_back(each.device);

@@ -65,11 +65,11 @@ class placer {
         if (!context_->layout.allowed[id][at(thief).device]) return;
         const double there = free_in(victim) + (last ? ready.seconds() : seconds_on(id, victim)) * pace_of(victim);
         const double fetch = fetch_to(id, thief);
-        const double here = at(thief).wake_seconds + tuning::placement::trips_of_stolen_rows * fetch +
-                            seconds_on(id, thief) * pace_of(thief);
+        const double here = backlog_of(thief) + at(thief).wake_seconds +
+                            tuning::placement::trips_of_stolen_rows * fetch + seconds_on(id, thief) * pace_of(thief);
         if (fetch > 0 && (!has_room_for(id, thief) || lasting_fetch_to(id, thief) > seconds_on(id, victim))) return;
         // With nothing to go by and nothing to lose, an idle processor is the greater risk.
-        const bool is_blind = !schedule_->timed(id) && fetch <= at(thief).wake_seconds;
+        const bool is_blind = !schedule_->timed(id) && backlog_of(thief) + fetch <= at(thief).wake_seconds;
         const double gain = is_blind ? 1.0 / (1.0 + position) : there - here;
         if (gain <= best_gain) return;
         best = id;
@@ -109,6 +109,7 @@ class placer {
   [[nodiscard]] const processor& at(std::size_t own) const { return schedule_->processors()[own]; }
   [[nodiscard]] const processor_queue& queue_of(std::size_t own) const { return (*queues_)[own]; }
   [[nodiscard]] const device_state& device_of(std::size_t own) const { return context_->device(at(own).device); }
+  [[nodiscard]] double backlog_of(std::size_t own) const { return std::max(device_of(own).backlog - now(), 0.0); }
   [[nodiscard]] double pace_of(std::size_t own) const { return queues_->pace_of(own, now()); }
   [[nodiscard]] double seconds_on(std::size_t id, std::size_t own) const {
     return schedule_->seconds(id, at(own).device);
@@ -165,6 +166,7 @@ class placer {
     queues_->for_each_running_before(id, [&](std::size_t where, const running_task& earlier) {
       // A stop may cut a fused task short, and then nothing may follow it.
       if (context_->stoppable && !context_->job(earlier.task).members.empty()) soon = false;
+      if (context_->job(earlier.task).mark == epoch_mark::test) soon = false;
       soon = soon && (where == own || (schedule_->timed(earlier.task) && earlier.end - now() < longest_wait));
     });
     return soon;
@@ -192,7 +194,7 @@ class placer {
           id, [&](std::size_t /*where*/, const running_task& earlier) { start = std::max(start, earlier.end); });
     }
     const std::vector<running_task>& running = queue_of(own).running;
-    start = std::max(start + fetch_to(id, own), running.empty() ? 0 : running.back().end);
+    start = std::max(start + fetch_to(id, own), running.empty() ? device_of(own).backlog : running.back().end);
     return {id, own, at(own).device, lane_for(id, own), start, seconds_on(id, own)};
   }
 

@@ -52,7 +52,8 @@ class processor_queues {
   [[nodiscard]] bool on_schedule() const { return on_schedule_; }
 
   [[nodiscard]] double tolerance() const {
-    return tuning::placement::tolerance * schedule_->epoch_seconds() + tuning::placement::jitter_seconds;
+    const auto epochs = static_cast<double>(std::max<std::size_t>(context_->graph.epoch_ends.size(), 1));
+    return tuning::placement::tolerance * schedule_->epoch_seconds() / epochs + tuning::placement::jitter_seconds;
   }
 
   /// How long the processor's tasks are taking in this epoch, over what was expected.
@@ -83,7 +84,8 @@ class processor_queues {
       each.expected = each.actual = 0;
     }
     waiting_count_ = 0;
-    on_schedule_ = schedule_->complete();
+    // In a pipeline no device should wait while it has work, and the task that it waited for might never come.
+    on_schedule_ = schedule_->complete() && !context_->graph.is_unrolled();
   }
 
   /// The schedule has been revised within the epoch.
