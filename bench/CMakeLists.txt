@@ -38,14 +38,16 @@ target_compile_options(yoke-bench PRIVATE -ffp-contract=off $<$<COMPILE_LANG_AND
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Nor does that of the files that only read, arrange and print.
 set_source_files_properties(dag/dag_command.cpp devices/survey.cpp overhead/overhead_command.cpp
+                            streams/schedulers.cpp streams/taskflow.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(devices/devices_command.cpp simulated_workloads/workloads_command.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
+                            streams/streams_command.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
 
 target_sources(yoke-bench PRIVATE simulate/simulate.cpp dag/dag_command.cpp devices/devices_command.cpp
                                   simulated_workloads/workloads_command.cpp)
 target_sources(yoke-bench PRIVATE overhead/overhead_command.cpp overhead/scale_command.cpp overhead/tbb.cpp
                                   overhead/yoke.cpp)
+target_sources(yoke-bench PRIVATE streams/streams_command.cpp streams/schedulers.cpp)
 target_sources(yoke-bench PRIVATE replay/replay_command.cpp replay/cg_yoke.cpp)
 add_subdirectory(report)
 add_subdirectory(train)
@@ -70,7 +72,7 @@ function(yoke_add_peer name library)
   target_link_libraries(yoke_bench_${lower} PRIVATE yoke_bench_support ${library} yoke_warnings)
   target_link_libraries(yoke-bench PRIVATE yoke_bench_${lower})
   set_property(SOURCE paced/paced_command.cpp overhead/overhead_command.cpp replay/replay_command.cpp
-               APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_${upper})
+               streams/streams_command.cpp APPEND PROPERTY COMPILE_DEFINITIONS YOKE_BENCH_${upper})
 endfunction()
 
 if(YOKE_BENCH_PEERS)
@@ -81,6 +83,6 @@ if(YOKE_BENCH_PEERS)
     pkg_search_module(StarPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
   endif()
   yoke_add_peer(OpenMP OpenMP::OpenMP_CXX replay/cg_openmp.cpp)
-  yoke_add_peer(Taskflow Taskflow::Taskflow overhead/taskflow.cpp)
-  yoke_add_peer(StarPU PkgConfig::StarPU)
+  yoke_add_peer(Taskflow Taskflow::Taskflow overhead/taskflow.cpp streams/taskflow.cpp)
+  yoke_add_peer(StarPU PkgConfig::StarPU streams/starpu.cpp)
 endif()

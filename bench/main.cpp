@@ -24,6 +24,7 @@ void add_commands(CLI::App& app) {
   }
   add_paced_command(app);
   add_dag_command(app);
+  add_streams_command(app);
   add_cpu_command(app);
   add_replay_command(app);
   add_overhead_command(app);

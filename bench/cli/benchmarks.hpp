@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cli/option_kinds.hpp"
 #include "commands.hpp"
@@ -15,6 +16,7 @@
 #include "paced/paced_loop.hpp"
 #include "replay/replay_command.hpp"
 #include "simulate/simulate.hpp"
+#include "streams/streams_command.hpp"
 #include "train/train_command.hpp"
 
 // The options of the commands that time yoke itself.
@@ -74,6 +76,31 @@ inline void add_dag_command(CLI::App& app) {
     if (options->threads && command.count("--epochs") == 0) options->epochs = dag_options::epochs_on_threads;
     run_dag(*options);
   });
+}
+
+inline void add_streams_command(CLI::App& app) {
+  const auto options = std::make_shared<streams_options>();
+  CLI::App& command =
+      add_command(app, "streams", "Time a pipeline and arriving jobs, beside other schedulers", options->json);
+  const auto add_list = [&](const char* name, std::vector<double>& values, const char* help) {
+    command.add_option(name, values, help)
+        ->delimiter(',')
+        ->expected(1, 64)
+        ->check(between(0.01, 1000.0))
+        ->capture_default_str();
+  };
+  add_list("--speeds", options->speeds, "One for each worker, in order, with commas between them");
+  add_list("--stages-ms", options->stages_ms, "The pipeline's stages, at speed 1");
+  add_list("--jobs-ms", options->jobs_ms, "The kinds of job, at speed 1");
+  add_count(command, "--frames", options->frames, "Through the pipeline; 0 leaves it out", 0, most_repeats);
+  add_count(command, "--in-flight", options->in_flight, "Frames at once, for every scheduler", 1, 64);
+  add_count(command, "--jobs", options->jobs, "In the burst, and arriving; 0 leaves them out", 0, most_repeats);
+  command.add_option("--load", options->load, "Of the arriving jobs")->check(between(0.01, 1.0))->capture_default_str();
+  add_count(command, "--seed", options->seed, "Of the jobs", 0, 1'000'000'000);
+  command.add_option("--only", options->only, "Run just these schedulers")
+      ->delimiter(',')
+      ->check(CLI::IsMember(stream_scheduler_names()));
+  command.callback([options] { run_streams(*options); });
 }
 
 inline void add_cpu_command(CLI::App& app) {

@@ -1,41 +1,19 @@
 #include <starpu.h>
 
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
-#include <string>
-#include <system_error>
-#include <thread>
 
-#include "output.hpp"
 #include "paced/schedulers.hpp"
-#include "scratch_folder.hpp"
+#include "starpu_session.hpp"
 
 namespace yoke::bench {
 namespace {
 
-void check(int status, const char* call) {
-  if (status < 0) throw std::system_error(-status, std::generic_category(), call);
-}
-
-/// StarPU has no other way in for these settings.
-void set_variable(const char* name, const char* value) {
-  setenv(name, value, 1);  // NOLINT(concurrency-mt-unsafe): any other threads are idle between schedulers
-}
-
-/// Idle workers poll, and would starve the others where they outnumber the cores.
-unsigned nap(void* /*argument*/) {
-  std::this_thread::sleep_for(std::chrono::microseconds(30));
-  return 1;
-}
-
 class with_starpu final : public scheduler {
  public:
-  with_starpu(paced_loop& loop, const char* policy) {
-    start(loop.workers(), policy);
+  with_starpu(paced_loop& loop, const char* policy) : session_(loop.workers(), policy) {
     model_.type = STARPU_HISTORY_BASED;
     model_.symbol = "paced";
     starpu_codelet_init(&codelet_);
@@ -56,8 +34,6 @@ class with_starpu final : public scheduler {
 
   ~with_starpu() override {
     for (const tile& each : tiles_) starpu_data_unregister(each.handle);
-    starpu_progression_hook_deregister(hook_);
-    starpu_shutdown();
   }
 
   void run_epoch() override {
@@ -66,9 +42,9 @@ class with_starpu final : public scheduler {
       job->cl = &codelet_;
       job->cl_arg = &each;
       job->handles[0] = each.handle;
-      check(starpu_task_submit(job), "starpu_task_submit");
+      starpu_session::check(starpu_task_submit(job), "starpu_task_submit");
     }
-    check(starpu_task_wait_for_all(), "starpu_task_wait_for_all");
+    starpu_session::check(starpu_task_wait_for_all(), "starpu_task_wait_for_all");
   }
 
  private:
@@ -86,35 +62,10 @@ class with_starpu final : public scheduler {
     mine.loop->run_chunk(starpu_worker_get_id(), mine.begin, mine.begin + tile_size);
   }
 
-  void start(std::size_t workers, const char* policy) {
-    set_variable("STARPU_HOME", home_.path().c_str());       // No timings from earlier runs, and none left behind.
-    set_variable("STARPU_PERF_MODEL_HOMOGENEOUS_CPU", "0");  // A model for each worker.
-    set_variable("STARPU_WORKERS_NOBIND", "1");
-    set_variable("STARPU_SILENT", "1");
-
-    starpu_conf settings{};
-    check(starpu_conf_init(&settings), "starpu_conf_init");
-    settings.precedence_over_environment_variables = 1;
-    settings.sched_policy_name = policy;
-    settings.ncpus = static_cast<int>(workers);
-    settings.ncuda = 0;
-    settings.nopencl = 0;
-    settings.calibrate = 1;
-    settings.catch_signals = 0;
-    check(starpu_init(&settings), "starpu_init");
-    if (const std::size_t started = starpu_cpu_worker_get_count(); started != workers) {
-      starpu_shutdown();
-      throw bad_input("StarPU gave " + std::to_string(started) + " of " + std::to_string(workers) +
-                      " workers; leave it out with --only");
-    }
-    hook_ = starpu_progression_hook_register(nap, nullptr);
-  }
-
-  scratch_folder home_;
   starpu_perfmodel model_{};
   starpu_codelet codelet_{};
   std::array<tile, paced_loop::size / tile_size> tiles_;
-  int hook_ = 0;
+  starpu_session session_;  // Last, since its end reads the model.
 };
 
 }  // namespace

@@ -67,6 +67,10 @@ yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 -
 yoke_add_command_test(paced RUN paced --speeds 1,5,2 --work-ms 10 --epochs 3 --chunks 1000 --json
                       FIELD schedulers 1 moved EXPECT "^0\\.0$")
 
+# Every scheduler must keep the frames in order, and run each job once.
+yoke_add_command_test(streams RUN streams --stages-ms 1,2,1 --jobs-ms 1,2 --frames 30 --jobs 30 --json
+                      FIELD schedulers 0 latency_ratio EXPECT "^[0-9]")
+
 # The command fails if a run is faster than its kernels allow.
 yoke_add_command_test(workloads RUN workloads EXPECT "22 of 22 keep up with both")
 # Virtual time is exact, so this count moves only when the scheduler does. docs/figures.md has a larger batch.
