@@ -7,6 +7,7 @@
 #include <yoke/detail/schedule/unsplit/network_builder.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/tuning/streams.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -66,19 +67,22 @@ class list_scheduler {
     return last;
   }
 
-  void count_time(double seconds) {
+  /// Of a dynamic epoch, or of a replayed window.
+  void count_time(double seconds, bool was_dynamic) {
+    probing_seconds_ += tuning::search::time_for_probes * seconds;
+    if (!was_dynamic) return;
     shortest_epoch_ = std::min(shortest_epoch_, seconds);
     planning_seconds_ += tuning::search::time_for_planning * seconds;
-    count_replayed_time(seconds);
   }
-
-  void count_replayed_time(double seconds) { probing_seconds_ += tuning::search::time_for_probes * seconds; }
 
   /// Returns whether search() is due. The clock has no say, so the same timings give the same plans.
   bool begin_epoch() {
     const bool overdue = is_probing_ || epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
-    return has_tasks_ && (overdue || affordable_tries() >= tuning::search::fewest_tries);
+    const bool heeds_backlogs = context_->table().knows_backlogs && has_choices_ && context_->rules().retune &&
+                                network_.tasks() <= tuning::jobs::most_tasks_to_reschedule;
+    const bool has_news = std::exchange(heeded_backlogs_, heeds_backlogs) || heeds_backlogs;
+    return has_tasks_ && (overdue || has_news || affordable_tries() >= tuning::search::fewest_tries);
   }
 
   void search() {
@@ -197,6 +201,7 @@ class list_scheduler {
   bool has_choices_ = false;
   bool has_loops_ = false;
   bool is_probing_ = false;  // The plan has a probe, which the next must take back.
+  bool heeded_backlogs_ = false;
   std::size_t epochs_ = 0;
   std::size_t revisions_ = 0;
   std::size_t probed_ = 0;
