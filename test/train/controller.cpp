@@ -5,9 +5,11 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <set>
 #include <utility>
 #include <vector>
 
+#include "train/queue_cases.hpp"
 #include "train/support.hpp"
 
 namespace training {
@@ -16,6 +18,7 @@ namespace {
 using yoke::detail::total_of;
 using yoke::train::batch_controller;
 using yoke::train::batch_options;
+using yoke::train::batch_shapes;
 using yoke::train::rate_scaling;
 using sizes = std::vector<std::size_t>;
 
@@ -47,8 +50,8 @@ struct loop {
   std::size_t steps_with_stragglers = 0;
 
   loop(const std::vector<virtual_device>& listed, const batch_options& options,
-       rate_scaling scaling = rate_scaling::linear)
-      : devices(listed), controller(listed.size(), options, scaling) {}
+       rate_scaling scaling = rate_scaling::linear, batch_shapes shapes = {})
+      : devices(listed), controller(listed.size(), options, scaling, shapes) {}
 
   /// Returns the slowest device's mean time.
   double run(std::size_t steps) {
@@ -280,6 +283,86 @@ TEST_CASE("bounds and memory limits hold in every step, on random machines") {
   }
 }
 
+TEST_CASE("local batches keep to a multiple and a least size in every step, on random machines") {
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    CAPTURE(seed);
+    conformance::random dice(seed);
+    const std::size_t multiple = dice.pick({1, 3, 8});
+    const batch_shapes shapes{multiple, multiple * dice.below(3), dice.pick({0.0, 0.01})};
+    std::vector<virtual_device> devices(dice.between(1, 5));
+    batch_options options{.base = devices.size() * shapes.least + multiple * dice.between(1, 20), .least = 1};
+    options.most = options.base * dice.pick({1, 20}) + dice.below(5);
+    for (virtual_device& each : devices) {
+      each = {dice.pick({0.0, 1e-4, 1e-1}), dice.pick({1e-6, 1e-3})};
+      options.most_local.push_back(shapes.least + dice.pick({0, 5, 1000}));
+    }
+    options.most_local[dice.below(devices.size())] = options.base;
+    loop training(devices, options, rate_scaling::linear, shapes);
+    training.noise_scale = dice.pick({0.0, 1e6});
+    const auto odd = [&](std::size_t part) { return part % multiple != 0; };
+    bool sound = true;
+    for (int step = 0; step < 80; ++step) {
+      const sizes parts = training.controller.local_batches();
+      const std::size_t fewer = dice.between(devices.size() * shapes.least, total_of(parts));
+      const sizes last = training.controller.local_batches(fewer);
+      sound = sound && std::ranges::none_of(parts, odd) && std::ranges::count_if(last, odd) == (odd(fewer) ? 1 : 0) &&
+              std::ranges::min(last) >= shapes.least && total_of(last) == fewer && total_of(parts) <= options.most &&
+              std::ranges::equal(last, parts, std::less_equal{}) &&
+              std::ranges::equal(parts, options.most_local, std::less_equal{});
+      training.devices[dice.below(devices.size())].slowdown = dice.pick({1, 1, 1, 30});
+      training.run(1);
+    }
+    CHECK(sound);
+  }
+}
+
+TEST_CASE("with a fixed batch and a least size, shares converge without a survey") {
+  loop training({{0, 1e-5}, {2e-3, 1e-5}, {0, 4e-5}, {2e-3, 4e-5}}, fixed_at(1000), rate_scaling::none, {.least = 1});
+  for (int step = 0; step < 30; ++step) REQUIRE(training.run(1) < 1.1 * training.devices[3].seconds(250));
+  CHECK(training.run(50) < 1.05 * training.ideal_seconds(1000));
+}
+
+TEST_CASE("sizes change once that has paid for itself, and going back is free") {
+  loop training({{0, 1e-4}, {0, 1e-4}}, fixed_at(200), rate_scaling::none, {.least = 1, .change_seconds = 1});
+  training.jitter = 0.05;
+  std::set<sizes> splits;
+  const auto run = [&](int steps) {
+    for (int step = 0; step < steps; ++step) {
+      training.run(1);
+      splits.insert(training.controller.local_batches());
+    }
+  };
+  run(1000);
+  CHECK(splits == std::set{sizes{100, 100}});
+
+  training.devices[0].slowdown = 3;  // Each step now loses 15 ms.
+  run(50);
+  CHECK(splits.size() == 1);
+  run(30);
+  CHECK(training.controller.local_batches()[0] == within(0.15, 50));
+
+  training.devices[0].slowdown = 1;
+  run(5);
+  CHECK(training.controller.local_batches() == sizes{100, 100});
+  CHECK(splits.size() == 2);
+}
+
+TEST_CASE("the time of a step that compiles a new size is ignored") {
+  batch_controller controller(2, fixed_at(200), rate_scaling::none, {.least = 1, .change_seconds = 1e-3});
+  for (int step = 0; step < 3; ++step) controller.observe_times(sizes{100, 100}, std::vector{1.0, 1.0}, 1);
+  for (const std::size_t size : {99, 98, 97}) controller.observe_times(sizes{size, 100}, std::vector{60.0, 1.0}, 60);
+  CHECK(controller.local_batches() == sizes{100, 100});
+}
+
+TEST_CASE("the global batch too waits until a change has paid for itself") {
+  for (const auto& [change_seconds, grows] : {std::pair(0.01, true), {100.0, false}}) {
+    loop training(unequal_devices(), {.base = 128}, rate_scaling::linear, {8, 8, change_seconds});
+    training.noise_scale = 100'000;
+    training.run(200);
+    CHECK((training.controller.batch() > 128) == grows);
+  }
+}
+
 TEST_CASE("without balancing the split stays even") {
   loop training(unequal_devices(), {.base = 128, .most = 128, .balance = false});
   for (int step = 0; step < 30; ++step) {
@@ -316,6 +399,15 @@ TEST_CASE("the controller refuses what makes no sense") {
   check_refusal("is not between", [] { batch_controller(1, {.base = 64, .most = 32}); });
   check_refusal("a limit for each device", [] { batch_controller(2, {.most_local = {500}}); });
   check_refusal("hold 20 samples", [] { batch_controller(2, {.most_local = {10, 10}}); });
+  const auto shaped = [](const batch_options& options, batch_shapes shapes) {
+    return [=] { batch_controller(2, options, rate_scaling::none, shapes); };
+  };
+  check_refusal("the multiple must be from 1", shaped({}, {.multiple = 0}));
+  check_refusal("128, is not a multiple of 3", shaped({}, {.multiple = 3}));
+  check_refusal("too small to give 72 to each of 2", shaped({}, {.multiple = 8, .least = 65}));
+  check_refusal("device 1 holds 3 samples", shaped({.most_local = {200, 3}}, {.least = 4}));
+  check_refusal("the devices hold 120", shaped({.most_local = {65, 63}}, {.multiple = 8}));
+  check_refusal("change_seconds must be", shaped({}, {.change_seconds = -1}));
 
   batch_controller controller(2);
   const sizes parts{64, 64};

@@ -10,20 +10,29 @@
 #include <yoke/detail/train/local_batches.hpp>
 #include <yoke/detail/train/noise_scale.hpp>
 #include <yoke/detail/train/record.hpp>
+#include <yoke/detail/train/size_grid.hpp>
+#include <yoke/detail/train/steady_split.hpp>
 #include <yoke/detail/tuning/training.hpp>
 #include <yoke/detail/util/finite.hpp>
 #include <yoke/error.hpp>
 #include <yoke/train/batch_options.hpp>
+#include <yoke/train/batch_shapes.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+namespace yoke::detail {
+class batch_queue;
+}  // namespace yoke::detail
 
 namespace yoke::train {
 
@@ -36,26 +45,30 @@ namespace yoke::train {
 class batch_controller {
  public:
   explicit batch_controller(std::size_t devices, batch_options options = {},
-                            rate_scaling scaling = rate_scaling::linear)
-      : options_(detail::settled(devices, std::move(options))),
+                            rate_scaling scaling = rate_scaling::linear, batch_shapes shapes = {})
+      : shapes_(detail::settled(shapes)),
+        grid_{shapes_.multiple, shapes_.least},
+        options_(detail::fitted(detail::settled(devices, std::move(options)), shapes_)),
         scaling_(scaling),
         base_(options_.base),
         batch_(std::min(options_.base, most_batch())),
+        shares_(shapes_.change_seconds),
         paces_(devices),
         watches_(devices) {
+    if (needs_surveys()) survey_.emplace(devices);
     plan_step();
   }
 
   /// The global batch of the next step.
   [[nodiscard]] std::size_t batch() const { return detail::total_of(next_); }
 
-  /// Each device's part of it. A device may have none.
+  /// Each device's part of it. A device may have none, unless the shapes have a least size.
   [[nodiscard]] const std::vector<std::size_t>& local_batches() const { return next_; }
 
   /// The same for fewer samples, as at the end of a pass.
   [[nodiscard]] std::vector<std::size_t> local_batches(std::size_t samples) const {
     if (samples > batch()) refuse(std::to_string(samples) + " samples exceed the batch, " + std::to_string(batch()));
-    return detail::shrunk_to(samples, next_);
+    return grid_.shrunk(samples, next_);
   }
 
   /// What to multiply the base batch's learning rate by, in a step of so many samples.
@@ -95,7 +108,8 @@ class batch_controller {
       refuse("it needs a local batch for each of " + std::to_string(devices()) + " devices");
     const detail::own_arithmetic quietly;
     check_numbers("time", samples, seconds, step_seconds);
-    if (std::exchange(cold_, false)) return;  // The first step loads code and data.
+    const bool reshaped = meets_new_size(samples);
+    if (std::exchange(cold_, false) || reshaped) return;  // Such a step loads or compiles code.
 
     std::vector<double> took(seconds.begin(), seconds.end());
     for (double& each : took) each = std::clamp(each, least_seconds, most_seconds);
@@ -129,20 +143,22 @@ class batch_controller {
     const detail::own_arithmetic quietly;
     detail::record_reader in(saved, "batch_controller: the saved state");
     if (in.count() != format_version) in.fail("its version is not " + std::to_string(format_version));
-    batch_controller loaded(devices(), options_, scaling_);
+    batch_controller loaded(devices(), options_, scaling_, shapes_);
     loaded.base_ = in.count();
     if (loaded.base_ == 0) in.fail("its base batch is 0");
-    loaded.batch_ = std::clamp<std::size_t>(in.count(), options_.least, most_batch());
+    loaded.batch_ = allowed_batch(in.count());
     loaded.noise_.load(in);
     std::vector<detail::device_pace> paces;
     for (auto left = in.count(); left > 0; --left) paces.emplace_back().load(in);
     in.expect_end();
     if (paces.size() == devices()) loaded.paces_ = std::move(paces);
-    loaded.plan_step();
+    loaded.plan_afresh();
     *this = std::move(loaded);
   }
 
  private:
+  friend class detail::batch_queue;
+
   static constexpr std::size_t format_version = 1;
   static constexpr double least_seconds = 1e-9;
   static constexpr double most_seconds = 1e9;
@@ -163,7 +179,30 @@ class batch_controller {
     return std::min(options_.most, detail::total_of(options_.most_local));
   }
 
+  [[nodiscard]] std::size_t allowed_batch(std::size_t batch) const {
+    return grid_.above(std::clamp(batch, options_.least, most_batch()));
+  }
+
   // Learning.
+
+  bool meets_new_size(std::span<const std::size_t> samples) {
+    if (shapes_.change_seconds == 0) return false;
+    const std::size_t known = sizes_met_.size();
+    for (std::size_t device = 0; device < devices(); ++device) sizes_met_.emplace(device, samples[device]);
+    return sizes_met_.size() > known;
+  }
+
+  /// Limits on the grid, as measured. They are ignored if they would not hold the least batch.
+  void limit_parts(std::vector<std::size_t> limits) {
+    if (limits == options_.most_local || detail::total_of(limits) < options_.least) return;
+    options_.most_local = std::move(limits);
+    batch_ = allowed_batch(batch_);
+    const auto fits = [&](const detail::local_batches& parts) {
+      return std::ranges::equal(parts, options_.most_local, std::less_equal{});
+    };
+    shares_.forget_unless(fits);
+    if (!fits(shares_.parts()) || !fits(next_)) plan_afresh();
+  }
 
   void continue_survey(std::span<const std::size_t> samples, std::span<const double> seconds) {
     survey_->observe(samples, seconds);
@@ -192,10 +231,13 @@ class batch_controller {
     }
   }
 
+  /// Fixed costs say which devices to leave out, and what a larger batch gains. Shares converge without them.
+  [[nodiscard]] bool needs_surveys() const { return shapes_.least == 0 || options_.least < options_.most; }
+
   [[nodiscard]] bool survey_is_due() const {
-    const bool stale = steps_since_survey_ >= detail::tuning::survey::interval_steps ||
-                       batch_ >= detail::tuning::survey::batch_ratio * surveyed_batch_;
-    return stale && std::ranges::none_of(paces_, &detail::device_pace::straggling);
+    const bool old = shapes_.change_seconds == 0 && steps_since_survey_ >= detail::tuning::survey::interval_steps;
+    const bool stale = old || batch_ >= detail::tuning::survey::batch_ratio * surveyed_batch_;
+    return needs_surveys() && stale && std::ranges::none_of(paces_, &detail::device_pace::straggling);
   }
 
   // Deciding.
@@ -213,29 +255,45 @@ class batch_controller {
   }
 
   [[nodiscard]] detail::local_batches divide(std::size_t samples, std::span<const std::size_t> limits) const {
-    if (!options_.balance || !timed()) return detail::even_batches(samples, limits);
-    return detail::fastest_batches(samples, limits,
-                                   [&](std::size_t device, std::size_t n) { return pace_of(device).seconds(n); });
+    if (!options_.balance || !timed()) return grid_.even(samples, limits);
+    return grid_.fastest(samples, limits,
+                         [&](std::size_t device, std::size_t n) { return pace_of(device).seconds(n); });
   }
 
   void reconsider_batch() {
     if (options_.least == options_.most || !noise_.known() || !timed()) return;
     const auto usual = [&](std::size_t device, std::size_t n) { return pace_of(device).usual_seconds(n); };
-    const auto goodput = [&](std::size_t samples) {
-      const auto parts = options_.balance ? detail::fastest_batches(samples, options_.most_local, usual)
-                                          : detail::even_batches(samples, options_.most_local);
-      const double step_seconds = serial_seconds_.level() + detail::slowest_of(parts, usual);
-      return detail::step_gain(noise_scale(), base_, samples) / step_seconds;
+    const auto step_seconds = [&](std::size_t samples) {
+      const auto parts = options_.balance ? grid_.fastest(samples, options_.most_local, usual)
+                                          : grid_.even(samples, options_.most_local);
+      return serial_seconds_.level() + detail::slowest_of(parts, usual);
     };
-    batch_ = detail::better_batch(batch_, options_.least, most_batch(), goodput);
+    const auto goodput = [&](std::size_t wanted) {
+      const std::size_t samples = allowed_batch(wanted);
+      return detail::step_gain(noise_scale(), base_, samples) / step_seconds(samples);
+    };
+    const std::size_t better = allowed_batch(detail::better_batch(batch_, options_.least, most_batch(), goodput));
+    // As for the split, a change waits until it would have paid for itself.
+    const double since = detail::tuning::training::steps_between_batches * step_seconds(batch_);
+    lost_seconds_ = better == batch_ ? 0 : lost_seconds_ + since * std::max(1 - goodput(batch_) / goodput(better), 0.0);
+    if (lost_seconds_ < shapes_.change_seconds) return;
+    lost_seconds_ = 0;
+    batch_ = better;
+  }
+
+  void plan_afresh() {
+    shares_.restart({});
+    plan_step();
   }
 
   void plan_step() {
     detail::local_batches best = divide(batch_, options_.most_local);
-    const bool moved = detail::total_of(shares_) != batch_;
-    if (moved || (timed() && predicted(best) < detail::tuning::training::worthwhile_split * predicted(shares_)))
-      shares_ = std::move(best);
-    next_ = shares_;
+    if (detail::total_of(shares_.parts()) != batch_) {
+      shares_.restart(std::move(best));
+    } else if (timed()) {
+      shares_.consider(std::move(best), [&](const detail::local_batches& parts) { return predicted(parts); });
+    }
+    next_ = shares_.parts();
     if (!timed()) return;
     if (survey_) {
       if (!probe_by_shares() && (options_.balance || survey_->shrinks(0))) probe_by_batch();
@@ -250,10 +308,12 @@ class batch_controller {
     std::vector<std::size_t> limits = options_.most_local;
     for (std::size_t device = 0; device < devices(); ++device) {
       if (survey_->shrinks(device))
-        limits[device] = detail::divide_up(shares_[device], detail::tuning::survey::shrink_divisor);
+        limits[device] =
+            grid_.above(detail::divide_up(shares_.parts()[device], detail::tuning::survey::shrink_divisor));
     }
     detail::local_batches probe = divide(batch_, limits);
-    if (probe.empty() || predicted(probe) > detail::tuning::survey::slowest_step * predicted(shares_)) return false;
+    if (probe.empty() || predicted(probe) > detail::tuning::survey::slowest_step * predicted(shares_.parts()))
+      return false;
     next_ = std::move(probe);
     return true;
   }
@@ -262,34 +322,39 @@ class batch_controller {
     using detail::tuning::survey::batch_ratio;
     const std::size_t other =
         batch_ / batch_ratio >= options_.least ? batch_ / batch_ratio : std::min(batch_ratio * batch_, most_batch());
-    next_ = divide(other, options_.most_local);
+    next_ = divide(allowed_batch(other), options_.most_local);
   }
 
-  /// A device without a share gets one sample now and then, since it may have recovered.
+  /// A device without a share gets the smallest part now and then, since it may have recovered.
   void revisit_idle_devices() {
     for (std::size_t device = 0; device < devices(); ++device) {
       if (next_[device] > 0 || options_.most_local[device] == 0) continue;
       std::size_t& largest = *std::ranges::max_element(next_);
-      if (largest < 2 || !watches_[device].wants_trial(pace_of(device).seconds(1))) continue;
-      --largest;
-      next_[device] = 1;
+      const std::size_t trial = grid_.multiple;
+      if (largest < 2 * trial || !watches_[device].wants_trial(pace_of(device).seconds(trial))) continue;
+      largest -= trial;
+      next_[device] = trial;
     }
   }
 
+  batch_shapes shapes_;
+  detail::size_grid grid_;
   batch_options options_;
   rate_scaling scaling_;
   std::size_t base_;  // A saved one comes back with the learning rate that was chosen for it.
   std::size_t batch_;
-  detail::local_batches shares_;  // Of batch_.
-  detail::local_batches next_;    // The same, but for probes.
+  detail::steady_split shares_;  // Of batch_.
+  detail::local_batches next_;   // The same, but for probes.
 
   detail::noise_scale noise_;
   std::vector<detail::device_pace> paces_;
   std::vector<detail::idle_watch> watches_;
   detail::change_detector serial_seconds_;  // What a step takes beyond its slowest device.
   bool cold_ = true;
+  std::set<std::pair<std::size_t, std::size_t>> sizes_met_;  // Each after its device.
+  double lost_seconds_ = 0;                                  // By keeping batch_.
 
-  std::optional<detail::cost_survey> survey_{std::in_place, devices()};
+  std::optional<detail::cost_survey> survey_;
   std::size_t surveyed_batch_ = 0;
   std::size_t steps_since_survey_ = 0;
 };

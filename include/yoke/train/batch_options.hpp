@@ -33,6 +33,8 @@ struct batch_options {
 
 namespace yoke::detail {
 
+inline constexpr std::size_t largest_batch = std::size_t{1} << 31U;
+
 inline std::size_t base_of(const train::batch_options& options) {
   constexpr std::size_t usual = 128;
   if (options.base != 0) return options.base;
@@ -41,7 +43,6 @@ inline std::size_t base_of(const train::batch_options& options) {
 
 /// With the defaults filled in. The upper bound may exceed what the devices hold, and the lower does not.
 inline train::batch_options settled(std::size_t devices, train::batch_options options) {
-  constexpr std::size_t largest_batch = std::size_t{1} << 31U;
   const auto refuse = [](const std::string& cause) { throw error("batch_options: " + cause); };
   if (devices == 0) refuse("there must be at least one device");
   options.base = base_of(options);

@@ -8,6 +8,10 @@ namespace yoke::detail::tuning {
 namespace training {
 /// The local batches move when the step would then take less than this part of its time.
 inline constexpr double worthwhile_split = 0.99;
+/// Where new sizes are costly, so many earlier splits are kept to go back to. PyTorch keeps as many compiled shapes.
+inline constexpr std::size_t remembered_splits = 8;
+/// A measured peak may grow to this part of a device's memory. The rest is for fragmentation.
+inline constexpr double usable_memory = 0.85;
 /// Between changes of the global batch, so that the noise scale has seen the last one.
 inline constexpr std::size_t steps_between_batches = 16;
 /// The global batch moves for this much more goodput. Less may be noise.
