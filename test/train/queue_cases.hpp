@@ -26,7 +26,7 @@ struct loader {
   std::size_t prefetch = 0;
   double fixed_seconds = 0;
   double noise_scale = 0;
-  std::vector<double> capacities = {};  ///< A sample takes one byte, and the model 100.
+  std::vector<double> capacities;  ///< A sample takes one byte, and the model 100.
   std::size_t done = 0;
 
   planned_batch step() {

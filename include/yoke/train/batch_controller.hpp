@@ -307,9 +307,8 @@ class batch_controller {
     if (!options_.balance) return false;
     std::vector<std::size_t> limits = options_.most_local;
     for (std::size_t device = 0; device < devices(); ++device) {
-      if (survey_->shrinks(device))
-        limits[device] =
-            grid_.above(detail::divide_up(shares_.parts()[device], detail::tuning::survey::shrink_divisor));
+      if (!survey_->shrinks(device)) continue;
+      limits[device] = grid_.above(detail::divide_up(shares_.parts()[device], detail::tuning::survey::shrink_divisor));
     }
     detail::local_batches probe = divide(batch_, limits);
     if (probe.empty() || predicted(probe) > detail::tuning::survey::slowest_step * predicted(shares_.parts()))
