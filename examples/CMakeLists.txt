@@ -25,7 +25,6 @@ if(YOKE_BUILD_BENCH AND NOT YOKE_QUICK)
   yoke_add_example(page-rank page_rank.cpp yoke_runtime yoke_bench_readers)
   yoke_add_example(transform-2d transform_2d.cpp yoke_runtime)
 endif()
-add_subdirectory(spark)
 
 if(YOKE_HAS_CUDA AND NOT YOKE_QUICK)
   yoke_add_example(chunks chunks.cu yoke::cuda yoke_runtime)

@@ -1,4 +1,4 @@
-"""K-means on Fashion-MNIST in a local Spark, with one yoke executor in each Python worker."""
+"""K-means on Fashion-MNIST in a local Spark, with the images kept on the devices of its Python workers."""
 
 from __future__ import annotations
 
@@ -11,14 +11,21 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import spark_kmeans
 from idx_images import read_images
-from pyspark.sql import Row, SparkSession
-from spark_kmeans import KMeans
+from pyspark import cloudpickle
+from pyspark.sql import DataFrame, SparkSession
+
+import yoke.spark
+
+cloudpickle.register_pickle_by_value(spark_kmeans)  # The workers have yoke, but not this folder.
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 LOOPBACK = "127.0.0.1"
+TASK_ATTEMPTS = 4  # As on a cluster, so that the job outlives a worker.
 
 
 def local_session(workers: int, cores_each: int) -> SparkSession:
@@ -31,8 +38,9 @@ def local_session(workers: int, cores_each: int) -> SparkSession:
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
         "spark.task.cpus": cores_each,
+        "spark.executorEnv.OMP_NUM_THREADS": 1,  # yoke has a thread on each core, so BLAS needs none.
     }
-    master = f"local[{workers * cores_each}]"
+    master = f"local[{workers * cores_each},{TASK_ATTEMPTS}]"
     return SparkSession.builder.master(master).appName("yoke k-means").config(map=settings).getOrCreate()
 
 
@@ -51,7 +59,6 @@ def slowdown(text: str) -> float:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="spark-example", description=__doc__)
     add = parser.add_argument
-    add("--library", type=Path, required=True, help="the compiled kmeans.cpp, which scripts/spark-example supplies")
     add("--images", type=Path, default=FASHION_MNIST / "train-images-idx3-ubyte.gz", help="an IDX file")
     add("--clusters", type=count, default=10, help="the first images are their first centres (default: 10)")
     add("--iterations", type=count, default=10, help="(default: 10)")
@@ -62,31 +69,34 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def print_workers(partitions: Sequence[Row]) -> None:
-    latest = {row.worker: row for row in sorted(partitions, key=lambda row: row.batches)}
-    for worker, row in latest.items():
-        print(f"worker {worker} has run {row.batches} batches in {row.seconds:.2f} s. In the last:")
-        for device in row.last_batch:
-            print(f"  {device.name:<24} planned {device.planned_share:6.1%}, ran {device.rows} rows")
+def print_workers(workers: Sequence[yoke.spark.WorkerReport]) -> None:
+    for worker in workers:
+        print(f"worker {worker.name} in its last run:", *worker.runs[-1:], sep="\n")
+
+
+def cached_frame(spark: SparkSession, images: pa.Array, partitions: int, folder: str) -> DataFrame:
+    pq.write_table(pa.table({"image": images}), Path(folder, "images.parquet"), row_group_size=5000)
+    frame = spark.read.parquet(folder).repartition(partitions).cache()
+    print(f"{frame.count()} images in {partitions} partitions")
+    return frame
 
 
 def cluster(options: argparse.Namespace, images: pa.Array) -> list[list[float]]:
-    centres: list[list[float]] = images[: options.clusters].to_pylist()
+    centres = np.array(images[: options.clusters].to_pylist())
     cores_each = max(len(os.sched_getaffinity(0)) // options.workers, 1)
     with tempfile.TemporaryDirectory() as folder, local_session(options.workers, cores_each) as spark:
-        pq.write_table(pa.table({"image": images}), Path(folder, "images.parquet"), row_group_size=5000)
-        table = spark.read.parquet(folder).repartition(options.partitions).cache()
-        print(f"{table.count()} images in {options.partitions} partitions")
-
-        kmeans = KMeans(spark, options.library.resolve(), options.emulated)
+        points = yoke.spark.Table(cached_frame(spark, images, options.partitions, folder), emulated=options.emulated)
         for iteration in range(1, options.iterations + 1):
             started = time.monotonic()
-            step = kmeans.step(table, "image", centres)
-            centres = step.centres
-            print(f"iteration {iteration}: inertia {step.inertia:.1f}, {time.monotonic() - started:.2f} s", flush=True)
-    print("cluster sizes:", *step.counts)
-    print_workers(step.partitions)
-    return centres
+            centres, counts, inertia = spark_kmeans.step(points, centres)
+            seconds = time.monotonic() - started
+            loaded = sum(worker.rows_loaded for worker in points.workers)
+            copied = sum(each.bytes_in for worker in points.workers for run in worker.runs for each in run.devices)
+            moved = f"{loaded} rows to Python, {copied} bytes to devices"
+            print(f"iteration {iteration}: inertia {inertia:.1f}, {seconds:.2f} s, {moved}", flush=True)
+    print("cluster sizes:", *counts)
+    print_workers(points.workers)
+    return [centre.tolist() for centre in centres]
 
 
 def main(arguments: Sequence[str]) -> None:
