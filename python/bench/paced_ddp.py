@@ -54,6 +54,11 @@ def read_set(name: str) -> Data:
     return read("images-idx3", 16).reshape(-1, 1, 28, 28) / 127.5 - 1, read("labels-idx1", 8).long()
 
 
+class Times(NamedTuple):
+    to_accuracy: float
+    first_pass: float  # Rounding changes which snapshot is first to be accurate, and has no effect on this.
+
+
 class PacedNet(nn.Module):  # type: ignore[misc]
     """Its forward and backward passes together take as long as on a device of that speed. All else is real."""
 
@@ -133,9 +138,9 @@ def accuracy_of(parameters: dict[str, Any], test: Data) -> float:
     return float(right) / len(test[1])
 
 
-def seconds_to_accuracy(training: Training, test: Data, options: argparse.Namespace) -> float:
+def time_training(training: Training, test: Data, options: argparse.Namespace) -> Times:
     """Snapshots are tested after each pass, off the clock. Infinite if the passes do not suffice."""
-    seconds = 0.0
+    seconds = first_pass = 0.0
     for passes in range(1, options.passes + 1):
         snapshots = []
         dist.barrier()
@@ -146,14 +151,15 @@ def seconds_to_accuracy(training: Training, test: Data, options: argparse.Namesp
                 seconds = time.perf_counter() - started
                 batch = sum(training.balancer.local_batches) if training.balancer else training.method.batch
                 snapshots.append((seconds, training.samples_used(), batch, copy.deepcopy(training.net.state_dict())))
+        first_pass = first_pass or seconds
         for at, samples, batch, parameters in snapshots:
             if (accuracy := accuracy_of(parameters, test)) >= options.accuracy:
                 say(
                     f"  {training.method.name}: {accuracy:.2%} after {at:.2f} s and {samples} samples, at batch {batch}"
                 )
-                return at
+                return Times(at, first_pass)
     say(f"  {training.method.name}: short of the accuracy after {seconds:.2f} s")
-    return math.inf
+    return Times(math.inf, first_pass)
 
 
 def race(methods: Sequence[Method], options: argparse.Namespace) -> None:
@@ -161,12 +167,13 @@ def race(methods: Sequence[Method], options: argparse.Namespace) -> None:
     data, test = read_set("train"), read_set("t10k")
     straggles = options.case == "straggler"
     rounds = [
-        [seconds_to_accuracy(Training(data, method, UNEQUAL, seed, straggles), test, options) for method in methods]
+        [time_training(Training(data, method, UNEQUAL, seed, straggles), test, options) for method in methods]
         for seed in range(options.seeds)
     ]
-    for i, method in enumerate(methods):
-        ratios = " ".join(f"{each[i] / each[0]:.3f}" for each in rounds)
-        say(f"{method.name}: median {statistics.median(each[i] for each in rounds):.2f} s; over the first: {ratios}")
+    for (field, name), (i, method) in itertools.product(enumerate(Times._fields), enumerate(methods)):
+        ratios = " ".join(f"{each[i][field] / each[0][field]:.3f}" for each in rounds)
+        median = statistics.median(each[i][field] for each in rounds)
+        say(f"{name}, {method.name}: median {median:.2f} s; over the first method: {ratios}")
 
 
 def cost_on_equal_ranks(methods: Sequence[Method], options: argparse.Namespace) -> None:
