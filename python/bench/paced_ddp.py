@@ -28,7 +28,6 @@ FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 UNEQUAL = (4.0, 2.0, 1.0)
 EQUAL = (7 / 3,) * 3  # As fast together.
 FIXED_SECONDS = 0.002
-SECONDS_PER_SAMPLE = 0.0012  # At speed 1.
 SLOWDOWN = 4  # Of the fastest rank, while it straggles.
 SLOW_SAMPLES = range(15_000, 45_000)
 SAMPLES_BETWEEN_SNAPSHOTS = 3000
@@ -56,7 +55,7 @@ def read_set(name: str) -> Data:
 
 class Times(NamedTuple):
     to_accuracy: float
-    first_pass: float  # Rounding changes which snapshot is first to be accurate, and has no effect on this.
+    first_pass: float
 
 
 class PacedNet(nn.Module):  # type: ignore[misc]
@@ -66,12 +65,12 @@ class PacedNet(nn.Module):  # type: ignore[misc]
         super().__init__()
         convolutions = nn.Conv2d(1, 8, 4, 2, 1), nn.ReLU(), nn.Conv2d(8, 16, 4, 2, 1), nn.ReLU()
         self.layers = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(16 * 7 * 7, 10))
-        self.speed = 1.0
+        self.seconds_per_sample = 0.0
         self._deadline = 0.0
         self.layers[0].weight.register_hook(lambda _: time.sleep(max(self._deadline - time.perf_counter(), 0)))
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        self._deadline = time.perf_counter() + FIXED_SECONDS + len(images) * SECONDS_PER_SAMPLE / self.speed
+        self._deadline = time.perf_counter() + FIXED_SECONDS + len(images) * self.seconds_per_sample
         return self.layers(images)
 
 
@@ -88,9 +87,11 @@ def fixed_split(samples: int, method: Method, seed: int) -> Iterator[tuple[list[
 
 
 class Training:
-    def __init__(self, data: Data, method: Method, speeds: Sequence[float], seed: int, straggles: bool = False) -> None:
+    def __init__(self, data: Data, method: Method, seed: int, options: argparse.Namespace) -> None:
         torch.manual_seed(seed)
-        self.data, self.method, self.speeds, self.straggles = data, method, speeds, straggles
+        self.data, self.method, self.straggles = data, method, options.case == "straggler"
+        speeds = EQUAL if options.case == "equal" else UNEQUAL
+        self.seconds_per_sample = options.sample_ms / 1000 / speeds[dist.get_rank()]
         self.net = PacedNet()
         self.model = DistributedDataParallel(self.net)
         self.optimizer = torch.optim.Adam(self.model.parameters(), method.rate)
@@ -118,7 +119,7 @@ class Training:
 
     def step(self) -> None:
         is_slow = self.straggles and dist.get_rank() == 0 and self.samples_used() in SLOW_SAMPLES
-        self.net.speed = self.speeds[dist.get_rank()] / (SLOWDOWN if is_slow else 1)
+        self.net.seconds_per_sample = self.seconds_per_sample * (SLOWDOWN if is_slow else 1)
         indices, weight = next(self.batches)
         chosen = torch.tensor(indices)
         self.optimizer.zero_grad()
@@ -165,9 +166,8 @@ def time_training(training: Training, test: Data, options: argparse.Namespace) -
 def race(methods: Sequence[Method], options: argparse.Namespace) -> None:
     """The methods take turns. Each is compared with the first on the same seed."""
     data, test = read_set("train"), read_set("t10k")
-    straggles = options.case == "straggler"
     rounds = [
-        [time_training(Training(data, method, UNEQUAL, seed, straggles), test, options) for method in methods]
+        [time_training(Training(data, method, seed, options), test, options) for method in methods]
         for seed in range(options.seeds)
     ]
     for (field, name), (i, method) in itertools.product(enumerate(Times._fields), enumerate(methods)):
@@ -180,7 +180,7 @@ def cost_on_equal_ranks(methods: Sequence[Method], options: argparse.Namespace) 
     """In short turns, so that whatever else the machine does falls on both alike."""
     data = read_set("train")
     for seed in range(options.seeds):
-        trainings = [Training(data, method, EQUAL, seed) for method in methods]
+        trainings = [Training(data, method, seed, options) for method in methods]
         steps: list[list[float]] = [[] for _ in methods]
         while trainings[0].samples_used() < options.passes * len(data[0]):
             for training, seconds in zip(trainings, steps):
@@ -203,6 +203,7 @@ def main() -> None:
     parser.add_argument("case", choices=["unequal", "straggler", "equal", "scaling"])
     parser.add_argument("--batches", type=int, nargs="+", default=[210], help="global; only scaling takes several")
     parser.add_argument("--rates", type=float, nargs="+", default=[0.01], help="Adam's, one for each batch")
+    parser.add_argument("--sample-ms", type=float, default=2.4, help="the time for a sample at speed 1")
     parser.add_argument("--accuracy", type=float, default=0.87)
     parser.add_argument("--passes", type=int, default=4, help="the most")
     parser.add_argument("--seeds", type=int, default=3)
@@ -212,6 +213,7 @@ def main() -> None:
 
     dist.init_process_group("gloo")
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float64)  # In floats, rounding alone moves the time to an accuracy by a fifth.
     base = options.batches[0], options.rates[0]
     ours, plain, told = Method("yoke", *base), Method("plain DDP", *base, EQUAL), Method("told split", *base, UNEQUAL)
     if options.case == "equal":

@@ -60,6 +60,7 @@ class Table:
         self._columns = selected.columns
         self._frame = selected.toDF(*(f"column{i}" for i in range(len(self._columns))))  # mapInArrow misreads dots.
         self._spark = frame.sparkSession
+        self._context = self._spark.sparkContext  # Spark Connect has none, and says so.
         self._contents: dict[int, Contents] = {}
         self._owners: dict[int, str] = {}
         self._workers: list[WorkerReport] = []
@@ -148,7 +149,7 @@ class Table:
 
     def _on_every_worker(self) -> DataFrame:
         """A task for each slot of the cluster, which may have grown."""
-        slots = self._spark.sparkContext.defaultParallelism // int(self._spark.conf.get("spark.task.cpus", "1"))
+        slots = self._context.defaultParallelism // int(self._spark.conf.get("spark.task.cpus", "1"))
         tasks = max(slots, len(set(self._owners.values())))
         return self._spark.range(tasks, numPartitions=tasks)
 

@@ -92,7 +92,7 @@ def _compute(request: Request, answer: Answer) -> None:
     if request.job == _last_job:  # It has answered in another of the job's tasks.
         return
     _last_job = request.job
-    mine = [partition for partition in sorted(request.wanted) if request.owners[partition] == _NAME]
+    mine = [partition for partition in sorted(request.wanted) if (request.table, partition) in _held]
     if request.call is not None and mine:
         sums = _Sums(request.call, TaskContext.get())
         sums.add([batch for partition in mine for batch in _held[request.table, partition]])
