@@ -99,12 +99,15 @@ class Loop:
             self.scheduler.step()
             self.optimizer.zero_grad()
 
-    def run(self, batches, fixed_seconds=0.0, slow=()):
+    def take_time(self, samples, fixed_seconds=0.0, slow=()):
         """At speeds of 4:2:1. In the `slow` batches, rank 0 has a quarter of its own."""
         rank = dist.get_rank()
+        speed = 1 if rank == 0 and len(self.batches) in slow else (4, 2, 1)[rank]
+        self.clock.now += fixed_seconds + 0.01 * samples / speed
+
+    def run(self, batches, **pace):
         for indices, x, y in batches:
-            speed = 1 if rank == 0 and len(self.batches) in slow else (4, 2, 1)[rank]
-            self.clock.now += fixed_seconds + 0.01 * len(x) / speed
+            self.take_time(len(x), **pace)
             self.step(indices, x, y)
             self.factors.append(self.balancer.rate_factor)
             self.straggling.append(self.balancer.straggling)
@@ -124,11 +127,9 @@ class Loop:
         }
 
 
-def train(balancer, passes=2, workers=(0, 0, 0), most_local=None, pace=None, compile=False, **loop):
+def train(balancer, passes=2, workers=(0, 0, 0), most_local=None, pace=None, **loop):
     rank = dist.get_rank()
     run = Loop({**balancer, "most_local": most_local and most_local[rank]}, **loop)
-    if compile:
-        run.model = torch.compile(run.model, backend="eager")
     loader = run.loader(workers[rank])
     if rank == 1:
         next(iter(loader))  # A look at the data changes nothing.
@@ -181,7 +182,6 @@ def test_gradients_accumulate_while_the_shares_move(on_ranks, no_sync):
         {"ddp": {"bucket_cap_mb": 1e-4, "gradient_as_bucket_view": True}, "accumulate": 2},
         {"ddp": {"find_unused_parameters": True}},
         {"ddp": {"static_graph": True}},
-        {"compile": True},
     ],
     ids=str,
 )
@@ -270,6 +270,28 @@ def train_with_slow_broadcast():
 
 def test_waiting_for_buffers_is_not_taken_for_slowness(on_ranks):
     assert sizes(on_ranks(train_with_slow_broadcast))[-2] == (40, 20, 10)
+
+
+def train_compiled_with_buffers(inside):
+    torch.compiler.reset()
+    run = Loop({}, wrap=lambda net: torch.compile(WithBuffer(net), backend="eager") if inside else WithBuffer(net))
+    if not inside:
+        run.model = torch.compile(run.model, backend="eager")
+    run.net[0].weight.register_hook(lambda _: run.take_time(len(run.batches[-1])))  # After the broadcast.
+    with mock.patch.object(torch._dynamo.config, "fail_on_recompile_limit_hit", True):
+        for _ in range(2):
+            for batch in run.loader():
+                run.step(*batch)
+                run.factors.append(1)
+    assert not run.model.module._forward_pre_hooks
+    return run.result()
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_model_with_buffers_may_be_compiled(on_ranks, inside):
+    ranks = on_ranks(train_compiled_with_buffers, inside)
+    check_against_one_process(ranks)
+    assert sizes(ranks)[-2] == (40, 20, 10)
 
 
 class LateEvents:
@@ -413,6 +435,16 @@ def test_a_second_hook_and_a_batch_from_elsewhere_are_refused(on_ranks):
     for second_hook, foreign_batch in on_ranks(misuse):
         assert "can only be called once" in second_hook
         assert "no batch from balancer.batch_sampler" in foreign_batch
+
+
+def plan_differently():
+    run = Loop({})
+    with mock.patch("zlib.crc32", return_value=dist.get_rank() // 2):
+        return failure_of(lambda: run.run(run.loader()))
+
+
+def test_plans_that_differ_stop_every_rank(on_ranks):
+    assert all("planned different batches" in failure for failure in on_ranks(plan_differently))
 
 
 def test_the_program_of_the_api(tmp_path):

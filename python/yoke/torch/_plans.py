@@ -97,7 +97,7 @@ class Plans:
             messages = self._exchanges[0].messages.tolist()
             drawn, checksums, counts = zip(*(message[:_HEADER] for message in messages))
             if len(set(checksums)) > 1:
-                raise RuntimeError("the ranks are not at the same batch; each must run one backward pass for each")
+                raise RuntimeError("the ranks have planned different batches; do they all have the same build of yoke?")
             if max(drawn) > number:
                 return
             self._exchanges.popleft()
