@@ -29,7 +29,6 @@ if(YOKE_BUILD_BENCH AND NOT YOKE_QUICK)
   endif()
   yoke_add_example(transform-2d transform_2d.cpp yoke_runtime)
 endif()
-add_subdirectory(spark)
 
 if(YOKE_HAS_CUDA AND NOT YOKE_QUICK)
   yoke_add_example(chunks chunks.cu yoke::cuda yoke_runtime)
