@@ -15,7 +15,9 @@
 #include <filesystem>
 #include <iterator>
 #include <latch>
+#include <memory>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "small_graphs.hpp"
@@ -144,6 +146,39 @@ TEST_CASE("a short run gets past any number of endless ones") {
   for (yoke::run_handle& run : endless) run = executor.run_async(job(naps), PTRDIFF_MAX);
   CHECK(executor.run_async(job(naps)).wait().epochs() == 1);
   for (const yoke::run_handle& run : endless) run.request_stop();
+}
+
+TEST_CASE("a job whose predicate owns its handle is destroyed, even after its executor") {
+  struct owner {
+    std::shared_ptr<int> witness;
+    yoke::run_handle run;
+  };
+  auto witness = std::make_shared<int>();
+  const std::weak_ptr<int> watched = witness;
+  std::latch go(1);
+  {
+    yoke::executor executor = one_thread();
+    const auto own = std::make_shared<owner>(owner{std::move(witness), {}});
+    own->run = executor.run_until_async(job([&](yoke::host_chunk /*chunk*/) { go.wait(); }), [own] { return true; });
+  }
+  go.count_down();
+  CHECK(comes_true([&] { return watched.expired(); }));
+}
+
+TEST_CASE("an executor's first run may be blocked without holding up its second") {
+  const yoke::buffer<int> held(1);
+  std::latch go(1);
+  yoke::graph holder;
+  yoke::graph blocked;
+  holder.host_task("hold", yoke::update(held), [&](yoke::view<int> /*rows*/) { go.wait(); });
+  blocked.host_task("wait", yoke::update(held), [](yoke::view<int> /*rows*/) {});
+  yoke::executor other = one_thread();
+  yoke::executor fresh = one_thread();
+  const yoke::run_handle holding = other.run_async(holder);
+  const yoke::run_handle first = fresh.run_async(blocked);
+  const yoke::run_handle second = fresh.run_async(job([](yoke::host_chunk /*chunk*/) {}));
+  CHECK(comes_true([&] { return second.done(); }));
+  go.count_down();
 }
 
 TEST_CASE("a thread that served one job brings nothing of it to the next") {

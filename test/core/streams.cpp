@@ -214,4 +214,14 @@ TEST_CASE("stages are placed for throughput, and copies overlap kernels (simulat
   CHECK(seconds_per_frame({4, 2, 1}, {8e-3, 16e-3, 6e-3, 12e-3, 4e-3, 10e-3}, 8) < 8e-3 / 0.9);
 }
 
+TEST_CASE("only the epochs in flight have partial sums") {
+  constexpr size_t rows = 1U << 14U;
+  const yoke::buffer<int> sums(rows);
+  yoke::graph graph;
+  graph.for_each("add", 64, yoke::accumulate_into(sums), [](size_t i, yoke::accumulator<int> into) { into.add(i, 1); });
+  const yoke::report run = yoke::executor({yoke::emulated_device()}).run(graph, 60, yoke::in_flight{2});
+  CHECK(sums.read()[63] == 60);
+  CHECK(run.devices()[0].peak_memory_bytes < 4 * rows * sizeof(int));
+}
+
 TEST_SUITE_END();

@@ -18,6 +18,7 @@ inline const std::shared_ptr<const task_graph>& compiled(graph_state& graph) {
     }
     task_graph made = task_graph_builder::compile(graph.tasks, graph.precedences);
     made.keeps_homes = graph.keeps_homes;
+    made.tasks_in_flight = graph.tasks_in_flight;
     graph.compiled = std::make_shared<const task_graph>(std::move(made));
   }
   return graph.compiled;

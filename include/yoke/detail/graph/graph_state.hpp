@@ -42,6 +42,7 @@ struct graph_state {
   std::shared_ptr<shared_storage> epoch = zeroed_storage({1, 1}, sizeof(std::size_t));
   std::shared_ptr<const task_graph> compiled;  ///< Null after a change.
   std::shared_ptr<unroller> unrolled;          ///< For epochs that overlap. Null after a change too.
+  std::size_t tasks_in_flight = SIZE_MAX;      ///< As in its task_graph.
   std::vector<attachment> attachments;
   reentrant_lock user;
   std::mutex structure;  ///< Lets `tasks` be read without waiting for `user`.

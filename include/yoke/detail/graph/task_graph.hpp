@@ -71,6 +71,8 @@ class task_graph {
   std::optional<std::vector<precedence>> stated_edges;
   std::size_t bytes = 0;     ///< Of all the buffers.
   bool keeps_homes = false;  ///< It runs between the epochs of a larger graph, whose rows should stay put.
+  /// Of a graph of several epochs: tasks that stand this far apart never overlap.
+  std::size_t tasks_in_flight = SIZE_MAX;
 
   [[nodiscard]] bool is_unrolled() const { return !epoch_ends.empty(); }
   /// Tasks that stand a multiple of this apart are copies of one.

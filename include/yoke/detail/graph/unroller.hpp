@@ -31,9 +31,14 @@ class unroller {
         source_tasks_(count_source_tasks(graph, flag_)),
         versions_(*compiled(graph), source_tasks_) {}
 
-  /// What each further epoch in flight adds to the graph's buffers.
+  /// What each further epoch in flight adds to the graph's buffers, with its partial sums.
   static std::size_t bytes_per_epoch(graph_state& graph, const std::shared_ptr<storage>& flag) {
-    return buffer_versions(*compiled(graph), count_source_tasks(graph, flag)).bytes();
+    std::size_t bytes = buffer_versions(*compiled(graph), count_source_tasks(graph, flag)).bytes();
+    for (const task& job : graph.tasks) {
+      for (const access& through : job.accesses)
+        bytes += through.mode == access_mode::accumulate ? through.buffer->bytes_of(through.buffer->all()) : 0;
+    }
+    return bytes;
   }
 
   [[nodiscard]] bool is_for(std::size_t in_flight, const std::shared_ptr<storage>& flag) const {
@@ -100,6 +105,7 @@ class unroller {
 
   [[nodiscard]] std::shared_ptr<graph_state> build(std::size_t length) {
     auto made = std::make_shared<graph_state>();
+    made->tasks_in_flight = in_flight_ * period();
     for (std::size_t epoch = 0; epoch < length; ++epoch) {
       add_tasks(made->tasks, epoch, version_in(epoch, length));
       add_edges(made->precedences, epoch);

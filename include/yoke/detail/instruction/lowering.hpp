@@ -312,7 +312,7 @@ class lowering {
   transfers* copies_;
   residency* memories_;
   std::vector<storage*> buffers_;
-  partial_sums sums_;
+  partial_sums sums_{graph_->tasks_in_flight};
   scratch_buffers scratch_{*memories_, buffers_};
   sparse_transfers sparse_{*copies_, scratch_};
   column_transfers columns_{*copies_, scratch_};

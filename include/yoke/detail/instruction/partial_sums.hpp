@@ -16,9 +16,12 @@ namespace yoke::detail {
 /// are all zero, a state that takes no memory on the host and no copy to reach a device.
 class partial_sums {
  public:
+  /// Tasks that stand `tasks_in_flight` apart use the same buffers.
+  explicit partial_sums(std::size_t tasks_in_flight) : tasks_in_flight_(tasks_in_flight) {}
+
   [[nodiscard]] storage& at(sum_source source, const access& sums, std::size_t device, std::size_t lane,
                             std::vector<storage*>& registry) {
-    std::unique_ptr<storage>& found = buffers_[{source.task, source.access, device, lane}];
+    std::unique_ptr<storage>& found = buffers_[{source.task % tasks_in_flight_, source.access, device, lane}];
     if (!found) {
       const storage& like = *sums.buffer;
       found = std::make_unique<storage>(shape{like.rows(), like.columns()}, like.element_bytes(),
@@ -32,8 +35,8 @@ class partial_sums {
 
   /// Adds an operand for each stretch of rows that holds sums.
   void list_sums(sum_source source, std::vector<operand>& operands) const {
-    const auto first = buffers_.lower_bound({source.task, source.access, 0, 0});
-    const auto last = buffers_.lower_bound({source.task, source.access + 1, 0, 0});
+    const auto first = buffers_.lower_bound({source.task % tasks_in_flight_, source.access, 0, 0});
+    const auto last = buffers_.lower_bound({source.task % tasks_in_flight_, source.access + 1, 0, 0});
     for (auto it = first; it != last; ++it) {
       if (!it->second) continue;
       storage& sums = *it->second;
@@ -63,6 +66,7 @@ class partial_sums {
   void clear() { buffers_.clear(); }
 
  private:
+  std::size_t tasks_in_flight_;
   std::map<std::tuple<std::size_t, std::size_t, std::size_t, std::size_t>, std::unique_ptr<storage>> buffers_;
 };
 

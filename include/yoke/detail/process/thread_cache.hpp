@@ -3,11 +3,13 @@
 #include <yoke/detail/process/body_thread.hpp>
 #include <yoke/detail/tuning/streams.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <list>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 namespace yoke::detail {
@@ -40,16 +42,24 @@ class thread_cache {
     busy_.splice(busy_.begin(), idle_, idle_.begin());
   }
 
+  /// Whether this is one of its threads.
+  [[nodiscard]] bool is_callers() {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::count(busy_, std::this_thread::get_id(), &member::id) > 0;
+  }
+
  private:
   struct member {
     std::function<void()> work;
     std::condition_variable called;
+    std::thread::id id;
     body_thread thread;
   };
 
   void serve(std::list<member>::iterator own) {
     std::list<member> earlier;  // No thread can join itself, so each joins the one that ended before it.
     std::unique_lock lock(mutex_);
+    own->id = std::this_thread::get_id();
     const std::chrono::duration<double> patience(tuning::jobs::idle_seconds);
     while (own->called.wait_for(lock, patience, [&] { return own->work || closing_; }) && own->work) {
       lock.unlock();

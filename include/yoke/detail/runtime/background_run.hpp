@@ -24,6 +24,7 @@
 #include <stop_token>
 #include <string>
 #include <system_error>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -65,6 +66,7 @@ class background_run {
   background_run& operator=(const background_run&) = delete;
 
   ~background_run() {
+    if (ended_on_ == std::this_thread::get_id()) return;  // Its own predicate has owned it.
     // An exception may have skipped the stop that an endless run was waiting for.
     if (std::uncaught_exceptions() > exceptions_ || is_waiting_for_caller()) request_stop();
     const blocked_scope while_waiting;
@@ -90,6 +92,7 @@ class background_run {
   [[nodiscard]] bool wait_for(Duration timeout) const {
     require_own_process();
     const blocked_scope while_waiting;
+    if (timeout > Duration::zero()) hurry();
     return result_.wait_for(timeout) == std::future_status::ready;
   }
 
@@ -102,7 +105,7 @@ class background_run {
     const blocked_scope while_waiting;
     const deadlock_detector listed({is_held_up_by()});
     listed.throw_if_called_off();
-    if (is_inside_a_run() && !done()) services_->background.hurry(number());
+    hurry();
     return result_.get();
   }
 
@@ -114,6 +117,11 @@ class background_run {
   };
 
   [[nodiscard]] std::int64_t number() const { return static_cast<std::int64_t>(position_.step); }
+
+  /// Somebody is waiting for it.
+  void hurry() const {
+    if (!done()) services_->background.hurry(number());
+  }
 
   void require_own_process() const {
     if (made_in_.is_inherited() && !done()) throw error("this run goes on in the process that forked this one");
@@ -179,8 +187,10 @@ class background_run {
       promise_.set_exception(std::current_exception());
     }
     leave();
-    request_ = {};  // The predicate may own what others wait for.
-    runner_.reset();
+    std::shared_ptr<engine> runner = std::move(runner_);
+    ended_on_ = std::this_thread::get_id();
+    (void)std::exchange(request_, {});  // The predicate may own what others wait for, and even this object.
+    runner.reset();
     launched_at = {};
     inside_an_observer = false;
     std::fesetenv(FE_DFL_ENV);
@@ -196,6 +206,7 @@ class background_run {
   program_position position_ = take_position();
   bool for_an_observer_ = works_for_an_observer();
   std::atomic<bool> has_started_ = false;  // It has its graph and its buffers.
+  std::atomic<std::thread::id> ended_on_;
   int exceptions_ = std::uncaught_exceptions();
   std::stop_source stop_;
   std::stop_callback<stopper> forward_;

@@ -224,7 +224,7 @@ class context_pool {
   trace_file* trace_ = nullptr;
   std::size_t first_traced_ = 0;  // The trace's number for the first device.
   std::size_t contexts_traced_ = 0;
-  std::shared_ptr<run_services> services_ = std::make_shared<run_services>();
+  std::shared_ptr<run_services> services_ = run_services::make();
   // These come last, so that their threads have ended before the rest goes.
   std::list<slot> slots_;
   alarm_clock alarm_{mutex_, [this] { close_idle_slots(); }};

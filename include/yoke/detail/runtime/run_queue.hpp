@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/process/thread_cache.hpp>
 #include <yoke/detail/runtime/alarm.hpp>
 #include <yoke/detail/runtime/device_loads.hpp>
@@ -14,7 +15,9 @@
 #include <exception>
 #include <future>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 namespace yoke::detail {
@@ -45,7 +48,7 @@ class run_queue {
     const std::scoped_lock lock(mutex_);
     const auto added = waiting_.emplace(number, std::move(run)).first;
     try {
-      if (urgent || in_progress() == 0) start(added, urgent ? beside_ : placed_);
+      if (urgent || in_progress() == 0) start(added, urgent ? urgent_ : placed_);
     } catch (...) {
       waiting_.erase(added);
       throw;
@@ -65,20 +68,26 @@ class run_queue {
  private:
   using queue = std::map<std::int64_t, std::packaged_task<void()>>;
 
-  [[nodiscard]] std::size_t in_progress() const { return placed_.size() + beside_.size(); }
+  [[nodiscard]] std::size_t in_progress() const { return placed_.size() + beside_.size() + urgent_.size(); }
   [[nodiscard]] bool has_place() const { return placed_.size() < std::max<std::size_t>(width_, 1); }
 
   void start(queue::iterator run, queue& among) {
     threads_->start([this, number = run->first] { serve(number); });
     among.insert(waiting_.extract(run));
-    last_change_ = clock_seconds();
+    if (&among == &placed_) last_change_ = clock_seconds();
   }
 
-  [[nodiscard]] bool is_stuck() const {
-    const double patience = loads_->runs_in_epochs() < width_
-                                ? tuning::jobs::blocked_seconds
-                                : tuning::jobs::patience_per_run * static_cast<double>(in_progress());
-    return width_ > 0 && clock_seconds() >= last_change_ + patience;
+  [[nodiscard]] double patience() const {
+    if (width_ == 0) return tuning::jobs::opening_seconds;
+    if (loads_->runs_in_epochs() < width_) return tuning::jobs::blocked_seconds;
+    return tuning::jobs::patience_per_run * static_cast<double>(in_progress());
+  }
+
+  [[nodiscard]] bool is_stuck() const { return clock_seconds() >= last_change_ + patience(); }
+
+  [[nodiscard]] queue& holder_of(std::int64_t number) {
+    if (placed_.contains(number)) return placed_;
+    return beside_.contains(number) ? beside_ : urgent_;
   }
 
   /// Throws when a thread is needed and cannot start.
@@ -100,14 +109,14 @@ class run_queue {
   void serve(std::int64_t number) {
     std::unique_lock lock(mutex_);
     for (;;) {
-      std::packaged_task<void()> run = std::move((placed_.contains(number) ? placed_ : beside_).at(number));
+      std::packaged_task<void()> run = std::move(holder_of(number).at(number));
       lock.unlock();
       std::exchange(run, {})();
       lock.lock();
-      placed_.erase(number);
-      beside_.erase(number);
-      last_change_ = clock_seconds();
+      if (!urgent_.contains(number)) last_change_ = clock_seconds();
+      holder_of(number).erase(number);
       if (waiting_.empty() || !has_place()) break;
+      last_change_ = clock_seconds();
       number = placed_.insert(waiting_.extract(waiting_.begin())).position->first;
     }
     if (in_progress() == 0) has_emptied_.notify_all();
@@ -120,7 +129,8 @@ class run_queue {
   std::condition_variable has_emptied_;
   queue waiting_;
   queue placed_;  // In progress, and counted against the width.
-  queue beside_;  // The others in progress.
+  queue beside_;  // Those that have given up their places.
+  queue urgent_;  // Those that never had one. They come and go however stuck the rest are.
   double last_change_ = 0;
   alarm_clock alarm_{mutex_, [this] { look_again(); }};
 };
@@ -131,6 +141,22 @@ struct run_services {
   device_loads loads;
   thread_cache threads;
   run_queue background{threads, loads};
+
+  static std::shared_ptr<run_services> make() { return {new run_services, destroy}; }
+
+ private:
+  /// It waits for its threads, so when the last owner is one of those another has to do it.
+  static void destroy(run_services* services) noexcept {
+    if (!services->threads.is_callers()) {
+      delete services;
+      return;
+    }
+    try {
+      std::thread([services] { delete services; }).detach();
+    } catch (const std::exception&) {
+      never_destroy(services);
+    }
+  }
 };
 
 }  // namespace yoke::detail

@@ -34,6 +34,7 @@ class chosen_variants {
     settle_structure(jobs_);
     graph = task_graph_builder::compile(jobs_, whole.stated_edges.value_or(std::vector<precedence>()));
     graph.keeps_homes = whole.keeps_homes;
+    graph.tasks_in_flight = whole.tasks_in_flight;
   }
   chosen_variants(const chosen_variants&) = delete;
   chosen_variants& operator=(const chosen_variants&) = delete;

@@ -41,6 +41,8 @@ inline constexpr std::size_t queued_per_device = 3;
 
 /// While the runs in progress are not all in epochs, they are taken to be blocked after this long.
 inline constexpr double blocked_seconds = 2e-3;
+/// Or after this long, while the devices are not open yet. Opening a GPU is slow, and each such run takes a thread.
+inline constexpr double opening_seconds = 0.25;
 /// Otherwise one more starts when none has ended for this long, times their number. So a short run gets past endless
 /// ones, and long ones add few threads.
 inline constexpr double patience_per_run = 10e-3;
