@@ -55,6 +55,7 @@ yoke_add_double_test(self yoke-double-self-test)
 yoke_add_double_program(yoke-double-backend-test backend_test.cu)
 target_link_libraries(yoke-double-backend-test PRIVATE yoke_doctest_main yoke_failing_new yoke_runtime yoke::json)
 yoke_add_double_test(conformance yoke-double-backend-test --test-suite=conformance)
+set_tests_properties(cuda-double.conformance PROPERTIES TIMEOUT 900) # With the seeds of CI it takes four minutes.
 yoke_add_double_test(faults yoke-double-backend-test --test-suite=faults)
 set_property(TEST cuda-double.faults APPEND PROPERTY LABELS slow)
 yoke_add_double_test(one-cpu yoke-double-backend-test "--test-suite=one CPU")
