@@ -10,7 +10,7 @@ namespace yoke::detail::tuning {
 /// How long a graph is taken to go on when its caller has not said.
 namespace horizon {
 /// A loop of unknown length is counted on for this long in all, and then for this part of what it has run.
-inline constexpr double sure_seconds = 0.2;
+inline constexpr double sure_seconds = 0.1;
 inline constexpr double sure_part_of_past = 0.5;
 /// It is expected, but not counted on, to last this long, and this many times as long as it has.
 inline constexpr double expected_seconds = 0.6;
