@@ -130,11 +130,11 @@ class Training:
 
 
 def accuracy_of(parameters: dict[str, Any], test: Data) -> float:
-    net = PacedNet()
+    net = PacedNet().float()  # Several times as fast.
     net.load_state_dict(parameters)
     images, labels = (each[dist.get_rank() :: dist.get_world_size()] for each in test)
     with torch.no_grad():
-        right = (net(images).argmax(1) == labels).sum()
+        right = (net(images.float()).argmax(1) == labels).sum()
     dist.all_reduce(right)
     return float(right) / len(test[1])
 

@@ -313,3 +313,9 @@ def run_task(size, accesses, body=print, **gpu):
 def test_bad_input_is_named(kind, message, action):
     with pytest.raises(kind, match=message):
         action()
+
+
+def test_the_program_of_the_manual(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    exec(page.split("```python\n")[1].split("```")[0], {})
+    assert "20 epochs" in capsys.readouterr().out
