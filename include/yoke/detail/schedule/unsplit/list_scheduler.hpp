@@ -6,6 +6,8 @@
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/unsplit/network_builder.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/tuning/streams.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -52,6 +54,9 @@ class list_scheduler {
     return builder_.seconds(rank_of(id), device);
   }
 
+  /// Of one lane of each device, going by all the tasks. Empty until they have been estimated.
+  [[nodiscard]] const std::vector<double>& speeds() const { return network_.speed_parts; }
+
   /// Of an unsplit task. Before the first schedule, the last that may run it, which is the host if that may.
   [[nodiscard]] std::size_t device_of(std::size_t id) const {
     if (!is_placed(id)) return 0;
@@ -62,22 +67,28 @@ class list_scheduler {
     return last;
   }
 
-  void count_time(double seconds) {
+  /// Of a dynamic epoch, or of a replayed window.
+  void count_time(double seconds, bool was_dynamic) {
+    probing_seconds_ += tuning::search::time_for_probes * seconds;
+    if (!was_dynamic) return;
     shortest_epoch_ = std::min(shortest_epoch_, seconds);
     planning_seconds_ += tuning::search::time_for_planning * seconds;
-    probing_seconds_ += tuning::search::time_for_probes * seconds;
   }
 
   /// Returns whether search() is due. The clock has no say, so the same timings give the same plans.
   bool begin_epoch() {
-    const bool overdue = epochs_ == 0 || std::has_single_bit(epochs_);
+    const bool overdue = is_probing_ || epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
-    return has_tasks_ && (overdue || affordable_tries() >= tuning::search::fewest_tries);
+    const bool heeds_backlogs = context_->table().knows_backlogs && has_choices_ && context_->rules().retune &&
+                                network_.tasks() <= tuning::jobs::most_tasks_to_reschedule;
+    const bool has_news = std::exchange(heeded_backlogs_, heeds_backlogs) || heeds_backlogs;
+    return has_tasks_ && (overdue || has_news || affordable_tries() >= tuning::search::fewest_tries);
   }
 
   void search() {
     builder_.estimate(shortest_epoch_);
-    if (context_->rules().retune) probe();
+    if (context_->rules().retune && !planned_queue.empty())
+      is_probing_ = probe_untimed() || (!is_probing_ && probe_unused());
     const bool searching =
         builder_.all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
     const double spare_tries =
@@ -122,24 +133,52 @@ class list_scheduler {
   [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
   [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
 
-  /// Nobody would learn that an unused device has become faster, so now and then it gets its shortest task.
-  void probe() {
-    if (planned_queue.empty()) return;
-    const std::size_t devices = context_->devices();
-    probed_ = (probed_ + 1) % devices;
-    for (std::size_t each = 0; each < planned_queue.size(); ++each) {
-      if (processors()[each].device == probed_ && !planned_queue[each].empty()) return;
-    }
-    std::size_t shortest = no_task;
+  /// The task that costs least to try on a device, with the rows that it would need, and that cost.
+  [[nodiscard]] std::pair<std::size_t, double> cheapest_on(std::size_t device) const {
+    std::pair<std::size_t, double> cheapest{no_task, forever};
     for (std::size_t rank = 0; rank < network_.tasks(); ++rank) {
-      const double limit = shortest == no_task ? probing_seconds_ : network_.seconds_of(shortest)[probed_];
-      if (network_.placed[rank] && network_.seconds_of(rank)[probed_] < limit) shortest = rank;
+      const double cost = network_.seconds_of(rank)[device] + builder_.move_seconds(rank, device);
+      if (network_.placed[rank] && cost < cheapest.second) cheapest = {rank, cost};
     }
-    if (shortest == no_task) return;
-    for (std::size_t device = 0; device < devices; ++device) {
-      if (device != probed_) network_.seconds[shortest * devices + device] = task_network::cannot;
+    return cheapest;
+  }
+
+  [[nodiscard]] bool is_used(std::size_t device) const {
+    for (std::size_t each = 0; each < planned_queue.size(); ++each) {
+      if (processors()[each].device == device && !planned_queue[each].empty()) return true;
     }
-    probing_seconds_ = 0;
+    return false;
+  }
+
+  /// Gives the device a task in the next plan, if that costs no more than probing has earned and `advance`.
+  bool probe(std::size_t device, double advance) {
+    const auto [rank, cost] = cheapest_on(device);
+    if (cost > probing_seconds_ + advance) return false;
+    for (std::size_t other = 0; other < context_->devices(); ++other) {
+      if (other != device) network_.seconds[rank * context_->devices() + other] = task_network::cannot;
+    }
+    probing_seconds_ = std::min(probing_seconds_ - cost, 0.0);
+    return true;
+  }
+
+  /// A rating may be far off, so devices that have never been timed get a task, the most promising first. The epochs
+  /// that are sure to come pay for that.
+  bool probe_untimed() {
+    if (!complete()) return false;
+    std::vector<std::size_t> untimed;
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      if (!builder_.is_timed_on(device)) untimed.push_back(device);
+    }
+    std::ranges::sort(untimed, {}, [&](std::size_t device) { return std::pair(-speeds()[device], device); });
+    const double sure_seconds = epoch_seconds() * context_->learnt().future.ahead(epoch_seconds()).sure;
+    return std::ranges::any_of(
+        untimed, [&](std::size_t device) { return probe(device, tuning::planner::time_for_untimed * sure_seconds); });
+  }
+
+  /// Nobody would learn that an unused device has become faster, so they get a task in turn.
+  bool probe_unused() {
+    probed_ = (probed_ + 1) % context_->devices();
+    return !is_used(probed_) && probe(probed_, 0);
   }
 
   void adopt() {
@@ -161,6 +200,8 @@ class list_scheduler {
   bool has_tasks_ = false;
   bool has_choices_ = false;
   bool has_loops_ = false;
+  bool is_probing_ = false;  // The plan has a probe, which the next must take back.
+  bool heeded_backlogs_ = false;
   std::size_t epochs_ = 0;
   std::size_t revisions_ = 0;
   std::size_t probed_ = 0;
