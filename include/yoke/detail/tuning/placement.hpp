@@ -10,7 +10,7 @@ namespace yoke::detail::tuning {
 /// How long a graph is taken to go on when its caller has not said.
 namespace horizon {
 /// A loop of unknown length is counted on for this long in all, and then for this part of what it has run.
-inline constexpr double sure_seconds = 0.1;
+inline constexpr double sure_seconds = 0.2;
 inline constexpr double sure_part_of_past = 0.5;
 /// It is expected, but not counted on, to last this long, and this many times as long as it has.
 inline constexpr double expected_seconds = 0.6;
@@ -128,7 +128,7 @@ inline constexpr double fewest_epochs = 192;
 /// The small items that time a task before its data is committed to any device.
 namespace trials {
 /// Their copies may take this part of the time that the graph is sure to run, and this long in any case.
-inline constexpr double part_of_run = 0.003;
+inline constexpr double part_of_run = 0.0018;
 inline constexpr double least_seconds = 100e-6;
 /// Devices are compared on these parts of a task's indices together, each only if the last left a speed in doubt.
 inline constexpr std::array compared_parts{1.0 / 64, 1.0 / 4};
