@@ -19,7 +19,9 @@ class trial_costs {
     const auto bytes = static_cast<double>(context_->graph.bytes);
     const double epoch = std::max(context_->epoch_seconds, bytes / tuning::forecast::guessed_bytes_per_second);
     const double run = least_upload_seconds(bytes) + epoch * context_->learnt().future.ahead(epoch).sure;
-    return std::max(tuning::trials::part_of_run * run, tuning::trials::least_seconds);
+    const double part =
+        context_->learnt().future.is_known() ? tuning::trials::part_of_run : tuning::trials::part_of_guessed_run;
+    return std::max(part * run, tuning::trials::least_seconds);
   }
 
   /// What the graph's inputs will take in any case.
