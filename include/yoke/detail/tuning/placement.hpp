@@ -129,7 +129,7 @@ inline constexpr double fewest_epochs = 192;
 namespace trials {
 /// Their copies may take this part of the time that the graph is sure to run, and this long in any case.
 inline constexpr double part_of_run = 0.003;
-inline constexpr double part_of_guessed_run = 0.0015;  // When the caller has not said how long that is.
+inline constexpr double part_of_guessed_run = 0.0018;  // When the caller has not said how long that is.
 inline constexpr double least_seconds = 100e-6;
 /// Devices are compared on these parts of a task's indices together, each only if the last left a speed in doubt.
 inline constexpr std::array compared_parts{1.0 / 64, 1.0 / 4};
