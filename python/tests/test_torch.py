@@ -312,11 +312,13 @@ class LateEvents:
 
 
 def train_on_mock_gpu():
-    """A sample takes one byte, the model 20, and rank 0 has 60."""
+    """A sample takes one byte, the model 20, and rank 0 has 60. Something before the training has taken 59."""
     cuda = mock.Mock(spec=["Event", "current_stream", "mem_get_info", "memory_reserved", "memory_allocated"])
     cuda.configure_mock(Event=LateEvents, memory_allocated=lambda _: 20, memory_reserved=lambda _: 20)
     cuda.mem_get_info = lambda _: (40 if dist.get_rank() == 0 else 1000, 1000)
-    cuda.max_memory_allocated = lambda _: 20 + max(map(len, run.batches))
+    earlier_peak = [59]
+    cuda.reset_peak_memory_stats = lambda _: earlier_peak.clear()
+    cuda.max_memory_allocated = lambda _: max([*earlier_peak, 20 + len(run.batches[-1])])
     meters_torch = mock.Mock(wraps=torch, cuda=cuda, float32=torch.float32)
     with mock.patch.object(_meters, "torch", meters_torch):
         with mock.patch("yoke.torch._balancer.meter_for", _meters.CudaMeter):
@@ -423,6 +425,19 @@ def load_badly(change, ranks):
 )
 def test_a_bad_state_fails_on_every_rank_and_changes_nothing(on_ranks, change, ranks, message):
     assert all(message in failure for failure in on_ranks(load_badly, change, ranks))
+
+
+def skip_a_batch():
+    run = Loop({})
+    run.run(batch for number, batch in enumerate(run.loader()) if number != 1)
+    with pytest.warns(RuntimeWarning) as caught:
+        next(iter(run.loader()))
+    return str(caught[0].message)
+
+
+def test_a_skipped_batch_is_reported_by_the_next_loop(on_ranks):
+    for message in on_ranks(skip_a_batch):
+        assert message.startswith("1 of the last loop's")
 
 
 def misuse():

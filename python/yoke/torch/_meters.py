@@ -25,6 +25,9 @@ class Meter:
     def bytes_in_use(self) -> int:
         return 0
 
+    def reset_peak(self) -> None:
+        pass
+
     def peak_bytes(self) -> int:
         return 0
 
@@ -47,6 +50,9 @@ class CudaMeter(Meter):
 
     def bytes_in_use(self) -> int:
         return int(torch.cuda.memory_allocated(self._device))
+
+    def reset_peak(self) -> None:
+        torch.cuda.reset_peak_memory_stats(self._device)
 
     def peak_bytes(self) -> int:
         return int(torch.cuda.max_memory_allocated(self._device))
@@ -71,6 +77,8 @@ class Measurement:
         self._whole_norms: list[tuple[torch.Tensor, Any]] = []
         self._resting_bytes = meter.bytes_in_use() if watches_memory else 0
         self._peak_bytes = 0
+        if watches_memory:
+            meter.reset_peak()  # An earlier peak, such as that of a validation, is not this batch's.
 
     def pause_or_resume(self) -> None:
         self._working.append(self._meter.mark())
