@@ -13,6 +13,7 @@ add_custom_target(yoke_bundle_programs)
 set(paths "")
 foreach(program IN LISTS also_on_stand_in only_on_gpus)
   add_dependencies(yoke_bundle_programs ${program})
+  target_link_options(${program} PRIVATE LINKER:--gc-sections) # The bundle has a limit on its size.
   string(APPEND paths "$<TARGET_FILE:${program}>\n")
 endforeach()
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/bundle-programs" CONTENT "${paths}")
