@@ -270,7 +270,8 @@ class cost_estimates {
   /// equal cards would trade rows over noise.
   void pool_equals(std::size_t id) {
     const double epochs = std::sqrt(1 + static_cast<double>(context_->model(id).epochs));
-    const auto error = [&](std::size_t device) {
+    // Captures are named, since nvcc and the host compiler order implicit ones differently.
+    const auto error = [this, id, epochs](std::size_t device) {
       const measurement& seen = cell_of(id, device).seen;
       return std::min(seen.error + seen.step, tuning::forecast::most_pooled_error) / epochs;
     };
@@ -282,7 +283,7 @@ class cost_estimates {
         weights += weight_of(error(device));
       }
       const double mean = sum / weights;
-      const auto agrees = [&](std::size_t device) {
+      const auto agrees = [this, id, mean, &error](std::size_t device) {
         return std::abs(std::log(of(id, device).whole / mean)) <= tuning::planner::uncertainty_margin * error(device);
       };
       if (!std::ranges::all_of(equals, agrees)) continue;
