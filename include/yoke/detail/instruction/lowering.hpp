@@ -123,12 +123,9 @@ class lowering {
   static void mark_results(const task& job, std::span<const operand> operands) {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const operand& each = operands[i];
-      const bool is_merged = i >= job.accesses.size();
-      if (each.kind == use_kind::read && !is_merged) continue;
+      if (each.kind == use_kind::read) continue;
       for (const range rows : unwrap(each.window, each.buffer->rows())) each.buffer->mark_written(*each.place, rows);
-      if (is_merged) each.buffer->mark_zero(each.window);
-      // A merge on the host drains the sums. After one on a GPU no memory has the zeros, and they are filled in anew.
-      if (is_merged && each.kind == use_kind::read) each.place->valid.erase(each.window);
+      if (i >= job.accesses.size()) each.buffer->mark_zero(each.window);  // A merge drains the sums.
     }
   }
 
@@ -282,11 +279,7 @@ class lowering {
         next.kind = use_kind::add;
       }
     }
-    if (!job.merges) return;
-    sums_.list_sums(*job.merges, operands_);
-    // Other GPUs merge them too, so they are only read.
-    for (std::size_t i = job.accesses.size(); i < operands_.size() && memories_->has_memory(item.device); ++i)
-      operands_[i].kind = use_kind::read;
+    if (job.merges) sums_.list_sums(*job.merges, operands_);
   }
 
   static binding bind(const operand& reserved) {

@@ -123,7 +123,7 @@ void cuda_join(const task& job, const launch& item) {
   check_launch(launch_kernel(join, {1, threads, threads * sizeof(T)}, {item.stream, item.chain}), job, item);
 }
 
-/// See merge_sums(). It leaves the partial sums as they are. A template, so that only files that accumulate have it.
+/// See merge_sums(). A template, so that only files that accumulate have it.
 template <class Kernel>
 void cuda_merge(const task& job, const launch& item) {
   const access& target = job.accesses.front();

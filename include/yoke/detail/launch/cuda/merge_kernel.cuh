@@ -9,12 +9,13 @@
 
 namespace yoke::detail {
 
-/// Adds some devices' partial sums to the totals, in the order that the host would. One kernel serves all types.
+/// Adds some devices' partial sums to the totals, in the order that the host would, and leaves them zero, so that the
+/// next pass needs no fill. One kernel serves all types.
 struct merge_kernel {
   static constexpr std::size_t most_parts = 16;
 
   struct part {
-    const std::byte* data;
+    std::byte* data;
     range elements;  ///< Counted from the first of the totals.
   };
 
@@ -44,8 +45,10 @@ struct merge_kernel {
     T* const total = reinterpret_cast<T*>(totals) + i;
     T sum = keeps_totals ? *total : T{};
     for (std::size_t k = 0; k < part_count; ++k) {
-      if (i >= parts[k].elements.begin && i < parts[k].elements.end)
-        sum = static_cast<T>(sum + reinterpret_cast<const T*>(parts[k].data)[i - parts[k].elements.begin]);
+      if (i < parts[k].elements.begin || i >= parts[k].elements.end) continue;
+      T& added = reinterpret_cast<T*>(parts[k].data)[i - parts[k].elements.begin];
+      sum = static_cast<T>(sum + added);
+      added = T{};
     }
     *total = sum;
   }
