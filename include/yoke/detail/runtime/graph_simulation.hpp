@@ -109,7 +109,7 @@ class graph_simulation {
       const scenario_device& device = truth_.devices[told.size()];
       const auto charge = [owed = unpaid_reads_, rate = device.memory->link_bytes_per_second](const host_block& block,
                                                                                               range offsets) {
-        *owed += seconds_to_read(offsets, block.bytes, rate);
+        *owed += seconds_to_read(offsets, block, rate);
       };
       told.push_back({.name = device.name,
                       .identity = device.name,

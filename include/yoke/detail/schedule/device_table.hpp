@@ -139,6 +139,8 @@ struct device_state {
 
   [[nodiscard]] std::list<batch>& list_for(const batch& which) { return which.first_lane == 0 ? in_flight : beside; }
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
+  /// The most that a command is likely to cost apart from its work.
+  [[nodiscard]] double fixed_seconds() const { return std::min(shortest_item, tuning::forecast::usual_fixed_seconds); }
   [[nodiscard]] bool has_timed_host_link() const { return link_in.has_rate() || link_out.has_rate(); }
   [[nodiscard]] bool full() const {
     return has_memory() && spare_bytes < traits.memory->budget() / tuning::streaming::full_divisor;

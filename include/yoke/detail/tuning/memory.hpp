@@ -52,6 +52,8 @@ inline constexpr std::size_t budget_percent = 85;
 inline constexpr std::size_t pinned_window_bytes = std::size_t{8} << 20U;
 /// Below this, staging costs less than a registration could save.
 inline constexpr std::size_t least_pinned_bytes = std::size_t{256} << 10U;
+/// A block of this many pages is padded to whole ones. For a smaller one that would more than double the memory.
+inline constexpr std::size_t fewest_own_pages = 2;
 /// Cached blocks may waste one in this many bytes of a block, and of the budget.
 inline constexpr std::size_t block_waste_divisor = 4;
 inline constexpr std::size_t total_waste_divisor = 16;

@@ -19,8 +19,6 @@
 
 namespace yoke::detail {
 
-inline std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
-
 inline std::size_t default_pinned_budget() {
   return static_cast<std::size_t>(std::max(sysconf(_SC_PHYS_PAGES), 0L)) / 2 * page_bytes();
 }
@@ -67,7 +65,7 @@ class host_pins {
 
   /// The first stretch of the `bytes` at `start`, which lie in `block`.
   static host_stretch stretch_at(host_block& block, const std::byte* start, std::size_t bytes, const pinner& by) {
-    if (block.bytes < tuning::cuda::least_pinned_bytes && !block.owns_pages) return {bytes, false};
+    if (!block.is_worth_pinning()) return {bytes, false};
     return of(block).stretch_from(static_cast<std::size_t>(start - block.data), bytes, by);
   }
 

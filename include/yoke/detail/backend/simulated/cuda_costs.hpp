@@ -44,26 +44,26 @@ struct cuda_call_counts {
   }
 };
 
-/// For a copy of the bytes at `offsets` in a host block. Pages that lie wholly in a large block are pinned, a window at
-/// a time. A block is taken to begin and end inside a page, as those from an allocator do.
-inline cuda_calls calls_for_copy(range offsets, std::size_t block_bytes) {
-  if (block_bytes < tuning::cuda::least_pinned_bytes) return {1, 1};
+/// For a copy of the bytes at `offsets` in a host block, whose pages are pinned a window at a time. A block that does
+/// not own its pages is taken to begin and end inside one, as those from an allocator do.
+inline cuda_calls calls_for_copy(range offsets, const host_block& block) {
+  if (!block.is_worth_pinning()) return {1, 1};
   constexpr std::size_t window = tuning::cuda::pinned_window_bytes;
-  const std::size_t edges = (offsets.begin == 0 ? 1U : 0U) + (offsets.end == block_bytes ? 1U : 0U);
+  const std::size_t edges =
+      block.owns_pages ? 0 : (offsets.begin == 0 ? 1U : 0U) + (offsets.end == block.bytes ? 1U : 0U);
   return {divide_up(offsets.end, window) - offsets.begin / window + edges, edges};
 }
 
 inline cuda_calls calls_for(const instruction& step) {
   if (step.what == action::run) return {std::max<std::size_t>(step.job->members.size(), 1)};
   if (step.what != action::upload && step.what != action::download) return {};
-  if (step.host->owns_pages) return {};
-  const std::size_t first = step.rows.begin * step.buffer->row_bytes();
-  return calls_for_copy({first, first + step.bytes}, step.host->bytes);
+  const std::size_t first = step.buffer != nullptr ? step.rows.begin * step.buffer->row_bytes() : 0;
+  return calls_for_copy({first, first + step.bytes}, *step.host);
 }
 
 /// What a thread waits for a download between epochs, which a GPU's own thread makes for it.
-inline double seconds_to_read(range offsets, std::size_t block_bytes, double link_bytes_per_second) {
-  const cuda_calls calls = calls_for_copy(offsets, block_bytes);
+inline double seconds_to_read(range offsets, const host_block& block, double link_bytes_per_second) {
+  const cuda_calls calls = calls_for_copy(offsets, block);
   const double round_trip = cuda_costs::event + cuda_costs::until_start + cuda_costs::until_known;
   return 2 * cuda_costs::wake + static_cast<double>(calls.work) * (cuda_costs::call + cuda_costs::on_device) +
          static_cast<double>(calls.staged + 1) * round_trip +

@@ -151,7 +151,7 @@ class cost_estimates {
   [[nodiscard]] measurement measure(std::size_t id, std::size_t device) const {
     const task_model& model = context_->model(id);
     const task_cost& cost = model.on[device];
-    const double usual = std::min(context_->device(device).shortest_item, tuning::forecast::usual_fixed_seconds);
+    const double usual = context_->device(device).fixed_seconds();
     if (!cost.recent.known()) return {{usual, 0}};
     const double seconds = cost.recent.mean_seconds();
     const double fixed = cost.recent.separated() ? cost.fixed() : std::min(usual, seconds);

@@ -7,7 +7,6 @@
 #include <yoke/detail/schedule/placement/row_ledger.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
-#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/tuning/replay.hpp>
 
@@ -188,8 +187,8 @@ class epoch_forecast {
   [[nodiscard]] double fixed_seconds(std::size_t id, const item& each) const {
     if (context_->job(id).split) return costs_->fixed_seconds(id, each.device) * overflow_[each.device];
     const double known = context_->learnt().durations().seconds(context_->graph.tasks[id].origin, each.device);
-    const double least = std::min(device(each.device).shortest_item, tuning::forecast::usual_fixed_seconds);
-    return estimates_->passes(id) * std::max(known, device(each.device).traits.has_streams() ? least : 0);
+    return estimates_->passes(id) *
+           std::max(known, device(each.device).traits.has_streams() ? device(each.device).fixed_seconds() : 0);
   }
 
   [[nodiscard]] double work_seconds(std::size_t id, const item& each) const {
@@ -270,11 +269,10 @@ class epoch_forecast {
     charge(id, load);
   }
 
-  /// A small buffer is not pinned, so the host handles each copy of it.
-  static bool is_staged(const access& through) {
-    const storage& buffer = *through.buffer;
+  /// The host handles each copy of a buffer that is not pinned.
+  [[nodiscard]] bool is_staged(const access& through) const {
     const bool is_packed = through.map.names || through.map.is_transposed();
-    return !is_packed && buffer.bytes_of(buffer.all()) < tuning::cuda::least_pinned_bytes;
+    return !is_packed && !through.buffer->host().is_worth_pinning(queues_.is_replayed());
   }
 
   void charge(std::size_t id, const exchange_load& load) {

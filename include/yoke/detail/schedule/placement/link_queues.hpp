@@ -41,7 +41,9 @@ class link_queues {
   void set_replayed(bool is_replayed) {
     is_replayed_ = is_replayed;
     for (std::size_t each = 0; each < clocks_.size(); ++each) {
-      const bool is_guessed = has_streams(each) && device(each).latency_samples < tuning::latency::comparable_samples;
+      // A replay's round trips bypass the dispatcher, whose own are all that has been timed.
+      const bool is_guessed =
+          has_streams(each) && (is_replayed || device(each).latency_samples < tuning::latency::comparable_samples);
       clocks_[each].latency = is_guessed ? tuning::forecast::usual_latency : context_->table().comparable_latency(each);
     }
   }
@@ -73,7 +75,7 @@ class link_queues {
       const bool makes_trip = !is_replayed_ || (waits && has_streams(each));
       if (clocks_[each].is_used) end = std::max(end, free_at(each) + (makes_trip ? clocks_[each].latency : 0));
     }
-    return end + (devices_used() > 1 ? tuning::forecast::handover_seconds : 0);
+    return end + (devices_used() > 1 && !waits ? tuning::forecast::handover_seconds : 0);
   }
 
   /// From the end of a task on one device until one that waits for all of it starts on another.
@@ -141,11 +143,19 @@ class link_queues {
     return which.is_halo && (!is_replayed_ || (device(on).has_memory() && !is_inline(which, on)));
   }
 
-  /// What to add to the time of a leg through the host, whose link has shown `fixed` for the smallest copies. Those
-  /// were staged, and a replay pins what it needs urgently.
+  /// What to add to the time of a leg through the host, whose link has shown `fixed` for the smallest copies. Some
+  /// of those were staged, and a replay pins what it can.
   [[nodiscard]] double staging(const copy& which, std::size_t on, double fixed) const {
-    if (which.is_urgent) return -std::max(fixed - tuning::forecast::usual_fixed_seconds, 0.0);
-    return which.is_staged ? clocks_[on].latency : 0;
+    const double unstaged = is_replayed_ && has_streams(on) ? std::min(device(on).fixed_seconds(), fixed) : fixed;
+    return unstaged - fixed + (which.is_staged ? clocks_[on].latency : 0);
+  }
+
+  /// Returns when the copy ends.
+  double occupy(double& link, const copy& which, std::size_t on, double ready, double seconds) {
+    const bool takes_device = is_inline(which, on);
+    link = std::max({link, ready, takes_device ? clocks_[on].compute : ready}) + seconds;
+    if (takes_device) clocks_[on].compute = link;
+    return link;
   }
 
   double send(const copy& which) {
@@ -159,12 +169,11 @@ class link_queues {
     if (contains(from.sent, which.rows)) return from.sent_at;
     const double seconds = which.times * (device(source).download_seconds(which.bytes) +
                                           staging(which, source, device(source).download_seconds(1)));
-    double& queue = is_inline(which, source) ? own.compute : own.out;
-    queue = std::max(queue, ready) + seconds;
+    const double end = occupy(own.out, which, source, ready, seconds);
     own.byte_seconds +=
         which.times * (device(source).download_seconds(which.bytes) - device(source).download_seconds(1));
     from.sent = which.rows;
-    return from.sent_at = queue;
+    return from.sent_at = end;
   }
 
   void receive(const copy& which) {
@@ -176,10 +185,9 @@ class link_queues {
                                                : device(which.to).upload_seconds(bytes));
       };
       const bool crosses_host = which.source && !is_direct(which);
-      double& queue = is_inline(which, which.to) ? own.compute : own.in;
       if (is_direct(which)) at = std::max(at, clocks_[*which.source].out);
-      at = queue = std::max(queue, at) + seconds(which.bytes) +
-                   (crosses_host ? which.times * staging(which, which.to, device(which.to).upload_seconds(1)) : 0);
+      const double staged = crosses_host ? staging(which, which.to, device(which.to).upload_seconds(1)) : 0;
+      at = occupy(own.in, which, which.to, at, seconds(which.bytes) + which.times * staged);
       if (is_direct(which)) clocks_[*which.source].out = at;
       own.byte_seconds += seconds(which.bytes) - seconds(1);
     }

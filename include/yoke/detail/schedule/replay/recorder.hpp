@@ -87,16 +87,17 @@ class recorder {
     std::vector<steady_batch> batches;
     for (const std::size_t gpu : sites_->of(id)) {
       batches.push_back({gpu, {0, 1}});
-      if (job.internal && !job.merges) keep_whole(*job.accesses.front().buffer, gpu);
+      storage* const joined = job.internal ? job.accesses.front().buffer.get() : nullptr;
+      if (joined != nullptr && job.window(job.accesses.front(), {0, 1}) == joined->all()) keep_whole(*joined, gpu);
     }
     if (batches.empty()) batches.push_back({context_->starts[id].device, {0, 1}, 1, context_->starts[id].lane});
     return batches;
   }
 
-  /// A GPU that joins the leaves writes its own among the others.
-  void keep_whole(storage& leaves, std::size_t gpu) const {
-    replica& at = leaves.replica_on(traits(gpu).memory, gpu);
-    at.home = leaves.all();
+  /// A GPU that joins the leaves writes its own among the others, and one that merges sums reads its share in place.
+  void keep_whole(storage& joined, std::size_t gpu) const {
+    replica& at = joined.replica_on(traits(gpu).memory, gpu);
+    at.home = joined.all();
     for (const auto& place : at.extents) place->home = place->window == at.home;
   }
 
@@ -186,6 +187,7 @@ class recorder {
     std::size_t lane = what.lane;
     step.on_gpu = traits(what.device).has_streams();
     if (step.on_gpu) {
+      if (what.host != nullptr) what.host->is_copied_often = true;
       const bool is_apart = what.crosses_link() && what.bytes > inline_bytes;
       step.stream = is_apart ? gpu_streams::of(what) : what.lane;
       lane = 0;

@@ -37,7 +37,7 @@ inline std::optional<steal> choose_probe(const snapshot& state, const work_steal
     const steal probe{context.layout.group_of[id], victim, device,
                       stealer.tail_of(id, source, static_cast<double>(size))};
     // An item that is mostly fixed cost would teach nothing.
-    const double fixed = std::min(context.device(device).shortest_item, tuning::forecast::usual_fixed_seconds);
+    const double fixed = context.device(device).fixed_seconds();
     if (model.rate(context.table(), device) * model.map.work(probe.indices) < fixed) continue;
     const work_stealer::candidate cost = stealer.price(probe);
     if (cost.thief_cost + cost.back <= allowance) return probe;
