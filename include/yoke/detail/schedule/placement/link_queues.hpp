@@ -98,8 +98,8 @@ class link_queues {
     own.is_used = true;
     const double start = std::max({own.compute, opens, own.needed_first});
     const double submission = has_streams(device) ? own.edge_items * tuning::forecast::edge_submission_seconds : 0;
-    own.compute = start + std::max(fixed * (1 + own.edge_items) + work, submission);
-    own.needed_first = own.edge_items = 0;
+    own.compute = std::max(start + std::max(fixed * (1 + own.edge_items) + work, submission), own.uploaded);
+    own.needed_first = own.uploaded = own.edge_items = 0;
     return {start + fixed, free_at(device)};
   }
 
@@ -114,6 +114,7 @@ class link_queues {
     bool is_used = false;
     // Of its next item.
     double needed_first = 0;  // When the rows arrive that it needs before it starts.
+    double uploaded = 0;      // When the last of those from the host do. The next task does not run beside them.
     double edge_items = 0;
   };
 
@@ -194,6 +195,7 @@ class link_queues {
     const bool is_pipelined = !is_replayed_ && !which.is_whole;
     double& needed = is_pipelined ? own.needed_last : own.needed_first;
     needed = std::max(needed, at);
+    if (!which.source) own.uploaded = std::max(own.uploaded, at);
     if (which.source && has_edge_item(which, which.to))
       own.edge_items = std::min(own.edge_items + 1, is_replayed_ ? 2.0 : 1.0);
   }
