@@ -56,6 +56,7 @@ class lowering {
   ~lowering() = default;
 
   void begin_epoch() {
+    copies_->begin_epoch();
     scratch_.begin_epoch();
     memories_->begin_epoch(buffers_);
   }

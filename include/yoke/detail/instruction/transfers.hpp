@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <set>
 #include <span>
 #include <utility>
@@ -57,8 +58,41 @@ class transfers {
     return next != peers_.end() && next->first == from;
   }
 
+  /// Whether a device takes rows from a peer that has them, even if the host has them too.
+  void set_prefers_peers(std::size_t device, bool prefers) {
+    if (prefers) {
+      prefer_peers_.insert(device);
+    } else {
+      prefer_peers_.erase(device);
+    }
+  }
+
+  /// Not once the epoch has begun to upload the buffer, since a peer's rows may then still be on a narrow link.
+  [[nodiscard]] bool prefers_peers(std::size_t device, const storage& buffer) const {
+    return prefer_peers_.contains(device) && !uploading_.contains(&buffer);
+  }
+
+  void begin_epoch() { uploading_.clear(); }
+
+  /// Calls `visit(holder, rows)` for those of `missing` that a device would get from other memories than `own`, which
+  /// may be null, and removes them.
+  template <class Visit>
+  void take_from_others(const storage& buffer, std::size_t device, const replica* own, range_set& missing,
+                        Visit visit) const {
+    for (const auto& at : buffer.replicas()) {
+      if (!prefers_peers(device, buffer)) break;
+      if (at->memory && at.get() != own && are_peers(at->device, device)) take_from(buffer, *at, missing, visit);
+    }
+    for (const auto& at : buffer.replicas()) {
+      if (at.get() != own) take_from(buffer, *at, missing, visit);
+    }
+  }
+
   /// While this is not null, copies are written down there and not issued.
-  void record_into(std::vector<recorded_step>* steps) { recorded_ = steps; }
+  void record_into(std::vector<recorded_step>* steps) {
+    recorded_ = steps;
+    begin_epoch();
+  }
 
   /// Makes the rows of `window` current in `into`. Returns those that no memory holds, since a device has failed.
   [[nodiscard]] range_set fetch(storage& buffer, extent& into, range window) {
@@ -67,10 +101,9 @@ class transfers {
       if (into.valid.covers(rows)) continue;
       range_set missing = into.valid.gaps(rows);
       if (into.at->memory) fetch_nearby(buffer, into, missing);
-      for (const auto& at : buffer.replicas()) {
-        if (at.get() == into.at) continue;
-        take_from(buffer, *at, missing, [&](extent& holder, range part) { carry(buffer, holder, into, part); });
-      }
+      const std::size_t device = into.at->memory ? into.at->device : SIZE_MAX;
+      take_from_others(buffer, device, into.at, missing,
+                       [this, &buffer, &into](extent& holder, range part) { carry(buffer, holder, into, part); });
       for (const range gone : missing) lost.insert(gone);
     }
     return lost;
@@ -125,6 +158,7 @@ class transfers {
 
   void carry(storage& buffer, extent& from, extent& to, range rows) {
     if (!from.at->memory) {
+      if (!prefer_peers_.empty()) uploading_.insert(&buffer);
       copy(action::upload, buffer, &from, to, rows);
     } else if (to.at->memory && are_peers(from.at->device, to.at->device)) {
       copy(action::peer, buffer, &from, to, rows);
@@ -154,6 +188,8 @@ class transfers {
   command_pool* commands_;
   std::vector<recorded_step>* recorded_ = nullptr;
   std::set<std::pair<std::size_t, std::size_t>> peers_;
+  std::set<std::size_t> prefer_peers_;
+  std::set<const storage*> uploading_;  // In this epoch.
 };
 
 }  // namespace yoke::detail

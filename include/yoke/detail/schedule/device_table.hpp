@@ -229,6 +229,17 @@ class device_table {
     return slower_leg(bytes) - std::max(slower_leg(1) - tuning::forecast::usual_fixed_seconds, 0.0);
   }
 
+  /// Between epochs: each device is to take rows over the faster of its links.
+  void choose_sources() {
+    constexpr auto bytes = static_cast<double>(tuning::link::enough_bytes);
+    copies.begin_epoch();
+    for (std::size_t device = 0; device < devices.size(); ++device) {
+      const link_model& direct = devices[device].link_from_peers;
+      copies.set_prefers_peers(
+          device, direct.has_rate() && direct.seconds(bytes, direct) < devices[device].upload_seconds(bytes));
+    }
+  }
+
   /// How long it would take to bring `device` the rows of `window` that it lacks.
   [[nodiscard]] double fetch_seconds(std::size_t device, const storage& buffer, range window) const {
     return fetch_seconds(device, buffer, window,
@@ -255,12 +266,11 @@ class device_table {
       }
       if (has_all) continue;
       range_set missing = buffer.zero().gaps(rows);
-      take_from_any(buffer, own != nullptr ? *own : *buffer.host_extent().at, missing,
-                    [&](const extent& holder, range part) {
-                      if (holder.at == own) return;
-                      seconds += holder.at->memory ? copy_seconds(holder.at->device, device, bytes_of(part))
-                                                   : to.upload_seconds(bytes_of(part));
-                    });
+      if (own != nullptr) take_from(buffer, *own, missing, [](const extent& /*holder*/, range /*part*/) {});
+      copies.take_from_others(buffer, device, own, missing, [&](const extent& holder, range part) {
+        seconds += holder.at->memory ? copy_seconds(holder.at->device, device, bytes_of(part))
+                                     : to.upload_seconds(bytes_of(part));
+      });
     }
     return seconds;
   }

@@ -109,7 +109,10 @@ class dispatcher {
     context_.is_replaying = expects_replay();
     counts_.begin_epoch();
     for (device_state& state : context_.table().devices) state.busy_until = -forever;
-    guarded([&] { feedback_.begin_epoch(); });
+    guarded([this] {
+      context_.table().choose_sources();
+      feedback_.begin_epoch();
+    });
   }
 
   /// Null when the epoch is for the dynamic path. Otherwise play it, and call end_window() and end_epoch().

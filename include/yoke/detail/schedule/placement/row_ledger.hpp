@@ -22,6 +22,7 @@ class row_ledger {
   struct holding {
     range valid;
     range unsaved;           ///< Those that others have to get from here.
+    range held_before;       ///< Those of the valid ones that a peer may choose to get from here.
     double ready = 0;        ///< When they were written.
     double edges_ready = 0;  ///< The same for the rows at their ends, which may be computed first.
     range sent;              ///< The last to have gone to the host, which they reached at `sent_at`.
@@ -35,6 +36,7 @@ class row_ledger {
 
   /// As the memories are now.
   void read_memories(const schedule_context& context) {
+    context_ = &context;
     devices_ = context.devices();
     holdings_.assign(context.graph.buffers.size() * devices_, {});
     buffers_.assign(context.graph.buffers.size(), {});
@@ -45,7 +47,7 @@ class row_ledger {
         const replica* held = data.find_replica(context.device(device).traits.memory.get());
         if (held == nullptr || !held->memory) continue;
         holding& own = at(buffer, device);
-        own.valid = main_range(*held);
+        own.valid = own.held_before = main_range(*held);
         if (2 * data.host_extent().valid.count(own.valid) < own.valid.size()) own.unsaved = own.valid;
       }
     }
@@ -75,13 +77,19 @@ class row_ledger {
   void read(std::size_t buffer, std::size_t device, range rows, Copy copy) {
     holding& own = at(buffer, device);
     if (contains(own.valid, rows)) return;
+    const transfers& copies = context_->table().copies;
+    const bool prefers_peers = copies.prefers_peers(device, *context_->graph.buffers[buffer].data);
     for (const range missing : without(rows, own.valid)) {
       std::size_t from_host = missing.size();
       for (std::size_t source = 0; source < devices_ && from_host > 0; ++source) {
-        const range part = intersection(missing, at(buffer, source).unsaved);
+        const holding& other = at(buffer, source);
+        const bool is_chosen =
+            prefers_peers && copies.are_peers(source, device) && !contains(other.unsaved, other.held_before);
+        range part = intersection(missing, is_chosen ? other.held_before : other.unsaved);
+        part.end = std::min(part.end, part.begin + from_host);  // Several peers may have the same rows.
         if (part.empty()) continue;
         copy(source, part);
-        from_host -= std::min(from_host, part.size());
+        from_host -= part.size();
       }
       if (from_host > 0 && !buffers_[buffer].is_zero) copy(std::nullopt, range{0, from_host});
     }
@@ -97,7 +105,7 @@ class row_ledger {
       holding& own = at(buffer, device);
       own.valid = replaced(own.valid, all, windows[device]);
       own.unsaved = replaced(own.unsaved, all, windows[device]);
-      own.sent = {};
+      own.sent = own.held_before = {};
     }
   }
 
@@ -118,10 +126,11 @@ class row_ledger {
     return own;
   }
 
-  /// Trials and steals leave crumbs elsewhere, and holes that are soon filled.
+  /// The most that it has in its home, or else anywhere. Trials and steals leave crumbs elsewhere, and holes that are
+  /// soon filled.
   static range main_range(const replica& held) {
     range best;
-    std::size_t most = 0;
+    std::pair<std::size_t, std::size_t> most;
     for (const auto& place : held.extents) {
       range span;
       std::size_t count = 0;
@@ -129,12 +138,14 @@ class row_ledger {
         const bool is_near = rows.begin - span.end <= std::min(count, rows.size());
         count = rows.size() + (is_near ? count : 0);
         span = is_near ? hull(span, rows) : rows;
-        if (count > most) std::tie(best, most) = std::pair(span, count);
+        const std::pair size(std::min(count, intersection(span, held.home).size()), count);
+        if (size > most) std::tie(best, most) = std::pair(span, size);
       }
     }
     return best;
   }
 
+  const schedule_context* context_ = nullptr;
   std::size_t devices_ = 0;
   std::vector<holding> holdings_;  // By buffer, then device.
   std::vector<buffer_state> buffers_;
