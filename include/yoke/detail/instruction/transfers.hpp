@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <span>
 #include <utility>
@@ -67,21 +68,28 @@ class transfers {
     }
   }
 
-  /// Not once the epoch has begun to upload the buffer, since a peer's rows may then still be on a narrow link.
-  [[nodiscard]] bool prefers_peers(std::size_t device, const storage& buffer) const {
-    return prefer_peers_.contains(device) && !uploading_.contains(&buffer);
-  }
+  [[nodiscard]] bool prefers_peers(std::size_t device) const { return prefer_peers_.contains(device); }
 
-  void begin_epoch() { uploading_.clear(); }
+  void begin_epoch() { uploaded_.clear(); }
+  /// In this epoch.
+  [[nodiscard]] bool has_uploaded(const storage& buffer) const { return uploaded_.contains(&buffer); }
 
   /// Calls `visit(holder, rows)` for those of `missing` that a device would get from other memories than `own`, which
   /// may be null, and removes them.
   template <class Visit>
   void take_from_others(const storage& buffer, std::size_t device, const replica* own, range_set& missing,
                         Visit visit) const {
-    for (const auto& at : buffer.replicas()) {
-      if (!prefers_peers(device, buffer)) break;
-      if (at->memory && at.get() != own && are_peers(at->device, device)) take_from(buffer, *at, missing, visit);
+    if (prefers_peers(device)) {
+      range_set settled = missing;
+      // Rows that were uploaded in this epoch may still be on a narrow link.
+      if (const auto recent = uploaded_.find(&buffer); recent != uploaded_.end()) settled.erase(recent->second);
+      for (const auto& at : buffer.replicas()) {
+        if (!at->memory || at.get() == own || !are_peers(at->device, device)) continue;
+        take_from(buffer, *at, settled, [&missing, &visit](extent& holder, range rows) {
+          visit(holder, rows);
+          missing.erase(rows);
+        });
+      }
     }
     for (const auto& at : buffer.replicas()) {
       if (at.get() != own) take_from(buffer, *at, missing, visit);
@@ -158,7 +166,7 @@ class transfers {
 
   void carry(storage& buffer, extent& from, extent& to, range rows) {
     if (!from.at->memory) {
-      if (!prefer_peers_.empty()) uploading_.insert(&buffer);
+      if (!prefer_peers_.empty()) uploaded_[&buffer].insert(rows);
       copy(action::upload, buffer, &from, to, rows);
     } else if (to.at->memory && are_peers(from.at->device, to.at->device)) {
       copy(action::peer, buffer, &from, to, rows);
@@ -189,7 +197,7 @@ class transfers {
   std::vector<recorded_step>* recorded_ = nullptr;
   std::set<std::pair<std::size_t, std::size_t>> peers_;
   std::set<std::size_t> prefer_peers_;
-  std::set<const storage*> uploading_;  // In this epoch.
+  std::map<const storage*, range_set> uploaded_;  // In this epoch, if any device prefers its peers.
 };
 
 }  // namespace yoke::detail

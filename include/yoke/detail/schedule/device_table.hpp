@@ -138,6 +138,11 @@ struct device_state {
   }
 
   [[nodiscard]] std::list<batch>& list_for(const batch& which) { return which.first_lane == 0 ? in_flight : beside; }
+  /// For a copy that crosses one.
+  [[nodiscard]] link_model& link_for(action copy) {
+    if (copy == action::peer) return link_from_peers;
+    return copy == action::upload ? link_in : link_out;
+  }
   [[nodiscard]] bool has_memory() const { return traits.memory != nullptr; }
   /// The most that a command is likely to cost apart from its work.
   [[nodiscard]] double fixed_seconds() const { return std::min(shortest_item, tuning::forecast::usual_fixed_seconds); }

@@ -53,7 +53,7 @@ class link_survey {
       own.first_of_pair = seconds;
       return;
     }
-    link_model& model = model_of(copy.device, copy.what);
+    link_model& model = table_->devices[copy.device].link_for(copy.what);
     note_noise(*own.first_of_pair, seconds);
     model.observe(static_cast<double>(copy.bytes), std::min(seconds, *std::exchange(own.first_of_pair, std::nullopt)));
     if (copy.what == action::peer && model.has_rate()) table_->timed_peer_link = &model;
@@ -99,10 +99,6 @@ class link_survey {
     std::optional<double> first_of_pair;
   };
 
-  link_model& model_of(std::size_t device, action what) {
-    return what == action::peer ? table_->devices[device].link_from_peers : table_->devices[device].link_in;
-  }
-
   void note_noise(double first, double second) {
     squared_errors_ += 2 * std::pow((first - second) / std::max(first + second, tuning::latency::least_first), 2);
     table_->timing_error = std::max(std::sqrt(squared_errors_ / ++pairs_), tuning::forecast::least_timing_error);
@@ -123,7 +119,7 @@ class link_survey {
     link& own = links_[device];
     if (what == action::upload && choose_peer(device))
       issue({.what = action::zero, .device = device, .to = own.block + own.room, .bytes = own.room});
-    if (model_of(device, what).has_rate()) return;
+    if (table_->devices[device].link_for(what).has_rate()) return;
     issue_pair(device, what, tuning::link_survey::first_bytes);
     issue_pair(device, what, tuning::link_survey::second_bytes);
   }

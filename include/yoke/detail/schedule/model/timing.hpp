@@ -34,13 +34,14 @@ inline void count_copies(device_table& table, const instruction& done, std::size
 inline void learn_from_copy(device_table& table, const instruction& done, double seconds, double now) {
   device_state& state = table.devices[done.device];
   count_copies(table, done, 1, seconds);
-  if (comes_in(done)) seconds = own_link_seconds(state.last_in, done, seconds, now);
-  if (goes_out(done)) seconds = own_link_seconds(table.devices[done.source_device].last_out, done, seconds, now);
-  const auto bytes = static_cast<double>(done.bytes);
-  if (done.what == action::upload) state.link_in.observe(bytes, seconds);
-  if (done.what == action::peer) state.link_from_peers.observe(bytes, seconds);
-  if (done.what == action::peer && state.link_from_peers.has_rate()) table.timed_peer_link = &state.link_from_peers;
-  if (done.what == action::download) state.link_out.observe(bytes, seconds);
+  double own = seconds;
+  if (comes_in(done)) own = own_link_seconds(state.last_in, done, own, now);
+  if (goes_out(done)) own = own_link_seconds(table.devices[done.source_device].last_out, done, own, now);
+  if (!comes_in(done) && !goes_out(done)) return;
+  link_model& link = state.link_for(done.what);
+  // The other copy may have had a far slower link, so its part is only a guess.
+  if (own == seconds || !link.has_rate()) link.observe(static_cast<double>(done.bytes), own);
+  if (done.what == action::peer && link.has_rate()) table.timed_peer_link = &link;
 }
 
 /// The time that a batch added to its device's busy time. Overlapping items stretch each other, so their own times

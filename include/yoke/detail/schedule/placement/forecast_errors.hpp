@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -22,10 +23,15 @@ class forecast_errors {
     ++samples_;
   }
 
-  /// The placement, or the devices, have changed.
+  /// The devices have changed.
   void drop_samples() {
     shortest_ = forever;
     samples_ = 0;
+  }
+
+  void note_move() {
+    drop_samples();
+    may_be_moving_ = true;
   }
 
   /// The shortest, once there are enough.
@@ -40,7 +46,8 @@ class forecast_errors {
     namespace numbers = tuning::forecast_errors;
     const double error = shortest_ - forecast.steady;
     drop_samples();
-    if (forecast.move > numbers::negligible_move * forecast.steady) return;
+    // A move that seems to go on for longer is no move: rows are being evicted, and fetched again.
+    if (forecast.move > numbers::negligible_move * forecast.steady && std::exchange(may_be_moving_, false)) return;
     if (forecast.waits == 0) {
       common_[is_replayed ? 1 : 0] = error;
       return;
@@ -86,6 +93,7 @@ class forecast_errors {
   std::array<double, 2> common_{};  // What one device alone has shown, dynamic and replayed.
   double shortest_ = forever;
   std::size_t samples_ = 0;
+  bool may_be_moving_ = true;
 };
 
 }  // namespace yoke::detail

@@ -64,7 +64,7 @@ class link_queues {
   void begin_epoch(bool follows_on) {
     for (clock& each : clocks_) {
       const auto start = [&](double link) { return follows_on ? std::min(link - each.compute, 0.0) : 0; };
-      each = {.latency = each.latency, .in = start(each.in), .out = start(each.out)};
+      each = {.latency = each.latency, .in = {start(each.in.free_at)}, .out = {start(each.out.free_at)}};
     }
   }
 
@@ -100,15 +100,21 @@ class link_queues {
     const double submission = has_streams(device) ? own.edge_items * tuning::forecast::edge_submission_seconds : 0;
     own.compute = std::max(start + std::max(fixed * (1 + own.edge_items) + work, submission), own.uploaded);
     own.needed_first = own.uploaded = own.edge_items = 0;
+    own.in.held_until = own.out.held_until = -forever;
     return {start + fixed, free_at(device)};
   }
 
  private:
+  struct link_clock {
+    double free_at = 0;
+    double held_until = -forever;  // By the present task's copies between kernels.
+  };
+
   struct clock {
     double latency = 0;
     double compute = 0;
-    double in = 0;
-    double out = 0;
+    link_clock in = {};
+    link_clock out = {};
     double byte_seconds = 0;
     double needed_last = 0;  // The dynamic path computes in batches, each as its rows arrive, and so ends no sooner.
     bool is_used = false;
@@ -151,12 +157,11 @@ class link_queues {
     return unstaged - fixed + (which.is_staged ? clocks_[on].latency : 0);
   }
 
-  /// Returns when the copy ends.
-  double occupy(double& link, const copy& which, std::size_t on, double ready, double seconds) {
-    const bool takes_device = is_inline(which, on);
-    link = std::max({link, ready, takes_device ? clocks_[on].compute : ready}) + seconds;
-    if (takes_device) clocks_[on].compute = link;
-    return link;
+  /// Returns when the copy ends. One between kernels holds up only the same task's others, since those of later tasks
+  /// may have left before it.
+  double occupy(link_clock& link, const copy& which, std::size_t on, double ready, double seconds) {
+    if (!is_inline(which, on)) return link.free_at = std::max({link.free_at, link.held_until, ready}) + seconds;
+    return link.held_until = clocks_[on].compute = std::max({link.free_at, clocks_[on].compute, ready}) + seconds;
   }
 
   double send(const copy& which) {
@@ -186,10 +191,10 @@ class link_queues {
                                                : device(which.to).upload_seconds(bytes));
       };
       const bool crosses_host = which.source && !is_direct(which);
-      if (is_direct(which)) at = std::max(at, clocks_[*which.source].out);
+      if (is_direct(which)) at = std::max(at, clocks_[*which.source].out.free_at);
       const double staged = crosses_host ? staging(which, which.to, device(which.to).upload_seconds(1)) : 0;
       at = occupy(own.in, which, which.to, at, seconds(which.bytes) + which.times * staged);
-      if (is_direct(which)) clocks_[*which.source].out = at;
+      if (is_direct(which)) clocks_[*which.source].out.free_at = at;
       own.byte_seconds += seconds(which.bytes) - seconds(1);
     }
     const bool is_pipelined = !is_replayed_ && !which.is_whole;

@@ -94,7 +94,7 @@ class placement_search {
     const auto may_win = [&](const std::vector<device_costs>& devices) {
       return devices.size() > 1 && epochs * ideal_seconds(devices) < least_seconds(epochs);
     };
-    for (const auto measure : {&device_costs::alone, &device_costs::link}) {
+    for (const auto measure : {&device_costs::compute, &device_costs::link}) {
       for (left = without_worst(devices_, measure); may_win(left); left = without_worst(left, measure))
         consider(try_out(arrange(left, factor)));
     }
@@ -123,6 +123,7 @@ class placement_search {
   struct device_costs {
     std::size_t device = 0;
     double alone = 0;          // An epoch.
+    double compute = 0;        // The same, if it had room for everything.
     double link = 0;           // All of the graph's bytes.
     double move = 0;           // The inputs that it lacks.
     std::vector<double> work;  // By group.
@@ -140,8 +141,11 @@ class placement_search {
     }
     const auto is_free = [&](std::size_t group) { return context_->layout.groups[group].pinned.empty(); };
     if (std::ranges::none_of(allowed, is_free)) return;
-    own.alone = costs_->load(allowed, device).seconds(0, 1);
-    for (const std::size_t group : groups_) own.alone += is_forever(own.work[group]) ? seconds_elsewhere(group) : 0;
+    double elsewhere = 0;
+    for (const std::size_t group : groups_) elsewhere += is_forever(own.work[group]) ? seconds_elsewhere(group) : 0;
+    const share_load all = costs_->load(allowed, device);
+    own.alone = elsewhere + all.seconds(0, 1);
+    own.compute = elsewhere + all.fixed + all.compute_seconds(0, 1);
     for (const planned_buffer& planned : context_->graph.buffers) {
       if (planned.live_in && planned.is_read_split())
         own.move += context_->table().fetch_seconds(device, *planned.data, planned.data->all());
@@ -185,7 +189,7 @@ class placement_search {
     return devices;
   }
 
-  /// The first of the devices leads. The group that gains most is always shared, since the rest has been tried.
+  /// The first of the devices leads. The group that is most worth it is always shared, since the rest has been tried.
   [[nodiscard]] arrangement arrange(const std::vector<device_costs>& devices, double keeping_factor) const {
     arrangement made{std::vector<bool>(context_->devices()), devices.front().device, std::vector<bool>(groups_.size())};
     for (const device_costs& each : devices) made.devices[each.device] = true;
@@ -193,12 +197,12 @@ class placement_search {
     const double per_byte =
         std::ranges::max_element(devices, {}, &device_costs::link)->link / (costs_->all_bytes() + 1);
     constexpr double per_copy = tuning::forecast::usual_fixed_seconds + tuning::forecast::handover_seconds;
-    const auto saved = [&](std::size_t group) { return devices.front().work[group] - ideal_seconds(devices, group); };
-    for (const std::size_t group : groups_) {
-      made.kept[group] =
-          saved(group) < keeping_factor * (exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte);
-    }
-    made.kept[std::ranges::max(groups_, {}, saved)] = false;
+    const auto saved_over_cost = [&](std::size_t group) {
+      const double cost = exchanges_[group].copies * per_copy + exchanges_[group].bytes * per_byte;
+      return cost > 0 ? (devices.front().work[group] - ideal_seconds(devices, group)) / cost : forever;
+    };
+    for (const std::size_t group : groups_) made.kept[group] = saved_over_cost(group) < keeping_factor;
+    made.kept[std::ranges::max(groups_, {}, saved_over_cost)] = false;
     return made;
   }
 

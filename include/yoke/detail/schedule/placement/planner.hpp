@@ -217,7 +217,7 @@ class planner {
   plan adopt(const placement_search& search, const candidate& best) {
     present_ = best.chosen;
     last_move_ = best.times.move;
-    errors.drop_samples();
+    errors.note_move();
     plan made{best.shares, {}, best.times.waits == 0};
     for (std::size_t group = 0; group < best.shares.shares.size(); ++group)
       made.sharers.push_back(search.solver().sharers(best.chosen, group));

@@ -78,7 +78,8 @@ class row_ledger {
     holding& own = at(buffer, device);
     if (contains(own.valid, rows)) return;
     const transfers& copies = context_->table().copies;
-    const bool prefers_peers = copies.prefers_peers(device, *context_->graph.buffers[buffer].data);
+    const bool prefers_peers =
+        copies.prefers_peers(device) && !copies.has_uploaded(*context_->graph.buffers[buffer].data);
     for (const range missing : without(rows, own.valid)) {
       std::size_t from_host = missing.size();
       for (std::size_t source = 0; source < devices_ && from_host > 0; ++source) {
