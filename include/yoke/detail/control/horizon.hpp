@@ -41,6 +41,8 @@ class horizon {
     return {std::max({1.0, numbers::sure_seconds / each - past_, numbers::sure_part_of_past * past_}), expected};
   }
 
+  [[nodiscard]] double sure_seconds(double epoch_seconds) const { return epoch_seconds * ahead(epoch_seconds).sure; }
+
  private:
   static constexpr double shortest_epoch = 1e-6;
 

@@ -53,7 +53,8 @@ class list_schedule {
         const std::size_t device = network.processors[each].device;
         if (network.seconds_of(task)[device] == task_network::cannot || (is_bound && device != devices[task])) continue;
         const entry candidate = slot_on(network, task, each);
-        const double price = candidate.end + load_penalty * (candidate.end - candidate.start) +
+        const double busy_until = queues_[each].load + candidate.end - candidate.start;
+        const double price = std::max(candidate.end, busy_until) + load_penalty * (candidate.end - candidate.start) +
                              held_.price(network, task, device) -
                              (1 + load_penalty) * network.values[task * network.devices() + device];
         if (price >= least) continue;
@@ -106,6 +107,7 @@ class list_schedule {
   struct processor_queue {
     std::vector<gap> gaps;  // In order.
     double free_from = 0;
+    double load = 0;  // Split tasks have no place in the queue, but the epoch cannot be shorter than this.
   };
 
   struct link_clocks {
@@ -156,6 +158,7 @@ class list_schedule {
     for (std::size_t each = 0; each < queues_.size(); ++each) {
       queues_[each].gaps.clear();
       queues_[each].free_from = network.processors[each].backlog;
+      queues_[each].load = network.processors[each].split_seconds;
     }
     seconds = value = 0;
   }
@@ -182,6 +185,8 @@ class list_schedule {
     entries[task] = slot;
     seconds = std::max(seconds, slot.end + network.delay(task_network::nowhere, slot.processor, 0));
     if (slot.processor == task_network::nowhere) return;
+    queues_[slot.processor].load += slot.end - slot.start;
+    seconds = std::max(seconds, queues_[slot.processor].load + network.delay(task_network::nowhere, slot.processor, 0));
     const std::size_t device = network.processors[slot.processor].device;
     value += network.values[task * network.devices() + device] * network.speed_parts[device];
     std::vector<gap>& gaps = queues_[slot.processor].gaps;

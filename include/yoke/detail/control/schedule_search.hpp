@@ -31,6 +31,9 @@ class schedule_search {
   /// How many tries have gone by without a gain or a change of the durations.
   [[nodiscard]] std::size_t fruitless() const { return fruitless_; }
 
+  /// A device that best() does not use has been timed.
+  void note_news() { fruitless_ = 0; }
+
   /// Returns whether best() has other places or another order.
   bool improve(const task_network& network, std::size_t tries) {
     const bool first = best_.entries.empty();

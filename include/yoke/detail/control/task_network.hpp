@@ -13,9 +13,10 @@ namespace yoke::detail {
 struct processor {
   std::size_t device = 0;
   std::size_t lane = 0;
-  double wake_seconds = 0;  ///< From the end of a task elsewhere until one that waited for it starts here.
-  bool is_caller = false;   ///< The epoch starts and ends on it.
-  double backlog = 0;       ///< Until then it works for other runs.
+  double wake_seconds = 0;   ///< From the end of a task elsewhere until one that waited for it starts here.
+  bool is_caller = false;    ///< The epoch starts and ends on it.
+  double backlog = 0;        ///< Until then it works for other runs.
+  double split_seconds = 0;  ///< That its shares of the split tasks take in an epoch.
 };
 
 /// A task graph and a machine, as numbers. Tasks are numbered so that every edge goes upwards.

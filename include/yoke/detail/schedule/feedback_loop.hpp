@@ -231,7 +231,7 @@ class feedback_loop {
   /// Returns whether the shares have moved.
   bool replan(const char* reason, std::optional<epochs_ahead> passes = std::nullopt) {
     const stopwatch timed(context_->table().planning_seconds);
-    const double sure_seconds = context_->epoch_seconds * context_->learnt().future.ahead(context_->epoch_seconds).sure;
+    const double sure_seconds = context_->learnt().future.sure_seconds(context_->epoch_seconds);
     estimates_.refresh(context_->table(), tuning::planner::time_for_exploring * (context_->seconds_run + sure_seconds));
     set_conditions();
     // A gain that the models' own uncertainty could explain is no reason to move.

@@ -23,6 +23,8 @@ namespace home {
 inline constexpr double slack = 1.0 / 16;
 /// Both sides together take no more than half of the memory that is left over.
 inline constexpr double slack_of_headroom = 0.25;
+/// An old home is kept until it takes this part of that memory, since a new one may have to be filled through the host.
+inline constexpr double excess_of_headroom = 0.85;
 /// For a streamed share, an old home will do if it is no larger than this, and has this part of the right rows.
 inline constexpr double largest_resident = 1.05;
 inline constexpr double least_useful = 0.9;

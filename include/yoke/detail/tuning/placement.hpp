@@ -17,7 +17,7 @@ inline constexpr double expected_seconds = 0.6;
 inline constexpr double fewest_expected_epochs = 16;
 inline constexpr double expected_times_past = 2;
 /// A run of known length is expected to be followed by this many more.
-inline constexpr double later_runs = 2;
+inline constexpr double later_runs = 4;
 /// The best device alone, and the places of unsplit tasks, are chosen for at most this many times the sure epochs.
 inline constexpr double most_times_sure = 1.5;
 }  // namespace horizon
@@ -36,6 +36,10 @@ inline constexpr double time_at_risk = 0.015;
 inline constexpr double time_for_exploring = 0.015;
 /// The same for all the devices on which no unsplit task has been timed. Split tasks have trials instead.
 inline constexpr double time_for_untimed = 0.04;
+/// Such a device may be this many times as fast as its rating says. It is tried only if it would then save this many
+/// times the cost of the try, since it seldom is.
+inline constexpr double widest_misrating = 4;
+inline constexpr double gain_over_probe = 4;
 /// The models change for this many epochs, and an imbalance that they then show is no passing one.
 inline constexpr std::size_t learning_epochs = 8;
 /// Later plans take at most this part of the time. After one that changes nothing the pause doubles, up to the limit.
@@ -95,8 +99,12 @@ inline constexpr double most_pooled_error = 0.15;
 /// A rate with a relative error over the first says nothing, and one under the second needs no other device's.
 inline constexpr double useless_error = 0.7;
 inline constexpr double reliable_error = 0.1;
+/// A task's size has to be this sure before a timing that disagrees with it is put down to the device.
+inline constexpr double sizing_error = 0.15;
 /// Indices differ, so however exact the timer is, a rate is no surer than this.
 inline constexpr double least_rate_error = 0.01;
+/// A task's own timing replaces its size over the device's speed when they differ by this many errors.
+inline constexpr double errors_to_contradict = 3;
 /// A rated speed counts as a timing with this relative error.
 inline constexpr double rated_speed_error = 2;
 /// A device that has only had poor timings is taken to be this many times as fast, and a try to lose this many epochs.
@@ -133,6 +141,8 @@ inline constexpr double part_of_guessed_run = 0.0018;  // When the caller has no
 inline constexpr double least_seconds = 100e-6;
 /// Devices are compared on these parts of a task's indices together, each only if the last left a speed in doubt.
 inline constexpr std::array compared_parts{1.0 / 64, 1.0 / 4};
+/// A second comparison may take this many times as long, since a plan from doubtful speeds would cost more.
+inline constexpr double budget_in_doubt = 4;
 /// The alarm for late trials is set this part of their budget after the deadline.
 inline constexpr double late_alarm = 1e-3;
 /// In all, since each costs round trips.

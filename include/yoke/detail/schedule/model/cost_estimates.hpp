@@ -122,9 +122,10 @@ class cost_estimates {
     std::size_t kind = 0;
     double bytes = 0;
     double passes = 1;
-    double size = 0;  // Seconds at a speed of 1. Zero until a timing shows it.
-    bool was_sized = false;
-    bool compares = false;  // Its new timings can be set beside something.
+    double size = 0;         // Seconds at a speed of 1. Zero until a timing shows it.
+    double size_weight = 0;  // Of the timings behind that.
+    bool was_sized = false;  // Well enough to judge a device by.
+    bool compares = false;   // Its new timings can be set beside something.
   };
   struct kind {
     double indices = 0;
@@ -183,13 +184,14 @@ class cost_estimates {
       own.weight = is_new && own.seen.error <= tuning::forecast::useless_error ? weight_of(own.seen.error) : 0;
       new_timings += own.weight > 0 ? 1 : 0;
     }
-    tasks_[id].was_sized = tasks_[id].size > 0;
+    tasks_[id].was_sized = tasks_[id].size_weight >= weight_of(tuning::forecast::sizing_error);
     tasks_[id].compares = tasks_[id].was_sized || new_timings > 1;
   }
 
   /// Devices whose speeds are known count for more.
   void fit_size(std::size_t id) {
     double sum = 0;
+    double timed = 0;
     double weights = 0;
     for (std::size_t device = 0; device < devices_; ++device) {
       const cell& own = cell_of(id, device);
@@ -198,8 +200,11 @@ class cost_estimates {
       const double weight = 1 / (1 / own.weight + 1 / trust);
       sum += weight * std::log(own.seen.whole * speed(device));
       weights += weight;
+      timed += own.weight;
     }
-    if (weights > 0) tasks_[id].size = std::exp(sum / weights);
+    if (weights == 0) return;
+    tasks_[id].size = std::exp(sum / weights);
+    tasks_[id].size_weight = std::max(tasks_[id].size_weight, timed);
   }
 
   void fit_speed(device_state& state, std::size_t device, bool is_final) const {
@@ -259,11 +264,18 @@ class cost_estimates {
       if (size == 0) size = std::min(tasks_[id].bytes * per_byte, largest_unseen_size(id));
       for (std::size_t device = 0; device < devices_; ++device) {
         cell& own = cells_[id * devices_ + device];
-        const bool is_own = own.seen.error <= tuning::forecast::reliable_error;
-        own.believed = {own.seen.fixed, is_own ? own.seen.whole : std::max(size / speed(device), least_seconds)};
+        const double fitted = std::max(size / speed(device), least_seconds);
+        own.believed = {own.seen.fixed, contradicts(id, own.seen, fitted) ? own.seen.whole : fitted};
       }
       pool_equals(id);
     }
+  }
+
+  /// Otherwise noise would seem to suit each task to another device, and all their rows would move.
+  [[nodiscard]] bool contradicts(std::size_t id, const measurement& seen, double fitted) const {
+    const double error = seen.error / std::sqrt(1 + static_cast<double>(context_->model(id).epochs));
+    return seen.error <= tuning::forecast::reliable_error &&
+           std::abs(std::log(seen.whole / fitted)) >= tuning::forecast::errors_to_contradict * error;
   }
 
   /// Devices with one rating are taken to be alike until their timings differ by more than their errors. Otherwise

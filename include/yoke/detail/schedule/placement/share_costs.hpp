@@ -77,6 +77,9 @@ class share_load {
     const device_state& state = context_->device(device_);
     const double streamed = 1 - resident(part);
     const double in = part * (bytes.arriving + streamed * (bytes.read - bytes.arriving));
+    // Buffers that are needed whole, and do not fit together, evict each other before any item can start.
+    const double swapping =
+        bytes.whole > budget ? state.upload_seconds(bytes.whole) + state.download_seconds(part * bytes.written) : 0;
     const double out = part * streamed * bytes.written;
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
     const double seconds = fixed + context_->combined_seconds(device_, compute, copy);
@@ -87,7 +90,7 @@ class share_load {
     const double trip =
         tuning::forecast::usual_fixed_seconds + state.link_in.fixed() + state.link_out.fixed() + state.latency;
     const double trips = std::max(in, out) / batch_bytes * trip;
-    return std::max(seconds, copy + trips) + 2 * (state.upload_seconds(batch_bytes) + trip);
+    return swapping + std::max(seconds, copy + trips) + 2 * (state.upload_seconds(batch_bytes) + trip);
   }
 
  private:
@@ -187,13 +190,17 @@ class share_costs {
       if (!tried.shares[group][device].empty())
         add_claims(*context_, context_->layout.groups[group], tried.shares[group][device], claims);
     }
-    const double stays = memory_demand(*context_, claims).resident(static_cast<double>(state.traits.memory->budget()));
+    const memory_demand demand(*context_, claims);
+    const auto budget = static_cast<double>(state.traits.memory->budget());
+    const double stays = demand.resident(budget);
     double new_bytes = 0;
     double seconds = 0;
     for (const claim& each : claims) {
       const planned_buffer& buffer = context_->graph.buffers[each.buffer];
       const replica* at = buffer.data->find_replica(state.traits.memory.get());
-      if (each.sums || each.rows.empty() || at == nullptr || home_will_do(at->home, each.rows, stays, 1)) continue;
+      if (each.sums || each.rows.empty() || at == nullptr ||
+          home_will_do(at->home, each.rows, stays, demand.headroom(budget)))
+        continue;
       new_bytes += stays * static_cast<double>(buffer.data->bytes_of(each.rows));
       std::size_t held = 0;
       for (const auto& place : at->extents) held += place->valid.count(place->window);
@@ -205,6 +212,7 @@ class share_costs {
   /// Again whenever the host has begun or ceased to rewrite a buffer. Each buffer counts for the first group to use it.
   void count_bytes() {
     std::vector<bool> is_counted(context_->graph.buffers.size());
+    const std::vector<bool> is_needed_whole = list_needed_whole();
     all_bytes_ = 0;
     moved_.assign(bytes_.size(), {});
     for (std::size_t group = 0; group < bytes_.size(); ++group) {
@@ -225,8 +233,9 @@ class share_costs {
         const auto all = static_cast<double>(data.bytes_of(most[i].rows));
         const double divisible =
             std::clamp((all - static_cast<double>(data.bytes_of(least[i].rows))) / (1 - least_part), 0.0, all);
-        sum.whole += all - divisible;
-        sum.divisible += divisible;
+        const double shared_out = !most[i].sums && is_needed_whole[buffer] ? 0 : divisible;
+        sum.whole += all - shared_out;
+        sum.divisible += shared_out;
         if (most[i].sums) continue;
         if (comes_every_epoch(buffer)) {
           sum.arriving += divisible;
@@ -241,6 +250,19 @@ class share_costs {
   }
 
  private:
+  /// By buffer: by each share of some group.
+  [[nodiscard]] std::vector<bool> list_needed_whole() const {
+    std::vector<bool> found(context_->graph.buffers.size());
+    for (const task_group& group : context_->layout.groups) {
+      std::vector<claim> claims;
+      add_claims(*context_, group, {0, group.size}, claims);
+      for (const claim& each : claims) {
+        if (!each.divisible && !each.sums) found[each.buffer] = true;
+      }
+    }
+    return found;
+  }
+
   [[nodiscard]] bool comes_every_epoch(std::size_t buffer) const {
     const planned_buffer& planned = context_->graph.buffers[buffer];
     return planned.is_read_split() && (context_->fresh[buffer] || planned.written_unsplit);

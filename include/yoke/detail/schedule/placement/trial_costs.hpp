@@ -18,7 +18,7 @@ class trial_costs {
   [[nodiscard]] double budget() const {
     const auto bytes = static_cast<double>(context_->graph.bytes);
     const double epoch = std::max(context_->epoch_seconds, bytes / tuning::forecast::guessed_bytes_per_second);
-    const double run = least_upload_seconds(bytes) + epoch * context_->learnt().future.ahead(epoch).sure;
+    const double run = least_upload_seconds(bytes) + context_->learnt().future.sure_seconds(epoch);
     const double part =
         context_->learnt().future.is_known() ? tuning::trials::part_of_run : tuning::trials::part_of_guessed_run;
     return std::max(part * run, tuning::trials::least_seconds);

@@ -163,6 +163,7 @@ class trials {
                           tuning::trials::fewest_grains * grain),
                  grain);
     if (2 * most * context_->table().listed() > indices.size()) return false;
+    if (own.comparisons > 0) budget_ = tuning::trials::budget_in_doubt * costs_.budget();
     const range first{indices.begin, indices.begin + most};
     const double limit = cost_limit();
     std::vector<std::size_t> counts(context_->devices());

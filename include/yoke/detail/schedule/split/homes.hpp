@@ -65,6 +65,9 @@ struct memory_demand {
 
   [[nodiscard]] double total() const { return whole + divisible; }
 
+  /// The memory left over, as a part of this.
+  [[nodiscard]] double headroom(double budget) const { return std::max(0.0, budget / std::max(total(), 1.0) - 1); }
+
   /// The part of the divisible rows that stays on a device with that budget.
   [[nodiscard]] double resident(double budget) const {
     if (total() <= budget) return 1;
@@ -80,7 +83,7 @@ inline bool home_will_do(range home, range rows, double resident, double headroo
   const double useful = static_cast<double>(intersection(home, rows).size()) / static_cast<double>(rows.size());
   if (resident < 1)
     return size <= resident * tuning::home::largest_resident && useful >= resident * tuning::home::least_useful;
-  return size <= 1 + std::min(2 * tuning::home::slack_of_headroom * headroom, 1.0) && contains(home, rows);
+  return size <= 1 + std::min(tuning::home::excess_of_headroom * headroom, 1.0) && contains(home, rows);
 }
 
 inline void set_home(replica& at, const storage& buffer, range rows, double resident, double headroom) {
@@ -116,7 +119,7 @@ inline void choose_homes(const schedule_context& context, std::size_t device, ho
   const memory_demand demand(context, choice.claims);
   const auto budget = static_cast<double>(context.device(device).traits.memory->budget());
   choice.resident = demand.resident(budget);
-  choice.headroom = std::max(0.0, budget / std::max(demand.total(), 1.0) - 1);
+  choice.headroom = demand.headroom(budget);
   std::ranges::sort(choice.claims, {}, [](const claim& each) { return std::pair(each.sums, each.buffer); });
 }
 

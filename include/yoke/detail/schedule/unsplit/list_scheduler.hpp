@@ -4,15 +4,16 @@
 #include <yoke/detail/control/task_network.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/schedule/unsplit/device_probes.hpp>
 #include <yoke/detail/schedule/unsplit/network_builder.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
-#include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/tuning/streams.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -69,7 +70,7 @@ class list_scheduler {
 
   /// Of a dynamic epoch, or of a replayed window.
   void count_time(double seconds, bool was_dynamic) {
-    probing_seconds_ += tuning::search::time_for_probes * seconds;
+    probes_.earn(seconds);
     if (!was_dynamic) return;
     shortest_epoch_ = std::min(shortest_epoch_, seconds);
     planning_seconds_ += tuning::search::time_for_planning * seconds;
@@ -87,15 +88,17 @@ class list_scheduler {
 
   void search() {
     builder_.estimate(shortest_epoch_);
-    if (context_->rules().retune && !planned_queue.empty())
-      is_probing_ = probe_untimed() || (!is_probing_ && probe_unused());
+    const bool has_probed = std::exchange(is_probing_, false);
+    const bool may_probe = context_->rules().retune && !planned_queue.empty();
+    if (has_probed) search_.note_news();
     const bool searching =
         builder_.all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
     const double spare_tries =
         std::clamp(affordable_tries() - tuning::search::tries_for_estimating, 1.0, tuning::search::most_tries);
     const std::size_t tries = searching ? static_cast<std::size_t>(spare_tries) : 1;
     planning_seconds_ = 0;
-    if (search_.improve(network_, tries)) adopt();
+    if (search_.improve(network_, tries) || has_probed) adopt(search_.best());
+    if (may_probe) add_probe(has_probed);
   }
 
   /// Whether the first timing of a task on a device should be heeded within the epoch, since it tells of namesakes that
@@ -111,7 +114,7 @@ class list_scheduler {
     ++revisions_;
     builder_.estimate(shortest_epoch_);
     const bool has_changed = search_.improve(network_, 1);
-    if (has_changed) adopt();
+    if (has_changed) adopt(search_.best());
     return has_changed;
   }
 
@@ -133,16 +136,6 @@ class list_scheduler {
   [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
   [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
 
-  /// The task that costs least to try on a device, with the rows that it would need, and that cost.
-  [[nodiscard]] std::pair<std::size_t, double> cheapest_on(std::size_t device) const {
-    std::pair<std::size_t, double> cheapest{no_task, forever};
-    for (std::size_t rank = 0; rank < network_.tasks(); ++rank) {
-      const double cost = network_.seconds_of(rank)[device] + builder_.move_seconds(rank, device);
-      if (network_.placed[rank] && cost < cheapest.second) cheapest = {rank, cost};
-    }
-    return cheapest;
-  }
-
   [[nodiscard]] bool is_used(std::size_t device) const {
     for (std::size_t each = 0; each < planned_queue.size(); ++each) {
       if (processors()[each].device == device && !planned_queue[each].empty()) return true;
@@ -150,44 +143,29 @@ class list_scheduler {
     return false;
   }
 
-  /// Gives the device a task in the next plan, if that costs no more than probing has earned and `advance`.
-  bool probe(std::size_t device, double advance) {
-    const auto [rank, cost] = cheapest_on(device);
-    if (cost > probing_seconds_ + advance) return false;
-    for (std::size_t other = 0; other < context_->devices(); ++other) {
-      if (other != device) network_.seconds[rank * context_->devices() + other] = task_network::cannot;
+  /// The other tasks stay where they are, since a probe lasts one epoch.
+  void add_probe(bool has_just_probed) {
+    std::optional<probe> chosen;
+    if (complete()) chosen = probes_.for_untimed(context_->learnt().future.sure_seconds(epoch_seconds()));
+    if (!chosen && !has_just_probed) {
+      probed_ = (probed_ + 1) % context_->devices();
+      if (!is_used(probed_)) chosen = probes_.for_unused(probed_);
     }
-    probing_seconds_ = std::min(probing_seconds_ - cost, 0.0);
-    return true;
+    if (!chosen) return;
+    list_schedule probing = search_.best();
+    const auto there = std::ranges::find(processors(), chosen->device, &processor::device);
+    probing.entries[chosen->rank].processor = static_cast<std::uint32_t>(there - processors().begin());
+    adopt(probing);
+    is_probing_ = true;
   }
 
-  /// A rating may be far off, so devices that have never been timed get a task, the most promising first. The epochs
-  /// that are sure to come pay for that.
-  bool probe_untimed() {
-    if (!complete()) return false;
-    std::vector<std::size_t> untimed;
-    for (std::size_t device = 0; device < context_->devices(); ++device) {
-      if (!builder_.is_timed_on(device)) untimed.push_back(device);
-    }
-    std::ranges::sort(untimed, {}, [&](std::size_t device) { return std::pair(-speeds()[device], device); });
-    const double sure_seconds = epoch_seconds() * context_->learnt().future.ahead(epoch_seconds()).sure;
-    return std::ranges::any_of(
-        untimed, [&](std::size_t device) { return probe(device, tuning::planner::time_for_untimed * sure_seconds); });
-  }
-
-  /// Nobody would learn that an unused device has become faster, so they get a task in turn.
-  bool probe_unused() {
-    probed_ = (probed_ + 1) % context_->devices();
-    return !is_used(probed_) && probe(probed_, 0);
-  }
-
-  void adopt() {
+  void adopt(const list_schedule& chosen) {
     places.resize(network_.tasks());
     by_position.clear();
     planned_queue.assign(processors().size(), {});
-    for (const std::uint32_t rank : search_.best().by_start()) {
+    for (const std::uint32_t rank : chosen.by_start()) {
       const std::size_t id = context_->graph.order[rank];
-      places[id] = {search_.best().entries[rank].processor, static_cast<std::uint32_t>(by_position.size())};
+      places[id] = {chosen.entries[rank].processor, static_cast<std::uint32_t>(by_position.size())};
       by_position.push_back(id);
       if (network_.placed[rank]) planned_queue[places[id].processor].push_back(id);
     }
@@ -196,6 +174,7 @@ class list_scheduler {
   const schedule_context* context_;
   task_network network_;
   network_builder builder_{*context_, network_};
+  device_probes probes_{network_, builder_};
   schedule_search search_;
   bool has_tasks_ = false;
   bool has_choices_ = false;
@@ -207,7 +186,6 @@ class list_scheduler {
   std::size_t probed_ = 0;
   double shortest_epoch_ = forever;
   double planning_seconds_ = 0;
-  double probing_seconds_ = 0;
 };
 
 }  // namespace yoke::detail

@@ -176,6 +176,16 @@ class network_builder {
     return std::min(span, longest);
   }
 
+  [[nodiscard]] double split_seconds(std::size_t device) const {
+    double seconds = 0;
+    for (const std::size_t id : context_->split_tasks) {
+      const range share = context_->group(id).shares[device];
+      if (!share.empty())
+        seconds += static_cast<double>(context_->records[id].passes) * context_->compute_seconds(id, device, share);
+    }
+    return seconds;
+  }
+
   /// Turns what each try may save in an epoch into what it may cost in this one. It has to repay its move first, and
   /// tasks that read the same rows share that.
   void value_tries(double paying_epochs) {
@@ -291,9 +301,13 @@ class network_builder {
     std::vector<std::size_t> linked;
     for (processor& each : network_->processors) {
       const device_state& state = context_->device(each.device);
-      const double latency = state.latency_samples > 0 ? state.latency : tuning::forecast::usual_latency;
+      // The GPUs of a host are alike in this, and their few samples are not.
+      const bool is_timed = state.latency_samples > 0 && !state.traits.has_streams();
+      const double latency = is_timed ? state.latency : tuning::forecast::usual_latency;
       each.wake_seconds = state.traits.queues_ahead ? latency : tuning::placement::wake_seconds;
       each.backlog = state.backlog;
+      each.split_seconds =
+          state.traits.has_streams() && !context_->graph.is_unrolled() ? split_seconds(each.device) : 0;
       network_->into[each.device] = {state.upload_seconds(1), state.upload_seconds(many_bytes) / many_bytes};
       network_->out_of[each.device] = {state.download_seconds(1), state.download_seconds(many_bytes) / many_bytes};
       if (state.has_memory()) linked.push_back(each.device);
