@@ -13,9 +13,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iterator>
 #include <latch>
 #include <memory>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -41,6 +43,8 @@ yoke::graph job(Body body) {
   graph.task("job", body);
   return graph;
 }
+
+constexpr auto no_chunk_work = [](yoke::host_chunk /*chunk*/) {};
 
 }  // namespace
 
@@ -83,7 +87,7 @@ TEST_CASE("a backlog is what all the runs have queued, less what has been done o
 
 TEST_CASE("a job starts from what an earlier one measured, though others began meanwhile") {
   using namespace yoke::detail;
-  const yoke::graph graph = job([](yoke::host_chunk /*chunk*/) {});
+  const yoke::graph graph = job(no_chunk_work);
   const task_graph& tasks = *compiled(*handles::state(graph));
   const device_table table({device_traits{}, device_traits{}});
   model_cache cache;
@@ -119,6 +123,106 @@ TEST_CASE("jobs that wait their turn hold no thread, and a stop ends one without
   CHECK(ran == count - 1);
 }
 
+TEST_CASE("jobs that wait for a buffer hold no thread, and keep their order") {
+  constexpr int count = 1000;
+  yoke::executor executor(std::vector(2, yoke::emulated_device()));
+  executor.run(yoke::graph());
+  const std::ptrdiff_t before = threads_now();
+  const yoke::buffer<int> counter(1);
+  std::latch go(1);
+  int in_order = 0;
+  std::vector<yoke::run_handle> runs(count);
+  const auto launch_all = [&] {
+    for (int i = 0; i < count; ++i) {
+      yoke::graph graph;
+      graph.host_task("count", yoke::update(counter), [&, i](yoke::view<int> seen) {
+        go.wait();
+        in_order += seen[0]++ == i ? 1 : 0;
+      });
+      runs[i] = executor.run_async(graph);
+    }
+    return true;
+  };
+  SUBCASE("from a thread") { launch_all(); }
+  SUBCASE("from a predicate") { executor.run_until(yoke::graph(), launch_all); }
+  const yoke::run_handle apart = executor.run_async(job(no_chunk_work));
+  CHECK(comes_true([&] { return apart.done(); }));
+  CHECK(comes_true([&] { return threads_now() - before < 20; }));
+  runs.back().request_stop();
+  CHECK(runs.back().wait().stopped());
+  go.count_down();
+  runs.clear();
+  CHECK(in_order == count - 1);
+}
+
+TEST_CASE("jobs from several threads take turns on the buffers that they share") {
+  constexpr size_t launchers = 4;
+  constexpr int count = 100;
+  yoke::executor executor({yoke::host_device(2)});
+  const std::vector counters{yoke::buffer<int>(1), yoke::buffer<int>(1), yoke::buffer<int>(1)};
+  const auto launch = [&](size_t first) {
+    std::vector<yoke::run_handle> runs(count);
+    for (yoke::run_handle& run : runs) {
+      yoke::graph graph;
+      for (const size_t which : {++first % 3, (first + 1) % 3})
+        graph.host_task("count", yoke::update(counters[which]), [](yoke::view<int> seen) { ++seen[0]; });
+      run = executor.run_async(graph);
+    }
+  };
+  std::vector<std::jthread> threads(launchers);
+  for (size_t i = 0; i < launchers; ++i) threads[i] = std::jthread(launch, i);
+  threads.clear();
+  CHECK(counters[0].read()[0] + counters[1].read()[0] + counters[2].read()[0] == 2 * launchers * count);
+}
+
+TEST_CASE("a circle is broken when it passes through jobs that hold no thread") {
+  yoke::executor executor = one_thread();
+  const yoke::buffer<int> held(1);
+  const yoke::buffer<int> passed_on(1);
+  yoke::graph both = appending(held, 0);
+  both.compose("other", appending(passed_on, 0));
+  std::vector<yoke::run_handle> runs(3);
+  std::function<void()> waits = [&] { runs.back().wait(); };
+  SUBCASE("by a handle") {}
+  SUBCASE("by their place in the order") {
+    waits = [&] { static_cast<void>(passed_on.read()); };
+  }
+  std::latch holds(1);
+  std::latch launched(1);
+  const yoke::buffer<int> outer(1);
+  yoke::run_handle holder;
+  std::jthread([&] {
+    holder = executor.run_until_async(appending(held, 0), [&] {
+      holds.count_down();
+      launched.wait();
+      return outer.read()[0] == 0;
+    });
+  }).join();
+  holds.wait();
+  runs[0] = executor.run_async(both);
+  runs[1] = executor.run_async(appending(passed_on, 0));
+  runs[2] = executor.run_async(appending(passed_on, 0));
+  executor.run_async(job(no_chunk_work)).wait();
+  int errors = 0;
+  const auto counting_errors = [&](const auto& call) {
+    try {
+      call();
+    } catch (const yoke::error& refusal) {
+      errors += std::string_view(refusal.what()).find("wait for each other") != std::string_view::npos ? 1 : 0;
+    }
+  };
+  counting_errors([&] {
+    executor.run_until(appending(outer, 0), [&] {
+      launched.count_down();
+      waits();
+      return true;
+    });
+  });
+  counting_errors([&] { holder.wait(); });
+  for (const yoke::run_handle& run : runs) counting_errors([&] { run.wait(); });
+  CHECK(errors >= 1);
+}
+
 TEST_CASE("each predicate that blocks gets a thread, which goes afterwards") {
   constexpr int count = 30;
   yoke::executor executor(std::vector(2, yoke::emulated_device()));
@@ -131,20 +235,31 @@ TEST_CASE("each predicate that blocks gets a thread, which goes afterwards") {
   };
   std::vector<yoke::run_handle> runs;
   runs.reserve(count);
-  for (int i = 0; i < count; ++i)
-    runs.push_back(executor.run_until_async(job([](yoke::host_chunk /*chunk*/) {}), meets_the_others));
+  for (int i = 0; i < count; ++i) runs.push_back(executor.run_until_async(job(no_chunk_work), meets_the_others));
   for (const yoke::run_handle& run : runs) CHECK(run.wait().epochs() == 1);
   constexpr int alarms = 3;
   CHECK(comes_true([&] { return threads_now() <= before + alarms; }));
-  CHECK(executor.run_async(job([](yoke::host_chunk /*chunk*/) {})).wait().epochs() == 1);
+  CHECK(executor.run_async(job(no_chunk_work)).wait().epochs() == 1);
 }
 
-TEST_CASE("a short run gets past any number of endless ones") {
+TEST_CASE("a short run starts before the endless ones that are queued") {
+  constexpr int count = 100;
   yoke::executor executor = one_thread();
-  const auto naps = [](yoke::host_chunk /*chunk*/) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
-  std::vector<yoke::run_handle> endless(8);
-  for (yoke::run_handle& run : endless) run = executor.run_async(job(naps), PTRDIFF_MAX);
-  CHECK(executor.run_async(job(naps)).wait().epochs() == 1);
+  std::atomic<int> started = 0;
+  std::vector<yoke::run_handle> endless(count);
+  for (int i = 0; i < count; ++i) {
+    const yoke::graph graph = job([&, begun = std::make_shared<bool>()](yoke::host_chunk /*chunk*/) {
+      started += std::exchange(*begun, true) ? 0 : 1;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    });
+    endless[i] =
+        i % 2 == 0 ? executor.run_async(graph, PTRDIFF_MAX) : executor.run_until_async(graph, [] { return false; });
+  }
+  const yoke::run_handle brief = executor.run_async(job(no_chunk_work));
+  CHECK(comes_true([&] { return brief.done(); }));
+  CHECK(started < count / 2);
+  // One whose length is unknown gets past too, if somebody waits for it.
+  CHECK(executor.run_until_async(job(no_chunk_work), [] { return true; }).wait().epochs() == 1);
   for (const yoke::run_handle& run : endless) run.request_stop();
 }
 
@@ -176,7 +291,7 @@ TEST_CASE("an executor's first run may be blocked without holding up its second"
   yoke::executor fresh = one_thread();
   const yoke::run_handle holding = other.run_async(holder);
   const yoke::run_handle first = fresh.run_async(blocked);
-  const yoke::run_handle second = fresh.run_async(job([](yoke::host_chunk /*chunk*/) {}));
+  const yoke::run_handle second = fresh.run_async(job(no_chunk_work));
   CHECK(comes_true([&] { return second.done(); }));
   go.count_down();
 }

@@ -32,7 +32,7 @@ namespace yoke::detail {
 
 /// A run on one of the executor's threads. It keeps its place among all that the thread which launched it does with its
 /// graph and its buffers.
-class background_run {
+class background_run final : queued_run {
  public:
   background_run(std::shared_ptr<engine> runner, std::shared_ptr<graph_state> graph, run_request request)
       : runner_(std::move(runner)),
@@ -47,13 +47,14 @@ class background_run {
       has_started_ = true;
       withdraw();
     };
+    if (!request_.ranks) request_.parks_on = [this](reentrant_lock& busy) { return park_on(busy); };
     try {
       reserve();
-      std::packaged_task<void()> work([this] { run(); });
-      has_left_ = work.get_future();
       // Another run, or another rank, may be waiting for it.
-      services_->background.submit(number(), std::move(work), is_inside_a_run() || request_.ranks);
-      if (stop_.stop_requested()) services_->background.hurry(number());
+      const bool is_urgent = is_inside_a_run() || request_.ranks;
+      has_left_ = services_->background.submit(position_.step, request_.epochs.value_or(SIZE_MAX), is_urgent,
+                                               [this] { return attempt(); });
+      if (stop_.stop_requested()) wake();
     } catch (const std::system_error& cause) {
       leave();
       throw error(std::string("cannot start a thread for the run: ") + cause.what());
@@ -72,7 +73,7 @@ class background_run {
     const blocked_scope while_waiting;
     const deadlock_detector listed({.awaits = is_held_up_by(), .drops_errors = true});
     if (listed.is_called_off()) request_stop();
-    if (is_inside_a_run()) services_->background.hurry(number());
+    if (is_inside_a_run()) insist();
     has_left_.wait();
   }
 
@@ -85,14 +86,14 @@ class background_run {
   }
 
   void request_stop() {
-    if (!made_in_.is_inherited() && stop_.request_stop()) services_->background.hurry(number());
+    if (!made_in_.is_inherited() && stop_.request_stop()) wake();
   }
 
   template <class Duration>
   [[nodiscard]] bool wait_for(Duration timeout) const {
     require_own_process();
     const blocked_scope while_waiting;
-    if (timeout > Duration::zero()) hurry();
+    if (timeout > Duration::zero() && !done()) wake();
     return result_.wait_for(timeout) == std::future_status::ready;
   }
 
@@ -105,7 +106,7 @@ class background_run {
     const blocked_scope while_waiting;
     const deadlock_detector listed({is_held_up_by()});
     listed.throw_if_called_off();
-    hurry();
+    if (!done()) is_inside_a_run() ? insist() : wake();
     return result_.get();
   }
 
@@ -116,11 +117,19 @@ class background_run {
     void operator()() const { run->request_stop(); }
   };
 
-  [[nodiscard]] std::int64_t number() const { return static_cast<std::int64_t>(position_.step); }
+  void wake() const noexcept override {
+    if (!made_in_.is_inherited()) services_->background.hurry(position_.step);
+  }
 
-  /// Somebody is waiting for it.
-  void hurry() const {
-    if (!done()) services_->background.hurry(number());
+  void insist() const noexcept override {
+    may_park_ = false;
+    if (!made_in_.is_inherited()) services_->background.hurry(position_.step, true);
+  }
+
+  bool park_on(reentrant_lock& busy) {
+    if (!may_park_ || stop_.stop_requested()) return false;
+    if (!busy.park()) insist();  // Nothing would wake it, so it comes back to wait without a place.
+    return has_parked_ = true;
   }
 
   void require_own_process() const {
@@ -146,8 +155,8 @@ class background_run {
   void reserve() const {
     // A run that needs one of the launcher's own locks cannot start before the launcher's has ended.
     if (is_inside_a_run() && (needs_callers_lock() || is_callers(graph_->epoch->user()))) return;
-    for_each_lock([&](reentrant_lock& each) { each.reserve(position_); });
-    graph_->epoch->user().reserve(position_);  // To the end, since a run does not hold it.
+    for_each_lock([this](reentrant_lock& each) { each.reserve(position_, *this); });
+    graph_->epoch->user().reserve(position_, *this);  // To the end, since a run does not hold it.
   }
 
   void withdraw() const {
@@ -176,24 +185,33 @@ class background_run {
     return has_started_ ? waiter_id().works_for(position_) : needs_callers_lock() && !stop_.stop_requested();
   }
 
-  /// The thread takes on what a new one would have inherited from the launcher, and leaves none of it behind.
-  void run() {
+  /// The thread takes on what a new one would have inherited from the launcher, and leaves none of it behind. False
+  /// when the run has parked.
+  bool attempt() {
     std::fesetenv(&arithmetic_);
     launched_at = position_;
     inside_an_observer = for_an_observer_;
+    has_parked_ = false;
     try {
-      promise_.set_value(run_graph(*runner_, *graph_, request_));
+      report made = run_graph(*runner_, *graph_, request_);
+      if (!has_parked_) promise_.set_value(std::move(made));
     } catch (...) {
+      has_parked_ = false;
       promise_.set_exception(std::current_exception());
     }
-    leave();
-    std::shared_ptr<engine> runner = std::move(runner_);
-    ended_on_ = std::this_thread::get_id();
-    (void)std::exchange(request_, {});  // The predicate may own what others wait for, and even this object.
-    runner.reset();
+    const bool has_ended = !has_parked_;
+    if (has_ended) let_go();
     launched_at = {};
     inside_an_observer = false;
     std::fesetenv(FE_DFL_ENV);
+    return has_ended;
+  }
+
+  void let_go() {
+    leave();
+    const std::shared_ptr<engine> runner = std::move(runner_);
+    ended_on_ = std::this_thread::get_id();
+    (void)std::exchange(request_, {});  // The predicate may own what others wait for, and even this object.
   }
 
   process_stamp made_in_;
@@ -206,6 +224,8 @@ class background_run {
   program_position position_ = take_position();
   bool for_an_observer_ = works_for_an_observer();
   std::atomic<bool> has_started_ = false;  // It has its graph and its buffers.
+  mutable std::atomic<bool> may_park_ = true;
+  bool has_parked_ = false;  // In this attempt.
   std::atomic<std::thread::id> ended_on_;
   int exceptions_ = std::uncaught_exceptions();
   std::stop_source stop_;

@@ -21,6 +21,7 @@ namespace yoke::detail {
 
 class engine;
 class rank_group;
+class reentrant_lock;
 class run_watch;
 class storage;
 struct graph_state;
@@ -35,6 +36,8 @@ struct run_request {
   std::shared_ptr<storage> flag = nullptr;   ///< Of run_while.
   bool from_a_body = body_owner != nullptr;  ///< So an epoch in progress may be waiting for it.
   std::function<void()> on_start = nullptr;  ///< Called once the run has its graph and its buffers.
+  /// Called before it would wait for one of those. If true it returns at once, as after a stop.
+  std::function<bool(reentrant_lock&)> parks_on = nullptr;
 
   std::shared_ptr<rank_group> ranks = nullptr;  ///< The run goes to them, and they make the two kinds below.
   std::shared_ptr<void> ticket = nullptr;       ///< Its place among the calls to them.

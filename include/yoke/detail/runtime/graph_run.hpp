@@ -30,7 +30,7 @@ class graph_run {
   graph_run(graph_state& graph, const run_request& request) : graph_(&graph), request_(&request) {
     if (graph.user.held_above(body_owner)) refuse_own_graph();
     // It holds nothing while it waits, since another run's predicate may need that.
-    while (graph.user.lock_unless(request.stop)) {
+    while (take(graph.user)) {
       graph_lock_ = std::unique_lock(graph.user, std::adopt_lock);
       if (graph.running) refuse_own_graph();
       const std::shared_ptr<storage> busy = at_start_.emplace(compiled(graph)).busy();
@@ -38,12 +38,12 @@ class graph_run {
       at_start_.reset();
       graph_lock_.unlock();
       reentrant_lock& user = shared_storage::of(*busy).user();
-      if (!user.lock_unless(request.stop)) return;
+      if (!take(user)) return;
       user.unlock();
     }
   }
 
-  /// False when a stop came first.
+  /// False when a stop came first, or it has parked.
   [[nodiscard]] bool has_begun() const { return at_start_.has_value(); }
   [[nodiscard]] const buffer_locks& buffers() const { return after_change_ ? *after_change_ : *at_start_; }
 
@@ -110,6 +110,11 @@ class graph_run {
    private:
     graph_state* graph_;
   };
+
+  [[nodiscard]] bool take(reentrant_lock& lock) const {
+    if (lock.try_lock()) return true;
+    return !(request_->parks_on && request_->parks_on(lock)) && lock.lock_unless(request_->stop);
+  }
 
   template <class GoesOn>
   static void tell_before_failing(GoesOn& goes_on, std::size_t finished) noexcept {

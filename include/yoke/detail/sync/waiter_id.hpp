@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <thread>
+#include <tuple>
 
 // Who a thread is, and what it is in the middle of.
 namespace yoke::detail {
@@ -22,6 +23,11 @@ struct program_position {
       0;  ///< The step of the background run that the thread was on, since it serves one after another.
 
   friend bool operator==(const program_position&, const program_position&) = default;
+
+  /// Those of one thread or body stand together, in its order.
+  friend bool operator<(const program_position& a, const program_position& b) {
+    return std::tie(a.thread, a.within, a.body, a.step) < std::tie(b.thread, b.within, b.body, b.step);
+  }
 };
 
 YOKE_DETAIL_SHARED inline std::atomic<std::uint64_t> steps_taken = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 namespace yoke::detail::tuning::unrolling {
@@ -39,12 +40,14 @@ namespace yoke::detail::tuning::jobs {
 /// a task while the fast ones have queues that are as long, or it would never seem the best place.
 inline constexpr std::size_t queued_per_device = 3;
 
+/// Runs of up to these many epochs each have that many places, and so do the rest, with those whose number is unknown.
+/// Nothing else tells a short run from an endless one before it starts. More tiers would take more threads.
+inline constexpr std::array<std::size_t, 2> tier_epochs{10, 1000};
+
 /// While the runs in progress are not all in epochs, they are taken to be blocked after this long.
 inline constexpr double blocked_seconds = 2e-3;
-/// Or after this long, while the devices are not open yet. Opening a GPU is slow, and each such run takes a thread.
-inline constexpr double opening_seconds = 0.25;
-/// Otherwise one more starts when none has ended for this long, times their number. So a short run gets past endless
-/// ones, and long ones add few threads.
+/// Otherwise one more starts when none has ended for this long, times their number. So endless runs all start in the
+/// end, and long ones add few threads.
 inline constexpr double patience_per_run = 10e-3;
 
 /// A spare thread or run context goes when it has been idle for this long.
