@@ -74,7 +74,7 @@ class epoch_driver {
       for (std::size_t i = 0; i < totals.devices.size(); ++i) table_.devices[i].counters = std::move(totals.devices[i]);
       const double seconds = drive(std::as_const(*schedule_));
       const std::size_t whole = schedule_->whole_epochs();
-      totals.new_epochs = schedule_->users_epochs();
+      totals.new_epochs = schedule_->epochs_to_report();
       totals.has_ended = schedule_->has_stream_ended();
       const bool finished = schedule_->end_epoch(seconds);
       state->account(totals.epochs, std::max<std::size_t>(whole, 1), seconds, totals.info);

@@ -17,6 +17,7 @@
 #include <yoke/detail/schedule/replay/replayer.hpp>
 #include <yoke/detail/schedule/replay/window_results.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/schedule/stream_progress.hpp>
 #include <yoke/detail/schedule/unsplit/list_scheduler.hpp>
 #include <yoke/detail/schedule/unsplit/processor_queues.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
@@ -101,7 +102,7 @@ class dispatcher {
     set_stopped(false);
     window_ = nullptr;
     may_replay_ = may_replay && !context_.graph.is_unrolled();  // A recording cannot tell which epochs have ended.
-    has_begun_ = has_failed_test_ = false;
+    stream_.reset();
     context_.table().longest_task = nullptr;
     context_.table().longest_seconds = tuning::report::tiny_task_seconds;
     context_.stoppable = stoppable;
@@ -133,7 +134,7 @@ class dispatcher {
       lowering_.begin_epoch();
       trials_.begin_epoch();
       epoch_.begin(0);
-      has_begun_ = true;
+      stream_.begin();
       if (needs_survey()) survey_.open();
       if (!survey_.is_open()) schedule_unsplit();
       issue_ready(0);
@@ -195,15 +196,13 @@ class dispatcher {
     return !failed() && epoch_.finished() ? 1 : 0;
   }
 
-  /// The same in the user's epochs, of which an unrolled graph holds several.
-  [[nodiscard]] std::size_t users_epochs() const {
-    if (!context_.graph.is_unrolled()) return whole_epochs();
-    const auto has_ended = [&](std::size_t id) { return has_begun_ && epoch_.tasks[id].waits == 0; };
-    return static_cast<std::size_t>(std::ranges::count_if(context_.graph.epoch_ends, has_ended));
+  /// The same as the report counts them: an unrolled graph holds several.
+  [[nodiscard]] std::size_t epochs_to_report() const {
+    return context_.graph.is_unrolled() ? stream_.finished_epochs() : whole_epochs();
   }
 
   /// Once no command is in flight: a flag has ended the stream, and all that came before it has run.
-  [[nodiscard]] bool has_stream_ended() const { return has_failed_test_ && !cancelled(); }
+  [[nodiscard]] bool has_stream_ended() const { return stream_.has_source_ended() && !cancelled(); }
 
   /// Learns from the epoch or the window, or throws what made it fail. False when it was stopped before its end.
   bool end_epoch(double now) {
@@ -212,7 +211,7 @@ class dispatcher {
     if (was_dynamic) context_.learnt().durations().learn();
     if (failed() || whole == 0) {
       if (!failed() && was_dynamic) guarded([&] { merge_what_ran(); });
-      if (users_epochs() > 0) counts_.end_epoch();
+      if (epochs_to_report() > 0) counts_.end_epoch();
       abandon_epoch();
       if (failed()) std::rethrow_exception(std::exchange(failure_, nullptr));
       return false;
@@ -339,11 +338,7 @@ class dispatcher {
         if (is_timed && list_scheduler_.is_news(done.task, device)) revise_unsplit();
       }
       context_.records[done.task].thread_seconds += done.thread_seconds;
-      if (job.mark == epoch_mark::test && !context_.table().loop_goes_on(job, 0)) {
-        has_failed_test_ = true;
-      } else {
-        epoch_.mark_finished(done.task, device, done.indices, now);
-      }
+      if (!stream_.ends_at(job)) epoch_.mark_finished(done.task, device, done.indices, now);
       counts_.add(device, job, done);
     }
     if (done.first_lane == 0) state.last_heard = now;
@@ -369,7 +364,7 @@ class dispatcher {
       epoch_.resume(*loop, now);
       issue_all(now);
     }
-    if (epoch_over() && !epoch_.finished() && !has_failed_test_)
+    if (epoch_over() && !epoch_.finished() && !stream_.has_source_ended())
       throw error("the dispatcher has stalled; this is a fault in yoke");
   }
 
@@ -378,6 +373,7 @@ class dispatcher {
   list_scheduler list_scheduler_{context_};
   feedback_loop feedback_{context_, list_scheduler_};
   epoch_state epoch_{context_};
+  stream_progress stream_{context_, epoch_};
   trials trials_{context_, epoch_, feedback_};
   processor_queues queues_{context_, list_scheduler_};
   device_outlooks outlooks_{context_, epoch_};
@@ -391,8 +387,6 @@ class dispatcher {
   replayer epochs_{replay_parts_, {0, context_.graph.tasks.size()}, nullptr};
   loop_replay loops_{replay_parts_, epoch_};
   bool may_replay_ = false;
-  bool has_begun_ = false;  // On the dynamic path, since open_epoch().
-  bool has_failed_test_ = false;
   replay_window* window_ = nullptr;  // Being played. One of whole epochs stays until end_epoch().
 
   intrusive_queue<command> retirable_;
