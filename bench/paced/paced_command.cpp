@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <iostream>
-#include <iterator>
 #include <sstream>
 
+#include "names_of.hpp"
 #include "output.hpp"
 #include "paced/schedulers.hpp"
 #include "timing.hpp"
@@ -110,11 +110,7 @@ std::string heading(const paced_options& options) {
 
 }  // namespace
 
-std::vector<std::string> paced_scheduler_names() {
-  std::vector<std::string> names;
-  std::ranges::transform(contenders(), std::back_inserter(names), &contender::name);
-  return names;
-}
+std::vector<std::string> paced_scheduler_names() { return names_of(contenders()); }
 
 void run_paced(const paced_options& options) {
   if (!options.json) std::cout << heading(options) << std::flush;

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
-#include <iterator>
 #include <numeric>
 #include <random>
 
 #include "deadline.hpp"
+#include "names_of.hpp"
 #include "output.hpp"
 #include "streams/paced_work.hpp"
 
@@ -130,11 +130,7 @@ void print_table(const json& results, const streams_options& options) {
 
 }  // namespace
 
-std::vector<std::string> stream_scheduler_names() {
-  std::vector<std::string> names;
-  std::ranges::transform(contenders(), std::back_inserter(names), &contender::name);
-  return names;
-}
+std::vector<std::string> stream_scheduler_names() { return names_of(contenders()); }
 
 void run_streams(const streams_options& options) {
   json results = json::array();
