@@ -65,6 +65,41 @@ TEST_CASE("a job goes to a device that no other has") {
   go.count_down();
 }
 
+TEST_CASE("a split job goes round a device that another has, unless it is pinned there") {
+  yoke::executor executor(std::vector(3, yoke::emulated_device()));
+  std::latch inside(1);
+  std::latch go(1);
+  yoke::graph holder;
+  holder
+      .task("hold",
+            [&](yoke::host_chunk /*chunk*/) {
+              inside.count_down();
+              go.wait();
+            })
+      .only_on({0});
+  std::vector<yoke::run_handle> runs;
+  runs.push_back(executor.run_async(holder));
+  inside.wait();
+  const auto filling = [](const yoke::buffer<int>& rows, const std::vector<size_t>& devices) {
+    yoke::graph graph;
+    graph.for_each("fill", 10'000, yoke::overwrite(rows), [](size_t i, yoke::view<int> out) { out[i] = 1; })
+        .only_on(devices);
+    return graph;
+  };
+  // A job may expect the holder to end soon. That belief fades as the holder goes on.
+  bool has_gone_round = false;
+  for (int attempt = 0; attempt < 10 && !has_gone_round; ++attempt) {
+    runs.push_back(executor.run_async(filling(yoke::buffer<int>(10'000), {0, 1, 2})));
+    has_gone_round = runs.back().wait_for(std::chrono::milliseconds(20 << attempt));
+  }
+  CHECK(has_gone_round);
+  const yoke::buffer<int> rows(10'000);
+  const yoke::run_handle pinned = executor.run_async(filling(rows, {0}));
+  CHECK_FALSE(pinned.wait_for(std::chrono::milliseconds(20)));
+  go.count_down();
+  CHECK(rows.read().back() == 1);
+}
+
 TEST_CASE("a backlog is what all the runs have queued, less what has been done of the first") {
   using namespace yoke::detail;
   device_table first({device_traits{}});

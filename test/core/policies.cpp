@@ -1,6 +1,7 @@
 // Each policy alone, on a snapshot made here. No dispatcher runs, and no command is issued.
 #include <yoke/detail/backend/simulated/backend.hpp>
 #include <yoke/detail/graph/compiled.hpp>
+#include <yoke/detail/schedule/model/timing.hpp>
 #include <yoke/detail/schedule/placement/first_split.hpp>
 #include <yoke/detail/schedule/placement/planner.hpp>
 #include <yoke/detail/schedule/split/feeder.hpp>
@@ -213,6 +214,38 @@ TEST_CASE("a thief takes the end of the latest share, as much as makes both fini
   CHECK(static_cast<double>(taken.indices.size()) == roughly(400'000));
   on.group().open_to({true, false});
   CHECK_FALSE(stealer.choose(1));
+}
+
+TEST_CASE("a device that other runs keep for too long gets no item, and even its last index is stolen") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 0.1}, 1);
+  on.epoch.mark_issued(0, 1, {1, size});
+  CHECK((feeder(on.state).choose(0) && !work_stealer(on.state).choose(1)));
+  on.table.devices[0].backlog = 1;
+  on.group().open_to({true, false});
+  on.outlooks.set_time(0);
+  CHECK_FALSE(feeder(on.state).choose(0));
+  CHECK(work_stealer(on.state).choose(1).value().indices == range{0, 1});
+}
+
+TEST_CASE("a batch that has to queue behind other runs is as long as that wait") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 0.1}, size / 2);
+  for (device_state& each : on.table.devices) each.backlog = 0.03;
+  CHECK(static_cast<double>(feeder(on.state).choose(0).value().indices.size()) == roughly(300'000));
+}
+
+TEST_CASE("a batch's wait for other runs is no part of its task's cost") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 0.1}, size / 2);
+  on.table.knows_backlogs = true;
+  batch done{.indices = {0, size / 2}};
+  done.width = 1;
+  done.first_start = done.last_start = 0;
+  done.mean_duration = done.mean_end = done.last_end = 0.2;
+  done.queued_seconds = 0.15;
+  learn_from_batch(on.context, 0, done, 0.2, 0);
+  CHECK(on.context.model(0).on[0].recent.rate() * size == roughly(0.1));
 }
 
 TEST_CASE("nothing is stolen whose results would take longer to come back than the victim saves") {

@@ -83,8 +83,9 @@ struct epoch_counter : yoke::observer {
   void on_end(const yoke::run_progress& now) noexcept override { reported = now.epochs; }
 };
 
-/// The virtual seconds for each of many epochs through stages that carry state.
-double seconds_per_frame(const std::vector<double>& speeds, const std::vector<double>& costs, size_t in_flight) {
+/// The virtual seconds for each of many epochs through stages that carry state, but for one that may be split.
+double seconds_per_frame(const std::vector<double>& speeds, const std::vector<double>& costs, size_t in_flight,
+                         size_t split_stage = SIZE_MAX) {
   yoke::simulated_host host;
   for (const double speed : speeds) host.gpus.push_back({.speed = speed});
   yoke::simulator simulator(host);
@@ -94,8 +95,14 @@ double seconds_per_frame(const std::vector<double>& speeds, const std::vector<do
   for (const double cost : costs) {
     const std::string name = "stage " + std::to_string(frames.size());
     frames.emplace_back(1 << 18);
-    graph.task(name, yoke::read(frames[frames.size() - 2]), yoke::update(yoke::buffer<float>(1 << 24)),
-               yoke::overwrite(frames.back()), [](yoke::host_chunk /*chunk*/, auto... /*views*/) {});
+    const size_t stage = frames.size() - 2;
+    if (stage == split_stage) {
+      graph.for_each(name, 1 << 18, yoke::read(frames[stage]), yoke::overwrite(frames.back()),
+                     [](size_t /*i*/, yoke::view<const float> /*in*/, yoke::view<float> /*out*/) {});
+    } else {
+      graph.task(name, yoke::read(frames[stage]), yoke::update(yoke::buffer<float>(1 << 24)),
+                 yoke::overwrite(frames.back()), [](yoke::host_chunk /*chunk*/, auto... /*views*/) {});
+    }
     simulator.cost(name, cost);
   }
   constexpr size_t epochs = 600;
@@ -212,6 +219,11 @@ TEST_CASE("stages are placed for throughput, and copies overlap kernels (simulat
   CHECK(seconds_per_frame({1, 1, 1}, {10e-3, 10e-3, 10e-3}, 5) < 10e-3 / 0.9);
   CHECK(seconds_per_frame({1, 2, 4}, {20e-3, 40e-3, 10e-3}, 5) < 10e-3 / 0.9);
   CHECK(seconds_per_frame({4, 2, 1}, {8e-3, 16e-3, 6e-3, 12e-3, 4e-3, 10e-3}, 8) < 8e-3 / 0.9);
+}
+
+TEST_CASE("a split stage fills the gaps that the others leave (simulated)") {
+  CHECK(seconds_per_frame({1, 1, 1}, {8e-3, 20e-3, 4e-3}, 4, 1) < 32e-3 / 3 / 0.95);
+  CHECK(seconds_per_frame({4, 2, 1}, {20e-3, 30e-3, 10e-3}, 4, 1) < 60e-3 / 7 / 0.95);
 }
 
 TEST_CASE("only the epochs in flight have partial sums") {

@@ -44,8 +44,9 @@ class device_loads {
 
   void note_item_end(std::size_t device, double now) { last_ends_[device] = now; }
 
-  /// How long a task would wait there, going by what the runs expect of their batches.
-  [[nodiscard]] double backlog_seconds(std::size_t device, std::size_t lanes, double now) const {
+  /// How long a task would wait there, going by what the runs expect of their batches. Its `own` run's do not count.
+  [[nodiscard]] double backlog_seconds(std::size_t device, std::size_t lanes, double now,
+                                       const device_table* own = nullptr) const {
     double total = 0;
     std::size_t count = 0;
     double first_start = now;
@@ -58,6 +59,7 @@ class device_loads {
       first_seconds = next.seconds;
     };
     for (const entry* run : entries_) {
+      if (run->table_ == own) continue;
       for (const batch& each : run->table_->devices[device].in_flight) add(each, *run->epoch_started_);
       for (const batch& each : run->table_->devices[device].beside) add(each, *run->epoch_started_);
     }

@@ -27,6 +27,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <stop_token>
 #include <utility>
 #include <vector>
@@ -73,7 +74,7 @@ class run_context final : public completion_sink {
     observers_ = observers;
     return driver_.run_epoch(state, buffers, totals, stop.stop_possible(), [&](const dispatcher& schedule) {
       epoch_started_ = clock_seconds();
-      note_other_runs(totals.epochs == 0);
+      begin_backlogs(totals.epochs == 0);
       if (tracer_) tracer_->begin_epoch(buffers.graph(), schedule, epoch_started_);
       // A stage's results go to other ranks, so it would gain little.
       driver_.open(next.left, stop.stop_possible(), !request.is_stage);
@@ -100,7 +101,10 @@ class run_context final : public completion_sink {
     if (tracer_) tracer_->note(done.step(), result, clock_seconds());
     stalls_.note_progress(done.step().device);
     const double at = now();
-    if (done.step().what == action::run) loads_->note_item_end(done.step().device, epoch_started_ + at);
+    if (done.step().what == action::run) {
+      loads_->note_item_end(done.step().device, epoch_started_ + at);
+      if (!driver_.schedule().context().split_tasks.empty()) update_backlogs(at, done.step().device);
+    }
     driver_.complete(done, std::move(result), at);
     pass_on(at);
   }
@@ -125,12 +129,23 @@ class run_context final : public completion_sink {
   [[nodiscard]] double now() const { return clock_seconds() - epoch_started_; }
 
   /// What is queued now says little about later epochs. Those see other runs as a device that has become slower.
-  void note_other_runs(bool is_first_epoch) {
+  void begin_backlogs(bool is_first_epoch) {
+    is_first_epoch_ = is_first_epoch;
+    driver_.table().knows_backlogs = false;
+    for (device_state& each : driver_.table().devices) each.backlog = 0;
+    update_backlogs(0, std::nullopt);
+  }
+
+  /// What other runs queue behind this one's items does not delay those, so a device counts only while it has none, or
+  /// when one has `ended_on` it.
+  void update_backlogs(double at, std::optional<std::size_t> ended_on) {
     device_table& table = driver_.table();
-    table.knows_backlogs = is_first_epoch && loads_->runs_in_epochs() > 1;
-    for (std::size_t i = 0; i < table.devices.size(); ++i) {
+    table.knows_backlogs = table.knows_backlogs || (is_first_epoch_ && loads_->runs_in_epochs() > 1);
+    for (std::size_t i = 0; table.knows_backlogs && i < table.devices.size(); ++i) {
       device_state& each = table.devices[i];
-      each.backlog = table.knows_backlogs ? loads_->backlog_seconds(i, each.traits.task_lanes, epoch_started_) : 0;
+      if (!each.in_flight.empty() && ended_on != i) continue;
+      const double wait = loads_->backlog_seconds(i, each.traits.task_lanes, epoch_started_ + at, &table);
+      each.backlog = wait > 0 ? at + wait : 0;
     }
   }
 
@@ -266,6 +281,7 @@ class run_context final : public completion_sink {
   thread_cache* threads_;
   memory_arbiter::claim claim_{this, [this] { driver_.clear_up(); }};
   double epoch_started_ = 0;
+  bool is_first_epoch_ = false;
   std::unique_ptr<run_tracer> tracer_;  // Null unless YOKE_TRACE is set.
   device_set devices_;
   epoch_driver driver_{devices_.pointers(), devices_.has_stand_in};

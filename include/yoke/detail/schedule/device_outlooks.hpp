@@ -22,6 +22,8 @@ class device_outlooks {
     double free_at = 0;  ///< Of its batches in flight.
     double queued = 0;   ///< Seconds of work that it has yet to start.
     double stretch = 1;  ///< Over 1 when its present batch is overdue.
+    /// By other runs or an unsplit task, which no steal can shorten. Zero when it is not.
+    double blocked_until = 0;
 
     [[nodiscard]] double finish() const { return free_at + queued; }
   };
@@ -64,17 +66,26 @@ class device_outlooks {
                                       epoch_->tasks[id].queues[device].link_rate);
   }
 
-  /// When all would finish if this task's work could be passed round freely.
+  /// When all would finish if this task's work could be passed round freely. Devices that are blocked for longer take
+  /// no part, and leaving one out may make another too late.
   [[nodiscard]] double fair_finish(std::size_t id) const {
-    double weighted = 0;
-    double speeds = 0;
-    for (std::size_t device = 0; device < context_->devices(); ++device) {
-      const double rate = context_->layout.allowed[id][device] ? queue_rate(id, device) * of(device).stretch : 0;
-      if (rate <= 0) continue;
-      weighted += of(device).finish() / rate;
-      speeds += 1 / rate;
+    for (double deadline = forever;;) {
+      double weighted = 0;
+      double speeds = 0;
+      double last_to_join = 0;
+      for (std::size_t device = 0; device < context_->devices(); ++device) {
+        const double rate = context_->layout.allowed[id][device] ? queue_rate(id, device) * of(device).stretch : 0;
+        if (rate <= 0) continue;
+        const outlook& own = of(device);
+        const bool takes_part = own.blocked_until <= deadline;
+        weighted += (takes_part ? own.finish() : own.queued) / rate;
+        speeds += takes_part ? 1 / rate : 0;
+        last_to_join = std::max(last_to_join, takes_part ? own.blocked_until : 0);
+      }
+      if (speeds == 0) return deadline;
+      deadline = (weighted + epoch_->tasks[id].queues.back().work) / speeds;
+      if (last_to_join <= deadline) return deadline;
     }
-    return speeds > 0 ? (weighted + epoch_->tasks[id].queues.back().work) / speeds : forever;
   }
 
   /// The same, recently. One device's completion changes it little when there are many, and asking all of them at
@@ -83,6 +94,19 @@ class device_outlooks {
     std::erase_if(fair_, [&](const fair_entry& each) { return moment_ - each.moment > context_->devices() / 2; });
     const auto known = std::ranges::find(fair_, id, &fair_entry::task);
     return known != fair_.end() ? known->finish : fair_.emplace_back(fair_entry{id, moment_, fair_finish(id)}).finish;
+  }
+
+  /// Whether other devices could finish the task while this one is blocked. The task would have to wait for even one
+  /// item there, so all of that share is left to be stolen.
+  [[nodiscard]] bool is_too_late(std::size_t id, std::size_t device) const {
+    const double until = of(device).blocked_until;
+    if (until == 0 || !context_->rules().steal || !context_->group(id).may_steal[device]) return false;
+    if (const double finish = fair_finish(id); !is_forever(finish)) return until > finish;
+    // The task has not been timed, and the first device that is free will do that.
+    for (std::size_t other = 0; other < context_->devices(); ++other) {
+      if (context_->layout.allowed[id][other] && of(other).blocked_until < until) return true;
+    }
+    return false;
   }
 
  private:
@@ -105,7 +129,7 @@ class device_outlooks {
       if (!queue.ranges.empty())
         result.queued += context_->model(id).on[device].fixed() + queue.work * queue_rate(id, device);
     }
-    double end = state.last_heard;
+    double end = std::max(state.last_heard, state.backlog);
     for (const batch& each : state.in_flight) {
       const double start = std::max(end, (each.waits > 0 ? std::max(each.unblocked_at, now_) : each.unblocked_at));
       const double seconds =
@@ -118,6 +142,9 @@ class device_outlooks {
     }
     result.free_at = std::max(end, now_ + state.latency);
     result.queued *= result.stretch;
+    const bool is_blocked =
+        state.in_flight.empty() ? state.backlog > now_ : !context_->job(state.in_flight.back().task).split;
+    result.blocked_until = is_blocked ? end : 0;
     return result;
   }
 

@@ -124,7 +124,7 @@ struct device_state {
   std::size_t last_width = 1;
   std::size_t last_issued_width = 1;
   double link_free_at = 0;
-  double backlog = 0;  ///< When it will have done what other runs had given it before this epoch.
+  double backlog = 0;  ///< When it will have done what other runs have given it.
   link_use last_in;
   link_use last_out;
   std::size_t spare_bytes = 0;  ///< The budget that is not set aside for its shares.

@@ -347,7 +347,7 @@ class dispatcher {
 
   void issue_all(double now) {
     issue_loop_.issue_ready(now);
-    while (trials_.review(now)) {
+    while (trials_.review(now) || (epoch_over() && issue_loop_.join_backlogs())) {
       issue_loop_.issue_ready(now);
     }
   }

@@ -260,7 +260,10 @@ class feedback_loop {
         group.shares = chosen.shares.shares[number];
         // A steal from one level would have rows cross links at the next, which its price cannot see.
         const bool is_closed = cohort.is_linked && context_->table().has_device_memory;
-        group.open_to(is_closed ? std::vector<bool>(context_->devices()) : chosen.sharers[number]);
+        // The forecast cannot see the gaps that a pipeline's stages leave, so any device may fill its own.
+        const auto& thieves =
+            context_->graph.is_unrolled() ? context_->layout.allowed_for(group) : chosen.sharers[number];
+        group.open_to(is_closed ? std::vector<bool>(context_->devices()) : thieves);
       }
       if (moved == nullptr) continue;
       has_moved = true;

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <numeric>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -61,6 +62,16 @@ class issue_loop {
       const auto finds_work = [&](std::size_t device) { return find_work(device) && feed(device); };
       fed = fed || (!epoch_->open.empty() && std::ranges::any_of(hungry_, finds_work));
     }
+  }
+
+  /// When nothing is in flight: nobody would take the work of the devices that other runs keep busy, so it has to queue
+  /// there. Returns whether there is any.
+  bool join_backlogs() {
+    bool is_any = false;
+    for (std::size_t device = 0; device < context_->devices() && !epoch_->open.empty(); ++device) {
+      is_any = std::exchange(context_->device(device).backlog, 0.0) > outlooks_->now() || is_any;
+    }
+    return is_any;
   }
 
  private:

@@ -84,6 +84,11 @@ inline void learn_streams(task_cost& cost, const batch& done, double rate, bool 
   }
 }
 
+/// The part of a batch's `seconds` that it waited for other runs, if the backlogs account for that.
+inline double backlog_wait(const schedule_context& context, const batch& done, double seconds) {
+  return context.table().knows_backlogs && done.queued_seconds < seconds ? done.queued_seconds : 0;
+}
+
 /// False when its time was not believed.
 inline bool learn_from_unsplit(schedule_context& context, std::size_t device, const batch& done, double now) {
   device_state& state = context.device(device);
@@ -92,8 +97,8 @@ inline bool learn_from_unsplit(schedule_context& context, std::size_t device, co
   count_unsplit_time(context.table(), state, job, done, seconds);
   if (state.traits.slow_first_item && state.loaded.insert(job.on_cuda).second) return false;
   if (done.first_lane == 0) learn_latency(state, done, seconds, now);
-  const double waited = context.table().knows_backlogs && done.queued_seconds < seconds ? done.queued_seconds : 0;
-  context.learnt().durations().record(context.graph.tasks[done.task].origin, device, seconds - waited);
+  context.learnt().durations().record(context.graph.tasks[done.task].origin, device,
+                                      seconds - backlog_wait(context, done, seconds));
   return true;
 }
 
@@ -103,15 +108,16 @@ inline void learn_from_batch(schedule_context& context, std::size_t device, cons
   device_state& state = context.device(device);
   task_model& model = context.model(done.task);
   task_cost& cost = model.on[device];
-  const double seconds = exclusive_seconds(state, done);
-  count_split_time(state, done, seconds, cost.fixed());
+  const double elapsed = exclusive_seconds(state, done);
+  const double seconds = elapsed - backlog_wait(context, done, elapsed);
+  count_split_time(state, done, elapsed, cost.fixed());
   const bool loading = !std::exchange(cost.loaded, true) && state.traits.slow_first_item;
   const double predicted = cost.has_rate() ? context.compute_seconds(done.task, device, done.indices) : 0;
   if (loading || !cost.gate.admits(done.indices, seconds, predicted)) {
     if (done.trial) cost.streams.drop_trial();
     return;
   }
-  learn_latency(state, done, seconds, now);
+  learn_latency(state, done, elapsed, now);
 
   const std::size_t grain = context.group(done.task).grain;
   const double amount = model.map.work(done.indices);

@@ -169,7 +169,8 @@ class trials {
     for (std::size_t device = 0; device < counts.size(); ++device) {
       const bool takes_part =
           context_->layout.allowed[id][device] && (!knows_speed(device) || !context_->group(id).shares[device].empty());
-      if (takes_part && !is_busy(id, device) && costs_.least(id, device, first) <= limit)
+      const bool is_free = !is_busy(id, device) && context_->device(device).backlog <= budget_;
+      if (takes_part && is_free && costs_.least(id, device, first) <= limit)
         counts[device] = costs_.affordable_count(id, device, first, budget_);
     }
     if (counts.size() - static_cast<std::size_t>(std::ranges::count(counts, 0)) < 2) return false;

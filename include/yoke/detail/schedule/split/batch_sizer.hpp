@@ -51,15 +51,18 @@ class batch_sizer {
                                                               : tuning::batch::longest_uninterrupted);
     }
     if (nothing_to_learn && !context_->stoppable) return available.size();
-    if (cost.small_probes > 0) return 1;
+    const double wait = state.backlog - outlooks_->now();
+    if (cost.small_probes > 0 && (wait <= 0 || !cost.has_rate())) return 1;
     const std::size_t first_size = context_->first_size(id);
     if (!cost.has_rate()) return context_->is_coarse(id) ? 1 : first_size;
     // Until a first pass has mapped the costs, any index may be as costly as the worst so far.
     const double worst = model.epochs == 0 && has_rivals(id) ? model.costliest / state.speed : 0;
     const double rate = model.rate_now(context_->table(), device);
     const double shortest = context_->shortest_batch(id, device);
-    const double seconds =
-        std::max(shortest, std::min(target_seconds(id, device, shortest) * rate / std::max(rate, worst), longest));
+    const double cautious = target_seconds(id, device, shortest) * rate / std::max(rate, worst);
+    // Each batch queues behind those of other runs again, so it should be worth that wait.
+    const double worth_wait = wait > 0 ? std::min(wait, outlooks_->fair_finish(id) - outlooks_->of(device).free_at) : 0;
+    const double seconds = std::max(shortest, std::min(std::max(cautious, worth_wait), longest));
     std::size_t size = std::max<std::size_t>(model.map.indices_for(available, seconds / rate), 1);
     size = pipelined(id, device, {available.begin, available.begin + size}, seconds);
     if (!cost.recent.separated()) {

@@ -36,7 +36,8 @@ struct hand_off {
 /// Chooses what each device takes next from its queues.
 class feeder {
  public:
-  explicit feeder(const snapshot& state) : context_(state.context), epoch_(state.epoch), sizer_(state) {}
+  explicit feeder(const snapshot& state)
+      : context_(state.context), epoch_(state.epoch), outlooks_(state.outlooks), sizer_(state) {}
 
   /// Whether the device would run dry, or its link idle, before the dispatcher next hears from it.
   [[nodiscard]] bool hungry(std::size_t device) const {
@@ -62,6 +63,7 @@ class feeder {
     const auto first_of = [&](std::optional<double> gap, auto suits) -> std::optional<batch_choice> {
       for (const std::size_t id : epoch_->lookahead()) {
         if (!context_->layout.allowed[id][device] || std::ranges::count(blocked, id) > 0 || !suits(id)) continue;
+        if (outlooks_->is_too_late(id, device)) continue;
         if (auto found = choose_from(id, device, gap)) return found;
       }
       return std::nullopt;
@@ -223,6 +225,7 @@ class feeder {
 
   const schedule_context* context_;
   const epoch_state* epoch_;
+  const device_outlooks* outlooks_;
   batch_sizer sizer_;
 };
 

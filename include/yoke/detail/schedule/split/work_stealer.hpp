@@ -49,7 +49,10 @@ class work_stealer {
         const task_group& group = context_->group(id);
         if (epoch_->tasks[id].queues[victim].ranges.empty() || std::ranges::count(seen_, &group) > 0) continue;
         seen_.push_back(&group);
-        if (!group.may_steal[thief] || context_->on_trial[id]) continue;
+        // The plan may have left the thief out because it counted on the victim.
+        const bool may_steal =
+            group.may_steal[thief] || (context_->layout.allowed[id][thief] && outlooks_->is_too_late(id, victim));
+        if (!may_steal || context_->on_trial[id] || outlooks_->is_too_late(id, thief)) continue;
         const std::optional<candidate> found = best_candidate(id, victim, thief);
         if (found && (!best || found->advantage() > best->advantage())) best = found;
       }
@@ -191,7 +194,8 @@ class work_stealer {
     const pending_range largest = std::ranges::max(
         ranges, {}, [](const pending_range& each) { return each.is_anchored() ? 0 : each.indices.size(); });
     if (largest.is_anchored()) return std::nullopt;
-    const range source = part_worth_taking(id, victim, largest.indices);
+    const bool is_too_late = outlooks_->is_too_late(id, victim);
+    const range source = is_too_late ? largest.indices : part_worth_taking(id, victim, largest.indices);
     if (source.empty()) return std::nullopt;
     const double own_limit = std::max(outlooks_->fair_finish(id) - early, context_->shortest_batch(id, device));
 
@@ -203,7 +207,8 @@ class work_stealer {
       if (std::abs(scale - 1) < tuning::stealing::close_enough || next == found.taken.indices) break;
       found = price({group, victim, device, next});
     }
-    const bool pays = std::min(found.victim_gain, late - early - found.thief_cost) > least_gain + found.back;
+    const double most_gain = is_too_late ? forever : found.victim_gain;  // The last index spares the whole wait.
+    const bool pays = std::min(most_gain, late - early - found.thief_cost) > least_gain + found.back;
     return pays ? std::optional(found) : std::nullopt;
   }
 
