@@ -22,7 +22,7 @@ class device_outlooks {
     double free_at = 0;  ///< Of its batches in flight.
     double queued = 0;   ///< Seconds of work that it has yet to start.
     double stretch = 1;  ///< Over 1 when its present batch is overdue.
-    /// By other runs or an unsplit task, which no steal can shorten. Zero when it is not.
+    /// By other runs or a pipeline's unsplit stage, which no steal can shorten. Zero when it is not.
     double blocked_until = 0;
 
     [[nodiscard]] double finish() const { return free_at + queued; }
@@ -142,8 +142,10 @@ class device_outlooks {
     }
     result.free_at = std::max(end, now_ + state.latency);
     result.queued *= result.stretch;
-    const bool is_blocked =
-        state.in_flight.empty() ? state.backlog > now_ : !context_->job(state.in_flight.back().task).split;
+    // Outside a pipeline, the plan has priced the waits for unsplit tasks.
+    const bool is_blocked = state.in_flight.empty()
+                                ? state.backlog > now_
+                                : context_->graph.is_unrolled() && !context_->job(state.in_flight.back().task).split;
     result.blocked_until = is_blocked ? end : 0;
     return result;
   }
