@@ -40,7 +40,7 @@ bool comes_true(Test test) {
 template <class Body>
 yoke::graph job(Body body) {
   yoke::graph graph;
-  graph.task("job", body);
+  graph.task("job", std::move(body));
   return graph;
 }
 

@@ -98,7 +98,7 @@ class run_queue {
     group* among = nullptr;
     bool is_urgent = false;
     bool is_hurried = false;  // Since its latest attempt began.
-    std::promise<void> has_left{};
+    std::promise<void> has_left;
   };
 
   static void move(job& run, group& to) { to.insert(std::exchange(run.among, &to)->extract(run.number)); }
