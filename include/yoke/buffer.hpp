@@ -98,12 +98,9 @@ template <std::ranges::contiguous_range Memory>
 auto borrow(Memory&& memory, std::size_t columns = 1) {
   using T = std::remove_reference_t<std::ranges::range_reference_t<Memory>>;
   const std::span<T> elements(std::forward<Memory>(memory));
-  if (columns == 0 || elements.size() % columns != 0) {
-    throw error("cannot borrow " + std::to_string(elements.size()) + " elements as rows of " + std::to_string(columns));
-  }
   auto* data = const_cast<std::byte*>(std::as_bytes(elements).data());  // Never written when T is const.
   return detail::handles::make<buffer<T>>(
-      detail::storage_over(shape{elements.size() / columns, columns}, sizeof(T),
+      detail::storage_over(detail::borrowed_shape(elements.size(), columns), sizeof(T),
                            detail::host_block{data, elements.size_bytes(), nullptr, nullptr}));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 #include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/backend/cuda/borrowing.hpp>
 #include <yoke/detail/backend/cuda/green_context.hpp>
 #include <yoke/detail/backend/cuda/registrar.hpp>
 #include <yoke/detail/backend/cuda/set_up.hpp>
@@ -25,15 +26,7 @@ inline device cuda_device(int ordinal, const cuda_options& options = {}) {
   if (options.memory_bytes == std::size_t{0}) throw error("cuda_device: memory_bytes must be positive");
   if (detail::positive_limit(options.max_item_seconds.value_or(1)) == 0)
     throw error("cuda_device: max_item_seconds must be positive");
-  detail::gpu_info gpu;
-  detail::gpu_thread().call([&] {
-    const int count = detail::count_gpus();
-    if (ordinal < 0 || ordinal >= count) {
-      throw error("there is no gpu " + std::to_string(ordinal) + "; the last is gpu " + std::to_string(count - 1));
-    }
-    gpu = detail::inspect_gpu(ordinal);
-  });
-  return detail::handles::make<device>(detail::descriptor_for({gpu, options, nullptr}));
+  return detail::handles::make<device>(detail::descriptor_for({detail::find_gpu(ordinal), options, nullptr}));
 }
 
 /// One GPU as several devices, with these numbers of SMs. They divide its memory budget in the same proportions.
@@ -108,6 +101,15 @@ class per_stream {
 
 template <class Make>
 per_stream(Make) -> per_stream<std::invoke_result_t<Make, cuda_chunk>>;
+
+/// A buffer over the caller's own memory on GPU `ordinal`, where tasks on that GPU use it in place. It is read when a
+/// run starts, and is current again when the run ends. Constant memory gives a buffer<const T>.
+template <class T, std::size_t Extent>
+buffer<T> borrow_from_gpu(int ordinal, std::span<T, Extent> memory, std::size_t columns = 1) {
+  const shape size = detail::borrowed_shape(memory.size(), columns);
+  auto* const data = const_cast<std::byte*>(std::as_bytes(memory).data());  // Never written when T is const.
+  return detail::handles::make<buffer<T>>(detail::storage_on_gpu(ordinal, data, size, sizeof(T), alignof(T)));
+}
 
 /// Adds a task that fills `target` from the caller's own GPU memory. The data must be ready when a run starts.
 template <class T>

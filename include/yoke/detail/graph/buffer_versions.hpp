@@ -36,6 +36,7 @@ class buffer_versions {
       if (!buffer.written || buffer.live_in || structures.contains(buffer.data.get()) || !used.is_plain ||
           (used.by_source && used.by_others) || !used.written.covers(buffer.data->all()))
         continue;
+      if (buffer.data->lent_extent() != nullptr) continue;  // Tasks are to work in the user's memory.
       positions_.emplace(buffer.data.get(), buffers_.size());
       buffers_.push_back({{buffer.data}, used.by_source});
       bytes_ += buffer.data->bytes_of(buffer.data->all());

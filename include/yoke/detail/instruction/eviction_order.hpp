@@ -41,7 +41,7 @@ class eviction_order {
   victim next(const device_memory& memory, std::span<storage* const> buffers, victims furthest,
               std::span<const operand> spared) {
     const auto may_go = [&](const extent& place) {
-      return !place.leaving && rank_of(place) <= furthest &&
+      return !place.leaving && &place != place.at->lent && rank_of(place) <= furthest &&
              std::ranges::find(spared, &place, &operand::place) == spared.end();
     };
     for (; !next_.empty(); next_.pop_back()) {

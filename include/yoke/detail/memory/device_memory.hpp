@@ -10,6 +10,7 @@
 
 namespace yoke::detail {
 
+class gpu_memory;
 class storage;
 
 /// A device's own memory, under a budget. Buffers share ownership of it, so it outlives its executor, and any thread
@@ -78,6 +79,9 @@ class device_memory {
 
   /// Whether only a kernel can gather scattered rows in it.
   [[nodiscard]] virtual bool needs_kernels() const { return false; }
+
+  /// Null unless it is on a real GPU.
+  [[nodiscard]] virtual gpu_memory* as_gpu() { return nullptr; }
 
   /// Whether a fault has made the contents untrustworthy, for good.
   [[nodiscard]] virtual bool lost() const { return false; }

@@ -55,6 +55,8 @@ class extent_list {
   [[nodiscard]] auto begin() const { return all_.begin(); }
   [[nodiscard]] auto end() const { return all_.end(); }
   [[nodiscard]] bool empty() const { return all_.empty(); }
+  [[nodiscard]] std::size_t size() const { return all_.size(); }
+  [[nodiscard]] extent& front() const { return *all_.front(); }
   [[nodiscard]] extent& back() const { return *all_.back(); }
 
   /// insert() then cannot throw.

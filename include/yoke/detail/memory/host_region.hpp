@@ -19,8 +19,8 @@
 
 namespace yoke::detail {
 
-/// The addresses of a buffer's host memory, in a table of the whole process. Two buffers are aliases when their
-/// addresses overlap and one of them has a writer, such as a task.
+/// The addresses of a buffer's host memory, or of the GPU memory that it borrows, in a table of the whole process. Two
+/// buffers are aliases when their addresses overlap and one of them has a writer, such as a task.
 class YOKE_DETAIL_SHARED host_region {
  public:
   explicit host_region(storage& holder) : holder_(&holder) {}
@@ -33,7 +33,8 @@ class YOKE_DETAIL_SHARED host_region {
     if (is_listed_ || holder_->host().bytes == 0) return;
     const std::scoped_lock lock(table().mutex);
     if (is_listed_) return;
-    const auto first = reinterpret_cast<std::uintptr_t>(holder_->host().data);
+    const extent* const lent = holder_->lent_extent();  // The GPUs and the host have one address space.
+    const auto first = reinterpret_cast<std::uintptr_t>(lent != nullptr ? lent->data : holder_->host().data);
     addresses_ = {first, first + holder_->host().bytes};
     entry_ = table().regions.emplace(key(static_cast<unsigned>(std::bit_width(addresses_.size())), first), this);
     is_listed_ = true;

@@ -32,7 +32,10 @@ struct replica {
   extent_list extents;
   std::vector<use> uses;
   range home;              ///< The rows that the device's share is expected to touch.
-  std::size_t ticket = 0;  ///< Among the memory's residents, while it has extents.
+  std::size_t ticket = 0;  ///< Among the memory's residents, while it has allocations.
+  extent* lent = nullptr;  ///< The one of its extents, if any, that is the user's own memory.
+
+  [[nodiscard]] bool has_allocations() const { return extents.size() > (lent != nullptr ? 1U : 0U); }
 };
 
 }  // namespace yoke::detail

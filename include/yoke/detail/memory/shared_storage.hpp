@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/memory/borrowed_memory.hpp>
 #include <yoke/detail/memory/host_region.hpp>
 #include <yoke/detail/memory/storage.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
@@ -80,7 +81,7 @@ class shared_storage : public storage {
     if (phase_ == phase::constant && user_.held_above(body_owner) && !directory) return hand_out(part);
     const auto mine = lock_contents();
     require_whole();
-    fetch_to_host(part);
+    fetch_for_user(part);
     note_host_read();
     return hand_out(part);
   }
@@ -89,7 +90,7 @@ class shared_storage : public storage {
     require_inside(part);
     const auto mine = lock_contents();
     require_whole();
-    fetch_to_host(part);
+    fetch_for_user(part);
     mark_rewritten(part);
     return hand_out(part);
   }
@@ -105,26 +106,39 @@ class shared_storage : public storage {
   void begin_run() {
     if (runs_++ > 0 || !borrowed()) return;
     const auto steady = hold_still();
-    mark_host_written();
+    take_from_owner(*this);
   }
   void end_run() { --runs_; }
 
   /// The caller holds both locks.
   void exchange_with(shared_storage& other) {
     const std::scoped_lock steady(placement_, other.placement_);
-    if (with_its_owner() || other.with_its_owner()) {
-      for (shared_storage* each : {this, &other}) each->fetch_to_host();
+    const bool is_on_gpu = lent_extent() != nullptr || other.lent_extent() != nullptr;
+    if (is_on_gpu || with_its_owner() || other.with_its_owner()) {
+      for (shared_storage* each : {this, &other}) each->fetch_for_user(all());
       for (shared_storage* each : {this, &other}) each->mark_host_written();
     }
-    swap_contents(other);
+    if (is_on_gpu) {  // The replicas stay, since one of them has the user's memory.
+      std::swap_ranges(host().data, host().data + host().bytes, other.host().data);
+    } else {
+      swap_contents(other);
+    }
     if (!borrowed() && !other.borrowed()) follow_swapped_memory(other);
     for (shared_storage* each : {this, &other}) each->region_.note_writer();
     directory.swap(other.directory);
     std::swap(rewrites, other.rewrites);
+    for (shared_storage* each : {this, &other}) {
+      if (each->with_its_owner()) return_to_owner(*each);
+    }
   }
 
  private:
   [[nodiscard]] bool with_its_owner() const { return borrowed() && runs_ == 0; }
+
+  void fetch_for_user(range part) {
+    if (lent_extent() != nullptr && with_its_owner()) drop_copies_of_lent_rows(*this);
+    fetch_to_host(part);
+  }
 
   void require_inside(range part) const {
     if (part.begin <= part.end && part.end <= rows()) return;
@@ -167,9 +181,26 @@ inline std::size_t checked_bytes(shape size, std::size_t element_bytes) {
   return size.rows * size.columns * element_bytes;
 }
 
+inline shape borrowed_shape(std::size_t elements, std::size_t columns) {
+  if (columns == 0 || elements % columns != 0)
+    throw error("cannot borrow " + std::to_string(elements) + " elements as rows of " + std::to_string(columns));
+  return {elements / columns, columns};
+}
+
 /// Over memory whose address the user has.
 inline std::shared_ptr<shared_storage> storage_over(shape size, std::size_t element_bytes, host_block memory) {
   auto made = std::make_shared<shared_storage>(size, element_bytes, std::move(memory), false);
+  made->region().publish();
+  return made;
+}
+
+/// Over the user's memory at `data`, on the same GPU as `beside`.
+inline std::shared_ptr<shared_storage> storage_over(shape size, std::size_t element_bytes,
+                                                    const std::shared_ptr<gpu_memory>& beside, std::byte* data) {
+  auto made = std::make_shared<shared_storage>(size, element_bytes,
+                                               host_block::zeroed(checked_bytes(size, element_bytes)), false);
+  made->set_lent_extent(beside, 0, data);
+  take_from_owner(*made);
   made->region().publish();
   return made;
 }

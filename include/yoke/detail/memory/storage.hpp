@@ -44,7 +44,12 @@ class storage : public std::enable_shared_from_this<storage> {
   [[nodiscard]] std::size_t row_bytes() const { return row_bytes_; }
   [[nodiscard]] range all() const { return {0, size_.rows}; }
   [[nodiscard]] std::size_t bytes_of(range window) const { return window.size() * row_bytes_; }
-  [[nodiscard]] bool borrowed() const { return !host_.owner; }
+  [[nodiscard]] bool borrowed() const { return !host_.owner || lent_ != nullptr; }
+  /// The GPU memory that it borrows, if any: a home for all the rows, which is outside the budget and never evicted.
+  [[nodiscard]] extent* lent_extent() const { return lent_; }
+  [[nodiscard]] bool is_lent_in(const device_memory* memory) const {
+    return lent_ != nullptr && lent_->at->memory.get() == memory;
+  }
 
   [[nodiscard]] host_block& host() { return host_; }
   [[nodiscard]] extent& host_extent() const { return replicas_.front()->extents.back(); }
@@ -85,7 +90,7 @@ class storage : public std::enable_shared_from_this<storage> {
     if (at.ticket == 0) at.ticket = at.memory->admit(weak_from_this());
     added->data = at.memory->allocate(bytes_of(window));  // Last, so that no throw can leak it.
     if (added->data != nullptr) return &at.extents.insert(std::move(added));
-    if (at.extents.empty()) at.memory->dismiss(std::exchange(at.ticket, 0));
+    if (!at.has_allocations()) at.memory->dismiss(std::exchange(at.ticket, 0));
     return nullptr;
   }
 
@@ -93,7 +98,7 @@ class storage : public std::enable_shared_from_this<storage> {
     replica& at = *place.at;
     at.memory->release(place.data, bytes_of(place.window));
     at.extents.erase(place);
-    if (at.extents.empty()) at.memory->dismiss(std::exchange(at.ticket, 0));
+    if (!at.has_allocations()) at.memory->dismiss(std::exchange(at.ticket, 0));
   }
 
   /// Makes `place` the only holder of `rows`. A throw changes nothing.
@@ -144,17 +149,36 @@ class storage : public std::enable_shared_from_this<storage> {
     if (2 * rows.size() >= size_.rows) ++host_writes_;
   }
 
-  /// Saves to the host what only `at` holds, and frees its memory.
-  void vacate(replica& at) {
-    if (scratch_serial == 0) download_from(at, all());
-    while (!at.extents.empty()) remove_extent(at.extents.back());
+  /// Puts the user's memory at `data` into a device's replica, and takes it out of any other, with its rows.
+  void set_lent_extent(const std::shared_ptr<device_memory>& memory, std::size_t device, std::byte* data) {
+    replica& at = replica_on(memory, device);
+    at.device = device;
+    at.home = all();
+    if (at.lent != nullptr) return;
+    const range_set rows = lent_ != nullptr ? lent_->valid : range_set(all());
+    at.lent = &at.extents.insert(
+        std::make_unique<extent>(extent{&at, all(), data, rows, 0, epochs_, ++extents_made_, /*home=*/true}));
+    if (const extent* const old = std::exchange(lent_, at.lent)) {
+      old->at->lent = nullptr;
+      old->at->extents.erase(*old);
+    }
   }
 
-  /// Vacates and forgets every device replica that `keep` rejects.
+  /// Saves to the host what only the allocations of `at` hold, and frees them.
+  void vacate(replica& at) {
+    if (at.lent != nullptr) {
+      for (const range rows : at.lent->valid.gaps(all())) download_from(at, rows);
+    } else if (scratch_serial == 0) {
+      download_from(at, all());
+    }
+    free_allocations(at);
+  }
+
+  /// Vacates and forgets every device replica that `keep` rejects, but for one with the lent extent.
   template <class Keep>
   void keep_replicas(Keep keep) {
     for (std::size_t i = replicas_.size(); i-- > 1;) {
-      if (keep(*replicas_[i])) continue;
+      if (replicas_[i]->lent != nullptr || keep(*replicas_[i])) continue;
       vacate(*replicas_[i]);
       replicas_.erase(replicas_.begin() + static_cast<std::ptrdiff_t>(i));
     }
@@ -180,7 +204,7 @@ class storage : public std::enable_shared_from_this<storage> {
     if (simulated_) simulated_->is_in_epoch = false;
   }
 
-  /// The two have one shape.
+  /// The two have one shape, and no lent extent.
   void swap_contents(storage& other) {
     std::swap(replicas_, other.replicas_);
     std::swap(zero_, other.zero_);
@@ -240,10 +264,14 @@ class storage : public std::enable_shared_from_this<storage> {
     });
   }
 
+  void free_allocations(replica& at) const {
+    while (at.has_allocations()) remove_extent(&at.extents.back() != at.lent ? at.extents.back() : at.extents.front());
+  }
+
   void drop_device_copies() noexcept {
     for (const auto& at : replicas_) {
-      if (!at->memory || at->extents.empty()) continue;
-      while (!at->extents.empty()) remove_extent(at->extents.back());
+      if (!at->memory || !at->has_allocations()) continue;
+      free_allocations(*at);
       if (at->memory->used() == 0) at->memory->trim();
     }
   }
@@ -253,6 +281,7 @@ class storage : public std::enable_shared_from_this<storage> {
   std::size_t row_bytes_;
   host_block host_;
   std::vector<std::unique_ptr<replica>> replicas_;
+  extent* lent_ = nullptr;
   range_set zero_;
   std::unique_ptr<simulated_use> simulated_;
   std::uint64_t host_writes_ = 0;

@@ -5,6 +5,7 @@
 
 #include <yoke/detail/memory/shared_storage.hpp>
 #include <yoke/detail/mpi/row_directory.hpp>
+#include <yoke/error.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +13,12 @@
 
 // Some rows of a buffer in host memory, between epochs. The caller holds the buffer's lock.
 namespace yoke::detail {
+
+/// Between runs the directory would not know what the owner's kernels have changed.
+inline void refuse_lent_extent(const storage& buffer) {
+  if (buffer.lent_extent() != nullptr)
+    throw error("a buffer that borrows GPU memory does not work across ranks; use copy_from_gpu and copy_to_gpu");
+}
 
 inline std::span<std::byte> host_bytes(shared_storage& buffer, range rows) {
   return {buffer.host().data + rows.begin * buffer.row_bytes(), buffer.bytes_of(rows)};

@@ -110,6 +110,7 @@ class mpi_ranks final : public rank_group {
     if (body_owner != nullptr) throw error("a body cannot move rows between ranks; declare an access and use its view");
     together([&] {
       const auto mine = buffer.await_lock();
+      refuse_lent_extent(buffer);
       const std::size_t writes = std::exchange(buffer.rewrites, 0);
       shared_.agreement.call([&](fingerprint& print) {
         print.add(verb, " a buffer of ", buffer.rows(), " rows of ", buffer.row_bytes(), " bytes");

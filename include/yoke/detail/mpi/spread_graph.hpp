@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/mpi/host_rows.hpp>
 #include <yoke/detail/mpi/local_graph.hpp>
 #include <yoke/detail/mpi/rank_splits.hpp>
 #include <yoke/detail/mpi/stage_plan.hpp>
@@ -44,6 +45,7 @@ class spread_graph {
 
   spread_graph(const graph_state& source, const global_devices& everyone, std::size_t rank)
       : whole(source.compiled), route(*whole, source.precedences, everyone), source_(&source) {
+    for (const planned_buffer& each : whole->buffers) refuse_lent_extent(*each.data);
     for (const stage& each : route.stages)
       locals.emplace_back(local_graph::setting{&source, &everyone, rank, &sums}, each.what != stage::kind::split);
     shares.resize(route.cuts.size());

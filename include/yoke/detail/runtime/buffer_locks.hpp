@@ -2,6 +2,7 @@
 
 #include <yoke/detail/graph/task_graph.hpp>
 #include <yoke/detail/memory/shared_storage.hpp>
+#include <yoke/detail/runtime/lent_extents.hpp>
 #include <yoke/detail/schedule/device_table.hpp>
 #include <yoke/error.hpp>
 
@@ -63,6 +64,7 @@ class buffer_locks {
       for (const planned_buffer& each : graph_->buffers) {
         shared_storage& buffer = shared_storage::of(*each.data);
         const auto steady = buffer.hold_still();
+        adopt_lent_extent(buffer, table);
         buffer.undo_other_simulation(table.simulation);
         buffer.keep_replicas(ours);
         if (table.simulation) buffer.begin_simulated_epoch(table.simulation);
@@ -94,11 +96,11 @@ class buffer_locks {
       if (!each.data->borrowed()) continue;
       const auto steady = shared_storage::of(*each.data).hold_still();
       try {
-        each.data->fetch_to_host();
+        return_to_owner(*each.data);
       } catch (...) {
         if (!failure) failure = std::current_exception();
       }
-      each.data->host().pins.reset();
+      if (!each.data->host().owner) each.data->host().pins.reset();
     }
     for (const alias& each : aliases_) {
       try {
@@ -149,13 +151,13 @@ class buffer_locks {
     }
   }
 
-  /// Through the host memory that they share. The devices' copies of `to` are dropped.
+  /// Through the memory that they share. Other copies of `to` are dropped.
   static void pass_on_contents(storage& from, storage& to) {
     for (storage* each : {&from, &to}) {
       shared_storage& buffer = shared_storage::of(*each);
       const auto steady = buffer.hold_still();
-      buffer.fetch_to_host();
-      if (each == &to) buffer.mark_host_written();
+      return_to_owner(buffer);
+      if (each == &to) take_from_owner(buffer);
     }
   }
 

@@ -45,11 +45,12 @@ struct task_cohort {
   bool is_linked = false;  ///< They pass rows, and so are split in the same proportions.
 };
 
-/// The bytes of device memory that an item needs.
-inline std::size_t footprint_bytes(const task& job, range indices) {
+/// The bytes of device memory that an item needs. Given the `memory`, it leaves out what the user has lent there.
+inline std::size_t footprint_bytes(const task& job, range indices, const device_memory* memory = nullptr) {
   std::size_t bytes = 0;
   for (const access& through : job.accesses) {
-    if (through.mode != access_mode::value) bytes += job.window_bytes(through, indices);
+    const bool is_in_place = through.mode != access_mode::accumulate && through.buffer->is_lent_in(memory);
+    if (through.mode != access_mode::value && !is_in_place) bytes += job.window_bytes(through, indices);
   }
   return bytes;
 }
@@ -103,7 +104,8 @@ class graph_layout {
     if (state.traits.memory->lost()) return "the device has failed";
     // In the middle, where halos reach both ways.
     const std::size_t first = round_down(job.size / 2, job.grain());
-    const std::size_t bytes = footprint_bytes(job, {first, std::min(job.size, first + job.grain())});
+    const std::size_t bytes =
+        footprint_bytes(job, {first, std::min(job.size, first + job.grain())}, state.traits.memory.get());
     if (bytes <= state.traits.memory->budget()) return {};
     return "its smallest item needs " + std::to_string(bytes) + " bytes, and the device's budget is " +
            std::to_string(state.traits.memory->budget());

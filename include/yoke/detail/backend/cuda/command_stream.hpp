@@ -2,8 +2,10 @@
 
 #include <yoke/detail/backend/backend.hpp>
 #include <yoke/detail/backend/cuda/command_event.hpp>
+#include <yoke/detail/backend/cuda/gpu_copy.hpp>
 #include <yoke/detail/backend/cuda/lane.hpp>
 #include <yoke/detail/backend/cuda/nvtx.hpp>
+#include <yoke/detail/memory/storage.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 
 #include <algorithm>
@@ -77,10 +79,10 @@ class command_stream {
       case action::run: launch_item(order); break;
       case action::upload: copier_.upload(*order.host, order.to, order.from, order.bytes, await_source); break;
       case action::download: copier_.download(*order.host, order.to, order.from, order.bytes); break;
-      case action::peer:
+      case action::peer: health_.check(queue_peer_copy(order), "a copy from another GPU"); break;
       case action::move:
         health_.check(cudaMemcpyAsync(order.to, order.from, order.bytes, cudaMemcpyDefault, stream_.get()),
-                      order.what == action::peer ? "a copy from another GPU" : "a copy within the GPU");
+                      "a copy within the GPU");
         break;
       case action::zero:
         health_.check(cudaMemsetAsync(order.to, 0, order.bytes, stream_.get()), "zeroing memory");
@@ -113,6 +115,14 @@ class command_stream {
   }
 
  private:
+  [[nodiscard]] cudaError_t queue_peer_copy(const instruction& order) const {
+    if (order.buffer == nullptr || order.buffer->lent_extent() == nullptr)
+      return cudaMemcpyAsync(order.to, order.from, order.bytes, cudaMemcpyDefault, stream_.get());
+    cudaPointerAttributes source{};
+    if (const cudaError_t status = cudaPointerGetAttributes(&source, order.from); status != cudaSuccess) return status;
+    return queue_gpu_copy(order.to, ordinal_, order.from, source.device, order.bytes, stream_.get());
+  }
+
   [[nodiscard]] cudaError_t queue_pieces(const instruction& order) const {
     const scattered_pieces& pieces = order.pieces;
     if (pieces.positions != nullptr) return static_cast<cudaError_t>(pieces.on_cuda(order, stream_.get()));

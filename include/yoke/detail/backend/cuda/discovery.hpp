@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/backend/cuda/gpu_thread.hpp>
 #include <yoke/detail/backend/cuda/status.hpp>
 #include <yoke/error.hpp>
 
@@ -7,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-// What can be learnt about the GPUs without creating a context. Call these on a gpu_thread.
+// What can be learnt about the GPUs without creating a context. Call all but find_gpu() on a gpu_thread.
 namespace yoke::detail {
 
 struct gpu_info {
@@ -87,6 +88,19 @@ inline gpu_info inspect_gpu(int ordinal) {
           .has_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0,
           .can_pin = attribute(cudaDevAttrHostRegisterSupported) != 0,
           .memory_bytes = properties.totalGlobalMem};
+}
+
+/// Throws yoke::error, with the reason, when there is none or it is unusable.
+inline gpu_info find_gpu(int ordinal) {
+  gpu_info gpu;
+  gpu_thread().call([ordinal, &gpu] {
+    const int count = count_gpus();
+    if (ordinal < 0 || ordinal >= count) {
+      throw error("there is no gpu " + std::to_string(ordinal) + "; the last is gpu " + std::to_string(count - 1));
+    }
+    gpu = inspect_gpu(ordinal);
+  });
+  return gpu;
 }
 
 }  // namespace yoke::detail

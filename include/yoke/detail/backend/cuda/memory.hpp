@@ -2,24 +2,27 @@
 
 #include <yoke/detail/backend/cuda/block_cache.hpp>
 #include <yoke/detail/backend/cuda/driver_heap.hpp>
+#include <yoke/detail/backend/cuda/gpu_copy.hpp>
 #include <yoke/detail/backend/cuda/gpu_thread.hpp>
 #include <yoke/detail/backend/cuda/host_copier.hpp>
 #include <yoke/detail/backend/cuda/settings.hpp>
-#include <yoke/detail/memory/device_memory.hpp>
+#include <yoke/detail/memory/gpu_memory.hpp>
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/tuning/memory.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 namespace yoke::detail {
 
 /// The part of a CUDA device that buffers keep alive after the executor has gone.
-class cuda_memory final : public device_memory {
+class cuda_memory final : public gpu_memory {
  public:
   /// What lives on the device's gpu_thread.
   struct tools {
@@ -49,13 +52,26 @@ class cuda_memory final : public device_memory {
     const std::size_t wanted = settings.options.memory_bytes.value_or(free_bytes / 100 * tuning::cuda::budget_percent);
     const auto budget =
         static_cast<std::size_t>(static_cast<double>(std::min(wanted, free_bytes)) * settings.memory_share);
-    return {new cuda_memory(settings, budget, std::move(health), std::move(thread)), delete_unless_inherited{}};
+    std::shared_ptr<cuda_memory> opened(new cuda_memory(settings, budget, std::move(health), std::move(thread)),
+                                        delete_unless_inherited{});
+    const std::scoped_lock lock(registry().mutex);
+    registry().latest[settings.gpu.ordinal] = opened;
+    return opened;
+  }
+
+  /// The one that was last opened on a GPU. Null if that is closed or lost.
+  static std::shared_ptr<cuda_memory> latest_on(int ordinal) {
+    std::unique_lock lock(registry().mutex);
+    const auto known = registry().latest.find(ordinal);
+    std::shared_ptr<cuda_memory> found = known != registry().latest.end() ? known->second.lock() : nullptr;
+    lock.unlock();
+    return found && !found->lost() ? found : nullptr;
   }
 
   /// The GPU is current on `thread`.
   cuda_memory(const gpu_settings& settings, std::size_t budget_bytes, std::unique_ptr<gpu_health> health,
               std::shared_ptr<gpu_thread> thread)
-      : device_memory(budget_bytes),
+      : gpu_memory(budget_bytes),
         ordinal_(settings.gpu.ordinal),
         health_(std::move(health)),
         pins_{*health_, std::move(thread),
@@ -71,7 +87,7 @@ class cuda_memory final : public device_memory {
     });
   }
 
-  [[nodiscard]] int ordinal() const { return ordinal_; }
+  [[nodiscard]] int ordinal() const override { return ordinal_; }
   [[nodiscard]] gpu_health& health() const { return *health_; }
   [[nodiscard]] const pinner& pins() const { return pins_; }
   [[nodiscard]] bool lost() const override { return health_->lost() || made_in_.is_inherited(); }
@@ -99,6 +115,28 @@ class cuda_memory final : public device_memory {
   void download(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes) override {
     call_and_wait([&](tools& with) { with.copier.download(host, to, from, bytes); });
     if (lost()) throw error(health_->fault());
+  }
+
+  void upload(host_block& host, std::byte* to, const std::byte* from, std::size_t bytes) override {
+    call_and_wait([&host, to, from, bytes](tools& with) { with.copier.upload(host, to, from, bytes, [] {}); });
+    if (lost()) throw error(health_->fault());
+  }
+
+  [[nodiscard]] bool copy_from(const gpu_memory& source, std::byte* to, const std::byte* from,
+                               std::size_t bytes) override {
+    if (!is_linked_to(source)) return false;
+    call_and_wait([this, &source, to, from, bytes](tools& with) {
+      health_->check(queue_gpu_copy(to, ordinal_, from, source.ordinal(), bytes, with.stream.get()),
+                     "a copy into borrowed memory");
+    });
+    if (lost()) throw error(health_->fault());
+    return true;
+  }
+
+  /// The link has been tested.
+  void note_link_to(const gpu_memory& peer) {
+    const std::scoped_lock lock(mutex_);
+    linked_gpus_.insert(peer.ordinal());
   }
 
   /// A block outside the budget, or null. Any stream may use it at once.
@@ -145,6 +183,22 @@ class cuda_memory final : public device_memory {
   }
 
  private:
+  struct open_memories {
+    std::mutex mutex;
+    std::map<int, std::weak_ptr<cuda_memory>> latest;  // By ordinal.
+  };
+
+  /// Never destroyed, since a global executor or buffer may outlive any other static.
+  YOKE_DETAIL_SHARED static open_memories& registry() {
+    static auto* const all = new open_memories;
+    return *all;
+  }
+
+  [[nodiscard]] bool is_linked_to(const gpu_memory& other) {
+    const std::scoped_lock lock(mutex_);
+    return other.ordinal() == ordinal_ || linked_gpus_.contains(other.ordinal());
+  }
+
   std::byte* do_allocate(std::size_t bytes) override { return take_block(bytes); }
   void do_release(std::byte* block, std::size_t /*bytes*/) noexcept override { return_block(block); }
 
@@ -161,6 +215,7 @@ class cuda_memory final : public device_memory {
   std::mutex mutex_;  // Guards the rest. The gpu_thread never takes it, but works for whoever holds it.
   block_cache cache_;
   bool caching_ = true;
+  std::set<int> linked_gpus_;
 };
 
 /// Returns a block to its device.

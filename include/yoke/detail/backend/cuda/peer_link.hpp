@@ -108,6 +108,8 @@ inline bool open_peer_link(cuda_memory& a, cuda_memory& b) {
   }
   a_to_b.keep();
   b_to_a.keep();
+  a.note_link_to(b);
+  b.note_link_to(a);
   return true;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/chunk.hpp>
+#include <yoke/detail/backend/cuda/gpu_copy.hpp>
 #include <yoke/detail/backend/cuda/lane.hpp>
 #include <yoke/error.hpp>
 
@@ -31,9 +32,7 @@ inline void copy_between_gpus(const cuda_chunk& chunk, const std::string& task, 
   gpu_health& health = cuda_lane::of(chunk).health();
   const int target = owner_of(to, task, health);
   const int source = owner_of(from, task, health);
-  // Without peer access, only the second call can reach a pool's memory from another GPU.
-  const cudaError_t status = target == source ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, chunk.stream())
-                                              : cudaMemcpyPeerAsync(to, target, from, source, bytes, chunk.stream());
+  const cudaError_t status = queue_gpu_copy(to, target, from, source, bytes, chunk.stream());
   if (status != cudaSuccess) health.check(status, "the copy of task " + in_quotes(task));
 }
 

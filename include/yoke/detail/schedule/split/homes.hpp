@@ -113,6 +113,10 @@ inline void choose_homes(const schedule_context& context, std::size_t device, ho
     if (!context.rules().shared_queue && !group.shares[device].empty())
       add_claims(context, group, group.shares[device], choice.claims);
   }
+  const device_memory* const memory = context.device(device).traits.memory.get();
+  std::erase_if(choice.claims, [&context, memory](const claim& each) {
+    return !each.sums && context.graph.buffers[each.buffer].data->is_lent_in(memory);
+  });
   const memory_demand demand(context, choice.claims);
   const auto budget = static_cast<double>(context.device(device).traits.memory->budget());
   choice.resident = demand.resident(budget);
@@ -131,7 +135,7 @@ inline void apply_homes(schedule_context& context, std::size_t device, const hom
     storage& buffer = *context.graph.buffers[i].data;
     replica* at = wanted.rows.empty() ? buffer.find_replica(state.traits.memory.get())
                                       : &buffer.replica_on(state.traits.memory, device);
-    if (at == nullptr) continue;
+    if (at == nullptr || at->lent != nullptr) continue;
     set_home(*at, buffer, wanted.rows, wanted.divisible ? choice.resident : 1, choice.headroom);
     set_aside += buffer.bytes_of(at->home);
   }
