@@ -6,12 +6,14 @@
 #include <yoke/detail/backend/cuda/registrar.hpp>
 #include <yoke/detail/backend/cuda/set_up.hpp>
 #include <yoke/detail/backend/cuda/settings.hpp>
+#include <yoke/detail/backend/cuda/stream_order.hpp>
 #include <yoke/detail/backend/cuda/user_pointer.hpp>
 #include <yoke/detail/util/finite.hpp>
 #include <yoke/yoke.hpp>
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -101,6 +103,43 @@ class per_stream {
 
 template <class Make>
 per_stream(Make) -> per_stream<std::invoke_result_t<Make, cuda_chunk>>;
+
+/// Another executor's devices, with every run in order on one of the caller's streams. A run starts after the work that
+/// is on the stream. Work that is to follow a run_async goes through enqueue(), since CUDA cannot make a stream wait
+/// for a run. The stream must outlive this and its runs' handles.
+class stream_executor : public executor {
+ public:
+  /// `stream` is on GPU `ordinal`. For the default stream, pass cudaStreamLegacy.
+  stream_executor(const executor& devices, int ordinal, cudaStream_t stream)
+      : stream_executor(on_one_host(devices), detail::stream_order::open(ordinal, stream)) {}
+
+  /// Returns at once. One of yoke's threads, with the GPU current, calls `work` when the runs and the work before it
+  /// have ended in any way. If it fails, the next run or flush() throws that. It must own neither this nor a run's
+  /// handle.
+  void enqueue(std::function<void(cudaStream_t)> work) {
+    if (!work) throw error("enqueue needs a function, not an empty one");
+    order().enqueue(std::move(work));
+  }
+
+  /// Waits until the runs so far have ended, and the enqueued work is on the stream.
+  void flush() { order().flush(); }
+
+ private:
+  stream_executor(const executor& devices, const std::shared_ptr<detail::stream_order>& order)
+      : executor(detail::handles{}, devices, [order] { return order->take_turn(); }), order_(order) {}
+
+  static const executor& on_one_host(const executor& devices) {
+    if (detail::ranks_of(devices) != nullptr) throw error("a stream_executor does not work across ranks");
+    return devices;
+  }
+
+  [[nodiscard]] detail::stream_order& order() const {
+    if (!order_) throw error("this executor has been moved from");
+    return *order_;
+  }
+
+  std::shared_ptr<detail::stream_order> order_;
+};
 
 /// A buffer over the caller's own memory on GPU `ordinal`, where tasks on that GPU use it in place. It is read when a
 /// run starts, and is current again when the run ends. Constant memory gives a buffer<const T>.

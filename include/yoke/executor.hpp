@@ -93,6 +93,10 @@ class executor {
   void detach(const std::shared_ptr<observer>& watcher);
 
  protected:
+  /// With the devices of `other` and all that it learns. Each run waits for the turn that `take_turn` gives it.
+  executor(detail::handles /*library*/, const executor& other, detail::turn_taker take_turn)
+      : state_(detail::engine_of(other)), take_turn_(std::move(take_turn)) {}
+
   void spread_over(std::shared_ptr<detail::rank_group> ranks) { ranks_ = std::move(ranks); }
 
  private:
@@ -105,6 +109,7 @@ class executor {
 
   std::shared_ptr<detail::engine> state_;
   std::shared_ptr<detail::rank_group> ranks_;
+  detail::turn_taker take_turn_;
 };
 
 }  // namespace yoke

@@ -69,9 +69,9 @@ YOKE_DETAIL_IMPL std::shared_ptr<detail::engine> executor::make_engine(const std
   return detail::make_engine(std::move(descriptors), std::move(policy));
 }
 
-/// The other ranks know nothing of a body's own runs.
 YOKE_DETAIL_IMPL void executor::address(detail::run_request& request) const {
-  if (!ranks_ || request.from_a_body) return;
+  if (take_turn_) request.turn = take_turn_();
+  if (!ranks_ || request.from_a_body) return;  // The other ranks know nothing of a body's own runs.
   if (request.flag) throw error("run_while does not work across ranks; use run_until");
   request.in_flight = 1;  // The ranks exchange their rows between the stages of each epoch.
   request.ranks = ranks_;

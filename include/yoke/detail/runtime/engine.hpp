@@ -7,6 +7,7 @@
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/runtime/graph_run.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/detail/sync/run_turn.hpp>
 #include <yoke/detail/util/clock.hpp>
 #include <yoke/observer.hpp>
 #include <yoke/report.hpp>
@@ -65,6 +66,7 @@ class engine {
 
   report run(graph_state& graph, const run_request& request) {
     const double started = clock_seconds();
+    if (request.turn && !request.turn->await(request.stop)) return make_report({.stopped = true}, started, {});
     graph_run held(graph, request);
     if (!held.has_begun()) return make_report({.stopped = true}, started, {});
     if (!request.instead) return run_epochs(graph, held, request, started);

@@ -21,11 +21,13 @@ namespace yoke::detail {
 
 class engine;
 class rank_group;
+class run_turn;
 class run_watch;
 class storage;
 struct graph_state;
 
 using strategy_maker = std::function<strategy(std::size_t devices)>;
+using turn_taker = std::function<std::shared_ptr<run_turn>()>;
 
 struct run_request {
   std::optional<std::size_t> epochs;  ///< Without a number, `done` alone decides.
@@ -42,6 +44,8 @@ struct run_request {
   std::function<report()> instead = nullptr;
   bool is_stage = false;                 ///< One rank's part of an epoch, inside such a call.
   const run_watch* whole_run = nullptr;  ///< Of a stage: who is to hear of its stalls.
+
+  std::shared_ptr<run_turn> turn = nullptr;  ///< Its place on the user's stream, which it gives up by dropping this.
 };
 
 inline std::size_t checked_epochs(std::size_t epochs) {
