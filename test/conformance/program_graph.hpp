@@ -98,10 +98,14 @@ inline auto read_listed(const yoke::buffer<word>& from, const pattern& rows, std
   return yoke::read(from, yoke::indexed_by(indices));
 }
 
+/// Makes a buffer with these contents and columns, over memory that outlives it.
+using lender = std::function<yoke::buffer<word>(const words&, std::size_t columns)>;
+
 class program_graph {
  public:
-  explicit program_graph(const program& plan) : columns_(plan.columns) {
-    for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer) add_buffer(plan, buffer);
+  /// With `lend`, that makes all the buffers that do not start as zeros.
+  explicit program_graph(const program& plan, const lender& lend = nullptr) : columns_(plan.columns) {
+    for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer) add_buffer(plan, buffer, lend);
     const block inner = plan.inner.value_or(block{});
     yoke::graph inner_graph;
     yoke::node whole_block;
@@ -130,8 +134,12 @@ class program_graph {
   std::vector<yoke::node> nodes;  ///< By step.
 
  private:
-  void add_buffer(const program& plan, std::size_t buffer) {
+  void add_buffer(const program& plan, std::size_t buffer, const lender& lend) {
     const buffer_plan& wanted = plan.buffers[buffer];
+    if (lend && wanted.from != buffer_plan::origin::zeroed) {
+      buffers.push_back(lend(first_contents(plan, buffer), columns_));
+      return;
+    }
     if (wanted.from == buffer_plan::origin::borrowed) {
       buffers.push_back(yoke::borrow(lent_.emplace_back(first_contents(plan, buffer)), columns_));
       return;

@@ -14,10 +14,10 @@ namespace conformance {
 /// Runs the program on the devices and in plain loops, and checks that the two agree exactly. Returns how many epochs
 /// and passes were replayed.
 template <class Policy = yoke::policies::adaptive>
-std::size_t check_program(const program& plan, device_list devices) {
+std::size_t check_program(const program& plan, device_list devices, const lender& lend = nullptr) {
   std::size_t replayed = 0;
   serial_run serial(plan);
-  program_graph parallel(plan);
+  program_graph parallel(plan, lend);
   auto executor = std::make_unique<yoke::executor>(devices, Policy{});
   for (const program_run& run : plan.runs) {
     const yoke::report made = executor->run(parallel.graph, run.epochs, yoke::in_flight(run.in_flight));
@@ -64,7 +64,7 @@ TEST_CASE("random graphs equal their serial result") {
       INFO(each.name, ", YOKE_TEST_SEEDS=", seed, ":1, ", describe(plan));
       const rig opened = each.open(plan.devices, seed);
       const auto check = seed % 2 == 0 ? check_program<always_replay> : check_program<>;
-      CHECK_NOTHROW(replayed += check(plan, opened.devices));
+      CHECK_NOTHROW(replayed += check(plan, opened.devices, nullptr));
     }
   }
   if (chosen.size() >= 20) CHECK(replayed > 0);

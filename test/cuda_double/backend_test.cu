@@ -5,9 +5,11 @@ TEST_SUITE_BEGIN("conformance");
 #include "conformance/suite.hpp"
 TEST_SUITE_END();
 
+#include "backend/borrowing.cuh"
 #include "backend/devices.cuh"
 #include "backend/faults.cuh"
 #include "backend/memory.cuh"
+#include "backend/ordering.cuh"
 #include "backend/platforms.cuh"
 #include "backend/sharing.cuh"
 
