@@ -63,6 +63,7 @@ class gpu_ints {
   }
 
   [[nodiscard]] std::span<int> span() const { return {static_cast<int*>(data_), count_}; }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
 
   [[nodiscard]] std::vector<int> values() const {
     std::vector<int> fetched(count_);
@@ -202,6 +203,32 @@ TEST_CASE("the user's device memory enters and leaves a buffer without a trip th
   SUBCASE("on several") { executor(gpus(3), policies::even{}).run(tasks); }
   CHECK(target.values() == values);
   CHECK(std::ranges::equal(between.read(), values));
+}
+
+TEST_CASE("runs work in borrowed device memory, in order with the user's stream") {
+  const std::vector<int> values = distinct_values(300'000);
+  const gpu_ints source(values);
+  const gpu_ints in(std::vector<int>(values.size()));
+  const gpu_ints out(std::vector<int>(values.size()));
+  const gpu_ints target(std::vector<int>(values.size()));
+  graph tasks;
+  tasks.for_chunks("copy", values.size(), read(borrow_from_gpu(0, in.span())),
+                   overwrite(borrow_from_gpu(0, out.span())), copy_rows{});
+  int devices = 1;
+  SUBCASE("on one device") {}
+  SUBCASE("on several") { devices = 3; }
+  const auto queue_copy = [&target](const gpu_ints& to, const gpu_ints& from) {
+    return cudaMemcpyAsync(to.span().data(), from.span().data(), to.span().size_bytes(), cudaMemcpyDefault,
+                           target.stream());
+  };
+  stream_executor ordered(executor(gpus(devices), policies::even{}), 0, target.stream());
+  REQUIRE(queue_copy(in, source) == cudaSuccess);
+  const run_handle run = ordered.run_async(tasks);
+  ordered.enqueue([&](cudaStream_t /*stream*/) { queue_copy(target, out); });
+  ordered.flush();
+  const report made = run.wait();
+  CHECK((made.devices().back().bytes_in == 0) == (devices == 1));
+  CHECK(target.values() == values);
 }
 
 TEST_CASE("queued epochs use the user's device memory in turn, though yoke does not track it") {

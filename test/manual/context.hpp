@@ -43,6 +43,9 @@ measured_step your_step(const std::vector<std::size_t>& parts, double rate);
 extern const float* input;
 extern float* output;
 extern std::size_t count;
+extern cudaStream_t stream;
+void produce(float* data, cudaStream_t on);
+void consume(const float* data, cudaStream_t on);
 std::shared_ptr<cublasContext> open_blas(cudaStream_t stream);
 #endif
 

@@ -95,6 +95,36 @@ TEST_CASE("borrowed memory is whole when the run returns") {
   CHECK(std::reduce(own.begin(), own.end()) == 1000 + 3 * 999 * 500);
 }
 
+TEST_CASE("a buffer that borrows GPU memory is refused on every rank, before that memory is touched") {
+  using namespace yoke::detail;
+  struct untouchable_gpu final : gpu_memory {
+    untouchable_gpu() : gpu_memory(0) {}
+    [[nodiscard]] int ordinal() const override { return 0; }
+    void download(host_block& /*host*/, std::byte* /*to*/, const std::byte* /*from*/, std::size_t /*bytes*/) override {
+      FAIL_CHECK("a download");
+    }
+    void upload(host_block& /*host*/, std::byte* /*to*/, const std::byte* /*from*/, std::size_t /*bytes*/) override {
+      FAIL_CHECK("an upload");
+    }
+    bool copy_from(const gpu_memory& /*source*/, std::byte* /*to*/, const std::byte* /*from*/,
+                   std::size_t /*bytes*/) override {
+      return false;
+    }
+    std::byte* do_allocate(std::size_t /*bytes*/) override { return nullptr; }
+    void do_release(std::byte* /*block*/, std::size_t /*bytes*/) noexcept override {}
+  };
+  std::vector<std::byte> on_gpu(80);
+  const auto lent = handles::make<yoke::buffer<std::uint64_t>>(
+      storage_over({10, 1}, 8, std::make_shared<untouchable_gpu>(), on_gpu.data()));
+  yoke::graph graph;
+  graph.for_each("add", 10, yoke::update(lent), ranks::add_index{});
+  yoke::mpi::executor executor = ranks::even();
+  const std::string running = ranks::failure_of([&] { executor.run(graph); });
+  CHECK_MENTIONS(running, "borrows GPU memory does not work across ranks");
+  const std::string gathering = ranks::failure_of([&] { executor.gather(lent); });
+  CHECK_MENTIONS(gathering, "borrows GPU memory does not work across ranks");
+}
+
 TEST_CASE("a settled epoch sends only halos") {
   const table a(600, 4096);
   const table b(600, 4096);

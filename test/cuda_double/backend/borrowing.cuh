@@ -11,6 +11,7 @@
 
 #include "conformance/accesses.hpp"
 #include "conformance/random_graphs.hpp"
+#include "faults.cuh"
 #include "fixtures.cuh"
 #include "platforms.cuh"
 
@@ -207,7 +208,8 @@ TEST_CASE("when any one call fails, borrowed GPU memory is right or the run thro
     CAPTURE(skipped);
     machine host({.gpus = {{}, {}}, .links = skipped % 2 == 0 ? peer_link::good : peer_link::none});
     const gpu_words own(noise(90));
-    const yoke::graph graph = counting_in(own.borrowed());
+    const yoke::buffer<word> lent = own.borrowed();
+    const yoke::graph graph = counting_in(lent);
     yoke::executor executor({yoke::cuda_device(0), yoke::cuda_device(1), yoke::host_device(1)}, yoke::policies::even{});
     executor.run(graph);
     host.fail_call(skipped / 2, fault::plain);
@@ -215,6 +217,7 @@ TEST_CASE("when any one call fails, borrowed GPU memory is right or the run thro
     const bool has_struck = !host.failed_call().empty();
     host.fail_call(SIZE_MAX / 2, fault::plain);
     if (is_whole) CHECK_WORDS(own.values(), counted(noise(90), 2));
+    if (const auto fetched = try_reading(lent)) CHECK_WORDS(*fetched, own.values());
     own.store(words(90, 1));
     executor.run(graph);
     CHECK_WORDS(own.values(), counted(words(90, 1), 1));

@@ -64,8 +64,13 @@ inline void return_to_owner(storage& buffer) {
   try {
     fill_lent_extent(buffer);
   } catch (...) {
-    // The next run would take the host's rows for a write(), and put them over what the owner has stored since.
-    buffer.host_extent().valid.clear();
+    // Rows that did not arrive are lost. Otherwise the next run could take them for a write(), and put them over what
+    // the owner has stored since.
+    for (const auto& at : buffer.replicas()) {
+      for (const auto& place : at->extents) {
+        if (place.get() != at->lent) place->valid.clear();
+      }
+    }
     throw;
   }
 }
