@@ -111,7 +111,7 @@ class stream_executor : public executor {
  public:
   /// `stream` is on GPU `ordinal`. For the default stream, pass cudaStreamLegacy.
   stream_executor(const executor& devices, int ordinal, cudaStream_t stream)
-      : stream_executor(on_one_host(devices), detail::stream_order::open(ordinal, stream)) {}
+      : stream_executor(devices, open_order(devices, ordinal, stream)) {}
 
   /// Returns at once. One of yoke's threads, with the GPU current, calls `work` when the runs and the work before it
   /// have ended in any way. If it fails, the next run or flush() throws that. It must own neither this nor a run's
@@ -128,9 +128,9 @@ class stream_executor : public executor {
   stream_executor(const executor& devices, const std::shared_ptr<detail::stream_order>& order)
       : executor(detail::handles{}, devices, [order] { return order->take_turn(); }), order_(order) {}
 
-  static const executor& on_one_host(const executor& devices) {
+  static std::shared_ptr<detail::stream_order> open_order(const executor& devices, int ordinal, cudaStream_t stream) {
     if (detail::ranks_of(devices) != nullptr) throw error("a stream_executor does not work across ranks");
-    return devices;
+    return detail::stream_order::open(ordinal, stream);
   }
 
   [[nodiscard]] detail::stream_order& order() const {
