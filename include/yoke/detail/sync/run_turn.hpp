@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 #include <stop_token>
+#include <utility>
 
 namespace yoke::detail {
 
@@ -18,9 +19,8 @@ class run_turn {
     });
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this, &stop] { return is_given_ || stop.stop_requested(); });
-    is_taken_ = is_given_;
-    if (is_taken_ && failure_) std::rethrow_exception(failure_);
-    return is_taken_;
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    return is_given_;
   }
 
   /// The run has ended, or will never start.
@@ -30,14 +30,14 @@ class run_turn {
     changed_.notify_all();
   }
 
-  /// For the keeper. Returns whether the run took its turn, and so has heard of `failure`.
-  [[nodiscard]] bool give_and_await_end(const std::exception_ptr& failure) {
+  /// For the keeper. Returns `failure` if the run has ended without hearing of it.
+  [[nodiscard]] std::exception_ptr give_and_await_end(std::exception_ptr failure) {
     std::unique_lock lock(mutex_);
-    failure_ = failure;
+    failure_ = std::move(failure);
     is_given_ = true;
     changed_.notify_all();
     changed_.wait(lock, [this] { return has_ended_; });
-    return is_taken_;
+    return std::exchange(failure_, nullptr);
   }
 
  private:
@@ -45,7 +45,6 @@ class run_turn {
   std::condition_variable changed_;
   std::exception_ptr failure_;
   bool is_given_ = false;
-  bool is_taken_ = false;
   bool has_ended_ = false;
 };
 

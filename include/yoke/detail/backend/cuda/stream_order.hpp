@@ -121,7 +121,7 @@ class stream_order : public std::enable_shared_from_this<stream_order> {
       mark_stream();
       health_.check(cudaEventSynchronize(reached_.get()), "waiting for the caller's stream");
     });
-    if (turn.give_and_await_end(failure_)) failure_ = nullptr;
+    failure_ = turn.give_and_await_end(std::move(failure_));
   }
 
   template <class Work>
