@@ -1,16 +1,19 @@
 #pragma once
 #include <yoke/detail/util/hide_macros.hpp>
 
+#include <yoke/detail/backend/cuda/borrowing.hpp>
 #include <yoke/detail/backend/cuda/green_context.hpp>
 #include <yoke/detail/backend/cuda/registrar.hpp>
 #include <yoke/detail/backend/cuda/set_up.hpp>
 #include <yoke/detail/backend/cuda/settings.hpp>
+#include <yoke/detail/backend/cuda/stream_order.hpp>
 #include <yoke/detail/backend/cuda/user_pointer.hpp>
 #include <yoke/detail/util/finite.hpp>
 #include <yoke/yoke.hpp>
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -25,15 +28,7 @@ inline device cuda_device(int ordinal, const cuda_options& options = {}) {
   if (options.memory_bytes == std::size_t{0}) throw error("cuda_device: memory_bytes must be positive");
   if (detail::positive_limit(options.max_item_seconds.value_or(1)) == 0)
     throw error("cuda_device: max_item_seconds must be positive");
-  detail::gpu_info gpu;
-  detail::gpu_thread().call([&] {
-    const int count = detail::count_gpus();
-    if (ordinal < 0 || ordinal >= count) {
-      throw error("there is no gpu " + std::to_string(ordinal) + "; the last is gpu " + std::to_string(count - 1));
-    }
-    gpu = detail::inspect_gpu(ordinal);
-  });
-  return detail::handles::make<device>(detail::descriptor_for({gpu, options, nullptr}));
+  return detail::handles::make<device>(detail::descriptor_for({detail::find_gpu(ordinal), options, nullptr}));
 }
 
 /// One GPU as several devices, with these numbers of SMs. They divide its memory budget in the same proportions.
@@ -108,6 +103,52 @@ class per_stream {
 
 template <class Make>
 per_stream(Make) -> per_stream<std::invoke_result_t<Make, cuda_chunk>>;
+
+/// Another executor's devices, with every run in order on one of the caller's streams. A run starts after the work that
+/// is on the stream. Work that is to follow a run_async goes through enqueue(), since CUDA cannot make a stream wait
+/// for a run. The stream must outlive this and its runs' handles.
+class stream_executor : public executor {
+ public:
+  /// `stream` is on GPU `ordinal`. For the default stream, pass cudaStreamLegacy.
+  stream_executor(const executor& devices, int ordinal, cudaStream_t stream)
+      : stream_executor(devices, open_order(devices, ordinal, stream)) {}
+
+  /// Returns at once. One of yoke's threads, with the GPU current, calls `work` when the runs and the work before it
+  /// have ended in any way. If it fails, the next run or flush() throws that. It must own neither this nor a run's
+  /// handle.
+  void enqueue(std::function<void(cudaStream_t)> work) {
+    if (!work) throw error("enqueue needs a function, not an empty one");
+    order().enqueue(std::move(work));
+  }
+
+  /// Waits until the runs so far have ended, and the enqueued work is on the stream.
+  void flush() { order().flush(); }
+
+ private:
+  stream_executor(const executor& devices, const std::shared_ptr<detail::stream_order>& order)
+      : executor(detail::handles{}, devices, [order] { return order->take_turn(); }), order_(order) {}
+
+  static std::shared_ptr<detail::stream_order> open_order(const executor& devices, int ordinal, cudaStream_t stream) {
+    if (detail::ranks_of(devices) != nullptr) throw error("a stream_executor does not work across ranks");
+    return detail::stream_order::open(ordinal, stream);
+  }
+
+  [[nodiscard]] detail::stream_order& order() const {
+    if (!order_) throw error("this executor has been moved from");
+    return *order_;
+  }
+
+  std::shared_ptr<detail::stream_order> order_;
+};
+
+/// A buffer over the caller's own memory on GPU `ordinal`, where tasks on that GPU use it in place. It is read when a
+/// run starts, and is current again when the run ends. Constant memory gives a buffer<const T>.
+template <class T, std::size_t Extent>
+buffer<T> borrow_from_gpu(int ordinal, std::span<T, Extent> memory, std::size_t columns = 1) {
+  const shape size = detail::borrowed_shape(memory.size(), columns);
+  auto* const data = const_cast<std::byte*>(std::as_bytes(memory).data());  // Never written when T is const.
+  return detail::handles::make<buffer<T>>(detail::storage_on_gpu(ordinal, data, size, sizeof(T), alignof(T)));
+}
 
 /// Adds a task that fills `target` from the caller's own GPU memory. The data must be ready when a run starts.
 template <class T>
