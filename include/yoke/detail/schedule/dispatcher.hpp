@@ -106,7 +106,7 @@ class dispatcher {
     context_.table().longest_task = nullptr;
     context_.table().longest_seconds = tuning::report::tiny_task_seconds;
     context_.stoppable = stoppable;
-    context_.learnt().future.open(epochs_left);
+    context_.learnt().future.open(epochs_left, !context_.borrows_gpu_memory());
     context_.is_replaying = expects_replay();
     counts_.begin_epoch();
     for (device_state& state : context_.table().devices) state.busy_until = -forever;

@@ -84,7 +84,11 @@ class schedule_context {
         on_trial(graph.tasks.size()),
         table_(&devices),
         learnt_(&so_far),
-        models_(graph.tasks.size()) {
+        models_(graph.tasks.size()),
+        lent_bytes_(devices.devices.size()) {
+    for (const planned_buffer& each : graph.buffers) {
+      if (const extent* const lent = each.data->lent_extent()) lent_bytes_[lent->at->device] += each.data->bytes_of(lent->window);
+    }
     std::map<std::tuple<std::string_view, std::size_t, launcher>, std::size_t> latest;
     for (std::size_t id = 0; id < models_.size(); ++id) {
       if (!job(id).split) continue;
@@ -104,6 +108,11 @@ class schedule_context {
   /// Of a split task.
   [[nodiscard]] const task_model& model(std::size_t id) const { return *models_[id]; }
   [[nodiscard]] task_model& model(std::size_t id) { return *models_[id]; }
+
+  /// Those rows are back in the user's memory after each run.
+  [[nodiscard]] bool borrows_gpu_memory() const { return std::ranges::max(lent_bytes_) > 0; }
+  /// Of the buffers that are in the user's own memory there, and so outside the budget.
+  [[nodiscard]] std::size_t lent_bytes(std::size_t device) const { return lent_bytes_[device]; }
 
   [[nodiscard]] const policy_rules& rules() const { return chosen.rules; }
   [[nodiscard]] std::size_t devices() const { return table_->devices.size(); }
@@ -256,6 +265,7 @@ class schedule_context {
   device_table* table_;
   graph_models* learnt_;
   std::vector<task_model*> models_;
+  std::vector<std::size_t> lent_bytes_;
 };
 
 }  // namespace yoke::detail

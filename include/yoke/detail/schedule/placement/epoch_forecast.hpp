@@ -65,7 +65,7 @@ class epoch_forecast {
       rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));
     const double exposed = tuning::forecast::exposed_part_of_move *
                            (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
-    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming, gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0,
+    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming + return_seconds(), gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0,
             queues_.byte_seconds()};
   }
 
@@ -108,6 +108,21 @@ class epoch_forecast {
       hides_halos_.push_back(seconds >= static_cast<double>(group.tasks.size()) *
                                             context_->shortest_hiding_kernel(items_.front().device));
     }
+  }
+
+  /// After a walk: to bring back to borrowed GPU memory the rows that other devices have written.
+  [[nodiscard]] double return_seconds() const {
+    double seconds = 0;
+    for (std::size_t buffer = 0; context_->borrows_gpu_memory() && buffer < context_->graph.buffers.size(); ++buffer) {
+      const storage& data = *context_->graph.buffers[buffer].data;
+      if (data.lent_extent() == nullptr || !context_->graph.buffers[buffer].written) continue;
+      const std::size_t home = data.lent_extent()->at->device;
+      for (std::size_t other = 0; other < context_->devices(); ++other) {
+        const auto bytes = static_cast<double>(data.bytes_of(rows_.at(buffer, other).unsaved));
+        if (other != home) seconds += context_->table().copy_seconds(other, home, bytes);
+      }
+    }
+    return seconds;
   }
 
   /// An epoch that `follows_on` is queued behind the last, so its first halos travel while that one ends.

@@ -140,7 +140,7 @@ class share_costs {
   /// With all of the device's budget.
   [[nodiscard]] share_load load(std::span<const std::size_t> groups, std::size_t device) const {
     share_load sum(*context_, device);
-    if (const auto& memory = context_->device(device).traits.memory) sum.budget = static_cast<double>(memory->budget());
+    if (const auto& memory = context_->device(device).traits.memory) sum.budget = static_cast<double>(memory->budget() + context_->lent_bytes(device));
     for (const std::size_t group : groups) {
       sum.bytes.add(bytes_[group]);
       for (const std::size_t id : context_->layout.groups[group].tasks) {
@@ -191,14 +191,14 @@ class share_costs {
         add_claims(*context_, context_->layout.groups[group], tried.shares[group][device], claims);
     }
     const memory_demand demand(*context_, claims);
-    const auto budget = static_cast<double>(state.traits.memory->budget());
+    const auto budget = static_cast<double>(state.traits.memory->budget() + context_->lent_bytes(device));
     const double stays = demand.resident(budget);
     double new_bytes = 0;
     double seconds = 0;
     for (const claim& each : claims) {
       const planned_buffer& buffer = context_->graph.buffers[each.buffer];
       const replica* at = buffer.data->find_replica(state.traits.memory.get());
-      if (each.sums || each.rows.empty() || at == nullptr ||
+      if (each.sums || each.rows.empty() || at == nullptr || at->lent != nullptr ||
           home_will_do(at->home, each.rows, stays, demand.headroom(budget)))
         continue;
       new_bytes += stays * static_cast<double>(buffer.data->bytes_of(each.rows));

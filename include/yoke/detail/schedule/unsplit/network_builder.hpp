@@ -288,10 +288,11 @@ class network_builder {
   /// What the shares of the split tasks leave.
   void estimate_budgets() {
     network_->budgets.clear();
-    for (const device_state& each : context_->table().devices) {
+    for (std::size_t device = 0; device < context_->devices(); ++device) {
+      const device_state& each = context_->device(device);
       const std::size_t bytes =
           context_->split_tasks.empty() && each.has_memory() ? each.traits.memory->budget() : each.spare_bytes;
-      network_->budgets.push_back(each.has_memory() ? static_cast<double>(bytes) : forever);
+      network_->budgets.push_back(each.has_memory() ? static_cast<double>(bytes + context_->lent_bytes(device)) : forever);
     }
   }
 
