@@ -1,9 +1,13 @@
 #pragma once
 
+#include <yoke/simulator.hpp>
+
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -223,6 +227,60 @@ TEST_CASE("when any one call fails, borrowed GPU memory is right or the run thro
     CHECK_WORDS(own.values(), counted(words(90, 1), 1));
     if (!has_struck && skipped % 2 == 1) break;
   }
+}
+
+TEST_CASE("rows that failed to return do not keep two buffers over one GPU memory from running again") {
+  for (std::size_t skipped = 0;; ++skipped) {
+    CAPTURE(skipped);
+    machine host({.gpus = {{}, {}}});
+    const gpu_words own(noise(90));
+    const std::array graphs{counting_in(own.borrowed()), counting_in(own.borrowed())};
+    yoke::executor executor(yoke::cuda_devices(), yoke::policies::even{});
+    executor.run(graphs[0]);
+    host.fail_call(skipped / 2, fault::plain);
+    static_cast<void>(error_from([&executor, &graphs] { executor.run(graphs[0]); }));
+    const bool has_struck = !host.failed_call().empty();
+    host.fail_call(SIZE_MAX / 2, fault::plain);
+    own.store(words(90, 1));
+    REQUIRE_NOTHROW(executor.run(graphs[skipped % 2]));
+    CHECK_WORDS(own.values(), counted(words(90, 1), 1));
+    if (!has_struck && skipped % 2 == 1) break;
+  }
+}
+
+TEST_CASE("after any one allocation on the host fails, runs still see what the owner of GPU memory changes") {
+  const machine host({.gpus = {{}, {}}});
+  failing_new::is_exempt = is_in_a_call;
+  const gpu_words own(noise(8));
+  const yoke::buffer<word> lent = own.borrowed();
+  const yoke::buffer<word> copy(8);
+  yoke::graph graph;
+  graph.for_each("scale", 8, yoke::read(lent), yoke::overwrite(copy), conformance::scale{});
+  yoke::executor executor(yoke::cuda_devices(), yoke::policies::even{});
+  executor.run(graph);
+  bool has_failed = true;
+  for (std::size_t number = 0; has_failed; ++number) {
+    CAPTURE(number);
+    try {
+      const failing_new::scope failing(number);
+      executor.run(graph);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next run is the test
+    }
+    has_failed = failing_new::has_failed();
+    own.store(words(8, number));
+    executor.run(graph);
+    REQUIRE(std::ranges::equal(copy.read(), words(8, number)));
+  }
+}
+
+TEST_CASE("the simulator refuses borrowed GPU memory, and leaves it usable") {
+  const machine host;
+  const gpu_words own(noise(100));
+  const yoke::graph graph = counting_in(own.borrowed());
+  const std::string refusal = error_from([&graph] { yoke::simulator({.gpus = {{}}}).run(graph); });
+  CHECK_MENTIONS(refusal, "borrows memory of gpu 0");
+  yoke::executor(yoke::cuda_devices()).run(graph);
+  CHECK_WORDS(own.values(), counted(noise(100), 1));
 }
 
 TEST_CASE("what cannot be borrowed from a GPU is refused with the reason") {

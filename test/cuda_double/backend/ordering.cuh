@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fixtures.cuh"
@@ -185,6 +186,36 @@ TEST_CASE("enqueued work may read a buffer that a later run will use") {
   launched.set_value();
   ordered.flush();
   CHECK_WORDS(seen, shared_data::after("r"));
+}
+
+TEST_CASE("a run that finds its stream in a capture throws and runs nothing, and the next is right") {
+  machine host;
+  const shared_data data;
+  const yoke::executor devices(yoke::cuda_devices());
+  yoke::stream_executor ordered(devices, 0, data.own.stream());
+  host.mark_captured(data.own.stream(), true);
+  const std::string running = error_from([&ordered, &data] { ordered.run(data.graph); });
+  CHECK_MENTIONS(running, "is being captured");
+  const std::string making =
+      error_from([&devices, &data] { const yoke::stream_executor second(devices, 0, data.own.stream()); });
+  CHECK_MENTIONS(making, "is being captured");
+  host.mark_captured(data.own.stream(), false);
+  ordered.run(data.graph);
+  CHECK_WORDS(data.own.values(), shared_data::after("r"));
+}
+
+TEST_CASE("a stream_executor takes its order along when it is moved") {
+  const machine host;
+  const shared_data data;
+  yoke::stream_executor first(yoke::executor(yoke::cuda_devices()), 0, data.own.stream());
+  data.enqueue_doubling(first);
+  yoke::stream_executor second = std::move(first);
+  second.run(data.graph);
+  CHECK_WORDS(data.own.values(), shared_data::after("dr"));
+  // NOLINTBEGIN(bugprone-use-after-move)
+  CHECK_THROWS_AS(first.run(data.graph), yoke::error);
+  CHECK_THROWS_AS(first.flush(), yoke::error);
+  // NOLINTEND(bugprone-use-after-move)
 }
 
 TEST_CASE("a stream that yoke cannot use, and a wait that could not end, are refused with the reason") {

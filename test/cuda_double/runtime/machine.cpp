@@ -96,6 +96,11 @@ void basic_machine::hold(bool held) {
   world_->changed.notify_all();
 }
 
+void basic_machine::mark_captured(cudaStream_t stream, bool is_captured) {
+  const runtime_lock lock;
+  world_->streams.at(stream).is_captured = is_captured;
+}
+
 void basic_machine::unload() {
   const runtime_lock lock;
   world_->unloading = true;

@@ -158,6 +158,8 @@ class basic_machine {
 
   /// While held no work runs, so waits really block.
   void hold(bool held);
+  /// Only changes what cudaStreamIsCapturing says of it.
+  void mark_captured(cudaStream_t stream, bool is_captured);
   /// From now on every call gives cudaErrorCudartUnloading, as they do late in process exit.
   void unload();
 

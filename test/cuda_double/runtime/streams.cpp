@@ -88,8 +88,7 @@ cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long* streamId) 
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
   return call(__func__, call_kind::work, [&](world& w) {
-    static_cast<void>(w.stream_at(stream));
-    *pCaptureStatus = cudaStreamCaptureStatusNone;
+    *pCaptureStatus = w.stream_at(stream).is_captured ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   });
 }
 

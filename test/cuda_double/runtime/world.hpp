@@ -68,6 +68,7 @@ struct stream {
   stream_kind kind = stream_kind::non_blocking;
   int priority = 0;  ///< Only kept: it promises no order.
   std::size_t fruitless_queries = 0;
+  bool is_captured = false;
 };
 
 struct gpu {

@@ -103,12 +103,13 @@ class shared_storage : public storage {
   }
 
   /// Outside a run, lent memory is the truth: its owner may have changed it, and must find it current.
-  void begin_run() {
-    if (runs_++ > 0 || !borrowed()) return;
+  void catch_up_with_owner() {
+    if (!with_its_owner()) return;
     const auto steady = hold_still();
     take_from_owner(*this);
   }
-  void end_run() { --runs_; }
+  void begin_run() noexcept { ++runs_; }
+  void end_run() noexcept { --runs_; }
 
   /// The caller holds both locks.
   void exchange_with(shared_storage& other) {

@@ -32,7 +32,12 @@ class buffer_locks {
     for (const alias& each : aliases_) {
       if (!take(each.other)) return;
     }
-    for (const alias& each : aliases_) pass_on_contents(*each.other, *each.own->data);
+    for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).catch_up_with_owner();
+    for (const alias& each : aliases_) {
+      shared_storage::of(*each.other).catch_up_with_owner();  // Or rows that it once lost would fail every run.
+      pass_on_contents(*each.other, *each.own->data);
+    }
+    // Last, since no destructor would follow a throw.
     for (const planned_buffer& each : graph_->buffers) shared_storage::of(*each.data).begin_run();
   }
   buffer_locks(const buffer_locks&) = delete;
