@@ -87,7 +87,8 @@ class schedule_context {
         models_(graph.tasks.size()),
         lent_bytes_(devices.devices.size()) {
     for (const planned_buffer& each : graph.buffers) {
-      if (const extent* const lent = each.data->lent_extent()) lent_bytes_[lent->at->device] += each.data->bytes_of(lent->window);
+      if (const extent* const lent = each.data->lent_extent())
+        lent_bytes_[lent->at->device] += each.data->bytes_of(lent->window);
     }
     std::map<std::tuple<std::string_view, std::size_t, launcher>, std::size_t> latest;
     for (std::size_t id = 0; id < models_.size(); ++id) {

@@ -65,8 +65,8 @@ class epoch_forecast {
       rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));
     const double exposed = tuning::forecast::exposed_part_of_move *
                            (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
-    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming + return_seconds(), gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0,
-            queues_.byte_seconds()};
+    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming + return_seconds(),
+            gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
   }
 
  private:

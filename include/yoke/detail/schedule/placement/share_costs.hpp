@@ -140,7 +140,8 @@ class share_costs {
   /// With all of the device's budget.
   [[nodiscard]] share_load load(std::span<const std::size_t> groups, std::size_t device) const {
     share_load sum(*context_, device);
-    if (const auto& memory = context_->device(device).traits.memory) sum.budget = static_cast<double>(memory->budget() + context_->lent_bytes(device));
+    if (const auto& memory = context_->device(device).traits.memory)
+      sum.budget = static_cast<double>(memory->budget() + context_->lent_bytes(device));
     for (const std::size_t group : groups) {
       sum.bytes.add(bytes_[group]);
       for (const std::size_t id : context_->layout.groups[group].tasks) {

@@ -292,7 +292,8 @@ class network_builder {
       const device_state& each = context_->device(device);
       const std::size_t bytes =
           context_->split_tasks.empty() && each.has_memory() ? each.traits.memory->budget() : each.spare_bytes;
-      network_->budgets.push_back(each.has_memory() ? static_cast<double>(bytes + context_->lent_bytes(device)) : forever);
+      network_->budgets.push_back(each.has_memory() ? static_cast<double>(bytes + context_->lent_bytes(device))
+                                                    : forever);
     }
   }
 
