@@ -1,11 +1,18 @@
 // Many runs on one executor: where they go, and the threads that they take.
 #include <yoke/detail/graph/compiled.hpp>
+#include <yoke/detail/runtime/background_run.hpp>
 #include <yoke/detail/runtime/device_loads.hpp>
+#include <yoke/detail/runtime/run_queue.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
+#include <yoke/detail/sync/run_turn.hpp>
 #include <yoke/yoke.hpp>
 
 #include <doctest/doctest.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cfenv>
@@ -14,9 +21,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <iterator>
 #include <latch>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <utility>
@@ -208,6 +217,33 @@ TEST_CASE("jobs from several threads take turns on the buffers that they share")
   for (size_t i = 0; i < launchers; ++i) threads[i] = std::jthread(launch, i);
   threads.clear();
   CHECK(counters[0].read()[0] + counters[1].read()[0] + counters[2].read()[0] == 2 * launchers * count);
+}
+
+TEST_CASE("jobs that wait for their turn on a stream hold no thread") {
+  using namespace yoke::detail;
+  constexpr size_t count = 60;
+  yoke::executor executor = one_thread();
+  executor.run(yoke::graph());
+  const std::ptrdiff_t before = threads_now();
+  std::vector<size_t> order;
+  std::vector<std::shared_ptr<run_turn>> turns;
+  std::vector<std::unique_ptr<background_run>> runs;
+  for (size_t i = 0; i < count; ++i) {
+    const auto turn = turns.emplace_back(std::make_shared<run_turn>());
+    run_request request{1, nullptr, {}};
+    request.turn = {turn.get(), [turn](run_turn* /*same*/) { turn->end(); }};
+    const yoke::graph graph = job([&order, i](yoke::host_chunk /*chunk*/) { order.push_back(i); });
+    runs.push_back(std::make_unique<background_run>(engine_of(executor), handles::state(graph), std::move(request)));
+  }
+  const yoke::run_handle last = executor.run_async(job(no_chunk_work));
+  CHECK(comes_true([&] { return last.done(); }));
+  CHECK(comes_true([&] { return threads_now() - before < 20; }));
+  runs.back()->request_stop();
+  CHECK(runs.back()->wait().stopped());
+  runs.pop_back();
+  for (const std::shared_ptr<run_turn>& turn : turns) CHECK_FALSE(turn->give_and_await_end(nullptr));
+  CHECK(order.size() == count - 1);
+  CHECK(std::ranges::is_sorted(order));
 }
 
 TEST_CASE("a circle is broken when it passes through jobs that hold no thread") {

@@ -3,10 +3,14 @@
 #include <yoke/detail/graph/graph_state.hpp>
 #include <yoke/detail/observe/run_watch.hpp>
 #include <yoke/detail/process/fork.hpp>
+#include <yoke/detail/runtime/engine.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
+#include <yoke/detail/runtime/run_queue.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/detail/sync/deadlock_detector.hpp>
+#include <yoke/detail/sync/queued_run.hpp>
 #include <yoke/detail/sync/reentrant_lock.hpp>
+#include <yoke/detail/sync/run_turn.hpp>
 #include <yoke/detail/sync/waiter_id.hpp>
 #include <yoke/error.hpp>
 
@@ -188,6 +192,7 @@ class background_run final : queued_run {
   /// The thread takes on what a new one would have inherited from the launcher, and leaves none of it behind. False
   /// when the run has parked.
   bool attempt() {
+    if (request_.turn && !stop_.stop_requested() && request_.turn->park(*this)) return false;
     std::fesetenv(&arithmetic_);
     launched_at = position_;
     inside_an_observer = for_an_observer_;

@@ -66,7 +66,7 @@ class engine {
 
   report run(graph_state& graph, const run_request& request) {
     const double started = clock_seconds();
-    if (request.turn && !await_turn(request)) return make_report({.stopped = true}, started, {});
+    if (request.turn && !request.turn->await(request.stop)) return make_report({.stopped = true}, started, {});
     graph_run held(graph, request);
     if (!held.has_begun()) return make_report({.stopped = true}, started, {});
     if (!request.instead) return run_epochs(graph, held, request, started);
@@ -76,12 +76,6 @@ class engine {
   }
 
  private:
-  /// False when a stop came first. The devices open meanwhile: other runs may be queued until they have.
-  bool await_turn(const run_request& request) {
-    contexts().inspect([](const auto&... /*state*/) {});
-    return request.turn->await(request.stop);
-  }
-
   report run_epochs(graph_state& graph, graph_run& held, const run_request& request, double started) {
     context_pool::lease leased(contexts(), graph);
     run_totals totals;

@@ -26,7 +26,7 @@
 namespace yoke::detail {
 
 /// Starts an executor's background runs, as many at once as keep its devices busy. The rest hold no thread, and are
-/// placed when more is known. Nor does one that finds a buffer in use: it parks until it is hurried.
+/// placed when more is known. Nor does one that waits for a buffer or a stream: it parks until it is hurried.
 ///
 /// A run waits for a place only behind runs of like length, which form a tier. Those may never end, or may be waiting
 /// for one that is queued. So when none has started or ended for a while, the oldest gives up its place, and goes on

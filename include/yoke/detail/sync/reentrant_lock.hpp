@@ -3,6 +3,7 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/detail/sync/deadlock_detector.hpp>
+#include <yoke/detail/sync/queued_run.hpp>
 #include <yoke/detail/sync/waiter_id.hpp>
 #include <yoke/error.hpp>
 
@@ -20,18 +21,6 @@
 #include <utility>
 
 namespace yoke::detail {
-
-/// A run in the background, which may have no thread. A lock calls these under its own mutex.
-class queued_run {
- public:
-  /// The lock that it has parked on is free.
-  virtual void wake() const noexcept = 0;
-  /// Another run is waiting for it. It must then wait on a thread, or the deadlock_detector would miss a cycle.
-  virtual void insist() const noexcept = 0;
-
- protected:
-  ~queued_run() = default;
-};
 
 /// The right to use a buffer or a graph. The holder's thread may take it again, as a run's predicate does.
 /// Not a recursive_mutex, because a run holds one for each of its buffers and ThreadSanitizer allows only 64.
