@@ -55,6 +55,31 @@ yoke::graph job(Body body) {
 
 constexpr auto no_chunk_work = [](yoke::host_chunk /*chunk*/) {};
 
+bool is_ready(const std::future<void>& result) {
+  return result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+/// No thread can start during the call, since its stack would not fit in the address space.
+template <class Call>
+void without_new_threads(Call call) {
+  constexpr size_t too_much = size_t{1} << 60U;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_STACK, &limit);
+  const rlimit raised{too_much, limit.rlim_max};
+  pthread_attr_t usual;
+  pthread_attr_t huge;
+  ::pthread_getattr_default_np(&usual);
+  ::pthread_attr_init(&huge);
+  ::pthread_attr_setstacksize(&huge, too_much);
+  ::setrlimit(RLIMIT_STACK, &raised);
+  ::pthread_setattr_default_np(&huge);
+  call();
+  ::pthread_setattr_default_np(&usual);
+  ::setrlimit(RLIMIT_STACK, &limit);
+  ::pthread_attr_destroy(&huge);
+  ::pthread_attr_destroy(&usual);
+}
+
 }  // namespace
 
 TEST_SUITE_BEGIN("jobs");
@@ -244,6 +269,20 @@ TEST_CASE("jobs that wait for their turn on a stream hold no thread") {
   for (const std::shared_ptr<run_turn>& turn : turns) CHECK_FALSE(turn->give_and_await_end(nullptr));
   CHECK(order.size() == count - 1);
   CHECK(std::ranges::is_sorted(order));
+}
+
+TEST_CASE("a parked job goes on though no thread could start when it was woken") {
+  const auto services = yoke::detail::run_services::make();
+  std::atomic<pid_t> parked_on = 0;
+  const std::future<void> has_left =
+      services->background.submit(1, 1, false, [&] { return parked_on.exchange(::gettid()) != 0; });
+  const auto thread_has_gone = [&] {
+    return parked_on != 0 && !std::filesystem::exists("/proc/self/task/" + std::to_string(parked_on));
+  };
+  CHECK(comes_true(thread_has_gone));
+  without_new_threads([&] { services->background.hurry(1); });
+  CHECK(comes_true([&] { return is_ready(has_left); }));
+  services->background.hurry(1);
 }
 
 TEST_CASE("a circle is broken when it passes through jobs that hold no thread") {

@@ -180,6 +180,8 @@ class run_queue {
         erase(*run);
       } else {
         move(*run, run->is_hurried ? front_for(*run) : parked_);
+        // Starts the alarm's thread, which must try again if none can start when the run is woken.
+        alarm_.ring_by(clock_seconds() + tuning::jobs::blocked_seconds);
       }
       run = next_due();
       if (run != nullptr) admit(*run);
