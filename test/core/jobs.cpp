@@ -285,6 +285,19 @@ TEST_CASE("a parked job goes on though no thread could start when it was woken")
   services->background.hurry(1);
 }
 
+TEST_CASE("a job that another run insists on gives up its place, even before the devices are open") {
+  std::latch go(1);
+  const auto services = yoke::detail::run_services::make();
+  const std::future<void> first = services->background.submit(1, 1, false, [&] {
+    go.wait();
+    return true;
+  });
+  const std::future<void> second = services->background.submit(2, 1, false, [] { return true; });
+  services->background.hurry(1, true);
+  CHECK(comes_true([&] { return is_ready(second); }));
+  go.count_down();
+}
+
 TEST_CASE("a circle is broken when it passes through jobs that hold no thread") {
   yoke::executor executor = one_thread();
   const yoke::buffer<int> held(1);

@@ -66,7 +66,8 @@ class run_queue {
     return has_left;
   }
 
-  /// Moves it to the front, to be tried again if it has parked or is about to.
+  /// Moves it to the front, to be tried again if it has parked or is about to. One that `is_urgent` may be about to
+  /// block, so it gives up any place.
   void hurry(std::uint64_t number, bool is_urgent = false) noexcept {
     const std::scoped_lock lock(mutex_);
     const auto found = jobs_.find(number);
@@ -74,8 +75,9 @@ class run_queue {
     job& run = found->second;
     run.is_urgent = run.is_urgent || is_urgent;
     run.is_hurried = true;
-    if (run.among == &run.own->placed || run.among == &beside_) return;
-    move(run, front_for(run));
+    const bool is_in_progress = run.among == &run.own->placed || run.among == &beside_;
+    if (is_in_progress && !run.is_urgent) return;
+    move(run, is_in_progress ? beside_ : front_for(run));
     look_again();
   }
 
@@ -120,7 +122,7 @@ class run_queue {
     return which.placed.size() < std::max<std::size_t>(width_, 1);
   }
 
-  /// Nothing can block before the devices are open.
+  /// No run that has a place can block before the devices are open.
   [[nodiscard]] bool is_stuck(const tier& which) const {
     if (width_ == 0 || which.next().empty() || has_place(which)) return false;
     const double patience = loads_->runs_in_epochs() < width_
