@@ -272,15 +272,13 @@ class virtual_world {
     job.merges ? merge_on_device(item) : job.on_host(job, {indices, item.bindings, item.device, item.lane});
   }
 
-  /// Unlike the host, it leaves the partial sums as they are.
   static void merge_on_device(const instruction& item) {
     const yoke::detail::access& target = item.job->accesses.front();
     const yoke::detail::binding& totals = item.bindings.front();
     if (!target.keeps_old_sums) std::fill_n(totals.data, target.buffer->bytes_of(totals.window), std::byte{0});
     for (const yoke::detail::binding& part : std::span(item.bindings).subspan(item.job->accesses.size())) {
-      std::vector<std::byte> sums(part.data, part.data + target.buffer->bytes_of(part.window));
-      target.drain(totals.data + target.buffer->bytes_of({totals.window.begin, part.window.begin}), sums.data(),
-                   sums.size());
+      target.drain(totals.data + target.buffer->bytes_of({totals.window.begin, part.window.begin}), part.data,
+                   target.buffer->bytes_of(part.window));
     }
   }
 
