@@ -140,7 +140,7 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"nor late in a loop", 1196, {1.2, 1.25}},
       expectation{"a GPU that is rated too low gets an unsplit task to show it", 2273, {0.93, 0.98}},
       expectation{"fusing keeps what was learnt of the devices", 1187, {0.93, 0.98}},
-      expectation{"a split task's first copies do not mislead the unsplit ones", 1085, {1.35, 1.7}},
+      expectation{"a split task's first copies do not mislead the unsplit ones", 1085, {1.45, 1.65}},
       expectation{"tasks too short to teach anything are not probed", 1136, {0.95, 0.98}},
       expectation{"a losing replay is not blamed on the placement", 1065, {3, 3.1}},
       expectation{"a GPU that noisy trials have wronged gets a try", 1025, {0.97, 0.99}, 0.05},
