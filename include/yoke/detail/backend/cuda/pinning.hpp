@@ -69,7 +69,8 @@ class host_pins {
     return of(block).stretch_from(static_cast<std::size_t>(start - block.data), bytes, by);
   }
 
-  explicit host_pins(const host_block& block) : data_(block.data) {
+  explicit host_pins(const host_block& block)
+      : data_(block.data), bytes_(block.bytes), outlasts_runs_(block.owner != nullptr) {
     const auto address = reinterpret_cast<std::uintptr_t>(block.data);
     const std::size_t bytes = block.owns_pages ? round_up(block.bytes, page_bytes()) : block.bytes;
     pages_ = {round_up(address, page_bytes()) - address, round_down(address + bytes, page_bytes()) - address};
@@ -109,8 +110,11 @@ class host_pins {
     const std::size_t index = (offset - pages_.begin) / window_bytes;
     const range offsets = offsets_of(index);
     const std::scoped_lock lock(mutex_);
-    if (windows_[index].state == lock_state::untried) windows_[index] = try_to_pin(offsets, by);
-    return {std::min(bytes, offsets.end - offset), windows_[index].state == lock_state::pinned};
+    window& own = windows_[index];
+    // The user may drop their registration between runs, and pageable memory must not reach CUDA.
+    const bool may_be_gone = outlasts_runs_ && own.state == lock_state::pinned && !own.pinned_on;
+    if (own.state == lock_state::untried || may_be_gone) own = try_to_pin(offsets, by);
+    return {std::min(bytes, offsets.end - offset), own.state == lock_state::pinned};
   }
 
   /// The window stays untried where the cause may pass.
@@ -121,7 +125,8 @@ class host_pins {
     const std::scoped_lock lock(ledger.mutex);
     // Another buffer over the same memory could drop its registration in the middle of our copy.
     if (ledger.overlaps(start, bytes)) return {};
-    if (is_pinned(start, by.health) && is_pinned(start + bytes - 1, by.health)) return {lock_state::pinned, nullptr};
+    const std::byte* const last = data_ + std::min(offsets.end, bytes_) - 1;  // The user does not know of the padding.
+    if (is_pinned(start, by.health) && is_pinned(last, by.health)) return {lock_state::pinned, nullptr};
     if (ledger.bytes + bytes > by.budget) return {};
     const auto entry = ledger.windows.emplace(start, bytes).first;  // First, so that no throw can leave pages pinned.
     // Read-only pages are refused here, and staged. With cudaHostRegisterReadOnly a page that is only copy-on-write
@@ -151,7 +156,9 @@ class host_pins {
   }
 
   std::byte* data_;
-  range pages_;  // Offsets of the whole pages.
+  std::size_t bytes_;
+  bool outlasts_runs_;  // The pins on borrowed memory go when a run ends.
+  range pages_;         // Offsets of the whole pages.
   std::mutex mutex_;
   std::vector<window> windows_;
 };
