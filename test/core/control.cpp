@@ -272,6 +272,15 @@ TEST_CASE("a run of known length counts on what is left of it, and any other on 
   CHECK(until.ahead(0.01).sure == 200);
 }
 
+TEST_CASE("a move that the end of the run undoes counts on no later run") {
+  horizon lent;
+  lent.open(100, false);
+  CHECK((lent.ahead(1).sure == 100 && lent.ahead(1).expected == 100));
+  lent.count(100);
+  lent.open(1, false);
+  CHECK(lent.ahead(1e-3).expected == 1);
+}
+
 TEST_CASE("a step of the PID that leaves the epoch no shorter is taken back, and is the last") {
   const auto factor_after = [](const std::vector<double>& later) {
     checked_trim trim(2);

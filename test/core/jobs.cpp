@@ -8,8 +8,6 @@
 #include <yoke/yoke.hpp>
 
 #include <doctest/doctest.h>
-#include <pthread.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,6 +29,7 @@
 #include <utility>
 #include <vector>
 
+#include "no_new_threads.hpp"
 #include "small_graphs.hpp"
 
 using namespace small_graphs;
@@ -57,27 +56,6 @@ constexpr auto no_chunk_work = [](yoke::host_chunk /*chunk*/) {};
 
 bool is_ready(const std::future<void>& result) {
   return result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
-
-/// No thread can start during the call, since its stack would not fit in the address space.
-template <class Call>
-void without_new_threads(Call call) {
-  constexpr size_t too_much = size_t{1} << 60U;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_STACK, &limit);
-  const rlimit raised{too_much, limit.rlim_max};
-  pthread_attr_t usual;
-  pthread_attr_t huge;
-  ::pthread_getattr_default_np(&usual);
-  ::pthread_attr_init(&huge);
-  ::pthread_attr_setstacksize(&huge, too_much);
-  ::setrlimit(RLIMIT_STACK, &raised);
-  ::pthread_setattr_default_np(&huge);
-  call();
-  ::pthread_setattr_default_np(&usual);
-  ::setrlimit(RLIMIT_STACK, &limit);
-  ::pthread_attr_destroy(&huge);
-  ::pthread_attr_destroy(&usual);
 }
 
 }  // namespace
@@ -280,7 +258,10 @@ TEST_CASE("a parked job goes on though no thread could start when it was woken")
     return parked_on != 0 && !std::filesystem::exists("/proc/self/task/" + std::to_string(parked_on));
   };
   CHECK(comes_true(thread_has_gone));
-  without_new_threads([&] { services->background.hurry(1); });
+  {
+    const no_new_threads refused;
+    services->background.hurry(1);
+  }
   CHECK(comes_true([&] { return is_ready(has_left); }));
   services->background.hurry(1);
 }

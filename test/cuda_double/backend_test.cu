@@ -5,6 +5,7 @@ TEST_SUITE_BEGIN("conformance");
 #include "conformance/suite.hpp"
 TEST_SUITE_END();
 
+#include "backend/accumulating.cuh"
 #include "backend/borrowing.cuh"
 #include "backend/devices.cuh"
 #include "backend/faults.cuh"

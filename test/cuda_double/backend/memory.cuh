@@ -146,6 +146,23 @@ TEST_CASE("memory that the user has pinned can be borrowed, and stays pinned") {
   CHECK(cudaHostUnregister(memory.data()) == cudaSuccess);
 }
 
+TEST_CASE("a buffer that the user pins is copied in place, but only while it stays pinned") {
+  const machine host;
+  const yoke::buffer<word> values(mebibyte / sizeof(word) + 1);  // It ends inside a page.
+  const yoke::graph graph = counting_in(values);
+  yoke::executor executor(yoke::cuda_devices());
+  const std::span memory = values.write();
+  REQUIRE(cudaHostRegister(memory.data(), memory.size_bytes(), cudaHostRegisterPortable) == cudaSuccess);
+  executor.run(graph);
+  CHECK(values.write()[1] == 2);
+  CHECK(host.stats().peak_pinned_bytes < 2 * mebibyte);  // No staging buffer.
+
+  REQUIRE(cudaHostUnregister(memory.data()) == cudaSuccess);
+  executor.run(graph);
+  CHECK_WORDS(values.read(), conformance::tabulate(values.rows(), [](std::size_t i) { return 2 * (i + 1); }));
+  CHECK(host.stats().pageable_copy_bytes == 0);
+}
+
 TEST_CASE("an upload that CUDA refuses where two registrations meet is staged only once its rows have arrived") {
   const gpu_spec gpu{.pools = false};  // A pool's allocations would wait while work is held.
   machine host({.gpus = {gpu, gpu, gpu}, .links = peer_link::none});

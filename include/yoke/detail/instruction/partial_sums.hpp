@@ -47,7 +47,13 @@ class partial_sums {
   /// Between runs nobody could evict them, and they hold nothing that needs saving.
   void free_device_memory() {
     for (const auto& [key, sums] : buffers_) {
-      if (sums) sums->keep_replicas([](const replica& /*at*/) { return false; });
+      if (!sums) continue;
+      for (const auto& at : sums->replicas()) {
+        for (const auto& place : at->extents) {
+          if (at->memory) place->valid.clear();  // Or the zeros that a GPU's merge has left would be downloaded.
+        }
+      }
+      sums->keep_replicas([](const replica& /*at*/) { return false; });
     }
   }
 
