@@ -64,6 +64,7 @@ class extent_list {
 
   extent& insert(std::unique_ptr<extent> added) {
     const auto next = std::ranges::upper_bound(all_, key_of(added), {}, key_of);
+    bounds_ = hull(bounds_, added->window);
     return **all_.insert(next, std::move(added));
   }
 
@@ -71,6 +72,9 @@ class extent_list {
     auto found = first_from({length_class(place.window), place.window.begin});
     while (found->get() != &place) ++found;
     all_.erase(found);
+    if (all_.size() > few) return;
+    bounds_ = {};
+    for (const auto& each : all_) bounds_ = hull(bounds_, each->window);
   }
 
   /// Calls `visit` with each whose window overlaps that one, as they are written.
@@ -94,6 +98,7 @@ class extent_list {
   /// The same for each that has room for some of `rows`, in a buffer of `all_rows`.
   template <class Visit>
   void for_each_holding(range rows, std::size_t all_rows, Visit visit) const {
+    if (!windows_overlap(bounds_, rows, all_rows)) return;
     if (all_.size() <= few) {
       for (const auto& each : all_) {
         if (windows_overlap(each->window, rows, all_rows)) visit(*each);
@@ -120,6 +125,7 @@ class extent_list {
   }
 
   list all_;
+  range bounds_;  // Around all the windows. Each write asks every device, and most have none of its rows.
 };
 
 }  // namespace yoke::detail

@@ -197,7 +197,7 @@ class work_stealer {
     const bool is_too_late = outlooks_->is_too_late(id, victim);
     const range source = is_too_late ? largest.indices : part_worth_taking(id, victim, largest.indices);
     if (source.empty()) return std::nullopt;
-    const double own_limit = std::max(outlooks_->fair_finish(id) - early, context_->shortest_batch(id, device));
+    const double own_limit = std::max(outlooks_->recent_fair_finish(id) - early, context_->shortest_batch(id, device));
 
     candidate found = price({group, victim, device, source});
     for (int attempt = 0; attempt < tuning::stealing::sizing_tries && found.victim_gain > found.back; ++attempt) {
