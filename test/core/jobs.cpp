@@ -29,7 +29,7 @@
 #include <utility>
 #include <vector>
 
-#include "no_new_threads.hpp"
+#include "../no_new_threads.hpp"
 #include "small_graphs.hpp"
 
 using namespace small_graphs;

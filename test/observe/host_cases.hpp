@@ -12,7 +12,7 @@
 #include <sstream>
 #include <string>
 
-#include "no_new_threads.hpp"
+#include "../no_new_threads.hpp"
 #include "scratch_folder.hpp"
 #include "support.hpp"
 
