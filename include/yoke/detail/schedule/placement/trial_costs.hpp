@@ -39,10 +39,16 @@ class trial_costs {
     return of(id, device, least_indices(id, within));
   }
 
-  /// How many of `within` fit the budget, in whole grains, and no fewer than make a trial.
-  [[nodiscard]] std::size_t affordable_count(std::size_t id, std::size_t device, range within, double budget) const {
+  /// How many of `within` fit the budget, in whole grains, and no fewer than make a trial. When devices are compared,
+  /// the rows of so many `others` have to be gathered in one share later.
+  [[nodiscard]] std::size_t affordable_count(std::size_t id, std::size_t device, range within, double budget,
+                                             std::size_t others = 0) const {
     const std::size_t grain = context_->group(id).grain;
-    const double divisible = of(id, device, within) - least(id, device, within);
+    const auto cost = [this, id, device, others](range indices) {
+      const auto gathered = static_cast<double>(others * footprint_bytes(context_->job(id), indices));
+      return of(id, device, indices) + least_upload_seconds(gathered);
+    };
+    const double divisible = cost(within) - cost(least_indices(id, within));
     const double part = divisible > budget ? budget / divisible : 1;
     return round_up(
         std::max(least_indices(id, within).size(), static_cast<std::size_t>(part * static_cast<double>(within.size()))),

@@ -172,7 +172,7 @@ class trials {
           context_->layout.allowed[id][device] && (!knows_speed(device) || !context_->group(id).shares[device].empty());
       const bool is_free = !is_busy(id, device) && context_->device(device).backlog <= budget_;
       if (takes_part && is_free && costs_.least(id, device, first) <= limit)
-        counts[device] = costs_.affordable_count(id, device, first, budget_);
+        counts[device] = costs_.affordable_count(id, device, first, budget_, context_->table().listed() - 1);
     }
     if (counts.size() - static_cast<std::size_t>(std::ranges::count(counts, 0)) < 2) return false;
     layout_.set_side_by_side(id, counts);

@@ -187,10 +187,11 @@ class network_builder {
   }
 
   /// Turns what each try may save in an epoch into what it may cost in this one. It has to repay its move first, and
-  /// tasks that read the same rows share that.
+  /// tasks that read the same rows share that. A device with no timing at all is left to a probe, which moves one task.
   void value_tries(double paying_epochs) {
     const std::size_t devices = context_->devices();
     for (std::size_t cell = 0; cell < network_->values.size(); ++cell) {
+      if (!timed_on_[cell % devices]) network_->values[cell] = 0;
       const double saving = network_->values[cell];
       if (saving == 0) continue;
       double move = 0;
