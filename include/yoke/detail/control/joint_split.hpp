@@ -33,6 +33,10 @@ inline cost_matrix joint_split(const cost_matrix& seconds) {
   using tuning::joint_split::sharpness;
   const std::size_t workers = seconds.front().size();
 
+  std::ptrdiff_t usable = 0;
+  for (std::size_t worker = 0; worker < workers; ++worker)
+    usable += std::ranges::any_of(seconds, [worker](const auto& job) { return !is_forever(job[worker]); }) ? 1 : 0;
+
   cost_matrix log_seconds = seconds;
   for (auto& job : log_seconds) std::ranges::transform(job, job.begin(), [](double time) { return std::log(time); });
   std::vector<double> log_price(workers);
@@ -48,8 +52,8 @@ inline cost_matrix joint_split(const cost_matrix& seconds) {
       std::ranges::transform(load, spent[job], load.begin(), std::plus{});
     }
     const double heaviest = std::ranges::max(load);
-    const double lightest = std::ranges::min(load);
-    if (hardness == sharpness && lightest > tuning::joint_split::even_enough * heaviest) break;
+    const auto is_even = [heaviest](double each) { return each > tuning::joint_split::even_enough * heaviest; };
+    if (hardness == sharpness && std::ranges::count_if(load, is_even) == usable) break;
     for (std::size_t worker = 0; worker < workers; ++worker) {
       log_price[worker] += std::log(std::max(load[worker] / heaviest, tuning::joint_split::least_load)) / hardness;
     }

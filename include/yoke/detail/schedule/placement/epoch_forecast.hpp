@@ -54,12 +54,13 @@ class epoch_forecast {
 
   [[nodiscard]] epoch_times of(const placement& tried) {
     begin(tried);
-    double first = given.is_issued.empty() ? 0 : walk(given.is_issued);
-    double copying = given.is_issued.empty() ? 0 : queues_.byte_seconds();
+    const bool has_begun = std::ranges::count(given.is_issued, true) > 0;
+    double first = has_begun ? walk(given.is_issued) : 0;
+    double copying = has_begun ? queues_.byte_seconds() : 0;
     first += walk({});
     copying += queues_.byte_seconds();
     const double steady = walk({}, queues_.is_replayed() && !given.waits_each_epoch && cpus_ == 0);
-    const double unsettled = given.is_issued.empty() ? steady : steady * (1 + part_left_);
+    const double unsettled = has_begun ? steady * (1 + part_left_) : steady;
     double rehoming = 0;
     for (std::size_t each = 0; each < context_->devices(); ++each)
       rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));

@@ -78,17 +78,18 @@ class row_ledger {
     holding& own = at(buffer, device);
     if (contains(own.valid, rows)) return;
     const transfers& copies = context_->table().copies;
-    const bool prefers_peers =
-        copies.prefers_peers(device) && !copies.has_uploaded(*context_->graph.buffers[buffer].data);
+    const bool prefers_peers = buffers_[buffer].writer == no_task && copies.prefers_peers(device) &&
+                               !copies.has_uploaded(*context_->graph.buffers[buffer].data);
     for (const range missing : without(rows, own.valid)) {
       std::size_t from_host = missing.size();
       for (std::size_t source = 0; source < devices_ && from_host > 0; ++source) {
         const holding& other = at(buffer, source);
         const bool is_chosen =
             prefers_peers && copies.are_peers(source, device) && !contains(other.unsaved, other.held_before);
-        range part = intersection(missing, is_chosen ? other.held_before : other.unsaved);
+        const range held = is_chosen ? other.held_before : other.unsaved;
+        if (!overlap(missing, held)) continue;
+        range part = intersection(missing, held);
         part.end = std::min(part.end, part.begin + from_host);  // Several peers may have the same rows.
-        if (part.empty()) continue;
         copy(source, part);
         from_host -= part.size();
       }
