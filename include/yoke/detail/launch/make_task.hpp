@@ -3,7 +3,8 @@
 #include <yoke/access.hpp>
 #include <yoke/config.hpp>
 #include <yoke/detail/launch/chunk_calls.hpp>
-#include <yoke/detail/launch/host_loops.hpp>
+#include <yoke/detail/launch/host_for_each.hpp>
+#include <yoke/detail/launch/host_reduce.hpp>
 #include <yoke/functional.hpp>
 
 #include <array>
