@@ -34,7 +34,7 @@ class device_probes {
   std::optional<probe> for_untimed(double sure_seconds) {
     std::vector<std::size_t> untimed;
     for (std::size_t device = 0; device < network_->devices(); ++device) {
-      if (!builder_->is_timed_on(device)) untimed.push_back(device);
+      if (!builder_->durations().is_timed_on(device)) untimed.push_back(device);
     }
     std::ranges::sort(untimed, {},
                       [this](std::size_t device) { return std::pair(-network_->speed_parts[device], device); });

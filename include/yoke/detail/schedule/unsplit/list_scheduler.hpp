@@ -49,10 +49,12 @@ class list_scheduler {
   [[nodiscard]] const std::vector<processor>& processors() const { return network_.processors; }
   [[nodiscard]] double epoch_seconds() const { return search_.best().seconds; }
   /// Whether the plan covers all that the devices will do, with durations to go by.
-  [[nodiscard]] bool complete() const { return builder_.all_timed() && !has_loops_ && context_->split_tasks.empty(); }
-  [[nodiscard]] bool timed(std::size_t id) const { return builder_.is_timed(rank_of(id)); }
+  [[nodiscard]] bool complete() const {
+    return builder_.durations().all_timed() && !has_loops_ && context_->split_tasks.empty();
+  }
+  [[nodiscard]] bool timed(std::size_t id) const { return builder_.durations().is_timed(rank_of(id)); }
   [[nodiscard]] double seconds(std::size_t id, std::size_t device) const {
-    return builder_.seconds(rank_of(id), device);
+    return builder_.durations().seconds(rank_of(id), device);
   }
 
   /// Of one lane of each device, going by all the tasks. Empty until they have been estimated.
@@ -92,7 +94,7 @@ class list_scheduler {
     const bool may_probe = context_->rules().retune && !planned_queue.empty();
     if (has_probed) search_.note_news();
     const bool searching =
-        builder_.all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
+        builder_.durations().all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
     const double spare_tries =
         std::clamp(affordable_tries() - tuning::search::tries_for_estimating, 1.0, tuning::search::most_tries);
     const std::size_t tries = searching ? static_cast<std::size_t>(spare_tries) : 1;
@@ -105,7 +107,7 @@ class list_scheduler {
   /// have yet to fetch their rows.
   [[nodiscard]] bool is_news(std::size_t id, std::size_t device) const {
     return has_choices_ && context_->rules().retune && !network_.residents.empty() &&
-           builder_.is_guessed(rank_of(id), device) &&
+           builder_.durations().is_guessed(rank_of(id), device) &&
            revisions_ < tuning::search::revisions_per_device * context_->devices();
   }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <yoke/detail/control/duration_guess.hpp>
 #include <yoke/detail/control/task_network.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/schedule/unsplit/believed_durations.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/estimation.hpp>
 #include <yoke/detail/tuning/placement.hpp>
@@ -12,7 +12,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -32,28 +31,15 @@ class network_builder {
     if (context_->table().has_device_memory) list_residents();
   }
 
-  // Tasks go by their ranks here.
-  /// Without copies.
-  [[nodiscard]] double seconds(std::size_t rank, std::size_t device) const {
-    return believed_[rank * context_->devices() + device];
-  }
-  /// On some device.
-  [[nodiscard]] bool is_timed(std::size_t rank) const { return timed_[rank]; }
-  /// Some task has been.
-  [[nodiscard]] bool is_timed_on(std::size_t device) const { return timed_on_[device]; }
-  [[nodiscard]] bool all_timed() const { return all_timed_; }
-  /// It has namesakes, and none of them has been timed there.
-  [[nodiscard]] bool is_guessed(std::size_t rank, std::size_t device) const {
-    return is_guessed_[kinds_[rank] * context_->devices() + device];
-  }
+  [[nodiscard]] const believed_durations& durations() const { return durations_; }
 
   /// What has been learnt, and where the rows are now. `epoch_seconds` is the shortest so far.
   void estimate(double epoch_seconds) {
-    guess_durations();
+    durations_.refresh(*network_);
     estimate_links();
     estimate_budgets();
     const std::size_t devices = context_->devices();
-    network_->seconds = believed_;
+    network_->seconds = durations_.all();
     double least_work = 0;
     for (std::size_t rank = 0; rank < network_->tasks(); ++rank) {
       const std::size_t id = context_->graph.order[rank];
@@ -94,9 +80,6 @@ class network_builder {
  private:
   [[nodiscard]] bool is_placed(std::size_t id) const { return !context_->job(id).split && context_->job(id).size > 0; }
   [[nodiscard]] std::size_t rank_of(std::size_t id) const { return context_->graph.tasks[id].rank; }
-  [[nodiscard]] std::size_t bytes_of(std::size_t id) const {
-    return is_placed(id) ? footprint_bytes(context_->job(id), {0, 1}) : 0;
-  }
   [[nodiscard]] bool comes_every_epoch(std::size_t buffer) const {
     return context_->fresh[buffer] || is_written_split_[buffer];
   }
@@ -115,14 +98,10 @@ class network_builder {
   /// The network numbers the tasks by rank.
   void list_edges() {
     const task_graph& graph = context_->graph;
-    std::map<std::pair<std::string_view, std::size_t>, std::size_t> kinds;
     for (const std::size_t id : graph.order) {
       network_->placed.push_back(is_placed(id));
       network_->first_input.push_back(network_->first_input.back() + graph.tasks[id].waits +
                                       graph.tasks[id].inputs.size());
-      kinds_.push_back(context_->devices() > 1
-                           ? kinds.try_emplace({context_->job(id).name, bytes_of(id)}, kinds.size()).first->second
-                           : 0);
     }
     network_->inputs.resize(network_->first_input.back());
     std::vector<std::size_t> next = network_->first_input;
@@ -191,7 +170,7 @@ class network_builder {
   void value_tries(double paying_epochs) {
     const std::size_t devices = context_->devices();
     for (std::size_t cell = 0; cell < network_->values.size(); ++cell) {
-      if (!timed_on_[cell % devices]) network_->values[cell] = 0;
+      if (!durations_.is_timed_on(cell % devices)) network_->values[cell] = 0;
       const double saving = network_->values[cell];
       if (saving == 0) continue;
       double move = 0;
@@ -203,53 +182,6 @@ class network_builder {
       network_->values[cell] =
           static_cast<float>(part_left * saving * std::min(paying_epochs, tuning::durations::most_paying_epochs));
     }
-  }
-
-  void guess_durations() {
-    const std::size_t devices = context_->devices();
-    believed_.assign(network_->tasks() * devices, 0);
-    timed_.assign(network_->tasks(), false);
-    timed_on_.assign(devices, false);
-    is_guessed_.assign((std::ranges::max(kinds_) + 1) * devices, false);
-    std::vector<std::size_t> kind_sizes(is_guessed_.size() / devices);
-    for (const std::size_t kind : kinds_) {
-      if (++kind_sizes[kind] == 2)
-        std::fill_n(is_guessed_.begin() + static_cast<std::ptrdiff_t>(kind * devices), devices, true);
-    }
-    all_timed_ = true;
-    std::vector<float> first_guesses(network_->tasks(), tuning::durations::first_guess);
-    for (std::size_t rank = 0; rank < network_->tasks(); ++rank) {
-      const std::size_t id = context_->graph.order[rank];
-      if (!network_->placed[rank]) continue;
-      for (std::size_t device = 0; device < devices; ++device) {
-        const double known = context_->learnt().durations().seconds(context_->graph.tasks[id].origin, device);
-        believed_[rank * devices + device] = static_cast<float>(known);
-        timed_[rank] = timed_[rank] || known > 0;
-        timed_on_[device] = timed_on_[device] || known > 0;
-        if (known > 0) is_guessed_[kinds_[rank] * devices + device] = false;
-      }
-      all_timed_ = all_timed_ && (timed_[rank] || context_->graph.tasks[id].in_loop);
-      // A guess that is too long would spread rows that are then hard to gather.
-      if (!timed_[rank] && !network_->uses_of(rank).empty()) {
-        first_guesses[rank] =
-            static_cast<float>(tuning::forecast::usual_fixed_seconds +
-                               static_cast<double>(bytes_of(id)) / tuning::forecast::guessed_bytes_per_second);
-      }
-    }
-    std::vector<double> speeds = context_->learnt().unsplit_speeds;
-    for (std::size_t device = speeds.size(); device < devices; ++device) {
-      const device_state& state = context_->device(device);
-      speeds.push_back(state.speed / static_cast<double>(state.traits.task_lanes));
-    }
-    network_->values.assign(believed_.size(), 0);
-    duration_guesser::fill(believed_, kinds_, speeds, first_guesses, context_->rules().retune ? 1 : 0,
-                           network_->values);
-    network_->speed_parts.assign(devices, 0);
-    for (std::size_t cell = 0; cell < believed_.size(); ++cell)
-      network_->speed_parts[cell % devices] += believed_[cell];
-    double total = 0;
-    for (const processor& each : network_->processors) total += 1 / std::max(network_->speed_parts[each.device], 1e-12);
-    for (double& each : network_->speed_parts) each = 1 / std::max(each, 1e-12) / total;
   }
 
   /// For rows that pass between the task and the shares of a split one.
@@ -326,12 +258,7 @@ class network_builder {
 
   const schedule_context* context_;
   task_network* network_;
-  std::vector<float> believed_;  // As in the network, without copies and limits.
-  std::vector<bool> timed_;
-  std::vector<bool> timed_on_;  // By device.
-  bool all_timed_ = false;
-  std::vector<std::size_t> kinds_;                            // Equal for namesakes with as many bytes.
-  std::vector<bool> is_guessed_;                              // By kind, then device.
+  believed_durations durations_{*context_};
   std::vector<std::pair<std::size_t, range>> resident_rows_;  // With their buffers.
   std::vector<double> readers_;         // By resident: the tasks that read it from before the epoch.
   std::vector<bool> is_written_split_;  // By buffer.
