@@ -2,7 +2,7 @@
 #include <yoke/detail/graph/compiled.hpp>
 #include <yoke/detail/runtime/background_run.hpp>
 #include <yoke/detail/runtime/device_loads.hpp>
-#include <yoke/detail/runtime/run_queue.hpp>
+#include <yoke/detail/runtime/run_services.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/sync/run_turn.hpp>
 #include <yoke/yoke.hpp>

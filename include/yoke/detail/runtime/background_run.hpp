@@ -5,7 +5,7 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/runtime/engine.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
-#include <yoke/detail/runtime/run_queue.hpp>
+#include <yoke/detail/runtime/run_services.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
 #include <yoke/detail/sync/deadlock_detector.hpp>
 #include <yoke/detail/sync/queued_run.hpp>

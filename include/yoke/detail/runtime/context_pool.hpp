@@ -8,7 +8,7 @@
 #include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/runtime/entry_points.hpp>
 #include <yoke/detail/runtime/run_context.hpp>
-#include <yoke/detail/runtime/run_queue.hpp>
+#include <yoke/detail/runtime/run_services.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/session.hpp>
 #include <yoke/detail/sync/waiter_id.hpp>

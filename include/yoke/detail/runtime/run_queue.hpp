@@ -1,6 +1,5 @@
 #pragma once
 
-#include <yoke/detail/process/fork.hpp>
 #include <yoke/detail/process/thread_cache.hpp>
 #include <yoke/detail/runtime/alarm.hpp>
 #include <yoke/detail/runtime/device_loads.hpp>
@@ -17,10 +16,8 @@
 #include <functional>
 #include <future>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <set>
-#include <thread>
 #include <utility>
 
 namespace yoke::detail {
@@ -203,30 +200,6 @@ class run_queue {
   group urgent_;  // Waiting only for a thread.
   group beside_;  // In progress without a place.
   alarm_clock alarm_{mutex_, [this] { look_again(); }};
-};
-
-/// What an executor's runs have in common, apart from the devices. Handles share it, since the last run of an executor
-/// that is gone closes the devices from one of these threads.
-struct run_services {
-  device_loads loads;
-  thread_cache threads;
-  run_queue background{threads, loads};
-
-  static std::shared_ptr<run_services> make() { return {new run_services, destroy}; }
-
- private:
-  /// It waits for its threads, so when the last owner is one of those another has to do it.
-  static void destroy(run_services* services) noexcept {
-    if (!services->threads.is_callers()) {
-      delete services;
-      return;
-    }
-    try {
-      std::thread([services] { delete services; }).detach();
-    } catch (const std::exception&) {
-      never_destroy(services);
-    }
-  }
 };
 
 }  // namespace yoke::detail
