@@ -113,6 +113,25 @@ TEST_CASE("layers that fit only across the GPUs stay there, and only their activ
   CHECK(bytes_in(own.host.run(own.source.graph)) <= size_t{3} * 8 * 2 * mebi);
 }
 
+TEST_CASE("rows that the host has too come from a peer whose link is faster") {
+  const yoke::buffer<float> table(16 * mebi);
+  table.write()[0] = 1;
+  yoke::graph anywhere;  // A task with a choice has the links timed.
+  anywhere.task("look up", yoke::read(table), no_chunk{});
+  yoke::graph behind_narrow_link;
+  behind_narrow_link.task("look up", yoke::read(table), no_chunk{}).only_on({1});
+  yoke::simulator host({.gpus = {{}, {.link_gb_s = 0.4}}, .peer_gb_s = 20});
+  host.run(anywhere);
+  CHECK(host.run(behind_narrow_link).seconds() < 1.2 * 64 * mebi / 20e9);
+}
+
+TEST_CASE("an accumulation on one GPU costs one small kernel more than plain CUDA") {
+  const test_case clusters{"", {.gpus = {{}}}, k_means(1U << 16U, 32, 16), 2000};
+  trial own(clusters, std::nullopt);
+  const double extra = own.run_twice().warm - plain_cuda(clusters, own.source).value().warm;
+  CHECK(extra / static_cast<double>(clusters.epochs) < 1.3 * kernel_start);
+}
+
 TEST_CASE("stages that only_on has set overlap") {
   constexpr size_t batches = 16;
   yoke::graph graph;
@@ -144,6 +163,9 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"tasks too short to teach anything are not probed", 1136, {0.95, 0.98}},
       expectation{"a losing replay is not blamed on the placement", 1065, {3, 3.1}},
       expectation{"a GPU that noisy trials have wronged gets a try", 1025, {0.97, 0.99}, 0.05},
+      expectation{"a GPU that has run no layer is tried with one, and not with all", 4183, {0.93, 0.98}},
+      expectation{"an error of the forecast that long windows show is acted on soon", 4236, {1.3, 1.38}, 0.05},
+      expectation{"noise does not seem to suit independent tasks to different GPUs", 2046, {2.7, 3.3}, 0.05},
   };
   for (const expectation& each : cases) {
     INFO(std::string(each.what));

@@ -73,7 +73,8 @@ class feedback_loop {
     for (const device_state& each : context_->table().devices)
       drain = std::max(drain, each.traits.has_streams() ? each.latency : 0);
     const bool is_counted = passes == 1 && planner_.forecast.given.waits_each_epoch;
-    planner_.errors.observe(std::max(seconds - (is_counted ? 0 : drain), seconds / 2) / static_cast<double>(passes));
+    const double net = std::max(seconds - (is_counted ? 0 : drain), seconds / 2);
+    planner_.errors.observe(net / static_cast<double>(passes), passes);
   }
 
   /// The task models have their samples.

@@ -71,8 +71,9 @@ inline constexpr int most_steps = 8;
 inline constexpr std::size_t points_per_device = 2048;
 /// Of the fixed cost of one more edge item. The rest passes while the neighbours wait for their own halos.
 inline constexpr double exposed_part_of_edge = 0.5;
-/// Groups whose devices' speeds agree within this ratio are split alike.
+/// Groups whose devices' speeds agree within this ratio, and so many of the timer's errors, are split alike.
 inline constexpr double alike_speeds = 1.1;
+inline constexpr double alike_errors = 4;
 /// A group's least part of a device's time, so that its cost there stays finite.
 inline constexpr double least_allowance = 1e-6;
 /// Shares that are meant to fit a memory leave the rest of it for halos, trials and rounding.
@@ -123,6 +124,8 @@ namespace forecast_errors {
 /// It goes by the best of this many epochs or windows, because noise only ever adds time. A replay's first are slow.
 inline constexpr std::size_t dynamic_samples = 3;
 inline constexpr std::size_t replayed_samples = 6;
+/// Fewer windows will do when they hold this many passes.
+inline constexpr std::size_t enough_passes = 32;
 /// Epochs say nothing while a move of more than this part of one is under way.
 inline constexpr double negligible_move = 0.1;
 /// A placement that has not run is charged this part of the error of each wait, so that the like of it still gets

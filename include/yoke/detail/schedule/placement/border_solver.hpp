@@ -97,7 +97,9 @@ class border_solver {
   }
 
   /// Whether no group has a better claim to a device than another.
-  static bool are_alike(const cost_matrix& seconds) {
+  [[nodiscard]] bool are_alike(const cost_matrix& seconds) const {
+    const double widest = tuning::search_for_placement::alike_speeds +
+                          tuning::search_for_placement::alike_errors * context_->table().timing_error;
     return std::ranges::all_of(seconds, [&](const std::vector<double>& row) {
       double least = forever;
       double most = 0;
@@ -107,7 +109,7 @@ class border_solver {
         least = std::min(least, row[device] / seconds.front()[device]);
         most = std::max(most, row[device] / seconds.front()[device]);
       }
-      return most <= tuning::search_for_placement::alike_speeds * least;
+      return most <= widest * least;
     });
   }
 

@@ -17,16 +17,17 @@ namespace yoke::detail {
 /// on a busy host, so what was measured has the last word.
 class forecast_errors {
  public:
-  /// An epoch of the present placement, or the mean of a window.
-  void observe(double seconds) {
+  /// An epoch of the present placement, or the mean of a window of so many `passes`.
+  void observe(double seconds, std::size_t passes = 1) {
     shortest_ = std::min(shortest_, seconds);
     ++samples_;
+    passes_ += passes;
   }
 
   /// The devices have changed.
   void drop_samples() {
     shortest_ = forever;
-    samples_ = 0;
+    samples_ = passes_ = 0;
   }
 
   void note_move() {
@@ -38,8 +39,12 @@ class forecast_errors {
   [[nodiscard]] std::optional<double> measured(bool is_replayed) const {
     const std::size_t enough =
         is_replayed ? tuning::forecast_errors::replayed_samples : tuning::forecast_errors::dynamic_samples;
-    return samples_ >= enough ? std::optional(shortest_) : std::nullopt;
+    const bool has_enough = samples_ >= enough || passes_ >= tuning::forecast_errors::enough_passes;
+    return has_enough ? std::optional(shortest_) : std::nullopt;
   }
+
+  /// That the samples cover.
+  [[nodiscard]] std::size_t passes() const { return passes_; }
 
   /// Sets the samples beside their forecast. `now` is how long the graph has run, and `move` what getting here cost.
   void learn(const arrangement& present, const epoch_times& forecast, double move, bool is_replayed, double now) {
@@ -93,6 +98,7 @@ class forecast_errors {
   std::array<double, 2> common_{};  // What one device alone has shown, dynamic and replayed.
   double shortest_ = forever;
   std::size_t samples_ = 0;
+  std::size_t passes_ = 0;
   bool may_be_moving_ = true;
 };
 

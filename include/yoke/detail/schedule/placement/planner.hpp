@@ -109,6 +109,9 @@ class planner {
   void learn_errors() {
     const bool is_replayed = forecast.given.is_replayed;
     errors.forget_old(context_->seconds_run);
+    // An error that every sample has shown has already lasted that long.
+    if (unforeseen_seconds() > tuning::planner::surprise * times_.steady)
+      goal_epochs_ = std::max(goal_epochs_, static_cast<double>(errors.passes()));
     if (present_ && errors.measured(is_replayed))
       errors.learn(*present_, forecast.of(present_shares()), last_move_, is_replayed, context_->seconds_run);
   }
