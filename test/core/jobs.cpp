@@ -276,6 +276,7 @@ TEST_CASE("a job that another run insists on gives up its place, even before the
   const std::future<void> second = services->background.submit(2, 1, false, [] { return true; });
   services->background.hurry(1, true);
   CHECK(comes_true([&] { return is_ready(second); }));
+  CHECK(!is_ready(first));
   go.count_down();
 }
 
