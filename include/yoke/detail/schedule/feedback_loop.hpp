@@ -229,18 +229,22 @@ class feedback_loop {
     }
   }
 
+  /// A gain that the models' own uncertainty could explain is no reason to move. One epoch cannot show that
+  /// uncertainty, so the timer's stands in for it.
+  [[nodiscard]] double doubt() const {
+    const std::size_t epochs = context_->learnt().epochs;
+    if (epochs > 1) return tuning::planner::uncertainty_margin * mean_of(&change_detector::uncertainty);
+    return epochs == 1 ? tuning::planner::doubt_after_one_epoch * context_->table().timing_error : 0;
+  }
+
   /// Returns whether the shares have moved.
   bool replan(const char* reason, std::optional<epochs_ahead> passes = std::nullopt) {
     const stopwatch timed(context_->table().planning_seconds);
     const double sure_seconds = context_->learnt().future.sure_seconds(context_->epoch_seconds);
     estimates_.refresh(context_->table(), tuning::planner::time_for_exploring * (context_->seconds_run + sure_seconds));
     set_conditions();
-    // A gain that the models' own uncertainty could explain is no reason to move.
-    const double doubt = context_->learnt().epochs > 1
-                             ? tuning::planner::uncertainty_margin * mean_of(&change_detector::uncertainty)
-                             : 0;
     const std::size_t walked = planner_.forecast.items_walked();
-    const std::optional<plan> chosen = planner_.choose(std::max(tuning::planner::least_gain, doubt), passes);
+    const std::optional<plan> chosen = planner_.choose(std::max(tuning::planner::least_gain, doubt()), passes);
     plan_seconds_ = tuning::planner::seconds_per_item * static_cast<double>(planner_.forecast.items_walked() - walked);
     pause_ = chosen ? 1 : std::min(2 * pause_, tuning::planner::longest_pause);
     since_plan_ = 0;

@@ -26,6 +26,8 @@ namespace planner {
 /// A placement changes for no smaller part of the epoch, nor for less than some standard errors of the rates.
 inline constexpr double least_gain = 0.004;
 inline constexpr double uncertainty_margin = 2;
+/// After the first epoch, that is this part of a single timing's error.
+inline constexpr double doubt_after_one_epoch = 0.25;
 /// An imbalance that appears later is expected to last this many times as long as it already has.
 inline constexpr double persistence = 4;
 /// But a confirmed change that lengthens a device's epoch by this part is followed at once.
