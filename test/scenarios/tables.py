@@ -10,7 +10,7 @@ from scoring import HARSH, Scorer, fixed_scenarios
 
 POLICIES = ("even", "static", "dynamic", "guided", "stealing")
 PARTS = ("stealing", "detector", "pid", "cost-map", "stream-tuning")
-RANDOM_SEEDS = range(5000, 5300)  # No test uses these.
+RANDOM_SEEDS = range(6000, 6300)  # No test uses these.
 # The strongest baseline: stealing from the even split, with the streams tuned.
 TUNED_STEALING = ("--without", "retuning")
 

@@ -40,6 +40,12 @@ class Targets(unittest.TestCase):
         scenario["tasks"][0]["shape"] = fixed("irregular")["tasks"][0]["shape"]
         self.assertGreaterEqual(Scorer(BENCH, scenario).checked(), 0.96)
 
+    def test_uneven_costs_are_mapped_without_stealing_too(self):
+        self.assertGreaterEqual(Scorer(BENCH, fixed("irregular")).unchecked("--without", "stealing"), 0.95)
+
+    def test_a_narrow_link_uploads_beside_the_next_task(self):
+        self.assertGreaterEqual(Scorer(BENCH, random_scenario(5143)).checked(), 0.95)
+
     def test_harsh_hardware_costs_long_epochs_at_most_three_points(self):
         for scenario in fixed_scenarios():
             scorer = Scorer(BENCH, scenario)

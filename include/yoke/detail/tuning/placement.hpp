@@ -147,7 +147,7 @@ inline constexpr double least_seconds = 100e-6;
 /// Devices are compared on these parts of a task's indices together, each only if the last left a speed in doubt.
 inline constexpr std::array compared_parts{1.0 / 64, 1.0 / 4};
 /// A second comparison may take this many times as long, since a plan from doubtful speeds would cost more.
-inline constexpr double budget_in_doubt = 3;
+inline constexpr double budget_in_doubt = 2.5;
 /// The alarm for late trials is set this part of their budget after the deadline.
 inline constexpr double late_alarm = 1e-3;
 /// In all, since each costs round trips.

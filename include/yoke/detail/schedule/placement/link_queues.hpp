@@ -98,7 +98,9 @@ class link_queues {
     own.is_used = true;
     const double start = std::max({own.compute, opens, own.needed_first});
     const double submission = has_streams(device) ? own.edge_items * tuning::forecast::edge_submission_seconds : 0;
-    own.compute = std::max(start + std::max(fixed * (1 + own.edge_items) + work, submission), own.uploaded);
+    own.compute = std::max(start + std::max(fixed * (1 + own.edge_items) + work, submission),
+                           is_replayed_ ? own.uploaded : own.uploaded_before);
+    own.uploaded_before = own.uploaded;
     own.needed_first = own.uploaded = own.edge_items = 0;
     own.in.held_until = own.out.held_until = -forever;
     return {start + fixed, free_at(device)};
@@ -120,8 +122,10 @@ class link_queues {
     bool is_used = false;
     // Of its next item.
     double needed_first = 0;  // When the rows arrive that it needs before it starts.
-    double uploaded = 0;      // When the last of those from the host do. The next task does not run beside them.
+    double uploaded = 0;      // When the last of those from the host do.
     double edge_items = 0;
+    // The same for the item before. On the dynamic path the next task runs beside those uploads, but no later one.
+    double uploaded_before = 0;
   };
 
   [[nodiscard]] const device_state& device(std::size_t number) const { return context_->device(number); }

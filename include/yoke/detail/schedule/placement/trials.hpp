@@ -164,6 +164,8 @@ class trials {
                  grain);
     if (2 * most * context_->table().listed() > indices.size()) return false;
     if (own.comparisons > 0) budget_ = tuning::trials::budget_in_doubt * costs_.budget();
+    // The first comparison is small in any case, and a smaller one would show no rates to anchor the cost map.
+    const std::size_t others = own.comparisons > 0 ? context_->table().listed() - 1 : 0;
     const range first{indices.begin, indices.begin + most};
     const double limit = cost_limit();
     std::vector<std::size_t> counts(context_->devices());
@@ -172,7 +174,7 @@ class trials {
           context_->layout.allowed[id][device] && (!knows_speed(device) || !context_->group(id).shares[device].empty());
       const bool is_free = !is_busy(id, device) && context_->device(device).backlog <= budget_;
       if (takes_part && is_free && costs_.least(id, device, first) <= limit)
-        counts[device] = costs_.affordable_count(id, device, first, budget_, context_->table().listed() - 1);
+        counts[device] = costs_.affordable_count(id, device, first, budget_, others);
     }
     if (counts.size() - static_cast<std::size_t>(std::ranges::count(counts, 0)) < 2) return false;
     layout_.set_side_by_side(id, counts);
