@@ -105,6 +105,18 @@ TEST_CASE("a GPU that slows to a quarter is followed within five epochs, through
   }
 }
 
+TEST_CASE("noise does not seem to suit a few independent tasks to different GPUs") {
+  const test_case sweeps{
+      "", {.gpus = {{}, {.speed = 0.7}, {.speed = 0.5}, {.speed = 0.4}, {.speed = 0.3}}}, updates(5, 2 * mebi), 400};
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    CAPTURE(seed);
+    trial own(sweeps, std::nullopt);
+    yoke::detail::add_timer_noise(own.host, 0.05, seed);
+    const yoke::report run = own.host.run(own.source.graph, sweeps.epochs);
+    CHECK(static_cast<double>(bytes_in(run)) < 1.25 * own.source.input_bytes);
+  }
+}
+
 TEST_CASE("layers that fit only across the GPUs stay there, and only their activations travel") {
   test_case model{"", misrated_trio(), layers(28, 8, 1e-4), 40};
   for (yoke::simulated_gpu& gpu : model.host.gpus) gpu.memory_bytes = 1100 * mebi;
@@ -165,7 +177,6 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"a GPU that noisy trials have wronged gets a try", 1025, {0.97, 0.99}, 0.05},
       expectation{"a GPU that has run no layer is tried with one, and not with all", 4183, {0.93, 0.98}},
       expectation{"an error of the forecast that long windows show is acted on soon", 4236, {1.3, 1.38}, 0.05},
-      expectation{"noise does not seem to suit independent tasks to different GPUs", 2046, {2.7, 3.3}, 0.05},
   };
   for (const expectation& each : cases) {
     INFO(std::string(each.what));
