@@ -55,6 +55,26 @@ TEST_CASE("a second card is found to be what it is, whatever its rating") {
   CHECK(run.devices()[1].share == about(1.0 / 3, 0.03));
 }
 
+TEST_CASE("a task whose indices are longer than the shortest batch does not stay at one for each item") {
+  constexpr std::size_t indices = 90'000;
+  for (const std::size_t gpus : {1U, 3U}) {
+    yoke::simulator host({.gpus = std::vector<yoke::simulated_gpu>(gpus)});
+    const auto run = [&](std::size_t size, double seconds) {
+      const yoke::buffer<float> x(size);
+      yoke::graph graph;
+      graph.for_each("step", size, yoke::update(x), add_one{});
+      host.cost("step", seconds);
+      return host.run(graph);
+    };
+    // Its namesakes are too small to tell a fixed cost from a rate.
+    run(1, 10e-6);
+    run(1, 10e-6);
+    const yoke::report large = run(indices, 10);
+    for (const yoke::device_report& each : large.devices()) CHECK(each.items < indices / 100);
+    CHECK(large.seconds() < 1.01 * 10 / static_cast<double>(gpus));
+  }
+}
+
 TEST_CASE("a CPU with a speed is the last device, and a host task takes its own time on any") {
   for (const double cpu_speed : {0.0, 0.1}) {
     yoke::graph graph;

@@ -59,7 +59,7 @@ class batch_sizer {
     const double worst = model.epochs == 0 && has_rivals(id) ? model.costliest / state.speed : 0;
     const double rate = model.rate_now(context_->table(), device);
     const double shortest = context_->shortest_batch(id, device);
-    const double cautious = target_seconds(id, device, shortest) * rate / std::max(rate, worst);
+    const double cautious = target_seconds(id, device, available) * rate / std::max(rate, worst);
     // Each batch queues behind those of other runs again, so it should be worth that wait.
     const double worth_wait = wait > 0 ? std::min(wait, outlooks_->fair_finish(id) - outlooks_->of(device).free_at) : 0;
     const double seconds = std::max(shortest, std::min(std::max(cautious, worth_wait), longest));
@@ -99,14 +99,22 @@ class batch_sizer {
     return static_cast<std::size_t>(static_cast<double>(indices.size()) * std::min(scale, 1.0));
   }
 
-  [[nodiscard]] double target_seconds(std::size_t id, std::size_t device, double shortest) const {
+  /// Time spent on the wrong number of streams is lost, so the search for it takes short steps. It could never end if
+  /// they were too short to give each stream a grain.
+  [[nodiscard]] double search_step_seconds(std::size_t id, std::size_t device, range available) const {
+    const stream_tuner& tuner = context_->model(id).on[device].streams;
+    const std::size_t width = std::max(tuner.streams(), tuner.due_trial().value_or(0));
+    const range grains = context_->with_remainder(id, available, width * context_->group(id).grain);
+    return 2 * std::max(context_->shortest_batch(id, device), context_->compute_seconds(id, device, grains));
+  }
+
+  [[nodiscard]] double target_seconds(std::size_t id, std::size_t device, range available) const {
     const task_cost& cost = context_->model(id).on[device];
     const bool known = cost.rate.known();
     const device_outlooks::outlook& own = outlooks_->of(device);
     const double queued = own.queued / own.stretch;
-    // Time spent on the wrong number of streams is lost, so the search for it takes short steps.
     const bool searching = cost.streams.due_trial() || (cost.streams.searching() && !known);
-    const double longest = searching ? 2 * shortest : forever;
+    const double longest = searching ? search_step_seconds(id, device, available) : forever;
     if (!has_rivals(id)) return known ? longest : std::min(longest, queued * tuning::batch::unshared_untimed_part);
     const double left =
         std::min(queued, (known ? outlooks_->recent_fair_finish(id) : outlooks_->fair_finish(id)) - own.free_at);
