@@ -55,30 +55,49 @@ struct by_hand::state {
   floats scratch{nullptr, cudaFree};
   std::size_t scratch_bytes = 0;
 
+  void queue_saxpy() {
+    constexpr unsigned threads = 256;
+    saxpy_kernel<<<(n + threads - 1) / threads, threads>>>(n, x.get(), y.get());
+  }
+
   /// Without scratch, CUB only says how much it needs.
-  void reduce() { check(cub::DeviceReduce::Sum(scratch.get(), scratch_bytes, x.get(), total.get(), n)); }
+  void queue_sum(const floats& values) {
+    check(cub::DeviceReduce::Sum(scratch.get(), scratch_bytes, values.get(), total.get(), n));
+  }
+
+  float fetch_total() {
+    check(cudaMemcpyAsync(host_total.get(), total.get(), sizeof(float), cudaMemcpyDeviceToHost));
+    finish();
+    return *host_total;
+  }
 };
 
 by_hand::by_hand(std::size_t n) : state_(new state{static_cast<unsigned>(n)}) {
   std::fill_n(state_->host_x.get(), n, 1.0F);
   check(cudaMemsetAsync(state_->y.get(), 0, n * sizeof(float)));
   upload_x();
-  state_->reduce();
+  state_->queue_sum(state_->x);
   state_->scratch = on_gpu(state_->scratch_bytes / sizeof(float) + 1);
 }
 
 by_hand::~by_hand() = default;
 
 void by_hand::saxpy() {
-  constexpr unsigned threads = 256;
-  saxpy_kernel<<<(state_->n + threads - 1) / threads, threads>>>(state_->n, state_->x.get(), state_->y.get());
+  state_->queue_saxpy();
   finish();
 }
 
 float by_hand::sum() {
-  state_->reduce();
-  check(cudaMemcpyAsync(state_->host_total.get(), state_->total.get(), sizeof(float), cudaMemcpyDeviceToHost));
-  finish();
+  state_->queue_sum(state_->x);
+  return state_->fetch_total();
+}
+
+float by_hand::iterate(std::size_t iterations, bool reads_each_sum) {
+  for (std::size_t done = 1; done <= iterations; ++done) {
+    state_->queue_saxpy();
+    state_->queue_sum(state_->y);
+    if (reads_each_sum || done == iterations) state_->fetch_total();
+  }
   return *state_->host_total;
 }
 

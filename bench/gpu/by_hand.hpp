@@ -21,6 +21,8 @@ class by_hand {
   void saxpy();
   /// Of x, brought to the host.
   float sum();
+  /// That many times, saxpy and then the sum of y. The host waits for each sum, or only for the last, which it returns.
+  float iterate(std::size_t iterations, bool reads_each_sum);
   void upload_x();
   static void launch_empty_kernels(std::size_t count);
 

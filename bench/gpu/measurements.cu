@@ -46,10 +46,10 @@ struct churn {
   YOKE_HD void operator()(std::size_t i, view<std::uint32_t> out) const { out[i] = mixed(i); }
 };
 
-void require_sum(float found, std::size_t ones, const std::string& who) {
+void require_sum(float found, std::size_t expected, const std::string& who) {
   constexpr double tolerance = 1e-4;
-  if (std::abs(found / static_cast<double>(ones) - 1) <= tolerance) return;
-  throw wrong_result(who + " summed " + std::to_string(ones) + " ones to " + std::to_string(found));
+  if (std::abs(found / static_cast<double>(expected) - 1) <= tolerance) return;
+  throw wrong_result(who + " found a sum of " + std::to_string(found) + " for " + std::to_string(expected));
 }
 
 double process_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
@@ -69,6 +69,7 @@ class gpu_bench {
   gpu_findings measure_all() && {
     if (trial_.parts.contains("saxpy")) measure_saxpy();
     if (trial_.parts.contains("reduce")) measure_reduce();
+    if (trial_.parts.contains("iterations")) measure_iterations();
     if (trial_.parts.contains("streaming")) measure_streaming();
     if (trial_.parts.contains("items")) measure_item_cost();
     if (trial_.parts.contains("partition")) measure_partition();
@@ -138,6 +139,48 @@ class gpu_bench {
   void measure_reduce() {
     add_rates("reduce", array_bytes_,
               race_sum(gpu_, [&] { require_sum(hand_.sum(), n_, "CUB"); }, timed_epochs), "CUB");
+  }
+
+  /// From kernels that are shorter than their launch to ones that hide it.
+  void measure_iterations() {
+    constexpr std::size_t most_iterations = 1000;
+    for (const bool with_cpu : {false, true}) {
+      for (const std::size_t divisor : {1024U, 64U, 8U, 1U})
+        measure_iterations(n_ / divisor, std::min(divisor * timed_epochs, most_iterations), with_cpu);
+    }
+  }
+
+  /// The inner loop of a solver, in the three ways of calling. The baseline waits for the GPU only where yoke's caller
+  /// does.
+  void measure_iterations(std::size_t n, std::size_t iterations, bool with_cpu) {
+    const buffer<float> x(std::vector<float>(n, 1.0F));
+    const buffer<float> y(n);
+    graph tasks;
+    tasks.for_each("saxpy", n, read(x), update(y), saxpy{});
+    const auto sum = tasks.reduce("sum", n, 0.0F, std::plus<>{}, read(y), element{});
+    executor runner(with_cpu ? std::vector{gpu_, host_device()} : std::vector{gpu_});
+    by_hand hand(n);
+    std::size_t by_yoke = runner.run(tasks, settling_epochs).epochs();
+    std::size_t by_cuda = 0;
+    const auto check_sum = [&](std::size_t epochs) { require_sum(sum.get(), 2 * n * (by_yoke += epochs), "yoke"); };
+
+    const std::string what =
+        "saxpy and sum of " + std::to_string(n * sizeof(float) >> 10U) + " KiB, " + (with_cpu ? "with the CPU, " : "");
+    const auto compare = [&](const std::string& call, bool reads_each_sum, const std::function<void()>& with_yoke) {
+      const auto without = [&] {
+        require_sum(hand.iterate(iterations, reads_each_sum), 2 * n * (by_cuda += iterations), "CUB");
+      };
+      const auto seconds = time_in_turns({{with_yoke, {}, {}}, {without, {}, {}}}, trial_.repetitions);
+      const double each = static_cast<double>(iterations) * micro;
+      found_.rows.push_back({what + call, "us", median(seconds[0]) / each, "a plain kernel and CUB",
+                             median(seconds[1]) / each, "ratio 1"});
+    };
+    compare("run(g, n)", false, [&] { check_sum(runner.run(tasks, iterations).epochs()); });
+    compare("run_until", true,
+            [&] { runner.run_until(tasks, [&, left = iterations]() mutable { return check_sum(1), --left == 0; }); });
+    compare("run(g) in a loop", true, [&] {
+      for (std::size_t i = 0; i < iterations; ++i) check_sum(runner.run(tasks).epochs());
+    });
   }
 
   /// Counts the bytes that crossed the link, since a part of the array may stay on the GPU.

@@ -9,7 +9,8 @@
 
 namespace yoke::bench {
 
-inline const std::set<std::string> gpu_parts{"host-costs", "items", "partition", "reduce", "saxpy", "streaming"};
+inline const std::set<std::string> gpu_parts{"host-costs", "items", "iterations", "partition",
+                                             "reduce",     "saxpy", "streaming"};
 
 struct gpu_trial {
   std::set<std::string> parts = gpu_parts;
