@@ -101,7 +101,7 @@ struct reduce_kernel {
     const unsigned filled = mine.elements < lanes ? static_cast<unsigned>(mine.elements) : lanes;
     raw_values<T, 2> held;  // Its own, and its partner's.
     memset(static_cast<void*>(held.at), 0, sizeof(T));
-    if (mine.lane < filled) held.at[0] = fold_lane(mine, each...);
+    if (mine.lane < filled) fold_lane(held.at[0], mine, each...);
     if (lanes > joiners) join_in_shared_memory(held.at[0], mine.lane, filled, joiners);
     if constexpr (shuffles) {
       for (unsigned stride = joiners / 2; stride > 0; stride /= 2) {
@@ -128,19 +128,18 @@ struct reduce_kernel {
   }
 
   template <class... Arguments>
-  [[nodiscard]] __device__ T fold_lane(const leaf_lane& mine, const Arguments&... each) const {
+  __device__ void fold_lane(T& folded, const leaf_lane& mine, const Arguments&... each) const {
     element at = walk.start(mine.first_row, mine.lane);
-    T folded = value_at(at, each...);
-    const std::size_t others = (mine.elements - 1 - mine.lane) >> layout.lane_bits;
-    // The order of the joins is fixed, but the loads need not wait for them.
+    const std::size_t count = 1 + ((mine.elements - 1 - mine.lane) >> layout.lane_bits);
+    // The order of the joins is fixed, but the loads need not wait for them. With the first inside the loop, a whole
+    // leaf leaves no remainder to be loaded one by one.
 #ifdef __CUDA_ARCH__
 #pragma unroll(kernel_arguments<Binders...>::any_sums ? 1 : 8)
 #endif
-    for (std::size_t i = 0; i < others; ++i) {
-      walk.advance(at);
-      folded = static_cast<T>(op(folded, value_at(at, each...)));
+    for (std::size_t i = 0; i < count; ++i, walk.advance(at)) {
+      const T value = value_at(at, each...);
+      folded = i == 0 ? value : static_cast<T>(op(folded, value));
     }
-    return folded;
   }
 
   template <class... Arguments>
