@@ -172,7 +172,7 @@ TEST_CASE("freeing memory that work may still use is a race") {
 TEST_CASE("waits that spin are caught") {
   machine host;
   const raw_stream stream;
-  const raw_event spinning(cudaEventDisableTiming);
+  const raw_event spinning(cudaEventDefault);
   host.hold(true);
   REQUIRE(stream.launch(do_nothing{}) == cudaSuccess);
   cudaEventRecord(spinning, stream);
@@ -187,6 +187,17 @@ TEST_CASE("waits that spin are caught") {
     }
   }
   CHECK(broke(host, rule::spinning_wait));
+}
+
+TEST_CASE("a wait that spins on an event without a timer is counted") {
+  const machine host;
+  const raw_stream stream;
+  for (const unsigned sleeps : {0U, unsigned{cudaEventBlockingSync}}) {
+    const raw_event event(cudaEventDisableTiming | sleeps);
+    cudaEventRecord(event, stream);
+    cudaEventSynchronize(event);
+    CHECK(host.stats().spins_on_events == 1);
+  }
 }
 
 TEST_CASE("the default stream, and streams that wait for it, are refused") {

@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "fixtures.cuh"
+#include "replay_policies.hpp"
 
 // yoke as a guest in somebody else's process.
 namespace cuda_double {
@@ -154,6 +155,21 @@ TEST_CASE("Thrust's scratch comes from the device's pool, with no allocation onc
     CHECK(warm > 0);
     CHECK(host.stats().driver_allocations == warm);
   }
+}
+
+TEST_CASE("nothing spins for a GPU on the dynamic path, or for a long replayed pass") {
+  using namespace std::chrono_literals;
+  const machine host;
+  const yoke::buffer<word> values(1000);
+  yoke::graph graph;
+  graph.for_chunks("slow", 1000, yoke::update(values),
+                   [](yoke::cuda_chunk /*chunk*/, conformance::output /*rows*/) { std::this_thread::sleep_for(3ms); });
+  const auto stages_copies = [&, left = 10]() mutable {
+    values.write()[0] = 1;
+    return --left == 0;
+  };
+  CHECK(yoke::executor(yoke::cuda_devices(), always_replay{}).run_until(graph, stages_copies).replayed_epochs() > 0);
+  CHECK(host.stats().spins_on_events == 0);
 }
 
 struct fill_with_thrust {

@@ -64,8 +64,11 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     const auto& marker = w.lookup(w.events, event);
     const auto record = record_of(w, marker);
     if (!record) return;
-    if ((marker.flags & cudaEventBlockingSync) == 0) {
-      w.forbid_spinning(*record, "an event without cudaEventBlockingSync spins");
+    // Only a replay may spin, for a brief window, and its events have no timers.
+    if (marker.flags == cudaEventDisableTiming) {
+      ++w.stats.spins_on_events;
+    } else if ((marker.flags & cudaEventBlockingSync) == 0) {
+      w.forbid_spinning(*record, "a timed event without cudaEventBlockingSync spins");
     }
     w.synchronize(*record);
   });

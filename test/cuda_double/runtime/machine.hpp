@@ -122,6 +122,7 @@ struct statistics {
   std::size_t pinned_copy_bytes = 0;
   std::size_t pageable_copy_bytes = 0;
   std::size_t direct_peer_bytes = 0;
+  std::size_t spins_on_events = 0;   ///< Waits for an event that has neither a timer nor cudaEventBlockingSync.
   std::size_t sleeping_threads = 0;  ///< In a wait for held work, now.
 };
 

@@ -100,6 +100,7 @@ struct replay_window {
   /// The steps that GPUs make in its last pass are timed. Others always are.
   bool is_timed = false;
   bool may_use_graphs = false;  ///< The recording has lasted long enough to repay building them.
+  bool is_brief = false;        ///< Too short to sleep through, and there are cores to spin on.
   const std::atomic<bool>* stop = nullptr;
   std::size_t* epoch_count = nullptr;  ///< Null unless tasks read it. It goes up between passes, and is put back.
   std::span<step_outcome> outcomes;    ///< By step. One that is not timed keeps its earlier times.

@@ -64,6 +64,7 @@ class replay_team {
       play_.members.push_back(lanes_[each.device][each.lane].get());
     }
     play_.has_cores = play_.members.size() + (callers_thread_ ? 0 : 1) <= usable_cores();
+    window.is_brief = window.is_brief && play_.has_cores;
     play_.begin(window);
   }
 

@@ -76,6 +76,10 @@ inline constexpr std::size_t passes_before_graphs = 32;
 /// A GPU's thread drops its graphs when it has more, since most are then of recordings that have gone.
 inline constexpr std::size_t most_graphs = 256;
 
+/// A thread that sleeps until a GPU has finished hears of it about 25 us late, which is 1% of this. For a window that
+/// is likely to be shorter, threads wait as plain CUDA does.
+inline constexpr double longest_brief_window = 2.5e-3;
+
 /// How long a thread spins for another before it sleeps. A wake-up then costs under 2% of the wait.
 inline constexpr double spin_seconds = 300e-6;
 

@@ -35,10 +35,10 @@ class cuda_player final : public step_player {
       used_stream& own = streams_[number];
       own.pool = &pool_at_(number);
       own.pool->stream();
-      if (!own.end) own.end = make_event(health_, host_waits);
+      if (!own.end.sleeping) own.end = make_host_event();
     }
     while (events_.size() < 2 * program.events) events_.push_back(make_event(health_, cudaEventDisableTiming));
-    while (marks_.size() < program.marks) marks_.push_back(make_event(health_, host_waits));
+    while (marks_.size() < program.marks) marks_.push_back(make_host_event());
     if (graphs_.size() > tuning::replay::most_graphs) graphs_.clear();
     std::size_t steps = 0;
     std::size_t result_bytes = 0;
@@ -55,6 +55,7 @@ class cuda_player final : public step_player {
   }
 
   void begin_window(const replay_window& window, const thread_program& program) noexcept override {
+    is_brief_ = window.is_brief;
     try {
       for_each_step(*window.script, program, [&](const recorded_step& step) {
         if (step.what.what == action::run) health_.item_launched(step.what);
@@ -102,13 +103,13 @@ class cuda_player final : public step_player {
   void order(const replay_op& op, std::size_t pass, const step_player& owner) override {
     if (health_.lost()) throw error(health_.fault());
     if (op.what == replay_op::kind::await_mark) {
-      health_.retry([&] { return cudaEventSynchronize(marks_[op.position].get()); });
+      health_.retry([&] { return cudaEventSynchronize(in_use(marks_[op.position]).get()); });
       return;
     }
     stream_pool& pool = *streams_[op.stream].pool;
     const auto alone = pool.reserve_partition();
     const unique_event& event = op.what == replay_op::kind::mark
-                                    ? marks_[op.position]
+                                    ? in_use(marks_[op.position])
                                     : static_cast<const cuda_player&>(owner).events_[2 * op.position + pass % 2];
     health_.retry([&] {
       return op.what == replay_op::kind::await_event ? cudaStreamWaitEvent(pool.stream().handle(), event.get(), 0)
@@ -147,11 +148,15 @@ class cuda_player final : public step_player {
   }
 
  private:
-  static constexpr unsigned host_waits = cudaEventBlockingSync | cudaEventDisableTiming;
+  /// For the host to wait on. How it waits is fixed when an event is made.
+  struct host_event {
+    unique_event sleeping;
+    unique_event spinning;
+  };
 
   struct used_stream {
     stream_pool* pool = nullptr;
-    unique_event end;
+    host_event end;
   };
 
   struct timer {
@@ -166,12 +171,21 @@ class cuda_player final : public step_player {
     }
   }
 
+  host_event make_host_event() {
+    return {make_event(health_, cudaEventBlockingSync | cudaEventDisableTiming),
+            make_event(health_, cudaEventDisableTiming)};
+  }
+
+  [[nodiscard]] const unique_event& in_use(const host_event& both) const {
+    return is_brief_ ? both.spinning : both.sleeping;
+  }
+
   void mark_end(used_stream& own) {
-    health_.retry([&] { return cudaEventRecord(own.end.get(), own.pool->stream().handle()); });
+    health_.retry([&] { return cudaEventRecord(in_use(own.end).get(), own.pool->stream().handle()); });
   }
 
   void await_end(used_stream& own) {
-    health_.retry([&] { return cudaEventSynchronize(own.end.get()); });
+    health_.retry([&] { return cudaEventSynchronize(in_use(own.end).get()); });
   }
 
   void drain(used_stream& own) {
@@ -213,7 +227,8 @@ class cuda_player final : public step_player {
   std::function<stream_pool&(std::size_t)> pool_at_;
   std::array<used_stream, gpu_streams::count> streams_;
   std::vector<unique_event> events_;  // For even and odd passes in turn.
-  std::vector<unique_event> marks_;
+  std::vector<host_event> marks_;
+  bool is_brief_ = false;  // The window being played.
   /// By recording and first step. Null where one could not be built.
   std::map<std::pair<std::uint64_t, std::size_t>, unique_graph_exec> graphs_;
   std::vector<timer> timers_;

@@ -102,6 +102,7 @@ class replayer {
                .passes = passes,
                .is_timed = governor_.samples(passes) || request.times_all || has_new_input || kept->passes == 0,
                .may_use_graphs = kept->passes >= tuning::replay::passes_before_graphs,
+               .is_brief = static_cast<double>(passes) * pass_seconds() < tuning::replay::longest_brief_window,
                .stop = &shared_.context->stopped,
                .outcomes = kept->outcomes};
     kept->passes += passes;
