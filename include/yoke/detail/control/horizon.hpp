@@ -16,9 +16,10 @@ struct epochs_ahead {
 /// How long a graph will go on, however it is called: run(g, n), run_until, or run(g) in a loop.
 class horizon {
  public:
-  /// `left` counts the epoch that begins, and is 0 when unknown. Unless `moves_last`, the end of the run undoes them.
-  void open(std::size_t left, bool moves_last = true) {
-    moves_last_ = moves_last;
+  /// `left` counts the epoch that begins, and is 0 when unknown. Rows of borrowed GPU memory return after each run, so
+  /// for those no move outlasts it.
+  void open(std::size_t left, bool moves_outlast_run = true) {
+    moves_outlast_run_ = moves_outlast_run;
     begins_run_ = left != left_;
     left_ = left;
   }
@@ -34,7 +35,7 @@ class horizon {
   [[nodiscard]] epochs_ahead ahead(double epoch_seconds) const {
     namespace numbers = tuning::horizon;
     const auto left = static_cast<double>(left_);
-    if (!moves_last_ && left_ > 0) return {left, left};
+    if (!moves_outlast_run_ && left_ > 0) return {left, left};
     // A later run can make its own moves, once it is known to exist.
     if (is_known()) return {left, begins_run_ ? left + std::max(numbers::later_runs * left, past_) : left};
     const double each = std::max(epoch_seconds, shortest_epoch);
@@ -51,7 +52,7 @@ class horizon {
   std::size_t left_ = 0;
   double past_ = 0;
   bool begins_run_ = true;
-  bool moves_last_ = true;
+  bool moves_outlast_run_ = true;
 };
 
 }  // namespace yoke::detail

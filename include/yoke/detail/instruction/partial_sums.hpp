@@ -49,9 +49,9 @@ class partial_sums {
     for (const auto& [key, sums] : buffers_) {
       if (!sums) continue;
       for (const auto& at : sums->replicas()) {
-        for (const auto& place : at->extents) {
-          if (at->memory) place->valid.clear();  // Or the zeros that a GPU's merge has left would be downloaded.
-        }
+        if (!at->memory) continue;
+        // Or the zeros that a GPU's merge has left would be downloaded.
+        for (const auto& place : at->extents) place->valid.clear();
       }
       sums->keep_replicas([](const replica& /*at*/) { return false; });
     }

@@ -114,6 +114,11 @@ class schedule_context {
   [[nodiscard]] bool borrows_gpu_memory() const { return std::ranges::max(lent_bytes_) > 0; }
   /// Of the buffers that are in the user's own memory there, and so outside the budget.
   [[nodiscard]] std::size_t lent_bytes(std::size_t device) const { return lent_bytes_[device]; }
+  /// Its budget, with those.
+  [[nodiscard]] double capacity(std::size_t number) const {
+    const device_state& state = table_->devices[number];
+    return state.has_memory() ? static_cast<double>(state.traits.memory->budget() + lent_bytes_[number]) : forever;
+  }
 
   [[nodiscard]] const policy_rules& rules() const { return chosen.rules; }
   [[nodiscard]] std::size_t devices() const { return table_->devices.size(); }

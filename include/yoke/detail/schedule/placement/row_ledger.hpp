@@ -86,9 +86,8 @@ class row_ledger {
         const holding& other = at(buffer, source);
         const bool is_chosen =
             prefers_peers && copies.are_peers(source, device) && !contains(other.unsaved, other.held_before);
-        const range held = is_chosen ? other.held_before : other.unsaved;
-        if (!overlap(missing, held)) continue;
-        range part = intersection(missing, held);
+        range part = intersection(missing, is_chosen ? other.held_before : other.unsaved);
+        if (part.empty()) continue;
         part.end = std::min(part.end, part.begin + from_host);  // Several peers may have the same rows.
         copy(source, part);
         from_host -= part.size();

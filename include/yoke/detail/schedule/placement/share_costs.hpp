@@ -140,8 +140,7 @@ class share_costs {
   /// With all of the device's budget.
   [[nodiscard]] share_load load(std::span<const std::size_t> groups, std::size_t device) const {
     share_load sum(*context_, device);
-    if (const auto& memory = context_->device(device).traits.memory)
-      sum.budget = static_cast<double>(memory->budget() + context_->lent_bytes(device));
+    sum.budget = context_->capacity(device);
     for (const std::size_t group : groups) {
       sum.bytes.add(bytes_[group]);
       for (const std::size_t id : context_->layout.groups[group].tasks) {
@@ -192,7 +191,7 @@ class share_costs {
         add_claims(*context_, context_->layout.groups[group], tried.shares[group][device], claims);
     }
     const memory_demand demand(*context_, claims);
-    const auto budget = static_cast<double>(state.traits.memory->budget() + context_->lent_bytes(device));
+    const double budget = context_->capacity(device);
     const double stays = demand.resident(budget);
     double new_bytes = 0;
     double seconds = 0;
