@@ -137,11 +137,11 @@ TEST_CASE("rows that the host has too come from a peer whose link is faster") {
   CHECK(host.run(behind_narrow_link).seconds() < 1.2 * 64 * mebi / 20e9);
 }
 
-TEST_CASE("an accumulation on one GPU costs one small kernel more than plain CUDA") {
+TEST_CASE("an accumulation on one GPU costs no more than plain CUDA") {
   const test_case clusters{"", {.gpus = {{}}}, k_means(1U << 16U, 32, 16), 2000};
   trial own(clusters, std::nullopt);
   const double extra = own.run_twice().warm - plain_cuda(clusters, own.source).value().warm;
-  CHECK(extra / static_cast<double>(clusters.epochs) < 1.3 * kernel_start);
+  CHECK(extra / static_cast<double>(clusters.epochs) < 0.3 * kernel_start);
 }
 
 TEST_CASE("stages that only_on has set overlap") {
@@ -190,10 +190,23 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
   }
 }
 
+TEST_CASE("a short run stays on a CPU that ends it before a GPU could have the data") {
+  const test_case short_run{"", {.gpus = {{.link_gb_s = 0.7}}, .cpu_speed = 0.1}, updates(1, 16 * mebi), 10};
+  trial own(short_run, std::nullopt);
+  const double on_cpu = 10 * own.source.kernel_seconds / short_run.host.cpu_speed;
+  CHECK(own.run() < 1.1 * on_cpu);
+}
+
 TEST_CASE("placement by hand leaves out a GPU that has no room for a task") {
   const test_case model{"", {.gpus = {{}, {.memory_bytes = mebi}}}, layers(4, 2, 1e-4, 1024), 3};
   const trial own(model, std::nullopt);
   CHECK(best_by_hand(model, own.source).warm >= plain_cuda(model, own.source).value().warm);
+}
+
+TEST_CASE("a drawn case can run on its first GPU alone, which the yardsticks need") {
+  const test_case drawn = case_generator::draw(5757);  // Its fastest GPU is drawn with less room than a layer takes.
+  trial alone(drawn, by_hand{{1, 0, 0, 0, 0}});
+  CHECK_NOTHROW(alone.host.run(alone.source.graph));
 }
 
 TEST_CASE("a seed always draws the same case, and its best GPU comes first") {

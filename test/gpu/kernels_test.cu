@@ -175,8 +175,7 @@ TEST_CASE("reduce gives the CPU's bits for a large type") {
 
 TEST_CASE("every type accumulates, whether all, some or none of the sums fit in shared memory") {
   constexpr int each = 11;
-  executor runner(gpus(2));
-  for (const std::size_t bins : {1U, 7U, 5001U, 50'001U}) {
+  const auto check_sums = [](executor& runner, std::size_t bins, std::size_t epochs) {
     CAPTURE(bins);
     const buffer<std::int8_t> bytes(bins);
     const buffer<std::uint16_t> shorts(bins);
@@ -188,7 +187,7 @@ TEST_CASE("every type accumulates, whether all, some or none of the sums fit in 
     const auto calls =
         tasks.reduce("bin", each * bins, std::size_t{0}, std::plus<>{}, accumulate(bytes), accumulate(shorts),
                      accumulate(ints), accumulate(longs), accumulate(floats), accumulate(doubles), add_to_bins{});
-    runner.run(tasks, 2);
+    runner.run(tasks, epochs);
     CHECK(calls.get() == each * bins);
     CHECK(all_equal(bytes, std::int8_t{-3 * each}));
     CHECK(all_equal(shorts, static_cast<std::uint16_t>(40001 * each)));
@@ -196,7 +195,11 @@ TEST_CASE("every type accumulates, whether all, some or none of the sums fit in 
     CHECK(all_equal(longs, -(std::int64_t{each} << 33)));
     CHECK(all_equal(floats, 0.5F * each));
     CHECK(all_equal(doubles, 0.25 * each));
-  }
+  };
+  executor shared(gpus(2));
+  for (const std::size_t bins : {1U, 7U, 5001U, 50'001U}) check_sums(shared, bins, 2);
+  executor replayed(gpus(1), always_replay{});  // The kernel's last block then merges the sums.
+  for (const std::size_t bins : {7U, 3001U}) check_sums(replayed, bins, 6);
 }
 
 TEST_CASE("private sums keep their place in a window that wraps") {

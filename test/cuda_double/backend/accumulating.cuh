@@ -85,6 +85,26 @@ TEST_CASE("sums that GPUs merge stay right through new splits, writes by the hos
   CHECK(replayed > 0);
 }
 
+TEST_CASE("on one GPU, the kernel that adds a few sums merges them too") {
+  constexpr std::size_t epochs = 40;  // Enough for CUDA graphs.
+  for (const std::size_t bins : {1U, 13U, 1025U, 4096U, 4097U}) {
+    for (const bool keeps_sums : {false, true}) {
+      CAPTURE(bins);
+      const machine host;
+      histogram_loop loop(bins, keeps_sums);
+      loop.graph.for_each("third kernel", 1, yoke::update(yoke::buffer<word>(1)), add_index{});  // For a graph.
+      yoke::executor executor(yoke::cuda_devices(), replay_evenly{});
+      executor.run(loop.graph, 10);
+      const std::size_t before = host.stats().gpus[0].kernels;
+      REQUIRE(executor.run(loop.graph, epochs).replayed_epochs() == epochs);
+      loop.expect(10 + epochs);
+      CHECK_WORDS(loop.values.read(), loop.expected_values);
+      CHECK_WORDS(loop.sums.read(), loop.expected_sums);
+      CHECK(host.stats().gpus[0].kernels - before == epochs * (bins <= 4096 ? 3 : 4));
+    }
+  }
+}
+
 TEST_CASE("the zeros that a GPU's merge leaves are not saved when another graph runs") {
   const machine host({.gpus = {{}, {}}});
   const histogram_loop loop(100, false);

@@ -3,6 +3,7 @@
 #include <yoke/detail/graph/task.hpp>
 #include <yoke/detail/tuning/replay.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <tuple>
 
@@ -43,6 +44,11 @@ inline task make_merge(const task& source, sum_source position) {
                         !wraps(source.window(sums, source.indices()), sums.buffer->rows()) &&
                         element_bytes <= sizeof(double) &&
                         sums.buffer->bytes_of(merge.accesses.front().map.fixed) <= tuning::replay::most_merged_bytes;
+  // The kernel takes its views to be unaliased, and does not order one of its merges after another.
+  const bool is_only_access = std::ranges::count(source.accesses, sums.buffer, &access::buffer) == 1;
+  merge.is_fusible =
+      merge.is_replicable && is_only_access && !source.chunked && source.columns > 0 &&
+      merge.accesses.front().map.fixed.size() * sums.buffer->columns() <= tuning::replay::most_fused_sums;
   if (source.merge_on_cuda != nullptr) std::tie(merge.on_cuda, merge.load_kernel) = source.merge_on_cuda();
   return merge;
 }

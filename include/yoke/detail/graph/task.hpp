@@ -68,6 +68,13 @@ struct access {
   [[nodiscard]] bool reads() const { return mode != access_mode::overwrite && mode != access_mode::accumulate; }
 };
 
+/// A merge that the last block of an accumulating kernel carries out, which saves it a launch.
+struct fused_merge {
+  std::size_t access = 0;
+  std::byte* totals = nullptr;  ///< Laid out as the partial sums are.
+  bool keeps_totals = false;
+};
+
 /// What a launcher needs to run one item, or on the host a part of one.
 struct launch {
   range indices;
@@ -82,6 +89,7 @@ struct launch {
 
   stop_poll* poll = nullptr;      ///< On a CPU thread, when a stop may cut the item short.
   kernel_chain* chain = nullptr;  ///< Takes the kernels in place of the stream. Never for a chunk.
+  std::span<const fused_merge> fused_merges = {};
 };
 
 using launcher = void (*)(const task&, const launch&);
@@ -176,6 +184,7 @@ struct task {
   bool internal = false;   ///< Finishes the user's task before it: a reduction's root, a merge, or an enclosure's end.
   /// A host task without side effects, which a recording may run on each GPU that needs its results.
   bool is_replicable = false;
+  bool is_fusible = false;         ///< A merge that is small enough to become a fused_merge, of a kernel of yoke's.
   bool rounds_alike = false;       ///< It gives the same bits on every device.
   bool is_interleaved = false;     ///< Its items read rows that others of them write, and need no order for that.
   bool fetches_structure = false;  ///< It only brings the next task's offsets and indices to the host.

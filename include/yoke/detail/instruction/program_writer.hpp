@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/instruction/merge_fusion.hpp>
 #include <yoke/detail/instruction/recording.hpp>
 #include <yoke/detail/tuning/replay.hpp>
 
@@ -22,6 +23,7 @@ class program_writer {
     for (std::size_t step = 0; step < script.steps.size(); ++step) writer.add(step);
     for (std::size_t thread = 0; thread < script.threads.size(); ++thread) writer.await_marks(thread);
     writer.link_threads();
+    fuse_merges(script);
     for (thread_program& each : script.threads) writer.find_chains(each.ops);
   }
 
@@ -118,7 +120,7 @@ class program_writer {
     for (auto first = ops.begin(); first != ops.end();) {
       const auto continues = [&](const replay_op& op) { return suits_a_graph(op) && op.stream == first->stream; };
       const auto count = static_cast<std::size_t>(std::find_if_not(first, ops.end(), continues) - first);
-      if (count >= tuning::replay::fewest_graph_kernels) first->chain = count;
+      if (script_->kernels_in({first, count}) >= tuning::replay::fewest_graph_kernels) first->chain = count;
       first += static_cast<std::ptrdiff_t>(std::max<std::size_t>(count, 1));
     }
   }

@@ -27,6 +27,8 @@ struct recorded_step {
   std::vector<operand> operands;
   std::size_t task = no_task;             ///< Of an item.
   std::vector<std::size_t> merged_items;  ///< Of a merge: the steps that add the sums.
+  std::vector<fused_merge> fused_merges;  ///< That its kernel carries out.
+  bool is_fused = false;                  ///< It is one of those, and so puts nothing on its stream.
   std::size_t thread = 0;
   std::size_t stream = 0;
   bool on_gpu = false;
@@ -88,6 +90,12 @@ struct recording {
   bool keeps_state = false;  ///< The two are equal.
   bool chains = false;       ///< A pass can be queued behind the last, since it keeps the state and GPUs do all of it.
   bool may_be_cut = false;   ///< By a stop, in the middle of a pass. Any of its items may then be skipped.
+
+  /// Of ops that are all items.
+  [[nodiscard]] std::size_t kernels_in(std::span<const replay_op> ops) const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(ops, [&](const replay_op& op) { return !steps[op.step].is_fused; }));
+  }
 };
 
 /// Threads write these side by side.
@@ -119,7 +127,8 @@ struct replay_window {
     const std::span<const replay_op> chain = std::span(program.ops).subspan(position, count);
     double seconds = 0;
     for (const replay_op& each : chain) seconds += outcomes[each.step].end - outcomes[each.step].start;
-    return seconds < static_cast<double>(count) * tuning::replay::longest_graph_kernel ? chain : chain.first(0);
+    const auto kernels = static_cast<double>(script->kernels_in(chain));
+    return seconds < kernels * tuning::replay::longest_graph_kernel ? chain : chain.first(0);
   }
 
   /// The indices that ran before a stop have had their other effects, so their sums are merged too.

@@ -65,6 +65,8 @@ inline constexpr double shortest_hiding_kernel_of_peers = 60e-6;
 inline constexpr std::size_t fewest_gpus_to_gather = 3;
 /// Every GPU gets every other's partial sums, which for more than this costs more than the trip through the host.
 inline constexpr std::size_t most_merged_bytes = std::size_t{256} << 10U;
+/// One block merges this many sums in about the time that a kernel of their own would take to start.
+inline constexpr std::size_t most_fused_sums = 4096;
 /// A buffer of this size that the host reads between passes is sent ahead of the read.
 inline constexpr std::size_t result_bytes = 4096;
 

@@ -13,6 +13,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace yoke::detail {
@@ -67,16 +68,17 @@ class command_stream {
   }
 
   /// For an item whose kernels are yoke's own.
-  void add_to(kernel_chain& chain, const instruction& item) {
+  void add_to(kernel_chain& chain, const instruction& item, std::span<const fused_merge> merges) {
     const body_scope inside(sink_, nullptr);
     item.job->on_cuda(*item.job, {item.indices, item.bindings, item.device, lane_number_, nullptr, ordinal_, &lane_,
-                                  nullptr, &chain});
+                                  nullptr, &chain, merges});
   }
 
   /// Calls `await_source` before the CPU reads the source of an upload.
-  void put(const instruction& order, const std::function<void()>& await_source) {
+  void put(const instruction& order, const std::function<void()>& await_source,
+           std::span<const fused_merge> merges = {}) {
     switch (order.what) {
-      case action::run: launch_item(order); break;
+      case action::run: launch_item(order, merges); break;
       case action::upload: copier_.upload(*order.host, order.to, order.from, order.bytes, await_source); break;
       case action::download: copier_.download(*order.host, order.to, order.from, order.bytes); break;
       case action::peer: health_.check(queue_peer_copy(order), "a copy from another GPU"); break;
@@ -143,12 +145,13 @@ class command_stream {
     return status;
   }
 
-  void launch_item(const instruction& item) {
+  void launch_item(const instruction& item, std::span<const fused_merge> merges) {
     const task& job = *item.job;
     try {
       const nvtx_range named(job.name);
       const body_scope inside(sink_, partition_);
-      job.on_cuda(job, {item.indices, item.bindings, item.device, lane_number_, stream_.get(), ordinal_, &lane_});
+      job.on_cuda(job, {item.indices, item.bindings, item.device, lane_number_, stream_.get(), ordinal_, &lane_,
+                        nullptr, nullptr, merges});
     } catch (...) {
       tidy_up_after(job);
       throw;

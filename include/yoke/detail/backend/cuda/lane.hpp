@@ -43,6 +43,18 @@ class cuda_lane {
   [[nodiscard]] value_table& device_values() const { return device_.values; }
   [[nodiscard]] value_table& stream_values() { return values_; }
 
+  /// Where a kernel with fused merges counts the blocks that have ended. Each leaves it zero.
+  [[nodiscard]] unsigned* block_counter() const { return reinterpret_cast<unsigned*>(block_counter_.get()); }
+
+  /// Throws yoke::error when the device has no room.
+  void create_block_counter(cudaStream_t stream) {
+    if (block_counter_) return;
+    unique_block made = borrow_block(*device_.memory, sizeof(unsigned));
+    if (!made) throw error(device_.settings.gpu.name + " has no room for a counter");
+    health().check(cudaMemsetAsync(made.get(), 0, sizeof(unsigned), stream), "zeroing memory");
+    block_counter_ = std::move(made);
+  }
+
   /// For work on this lane's stream. Throws yoke::error when the device has no room.
   [[nodiscard]] std::byte* allocate_scratch(std::size_t bytes) {
     for (scratch_block& block : scratch_) {
@@ -80,6 +92,7 @@ class cuda_lane {
   open_gpu& device_;
   value_table values_;
   std::vector<scratch_block> scratch_;
+  unique_block block_counter_;
 };
 
 }  // namespace yoke::detail

@@ -45,6 +45,7 @@ class cuda_player final : public step_player {
     for_each_step(script, program, [&](const recorded_step& step) {
       ++steps;
       result_bytes += step.is_result ? step.what.bytes : 0;
+      if (!step.fused_merges.empty()) create_block_counter(streams_[step.stream]);
     });
     if (timers_.size() < steps) timers_.resize(steps);
     for (timer& each : timers_) each.events.create_missing(health_);
@@ -76,8 +77,8 @@ class cuda_player final : public step_player {
     const bool has_timer = is_timed && start_timer(stream, result);
     if (step.is_result) {
       fetch_result(step.what, stream);
-    } else {
-      stream.put(step.what, std::ref(await_source));
+    } else if (!step.is_fused) {
+      stream.put(step.what, std::ref(await_source), step.fused_merges);
       stream.lane().reuse_scratch();
     }
     if (has_timer && health_.succeeded(cudaEventRecord(timers_[timed_].events.end.get(), stream.handle()))) ++timed_;
@@ -91,7 +92,10 @@ class cuda_player final : public step_player {
       const auto [known, is_new] = graphs_.try_emplace({script.serial, ops.front().step});
       if (is_new) {
         kernel_chain chain(health_);
-        for (const replay_op& each : ops) stream.add_to(chain, script.steps[each.step].what);
+        for (const replay_op& each : ops) {
+          const recorded_step& step = script.steps[each.step];
+          if (!step.is_fused) stream.add_to(chain, step.what, step.fused_merges);
+        }
         known->second = chain.instantiate();
       }
       return known->second && health_.succeeded(cudaGraphLaunch(known->second.get(), stream.handle()));
@@ -191,6 +195,15 @@ class cuda_player final : public step_player {
   void drain(used_stream& own) {
     mark_end(own);
     await_end(own);
+  }
+
+  /// It waits, since the recording may never be played, and nothing is left queued between windows.
+  void create_block_counter(used_stream& own) {
+    command_stream& stream = own.pool->stream();
+    if (stream.lane().block_counter() != nullptr) return;
+    const auto alone = own.pool->reserve_partition();
+    stream.lane().create_block_counter(stream.handle());
+    drain(own);
   }
 
   /// A timer that cannot be had is no reason to fail work.

@@ -138,7 +138,8 @@ class cuda_replay {
 
   void work(thread_state& own, const replay_op& op) {
     const recorded_step& step = window_->script->steps[op.step];
-    const cuda_calls made = step.is_result ? cuda_calls{} : calls_for(step.what);
+    const cuda_calls made =
+        step.is_result || step.is_fused ? cuda_calls{step.is_fused ? 0U : 1U} : calls_for(step.what);
     const bool reads_on_host = step.what.what == action::run || (step.what.what == action::upload && made.staged > 0);
     if (step.on_gpu && step.reads_download && reads_on_host) {
       drain(own, {step.stream}, [this, &own, &op, made] { put(own, op, made); });
@@ -162,6 +163,7 @@ class cuda_replay {
     operation& added = operation_at(own.pass, op.step);
     added.recorded = &step.what;
     added.stream = step.stream;
+    added.calls = step.is_fused ? 0 : 1;
     stream_state& stream = own.streams[step.stream];
     for (operation* earlier : std::exchange(stream.awaited, {})) added.follow(*earlier);
     stream.last = &added;
@@ -182,7 +184,8 @@ class cuda_replay {
     const bool is_timed = window_->times(own.pass);
     counts_->event_records += is_timed ? 2 : 0;
     const double timer = is_timed ? cuda_costs::event : 0;
-    events_->after(timer + cuda_costs::call + cuda_costs::until_start, [this, &added] { devices_.arrive(added); });
+    const double until_start = step.is_fused ? 0 : cuda_costs::call + cuda_costs::until_start;
+    events_->after(timer + until_start, [this, &added] { devices_.arrive(added); });
     if (made.staged > 0 && step.what.what == action::download) {  // The thread has to empty the bounce buffer.
       await_end({&added}, 0, [this, &own, timer] { finish_op(own, timer); });
       return;

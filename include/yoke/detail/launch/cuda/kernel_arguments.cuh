@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/launch/binders.hpp>
+#include <yoke/detail/launch/cuda/last_block.cuh>
 #include <yoke/detail/launch/cuda/launch_kernel.cuh>
 #include <yoke/range.hpp>
 
@@ -84,6 +85,7 @@ struct kernel_argument<view_binder<T, MayWrap>> {
 
   __device__ void clear() const {}
   __device__ void flush() const {}
+  __device__ void merge() const {}
 };
 
 template <class T>
@@ -97,6 +99,7 @@ struct kernel_argument<column_binder<T>> {
   [[nodiscard]] __device__ view<T> get(std::byte* /*origin*/ = nullptr) const { return columns.get(); }
   __device__ void clear() const {}
   __device__ void flush() const {}
+  __device__ void merge() const {}
 };
 
 /// A scalar travels in the parameter, unless the device has it.
@@ -118,6 +121,7 @@ struct kernel_argument<value_binder<T>> {
   }
   __device__ void clear() const {}
   __device__ void flush() const {}
+  __device__ void merge() const {}
 };
 
 /// Where the sums fit, each block adds in shared memory, and then touches each of the device's sums at most once.
@@ -127,6 +131,8 @@ struct kernel_argument<sum_binder<T, MayWrap, Kind>> {
   binding sums;
   std::size_t offset;
   unsigned private_count;  ///< 0 when the body adds straight to the device's sums.
+  bool keeps_totals = false;
+  std::byte* totals = nullptr;  ///< Null unless the kernel merges the sums too.
 
   kernel_argument(const binding& bound, shared_layout& shared)
       : sums(bound),
@@ -145,11 +151,24 @@ struct kernel_argument<sum_binder<T, MayWrap, Kind>> {
   }
 
   __device__ void flush() const {
-    const accumulator<T> totals(view<T>(sums, false), Kind);
+    const accumulator<T> of_device(view<T>(sums, false), Kind);
     const std::size_t first = sums.window.begin * sums.columns;
     for (unsigned i = threadIdx.x; i < private_count; i += blockDim.x) {
       const T part = private_sums()[i];
-      if (part != identity_of<T, Kind>) totals.add(first + i, part);
+      if (part != identity_of<T, Kind>) of_device.add(first + i, part);
+    }
+  }
+
+  void merge_into(std::byte* target, bool keeps_target) {
+    totals = target;
+    keeps_totals = keeps_target;
+  }
+
+  __device__ void merge() const {
+    if constexpr (Kind == accumulation::sum && sizeof(T) <= sizeof(double)) {
+      if (totals != nullptr)
+        merge_by_block(reinterpret_cast<T*>(sums.data), reinterpret_cast<T*>(totals),
+                       static_cast<unsigned>(sums.window.size() * sums.columns), keeps_totals);
     }
   }
 
@@ -169,9 +188,21 @@ struct argument_list;
 template <std::size_t... Positions, class... Binders>
 struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_at<Positions, Binders>... {
   static constexpr bool any_sums = (kernel_argument<Binders>::accumulates || ...);
+  unsigned* block_counter = nullptr;  ///< Null unless the kernel merges some sums.
 
   argument_list([[maybe_unused]] std::span<const binding> bindings, [[maybe_unused]] shared_layout& shared)
       : argument_at<Positions, Binders>(bindings[Positions], shared)... {}
+
+  /// Has the last block to end add the sums of that access to `totals`. The blocks count themselves in `counter`.
+  void merge_at_end(std::size_t access, std::byte* totals, bool keeps_totals, unsigned* counter) {
+    block_counter = counter;
+    [[maybe_unused]] const auto aim = [=]<class Argument>(Argument& each, std::size_t position) {
+      if constexpr (Argument::accumulates) {
+        if (position == access) each.merge_into(totals, keeps_totals);
+      }
+    };
+    (aim(static_cast<argument_at<Positions, Binders>&>(*this), Positions), ...);
+  }
 
   /// Calls `use` with the body's arguments. Each is made once, so a scalar is loaded once for all of a thread's
   /// elements.
@@ -204,6 +235,7 @@ struct argument_list<std::index_sequence<Positions...>, Binders...> : argument_a
     if constexpr (any_sums) {
       __syncthreads();
       (argument_at<Positions, Binders>::flush(), ...);
+      if (block_counter != nullptr && is_last_block(block_counter)) (argument_at<Positions, Binders>::merge(), ...);
     }
   }
 };

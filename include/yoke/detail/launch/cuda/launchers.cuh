@@ -32,6 +32,14 @@ inline void check_launch(cudaError_t status, const task& job, const launch& item
   if (status != cudaSuccess) item.resources->health().check(status, "launching task " + in_quotes(job.name));
 }
 
+template <class... Binders>
+kernel_arguments<Binders...> bind_arguments(const launch& item, shared_layout& shared) {
+  kernel_arguments<Binders...> arguments(item.bindings, shared);
+  for (const fused_merge& each : item.fused_merges)
+    arguments.merge_at_end(each.access, each.totals, each.keeps_totals, item.resources->block_counter());
+  return arguments;
+}
+
 /// Whether no view writes rows that another has.
 inline bool are_disjoint(const task& job, const launch& item) {
   for (const access& written : job.accesses) {
@@ -61,7 +69,7 @@ void cuda_for_each(const task& job, const launch& item) {
   const std::size_t elements = item.indices.size() * job.columns;
   if (elements == 0) return;
   shared_layout shared(0);
-  const kernel_arguments<Binders...> arguments(item.bindings, shared);
+  const auto arguments = bind_arguments<Binders...>(item, shared);
   using kernel = for_each_kernel<Grid, Body, Binders...>;
   const bool is_tiled = kernel::may_tile && suits_tiles(job, item, kernel::tile_elements);
   const std::size_t tiles = is_tiled ? item.indices.size() / kernel::tile_rows : 0;
@@ -96,7 +104,7 @@ void cuda_reduce(const task& job, const launch& item) {
                            .leaves = divide_up(item.indices.size(), job.leaf),
                            .lane_bits = static_cast<unsigned>(std::countr_zero(lanes))};
   shared_layout shared(threads * sizeof(T));
-  const kernel_arguments<Binders...> arguments(item.bindings, shared);
+  const auto arguments = bind_arguments<Binders...>(item, shared);
   const unsigned blocks = grid_blocks(divide_up(layout.leaves, threads / lanes), shared, item);
   const auto& parts = body_of<reduction_body<T, Op, Body>>(job);
   using kernel = reduce_kernel<Grid, T, Op, Body, Binders...>;

@@ -202,6 +202,7 @@ class epoch_forecast {
 
   [[nodiscard]] double fixed_seconds(std::size_t id, const item& each) const {
     if (context_->job(id).split) return costs_->fixed_seconds(id, each.device) * overflow_[each.device];
+    if (context_->job(id).is_fusible && replicates_ && gpus_.size() == 1) return 0;
     const double known = context_->learnt().durations().seconds(context_->graph.tasks[id].origin, each.device);
     return estimates_->passes(id) *
            std::max(known, device(each.device).traits.has_streams() ? device(each.device).fixed_seconds() : 0);
