@@ -142,6 +142,8 @@ class case_generator {
     made.name =
         std::to_string(seed) + ": " + drawn.name + ", " + std::to_string(made.host.gpus.size()) + " GPUs, " + ways[way];
     list_best_first(made, p);
+    // Every placement by hand uses that one.
+    made.host.gpus.front().memory_bytes = std::max(made.host.gpus.front().memory_bytes, p.stage_bytes);
     return made;
   }
 
