@@ -177,6 +177,9 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"a GPU that noisy trials have wronged gets a try", 1025, {0.97, 0.99}, 0.05},
       expectation{"a GPU that has run no layer is tried with one, and not with all", 4183, {0.93, 0.98}},
       expectation{"an error of the forecast that long windows show is acted on soon", 4236, {1.3, 1.38}, 0.05},
+      expectation{"a placement that has lost is not tried again and again", 5156, {1, 1}},
+      expectation{"a loop does not spend a lead that it has yet to earn", 5301, {0.93, 0.98}},
+      expectation{"no GPU is tried where the present one's link makes that dear", 5748, {0.96, 0.98}, 0.05},
   };
   for (const expectation& each : cases) {
     INFO(std::string(each.what));

@@ -72,6 +72,7 @@ class feedback_loop {
     double drain = 0;
     for (const device_state& each : context_->table().devices)
       drain = std::max(drain, each.traits.has_streams() ? each.latency : 0);
+    drain = std::min(drain, tuning::forecast_errors::most_drain_seconds);
     const bool is_counted = passes == 1 && planner_.forecast.given.waits_each_epoch;
     const double net = std::max(seconds - (is_counted ? 0 : drain), seconds / 2);
     planner_.errors.observe(net / static_cast<double>(passes), passes);

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/tuning/placement.hpp>
+#include <yoke/detail/tuning/replay.hpp>
 #include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
@@ -50,6 +51,8 @@ class forecast_errors {
   void learn(const arrangement& present, const epoch_times& forecast, double move, bool is_replayed, double now) {
     namespace numbers = tuning::forecast_errors;
     const double error = shortest_ - forecast.steady;
+    const auto passes_of_a_try =
+        static_cast<double>(std::clamp(passes_, numbers::replayed_samples, tuning::replay::most_window_passes));
     drop_samples();
     // A move that seems to go on for longer is no move: rows are being evicted, and fetched again.
     if (forecast.move > numbers::negligible_move * forecast.steady && std::exchange(may_be_moving_, false)) return;
@@ -59,7 +62,7 @@ class forecast_errors {
     }
     std::erase_if(known_, [&](const entry& each) { return each.is_replayed == is_replayed && each.tried == present; });
     const double own = error - common(is_replayed);
-    const double a_try = static_cast<double>(numbers::replayed_samples) * own + 2 * move;
+    const double a_try = passes_of_a_try * own + 2 * move;
     known_.push_back({present, is_replayed, own, forecast.waits,
                       now + std::max(a_try / numbers::time_for_tries, numbers::fewest_epochs * forecast.steady)});
   }

@@ -85,7 +85,8 @@ class planner {
     if (present != nullptr && !is_worth_moving(*present, *best, ahead, band)) best = present;
 
     const double risk = best->times.over(ahead.sure) - reference.times.over(ahead.sure);
-    if (starts_afresh) credit_ = std::max(-risk, 0.0);
+    // A lead that is yet to come may be spent only if the caller has promised its epochs.
+    if (starts_afresh) credit_ = context_->learnt().future.is_known() ? std::max(-risk, 0.0) : 0;
     if (!starts_afresh && risk > 0) credit_ = credit - risk;
     note_goal(*best, goal, band,
               best == present && goal.times.over(ahead.expected) >= best->times.over(ahead.expected));
