@@ -58,6 +58,7 @@ yoke_add_double_test(conformance yoke-double-backend-test --test-suite=conforman
 set_tests_properties(cuda-double.conformance PROPERTIES TIMEOUT 900) # With the seeds of CI it takes four minutes.
 yoke_add_double_test(faults yoke-double-backend-test --test-suite=faults)
 set_property(TEST cuda-double.faults APPEND PROPERTY LABELS slow)
+set_tests_properties(cuda-double.faults PROPERTIES TIMEOUT 900) # It takes two minutes on an idle machine.
 yoke_add_double_test(one-cpu yoke-double-backend-test "--test-suite=one CPU")
 yoke_add_double_test(backend yoke-double-backend-test "--test-suite-exclude=conformance,faults,one CPU")
 
