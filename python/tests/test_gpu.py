@@ -3,6 +3,7 @@
 import copy
 import os
 import warnings
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -97,8 +98,8 @@ def train(rank, ranks, backend, store):
 
     everyones = [None] * ranks
     dist.all_gather_object(everyones, own)
-    batches = [sum(parts, []) for parts in zip(*everyones)]
-    assert sorted(sum(batches, [])) == list(range(SAMPLES))
+    batches = [list(chain(*parts)) for parts in zip(*everyones)]
+    assert sorted(chain(*batches)) == list(range(SAMPLES))
     plain = torch.optim.SGD(twin.parameters(), lr=0.1)
     for batch in batches:
         plain.zero_grad()
