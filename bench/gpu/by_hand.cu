@@ -55,7 +55,7 @@ struct by_hand::state {
   floats scratch{nullptr, cudaFree};
   std::size_t scratch_bytes = 0;
 
-  void queue_saxpy() {
+  void queue_saxpy() const {
     constexpr unsigned threads = 256;
     saxpy_kernel<<<(n + threads - 1) / threads, threads>>>(n, x.get(), y.get());
   }
@@ -65,10 +65,9 @@ struct by_hand::state {
     check(cub::DeviceReduce::Sum(scratch.get(), scratch_bytes, values.get(), total.get(), n));
   }
 
-  float fetch_total() {
+  void fetch_total() const {
     check(cudaMemcpyAsync(host_total.get(), total.get(), sizeof(float), cudaMemcpyDeviceToHost));
     finish();
-    return *host_total;
   }
 };
 
@@ -89,7 +88,8 @@ void by_hand::saxpy() {
 
 float by_hand::sum() {
   state_->queue_sum(state_->x);
-  return state_->fetch_total();
+  state_->fetch_total();
+  return *state_->host_total;
 }
 
 float by_hand::iterate(std::size_t iterations, bool reads_each_sum) {

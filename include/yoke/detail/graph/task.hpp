@@ -89,6 +89,7 @@ struct launch {
 
   stop_poll* poll = nullptr;      ///< On a CPU thread, when a stop may cut the item short.
   kernel_chain* chain = nullptr;  ///< Takes the kernels in place of the stream. Never for a chunk.
+  // NOLINTNEXTLINE(readability-redundant-member-init): g++ would warn wherever a launch leaves it out
   std::span<const fused_merge> fused_merges = {};
 };
 

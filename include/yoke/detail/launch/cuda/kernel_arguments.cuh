@@ -166,9 +166,9 @@ struct kernel_argument<sum_binder<T, MayWrap, Kind>> {
 
   __device__ void merge() const {
     if constexpr (Kind == accumulation::sum && sizeof(T) <= sizeof(double)) {
-      if (totals != nullptr)
-        merge_by_block(reinterpret_cast<T*>(sums.data), reinterpret_cast<T*>(totals),
-                       static_cast<unsigned>(sums.window.size() * sums.columns), keeps_totals);
+      if (totals == nullptr) return;
+      merge_by_block(reinterpret_cast<T*>(sums.data), reinterpret_cast<T*>(totals),
+                     static_cast<unsigned>(sums.window.size() * sums.columns), keeps_totals);
     }
   }
 
