@@ -1,12 +1,12 @@
 add_executable(yoke-core-test control.cpp memory.cpp balancing.cpp placement.cpp executor.cpp control_flow.cpp
                               overlapping_runs.cpp tiled_matrix.cpp stopping.cpp aliases.cpp process.cpp policies.cpp
-                              simulator.cpp replay.cpp streams.cpp jobs.cpp)
+                              simulator.cpp replay.cpp streams.cpp jobs.cpp prefetch.cpp)
 target_link_libraries(yoke-core-test PRIVATE yoke_runtime yoke::json yoke_doctest_main yoke_warnings)
 target_compile_definitions(yoke-core-test PRIVATE YOKE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(yoke-core-test PRIVATE -O0)
 
 foreach(suite control memory balancing placement executor control-flow overlapping-runs tiled_matrix stopping aliases
-              process policies simulator replay streams jobs)
+              process policies simulator replay streams jobs prefetch)
   add_test(NAME core.${suite} COMMAND yoke-core-test --test-suite=${suite})
   set_tests_properties(core.${suite} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()

@@ -1,6 +1,7 @@
 // Each policy alone, on a snapshot made here. No dispatcher runs, and no command is issued.
 #include <yoke/detail/backend/simulated/backend.hpp>
 #include <yoke/detail/graph/compiled.hpp>
+#include <yoke/detail/schedule/model/buffer_watch.hpp>
 #include <yoke/detail/schedule/model/timing.hpp>
 #include <yoke/detail/schedule/placement/first_split.hpp>
 #include <yoke/detail/schedule/placement/planner.hpp>
@@ -303,3 +304,25 @@ TEST_CASE("the fuser gathers the tiny tasks, and leaves the others") {
 }
 
 TEST_SUITE_END();
+
+TEST_CASE("an input is constant until the host changes it, and not at first if it could be swapped with the result") {
+  yoke::buffer<float> table(size, 2);
+  const yoke::buffer<float> from(size);
+  yoke::graph graph;
+  graph.for_each("step", size, yoke::read(table), yoke::read(from), yoke::overwrite(yoke::buffer<float>(size)),
+                 [](std::size_t /*i*/, const auto&... /*views*/) {});
+  scene on(std::move(graph), {gpu(), gpu()});
+  buffer_watch watch(on.context);
+  const auto constants = [&](bool is_first_epoch) {
+    watch.look(is_first_epoch);
+    std::vector<bool> by_access;
+    for (const std::size_t buffer : on.graph.tasks.front().buffers) by_access.push_back(on.context.constant[buffer]);
+    return by_access;
+  };
+
+  CHECK(constants(true) == std::vector{true, false, false});
+  CHECK(constants(false) == std::vector{true, true, false});
+  table.write({0, 1})[0] = 1;
+  CHECK(constants(false) == std::vector{false, true, false});
+  CHECK(constants(false) == std::vector{true, true, false});
+}

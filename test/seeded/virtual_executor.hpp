@@ -49,6 +49,8 @@ class virtual_executor {
   [[nodiscard]] std::size_t steps() const { return steps_; }
   [[nodiscard]] const std::vector<ran_part>& ran() const { return world_.ran; }
   [[nodiscard]] bool has_fused() const { return has_fused_; }
+  [[nodiscard]] std::size_t prefetches() const { return prefetches_; }
+  [[nodiscard]] std::size_t windows_with_prefetches() const { return windows_with_prefetches_; }
 
   [[nodiscard]] bool has_lost_a_device() const {
     return std::ranges::any_of(table().devices,
@@ -131,7 +133,12 @@ class virtual_executor {
     virtual_replay(world_, window, may_fail).play([&](std::size_t pass) {
       if (planned.epoch == (is_of_epochs ? pass : 0) && strikes(planned, made)) made.struck_a_replay = true;
     });
-    driver_.end_window(window, world_.now() - began);
+    const double seconds = world_.now() - began;
+    if (driver_.in_progress()) {
+      ++windows_with_prefetches_;
+      serve(planned, made);
+    }
+    driver_.end_window(window, seconds);
   }
 
   void serve(mishap planned, run_result& made) {
@@ -147,6 +154,7 @@ class virtual_executor {
       } else if (const auto ended = world_.step(driver_.has_failed())) {
         const instruction& done = ended->order->step();
         has_fused_ = has_fused_ || (done.what == action::run && done.job->members.size() > 1);
+        prefetches_ += done.is_prefetch ? 1 : 0;
         driver_.complete(*ended->order, ended->result, elapsed());
       }
     }
@@ -174,6 +182,8 @@ class virtual_executor {
   double began_ = 0;
   std::size_t steps_ = 0;
   bool has_fused_ = false;
+  std::size_t prefetches_ = 0;
+  std::size_t windows_with_prefetches_ = 0;
 };
 
 }  // namespace seeded

@@ -124,7 +124,8 @@ operation describe_copy(world& w, const side& to, side from, extent size, const 
       .runs_on = to.block != nullptr ? owner.copies_in : owner.copies_out,
       .also_holds =
           to.block != nullptr && from.block != nullptr && !local ? w.gpu_at(from.block->gpu).copies_out : nullptr,
-      .seconds = static_cast<double>(size.bytes()) / (local ? memory_bytes_per_second : w.spec.link_bytes_per_second)};
+      .seconds = static_cast<double>(size.bytes()) /
+                 (local ? memory_bytes_per_second : w.spec.link_bytes_per_second * owner.spec.link_speed)};
 }
 
 void copy(world& w, const side& to, const side& from, extent size, const stream& on, returns when) {

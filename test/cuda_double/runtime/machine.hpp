@@ -33,7 +33,8 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 inline constexpr std::byte poison{0xCD};
 
 struct gpu_spec {
-  double speed = 1;  ///< Divides the times that events report. Nothing really takes longer.
+  double speed = 1;       ///< Divides the times that events report. Nothing really takes longer.
+  double link_speed = 1;  ///< Multiplies the machine's link rate, for the copies that its streams make.
   std::size_t memory_bytes = 256 * mebibyte;
   int serial = 0;  ///< Decides the UUID. 0: the GPU's position, counted from 1.
   int multiprocessors = 16;

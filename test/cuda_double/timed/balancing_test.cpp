@@ -115,6 +115,26 @@ TEST_CASE("the simulator charges for the calls that the CUDA back end makes" * d
   }
 }
 
+TEST_CASE("a GPU behind a narrow link gets its rows while another replays" * doctest::test_suite("calls")) {
+  constexpr double kernel_seconds = 3e-3;
+  cuda_double::machine_spec spec = machine_for({1, 3}, kernel_seconds);
+  spec.link_bytes_per_second = elements * sizeof(float) / kernel_seconds;
+  spec.gpus[1].link_speed = 1.0 / 40;
+  const cuda_double::machine host(spec);
+  yoke::graph graph;
+  graph.for_chunks("scan", elements, yoke::read(make_buffer(origin::host)), kernel{elements});
+  yoke::executor executor(yoke::cuda_devices());
+
+  std::vector<double> ends;
+  const yoke::report report = executor.run_until(graph, [&] {
+    ends.push_back(cuda_double::virtual_time().now().seconds);
+    return ends.size() == 60;
+  });
+  CHECK(report.replayed_epochs() > 50);
+  CHECK(report.devices()[1].share == doctest::Approx(0.75).epsilon(0.03));
+  for (std::size_t epoch = 2; epoch < ends.size(); ++epoch) CHECK(ends[epoch] - ends[epoch - 1] < 1.5 * kernel_seconds);
+}
+
 TEST_CASE("on equal GPUs, the default policy is within 2% of the even split" * doctest::test_suite("equal")) {
   constexpr double tolerance = 1.02;
   constexpr epoch_counts epochs{.settling = 40, .settled = 80};

@@ -17,6 +17,8 @@ namespace yoke::detail {
 class command_pool {
  public:
   [[nodiscard]] std::size_t in_flight() const { return in_flight_; }
+  /// Nothing is in flight but prefetches.
+  [[nodiscard]] bool is_idle() const { return in_flight_ == prefetches_; }
 
   /// In flight or not.
   [[nodiscard]] const std::deque<command>& all() const { return all_; }
@@ -40,6 +42,7 @@ class command_pool {
     for (const operand& each : operands) hold(next, each);
     issued_.push_back(*free_.pop_front());
     ++in_flight_;
+    prefetches_ += step.is_prefetch ? 1 : 0;
     return next;
   }
 
@@ -71,6 +74,7 @@ class command_pool {
     done.submitted = done.follows_loss = false;
     free_.push_front(done);
     --in_flight_;
+    prefetches_ -= done.step().is_prefetch ? 1 : 0;
   }
 
  private:
@@ -105,6 +109,7 @@ class command_pool {
   intrusive_queue<command> free_;
   intrusive_queue<command> issued_;
   std::size_t in_flight_ = 0;
+  std::size_t prefetches_ = 0;  // Among those.
 };
 
 }  // namespace yoke::detail

@@ -107,14 +107,31 @@ class transfers {
     range_set lost;
     for (const range rows : unwrap(window, buffer.rows())) {
       if (into.valid.covers(rows)) continue;
+      if (into.at->memory) fetch_nearby(buffer, into, rows);
       range_set missing = into.valid.gaps(rows);
-      if (into.at->memory) fetch_nearby(buffer, into, missing);
       const std::size_t device = into.at->memory ? into.at->device : SIZE_MAX;
       take_from_others(buffer, device, into.at, missing,
                        [this, &buffer, &into](extent& holder, range part) { carry(buffer, holder, into, part); });
       for (const range gone : missing) lost.insert(gone);
     }
     return lost;
+  }
+
+  /// The same for those that need no link: zeros, and rows that are elsewhere in the device's memory.
+  void fetch_nearby(storage& buffer, extent& into, range rows) {
+    range_set missing = into.valid.gaps(rows);
+    for (const range gap : missing) {
+      if (!buffer.starts_from_zero) break;
+      buffer.zero().for_each_in(gap, [&](range part) { copy(action::zero, buffer, nullptr, into, part); });
+    }
+    missing.erase(into.valid);
+    take_from(buffer, *into.at, missing,
+              [&](extent& holder, range part) { copy(action::move, buffer, &holder, into, part); });
+  }
+
+  /// Uploads rows that the host has, for a later epoch. A peer would give up its own link for them.
+  void prefetch(storage& buffer, extent& into, range rows) {
+    copy(action::upload, buffer, &buffer.host_extent(), into, rows, /*is_prefetch=*/true);
   }
 
   /// Saves to the host the rows that only `place` holds.
@@ -154,16 +171,6 @@ class transfers {
     }
   }
 
-  void fetch_nearby(storage& buffer, extent& into, range_set& missing) {
-    for (const range rows : missing) {
-      if (!buffer.starts_from_zero) break;
-      buffer.zero().for_each_in(rows, [&](range part) { copy(action::zero, buffer, nullptr, into, part); });
-    }
-    missing.erase(into.valid);
-    take_from(buffer, *into.at, missing,
-              [&](extent& holder, range rows) { copy(action::move, buffer, &holder, into, rows); });
-  }
-
   void carry(storage& buffer, extent& from, extent& to, range rows) {
     if (!from.at->memory) {
       if (!prefer_peers_.empty()) uploaded_[&buffer].insert(rows);
@@ -177,7 +184,7 @@ class transfers {
   }
 
   /// If noting the new rows throws, the copy still runs, and does no harm.
-  void copy(action what, storage& buffer, extent* from, extent& to, range rows) {
+  void copy(action what, storage& buffer, extent* from, extent& to, range rows, bool is_prefetch = false) {
     const bool crosses_link = what == action::upload || what == action::download;
     const instruction step{.what = what,
                            .device = what == action::download ? from->at->device : to.at->device,
@@ -187,7 +194,8 @@ class transfers {
                            .to = buffer.address(to, rows.begin),
                            .bytes = buffer.bytes_of(rows),
                            .host = crosses_link ? &buffer.host() : nullptr,
-                           .source_device = from != nullptr ? from->at->device : 0};
+                           .source_device = from != nullptr ? from->at->device : 0,
+                           .is_prefetch = is_prefetch};
     const std::array<operand, 2> ends{{{&buffer, rows, use_kind::read, from}, {&buffer, rows, use_kind::write, &to}}};
     put(step, std::span(ends).subspan(from != nullptr ? 0 : 1));
     to.valid.insert(rows);

@@ -4,6 +4,7 @@
 #include <yoke/detail/region/range_set.hpp>
 #include <yoke/range.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -20,11 +21,18 @@ class memory_snapshot {
 
   explicit memory_snapshot(std::span<storage* const> buffers) {
     for (storage* buffer : buffers) {
-      buffers_.push_back({buffer, buffer->scratch_serial, buffer->zero()});
-      for_each_extent(*buffer, [&](extent& place) {
+      buffers_.push_back({buffer, buffer->scratch_serial, buffer->zero(), {}});
+      for_each_extent(buffers_.back(), [&](extent& place) {
         extents_.push_back({&place, place.data, place.window, place.valid, place.packed});
       });
     }
+  }
+
+  /// From now on it says nothing of a buffer's rows in that memory.
+  void leave_out(const storage& buffer, const device_memory& memory) {
+    std::ranges::find(buffers_, &buffer, &buffer_state::buffer)->left_out.push_back(&memory);
+    const replica* const at = buffer.find_replica(&memory);
+    std::erase_if(extents_, [at](const extent_state& each) { return each.place->at == at; });
   }
 
   [[nodiscard]] bool holds_for(std::span<storage* const> buffers) const {
@@ -34,7 +42,8 @@ class memory_snapshot {
     for (std::size_t i = 0; i < buffers.size() && holds; ++i) {
       holds = buffers[i] == buffers_[i].buffer && buffers[i]->scratch_serial == buffers_[i].serial &&
               buffers[i]->zero() == buffers_[i].zero;
-      for_each_extent(*buffers[i], [&](const extent& place) {
+      if (!holds) break;
+      for_each_extent(buffers_[i], [&](const extent& place) {
         holds = holds && known != extents_.end() && known->describes(place);
         if (holds) ++known;
       });
@@ -46,7 +55,7 @@ class memory_snapshot {
   void move_into_place() noexcept {
     for (buffer_state& each : buffers_) {
       each.buffer->swap_zero(each.zero);
-      for_each_extent(*each.buffer, [](extent& place) {
+      for_each_extent(each, [](extent& place) {
         place.valid.clear();
         place.packed.clear();
       });
@@ -64,6 +73,7 @@ class memory_snapshot {
     storage* buffer = nullptr;
     std::uint64_t serial = 0;  // New scratch may have the address of old.
     range_set zero;
+    std::vector<const device_memory*> left_out;
 
     friend bool operator==(const buffer_state&, const buffer_state&) = default;
   };
@@ -84,8 +94,9 @@ class memory_snapshot {
   };
 
   template <class Visit>
-  static void for_each_extent(const storage& buffer, Visit visit) {
-    for (const auto& at : buffer.replicas()) {
+  static void for_each_extent(const buffer_state& of, Visit visit) {
+    for (const auto& at : of.buffer->replicas()) {
+      if (std::ranges::count(of.left_out, at->memory.get()) > 0) continue;
       for (const auto& place : at->extents) visit(*place);
     }
   }

@@ -101,10 +101,12 @@ class epoch_driver {
     in_progress_ = true;
   }
 
-  /// These two return null, or a window to play and then give to end_window().
+  /// These two return null, or a window to play and then give to end_window(). If in_progress(), there are prefetches
+  /// to submit before it is played, and to wait for after.
   replay_window* plan_epochs(const replay_request& request) {
     replay_window* const window = schedule_->plan_epochs(request);
     replays_epochs_ = window != nullptr;
+    in_progress_ = !schedule_->epoch_over();
     return window;
   }
   replay_window* plan_passes(const replay_request& request, double now) { return schedule_->plan_passes(request, now); }

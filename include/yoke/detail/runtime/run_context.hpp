@@ -183,6 +183,8 @@ class run_context final : public completion_sink {
 
   void play(replay_window& window, double planned_at, const std::stop_token& stop, std::unique_lock<std::mutex>& lock) {
     if (stop.stop_requested()) driver_.stop();
+    const bool has_prefetches = driver_.in_progress();
+    if (has_prefetches) driver_.submit_ready(planned_at);
     team_.cast(window);
     is_replaying_ = true;
     watch_for_stalls(epoch_started_ + planned_at);
@@ -196,7 +198,9 @@ class run_context final : public completion_sink {
       lock.lock();
     }
     if (tracer_) tracer_->note(window, clock_seconds());
-    driver_.end_window(window, now() - planned_at);
+    const double seconds = now() - planned_at;
+    if (has_prefetches) serve(stop, lock);
+    driver_.end_window(window, seconds);
   }
 
   void pass_on(double at) {

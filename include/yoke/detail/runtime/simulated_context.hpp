@@ -118,12 +118,16 @@ class simulated_context {
 
   void play(replay_window& window) {
     const double began = now();
+    const bool has_prefetches = driver_.in_progress();
+    if (has_prefetches) simulate([&] { submit_ready(); });
     if (host_) simulate([&] { guarded([&] { host_->play(window); }); });
     if (!host_) window.failure = failure_;
     for (std::size_t step = 0; step < window.outcomes.size(); ++step) {
       if (window.is_timed || !window.script->steps[step].on_gpu) noise.add_to(window.outcomes[step]);
     }
-    driver_.end_window(window, now() - began);
+    const double seconds = now() - began;
+    if (has_prefetches) serve();
+    driver_.end_window(window, seconds);
   }
 
   void submit_ready() { driver_.submit_ready(elapsed()); }

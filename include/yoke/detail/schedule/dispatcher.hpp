@@ -13,6 +13,7 @@
 #include <yoke/detail/schedule/model/time_counts.hpp>
 #include <yoke/detail/schedule/model/timing.hpp>
 #include <yoke/detail/schedule/placement/trials.hpp>
+#include <yoke/detail/schedule/prefetcher.hpp>
 #include <yoke/detail/schedule/replay/loop_replay.hpp>
 #include <yoke/detail/schedule/replay/replayer.hpp>
 #include <yoke/detail/schedule/replay/window_results.hpp>
@@ -26,6 +27,7 @@
 #include <yoke/detail/util/stopwatch.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <exception>
 #include <optional>
@@ -77,11 +79,11 @@ class dispatcher {
 
   /// When to call wake(), unless a completion comes first.
   [[nodiscard]] double wake_at() const {
-    return cancelled() || survey_.is_open() ? forever : std::min(issue_loop_.wake_at(), trials_.wake_at());
+    return !is_issuing() || survey_.is_open() ? forever : std::min(issue_loop_.wake_at(), trials_.wake_at());
   }
 
   void wake(double now) {
-    if (!cancelled()) guarded([&] { issue_ready(now); });
+    if (is_issuing()) guarded([&] { issue_ready(now); });
   }
 
   /// Issues nothing more. What was issued still runs, unless its device can stop in the middle of an item.
@@ -116,9 +118,10 @@ class dispatcher {
     });
   }
 
-  /// Null when the epoch is for the dynamic path. Otherwise play it, and call end_window() and end_epoch().
+  /// Null when the epoch is for the dynamic path. Otherwise play it, beside any commands that are now in flight, and
+  /// when those have ended too call end_window() and end_epoch().
   replay_window* plan_epochs(const replay_request& request) {
-    if (may_replay_ && !failed()) guarded([&] { window_ = epochs_.plan(request, request.most_passes == 1); });
+    if (may_replay_ && !failed()) guarded([&] { plan_window(request); });
     return window_;
   }
 
@@ -166,7 +169,7 @@ class dispatcher {
   }
 
   void end_window(double seconds) noexcept {
-    failure_ = window_->failure;
+    if (!failed()) failure_ = window_->failure;
     guarded([&] {
       if (epoch_.parked) {
         loops_.finish(*epoch_.parked, *std::exchange(window_, nullptr), seconds);
@@ -185,12 +188,12 @@ class dispatcher {
     if (done.after.empty()) retirable_.push_front(done);
     bool has_news = issue_loop_.waits_for_memory();  // Only then can a copy's end let anything start.
     while (command* const next = retirable_.pop_front()) {
-      has_news = has_news || next->part_of != nullptr;
+      has_news = has_news || next->part_of != nullptr || next->step().is_prefetch;
       retire(*next, now);
       retiring(*next);
       context_.table().commands.recycle(*next);
     }
-    if (has_news || epoch_over()) wake(now);
+    if (has_news || is_idle()) wake(now);
   }
 
   /// That have ended whole since open_epoch().
@@ -231,6 +234,20 @@ class dispatcher {
 
  private:
   [[nodiscard]] bool cancelled() const { return failed() || context_.stopped; }
+  [[nodiscard]] bool is_issuing() const { return !cancelled() && window_ == nullptr; }
+  [[nodiscard]] bool is_idle() const { return context_.table().commands.is_idle(); }
+
+  void plan_window(replay_request request) {
+    const bool is_inspected = request.most_passes == 1;
+    const double pass = std::min(epochs_.pass_seconds(), plans().epoch_seconds());
+    // The next plan is due as soon as the rows have arrived.
+    if (const double left = prefetcher_.seconds_left(); left > 0) {
+      const double passes = std::ceil((left + tuning::prefetch::round_trip) / tuning::prefetch::part_of_epoch / pass);
+      request.most_passes = static_cast<std::size_t>(std::min(passes, static_cast<double>(request.most_passes)));
+    }
+    window_ = epochs_.plan(request, is_inspected);
+    if (window_ != nullptr) prefetcher_.issue_beside(*window_->script, static_cast<double>(window_->passes) * pass);
+  }
 
   [[nodiscard]] bool expects_replay() const { return may_replay_ && (epochs_.is_expected() || loops_.has_replayed()); }
 
@@ -350,7 +367,7 @@ class dispatcher {
 
   void issue_all(double now) {
     issue_loop_.issue_ready(now);
-    while (trials_.review(now) || (epoch_over() && issue_loop_.join_backlogs())) {
+    while (trials_.review(now) || (is_idle() && issue_loop_.join_backlogs())) {
       issue_loop_.issue_ready(now);
     }
   }
@@ -367,14 +384,16 @@ class dispatcher {
       epoch_.resume(*loop, now);
       issue_all(now);
     }
-    if (epoch_over() && !epoch_.finished() && !stream_.has_source_ended())
-      throw error("the dispatcher has stalled; this is a fault in yoke");
+    if (epoch_.finished() || stream_.has_source_ended()) return;
+    if (epoch_over()) throw error("the dispatcher has stalled; this is a fault in yoke");
+    prefetcher_.top_up(now, feedback_.forecast_end());
   }
 
   schedule_context context_;
   link_survey survey_{context_.table()};
   list_scheduler list_scheduler_{context_};
-  feedback_loop feedback_{context_, list_scheduler_};
+  prefetcher prefetcher_{context_};
+  feedback_loop feedback_{context_, list_scheduler_, prefetcher_};
   epoch_state epoch_{context_};
   stream_progress stream_{context_, epoch_};
   trials trials_{context_, epoch_, feedback_};

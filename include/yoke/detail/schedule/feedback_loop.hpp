@@ -2,10 +2,12 @@
 
 #include <yoke/detail/control/checked_trim.hpp>
 #include <yoke/detail/schedule/epoch_state.hpp>
+#include <yoke/detail/schedule/model/buffer_watch.hpp>
 #include <yoke/detail/schedule/model/cost_estimates.hpp>
 #include <yoke/detail/schedule/placement/first_split.hpp>
 #include <yoke/detail/schedule/placement/planner.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
+#include <yoke/detail/schedule/prefetcher.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/split/homes.hpp>
 #include <yoke/detail/schedule/unsplit/list_scheduler.hpp>
@@ -14,7 +16,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -31,11 +32,11 @@ struct split_move {
 /// plans.
 class feedback_loop {
  public:
-  feedback_loop(schedule_context& context, const list_scheduler& unsplit)
+  feedback_loop(schedule_context& context, const list_scheduler& unsplit, prefetcher& uploads)
       : context_(&context),
         unsplit_(&unsplit),
-        trims_(context.layout.cohorts.size(), checked_trim(context.devices())),
-        host_writes_(context.graph.buffers.size()) {
+        prefetcher_(&uploads),
+        trims_(context.layout.cohorts.size(), checked_trim(context.devices())) {
     graph_layout& layout = context.layout;
     for (std::size_t group = 0; group < layout.groups.size(); ++group)
       layout.groups[group].shares = first_split(context, costs_, group);
@@ -50,6 +51,8 @@ class feedback_loop {
   [[nodiscard]] const planner& plans() const { return planner_; }
   /// In this epoch, or just before it.
   [[nodiscard]] const std::vector<split_move>& moves() const { return moves_; }
+  /// Of this epoch, on the dynamic path.
+  [[nodiscard]] double forecast_end() const { return forecast_end_; }
   /// Ever.
   [[nodiscard]] std::size_t move_count() const { return move_count_; }
 
@@ -101,12 +104,15 @@ class feedback_loop {
   void begin_epoch() {
     moves_.clear();
     planner_.forecast.given.is_issued.clear();  // A plan within the last epoch may have thrown.
-    if (note_rewrites() && adapts_) {
+    forecast_end_ = planner_.epoch_seconds();
+    if (buffers_.look(epochs_ == 0) && adapts_) {
       costs_.count_bytes();
       replan(epochs_ > 1 ? "the host has begun or ceased to rewrite a buffer" : "the first timings");
     } else if (!planner_.has_plan() && epochs_ == 0 && has_timings()) {
       replan("earlier timings");
       moves_.clear();
+    } else if (prefetcher_->has_just_finished()) {
+      replan("a device has prefetched its rows");
     } else {
       retune();
     }
@@ -130,11 +136,12 @@ class feedback_loop {
   }
 
   /// Within the first epoch, as trials end. Returns whether the shares have moved.
-  bool replan_during(const epoch_state& epoch) {
+  bool replan_during(const epoch_state& epoch, double now) {
     std::vector<bool>& is_issued = planner_.forecast.given.is_issued;
     for (const task_progress& each : epoch.tasks) is_issued.push_back(each.unissued == 0);
     const bool has_moved = replan("the first timings");
     is_issued.clear();
+    forecast_end_ = now + planner_.move_seconds();
     return has_moved;
   }
 
@@ -145,7 +152,8 @@ class feedback_loop {
       if (!state.has_memory() || (context_->graph.keeps_homes && state.spare_bytes > 0)) continue;
       choose_homes(*context_, device, homes_);
       if (awaits_trials()) homes_.claims.clear();
-      apply_homes(*context_, device, homes_);
+      const home_choice* const prefetched = prefetcher_->homes_of(device);
+      apply_homes(*context_, device, prefetched != nullptr ? *prefetched : homes_);
     }
   }
 
@@ -158,18 +166,6 @@ class feedback_loop {
   [[nodiscard]] bool has_timings() const {
     const auto is_timed = [&](std::size_t id) { return context_->model(id).rate(context_->table(), 0) > 0; };
     return adapts_ && std::ranges::any_of(context_->split_tasks, is_timed);
-  }
-
-  /// Returns whether a buffer has begun or ceased to be rewritten before every epoch.
-  bool note_rewrites() {
-    bool changed = false;
-    for (std::size_t i = 0; i < host_writes_.size(); ++i) {
-      const storage& buffer = *context_->graph.buffers[i].data;
-      const bool fresh = std::exchange(host_writes_[i], buffer.host_writes()) != buffer.host_writes() && epochs_ > 0;
-      changed = changed || (fresh != context_->fresh[i] && buffer.rows() > 1);
-      context_->fresh[i] = fresh;
-    }
-    return changed;
   }
 
   /// Of the rates, as a part of the shares' time. A task that is mostly fixed cost has a noisy rate that matters
@@ -251,6 +247,8 @@ class feedback_loop {
     since_plan_ = 0;
     context_->epoch_seconds = planner_.epoch_seconds();
     const bool has_moved = chosen && apply(*chosen, reason);
+    prefetcher_->aim_at(planner_.later());
+    forecast_end_ = planner_.move_seconds() + planner_.epoch_seconds();
     for (checked_trim& each : trims_) each.note_plan(has_moved);
     is_abrupt_ = has_trimmed_ = false;
     return has_moved;
@@ -284,12 +282,15 @@ class feedback_loop {
 
   schedule_context* context_;
   const list_scheduler* unsplit_;
+  prefetcher* prefetcher_;
+  buffer_watch buffers_{*context_};
   cost_estimates estimates_{*context_};
   share_costs costs_{*context_, estimates_};
   planner planner_{*context_, estimates_, costs_};
   std::vector<checked_trim> trims_;  // By cohort.
   bool adapts_ = false;
   std::size_t epochs_ = 0;
+  double forecast_end_ = 0;
 
   // Since the last plan.
   bool has_news_ = false;
@@ -302,7 +303,6 @@ class feedback_loop {
 
   std::vector<split_move> moves_;
   std::size_t move_count_ = 0;
-  std::vector<std::uint64_t> host_writes_;
   home_choice homes_;
 };
 

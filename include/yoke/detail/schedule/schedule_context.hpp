@@ -5,6 +5,7 @@
 #include <yoke/detail/schedule/graph_layout.hpp>
 #include <yoke/detail/schedule/model/model_cache.hpp>
 #include <yoke/detail/schedule/model/task_model.hpp>
+#include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/schedule/strategy.hpp>
 #include <yoke/detail/tuning/balancing.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
@@ -58,6 +59,10 @@ class schedule_context {
   bool is_replaying = false;
   /// By buffer: the host rewrites it before every epoch.
   std::vector<bool> fresh;
+  /// By buffer: split tasks only read it, the host has it, and nothing has changed it since the last epoch.
+  std::vector<bool> constant;
+  /// By device: it can upload such rows while others compute.
+  std::vector<bool> may_prefetch;
   /// By task: it has not been timed, and may take no more than a trial allows.
   std::vector<bool> on_trial;
   /// The epoch that is forecast for the present shares. Zero before the first plan.
@@ -81,6 +86,8 @@ class schedule_context {
         records(graph.tasks.size()),
         starts(graph.tasks.size()),
         fresh(graph.buffers.size()),
+        constant(graph.buffers.size()),
+        may_prefetch(devices.devices.size()),
         on_trial(graph.tasks.size()),
         table_(&devices),
         learnt_(&so_far),
@@ -124,6 +131,12 @@ class schedule_context {
   [[nodiscard]] std::size_t devices() const { return table_->devices.size(); }
   [[nodiscard]] const task& job(std::size_t id) const { return *graph.tasks[id].job; }
   [[nodiscard]] const task_group& group(std::size_t id) const { return layout.groups[layout.group_of[id]]; }
+
+  [[nodiscard]] placement present_shares() const {
+    placement present;
+    for (const task_group& each : layout.groups) present.shares.push_back(each.shares);
+    return present;
+  }
 
   /// Whether a stop may leave some indices of an item there unrun. Its rows count as written from its issue, so they
   /// must hold their old values until then, and no item may be queued behind it that needs its results.

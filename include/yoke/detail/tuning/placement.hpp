@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -121,6 +122,17 @@ inline constexpr double exposed_part_of_move = 0.25;
 inline constexpr std::size_t guessed_passes = 8;
 }  // namespace forecast
 
+/// Uploads for a later placement, beside the epochs of the present one.
+namespace prefetch {
+/// They take this part of the time that is forecast, less what it takes to start one and to hear of its end.
+inline constexpr double part_of_epoch = 0.95;
+inline constexpr double round_trip = 30e-6;
+/// The dynamic path queues this part of that at once.
+inline constexpr double part_queued = 0.5;
+
+inline double time_beside(double seconds) { return std::max(part_of_epoch * seconds - round_trip, 0.0); }
+}  // namespace prefetch
+
 /// What the forecast misses.
 namespace forecast_errors {
 /// It goes by the best of this many epochs or windows, because noise only ever adds time. A replay's first are slow.
@@ -132,8 +144,7 @@ inline constexpr std::size_t enough_passes = 32;
 inline constexpr double most_drain_seconds = forecast::usual_latency / 2;
 /// Epochs say nothing while a move of more than this part of one is under way.
 inline constexpr double negligible_move = 0.1;
-/// A placement that has not run is charged this part of the error of each wait, so that the like of it still gets
-/// tried.
+/// A placement that has not run inherits this part of the error of each wait, so that the like of it still gets tried.
 inline constexpr double inherited_part = 0.5;
 /// An error is forgotten when another try would take this part of the time since, and no sooner than these epochs.
 inline constexpr double time_for_tries = 0.005;

@@ -54,6 +54,7 @@ class cuda_host final : public host_model {
   void play(replay_window& window) override {
     return_to_caller();
     replay_.play(window);
+    is_callers_turn_ = true;
   }
 
  private:

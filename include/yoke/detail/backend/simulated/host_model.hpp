@@ -5,6 +5,7 @@
 #include <yoke/detail/instruction/recording.hpp>
 #include <yoke/detail/memory/command.hpp>
 
+#include <deque>
 #include <optional>
 #include <utility>
 
@@ -38,15 +39,17 @@ class host_model {
 
   /// Advances the time until the host hears of a command's end. Nothing when there is none by the deadline.
   std::optional<simulated_completion> next_completion(double deadline) {
-    while (!heard_ && events.run_next(deadline)) {
+    while (heard_.empty() && events.run_next(deadline)) {
     }
-    return std::exchange(heard_, std::nullopt);
+    if (heard_.empty()) return std::nullopt;
+    simulated_completion first = std::move(heard_.front());
+    heard_.pop_front();
+    return first;
   }
 
  protected:
-  /// At most once in an event.
   void hear_of(const simulated_operation& done, double timer_start, double timer_end) {
-    heard_ = {done.subject, done.start, done.end, {.start = timer_start, .end = timer_end}};
+    heard_.push_back({done.subject, done.start, done.end, {.start = timer_start, .end = timer_end}});
   }
 
   event_queue& events;
@@ -55,7 +58,7 @@ class host_model {
  private:
   virtual void ended(simulated_operation& done) = 0;
 
-  std::optional<simulated_completion> heard_;
+  std::deque<simulated_completion> heard_;  // More than one only after a window.
 };
 
 }  // namespace yoke::detail

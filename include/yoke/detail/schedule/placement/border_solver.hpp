@@ -35,8 +35,7 @@ class border_solver {
 
   /// No device's link may take longer than `longest_move` over its new rows. Nothing when that cannot be kept.
   [[nodiscard]] std::optional<placement> solve(const arrangement& chosen, double longest_move = forever) const {
-    placement made;
-    for (const task_group& group : context_->layout.groups) made.shares.push_back(group.shares);
+    placement made = context_->present_shares();
     for (const task_cohort& cohort : context_->layout.cohorts) {
       std::vector<std::size_t> kept;
       std::vector<std::size_t> shared;

@@ -52,6 +52,9 @@ class epoch_forecast {
   /// By group, for the latest placement.
   [[nodiscard]] const std::vector<exchange_load>& exchanges() const { return exchanges_; }
 
+  /// The same by device: what its link would take to upload the constant rows that it lacks.
+  [[nodiscard]] const std::vector<double>& constant_seconds() const { return constant_seconds_; }
+
   [[nodiscard]] epoch_times of(const placement& tried) {
     begin(tried);
     const bool has_begun = std::ranges::count(given.is_issued, true) > 0;
@@ -85,10 +88,11 @@ class epoch_forecast {
     gpus_.clear();
     bool is_replayed = given.is_replayed;
     cpus_ = 0;
+    constant_seconds_.assign(context_->devices(), 0);
     for (std::size_t each = 0; each < context_->devices(); ++each) {
       overflow_[each] = costs_->overflow(tried, each);
       is_replayed = is_replayed && overflow_[each] == 1;
-      if (std::ranges::all_of(tried.shares, [&](const split& shares) { return shares[each].empty(); })) continue;
+      if (!tried.uses(each)) continue;
       if (device(each).traits.has_streams()) {
         gpus_.push_back(each);
       } else {
@@ -245,6 +249,8 @@ class epoch_forecast {
              .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
              .is_urgent = is_urgent,
              .is_staged = !is_urgent && is_staged(through)});
+        if (context_->constant[buffer] && job.split && overflow_[reader.device] == 1)
+          constant_seconds_[reader.device] += device(reader.device).upload_seconds(bytes);
         if (!source) return;
         load = {load.copies + times, load.bytes + times * bytes};
         const bool is_between_groups =
@@ -338,6 +344,7 @@ class epoch_forecast {
   std::vector<item> items_;
   std::vector<row_ledger::holding> sums_;
   std::vector<exchange_load> exchanges_;
+  std::vector<double> constant_seconds_;
   std::size_t cpus_ = 0;  // This and `gpus_` have shares.
   bool replicates_ = false;
   double waits_ = 0;

@@ -2,6 +2,7 @@
 
 #include <yoke/detail/control/split.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -10,6 +11,10 @@ namespace yoke::detail {
 /// Which device does which indices of each split task.
 struct placement {
   std::vector<split> shares;  ///< By group.
+
+  [[nodiscard]] bool uses(std::size_t device) const {
+    return std::ranges::any_of(shares, [device](const split& each) { return !each[device].empty(); });
+  }
 
   friend bool operator==(const placement&, const placement&) = default;
 };

@@ -20,8 +20,9 @@ namespace yoke::detail {
 struct candidate {
   arrangement chosen;
   placement shares;
-  epoch_times times;  ///< With the errors that forecasts have shown.
-  double error = 0;   ///< That part of them.
+  epoch_times times;                     ///< With the errors that forecasts have shown.
+  double error = 0;                      ///< That part of them.
+  std::vector<double> constant_seconds;  ///< As the forecast's.
 };
 
 /// Lists placements worth comparing, with their forecasts: the best devices alone, all of them, and ever fewer.
@@ -50,7 +51,8 @@ class placement_search {
     epoch_times times = forecast_->of(shares);
     const double error = errors_->of(chosen, times, forecast_->given.is_replayed);
     times.steady += error;
-    return found_.emplace_back(candidate{std::move(chosen), std::move(shares), times, error});
+    return found_.emplace_back(
+        candidate{std::move(chosen), std::move(shares), times, error, forecast_->constant_seconds()});
   }
 
   /// With its best borders.
@@ -60,14 +62,16 @@ class placement_search {
     return solved_.emplace_back(&add(chosen, solver_.solve(chosen).value()));
   }
 
-  /// The fastest device, and the one that is best when its link counts too. Returns the better over those epochs.
+  /// The fastest device, the one that ends an epoch soonest, and the best over those epochs, which it returns.
   const candidate& add_single_devices(double epochs) {
     std::ranges::sort(devices_, {}, [&](const device_costs& each) {
       return std::pair(each.move + epochs * each.alone, each.device);
     });
     const candidate* best = nullptr;
+    const auto first_epoch = [](const device_costs& each) { return each.move + each.alone; };
     for (const std::size_t device :
-         {devices_.front().device, std::ranges::min(devices_, {}, &device_costs::alone).device}) {
+         {devices_.front().device, std::ranges::min(devices_, {}, &device_costs::alone).device,
+          std::ranges::min(devices_, {}, first_epoch).device}) {
       arrangement alone{std::vector<bool>(context_->devices()), device, std::vector<bool>(groups_.size())};
       alone.devices[device] = true;
       const candidate* const made = try_out(alone);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <yoke/detail/control/horizon.hpp>
+#include <yoke/detail/schedule/placement/deferred_moves.hpp>
 #include <yoke/detail/schedule/placement/placement_search.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/tuning/placement.hpp>
@@ -26,7 +27,7 @@ struct plan {
 ///
 /// A move that the sure epochs repay is simply made. One that only the expected epochs repay is a risk, and is paid for
 /// from a credit: a small part of the time so far, and the lead over the best device alone. So a long run gets there
-/// step by step, and a short one has lost little.
+/// step by step, and a short one has lost little. Where idle devices can prefetch their rows, a move may wait for that.
 class planner {
  public:
   forecast_errors errors;
@@ -40,7 +41,11 @@ class planner {
   [[nodiscard]] double epoch_seconds() const { return times_.steady; }
   [[nodiscard]] const single_device_forecast& alone() const { return alone_; }
   /// A faster placement is known, but moving there has not paid so far.
-  [[nodiscard]] bool has_goal() const { return goal_.has_value(); }
+  [[nodiscard]] bool has_goal() const { return has_goal_; }
+  /// What the latest plan adds to its first epoch.
+  [[nodiscard]] double move_seconds() const { return times_.move; }
+  /// The placement to prefetch for, if any.
+  [[nodiscard]] const std::optional<placement>& later() const { return later_; }
   /// How far the latest epochs were from the forecast.
   [[nodiscard]] double unforeseen_seconds() const {
     return std::abs(errors.measured(forecast.given.is_replayed).value_or(times_.steady) - times_.steady);
@@ -50,7 +55,7 @@ class planner {
 
   void count_epochs(std::size_t count, double seconds) {
     credit_ += tuning::planner::time_at_risk * seconds;
-    if (!goal_) return;
+    if (!has_goal_) return;
     credit_ += static_cast<double>(count) * std::max(alone_.seconds - times_.steady, 0.0);
     goal_epochs_ += static_cast<double>(count);
   }
@@ -67,7 +72,7 @@ class planner {
     forecast.read_memories();
     learn_errors();
     placement_search search(*context_, *costs_, forecast, errors);
-    const candidate* const present = present_ ? &search.add(*present_, present_shares()) : nullptr;
+    const candidate* const present = present_ ? &search.add(*present_, context_->present_shares()) : nullptr;
     const double epoch = present != nullptr ? present->times.steady : search.seconds_alone();
     const epochs_ahead ahead = limited(passes.value_or(context_->learnt().future.ahead(epoch)));
     const candidate& single =
@@ -81,10 +86,14 @@ class planner {
         std::max(starts_afresh ? 0 : credit_, tuning::planner::time_at_risk * reference.times.over(ahead.sure));
     const candidate& goal =
         *std::ranges::min_element(search.found(), {}, [](const candidate& each) { return each.times.steady; });
-    const candidate* best = &best_within(search, goal, {ahead, reference.times.over(ahead.sure) + credit, band});
+    const move_limits allowed{ahead, reference.times.over(ahead.sure) + credit, band};
+    const candidate* best = &best_within(search, goal, allowed);
     if (present != nullptr && !is_worth_moving(*present, *best, ahead, band)) best = present;
+    const deferred_move taken = deferred_moves(*context_, *costs_, search.found(), allowed).best(*best, present);
+    best = taken.first;
+    later_ = taken.later != nullptr ? std::optional(taken.later->shares) : std::nullopt;
 
-    const double risk = best->times.over(ahead.sure) - reference.times.over(ahead.sure);
+    const double risk = taken.over(ahead.sure) - reference.times.over(ahead.sure);
     // A lead that is yet to come may be spent only if the caller has promised its epochs.
     if (starts_afresh) credit_ = context_->learnt().future.is_known() ? std::max(-risk, 0.0) : 0;
     if (!starts_afresh && risk > 0) credit_ = credit - risk;
@@ -95,18 +104,6 @@ class planner {
   }
 
  private:
-  struct limits {
-    epochs_ahead ahead;
-    double most_seconds;  // For the sure epochs.
-    double band;
-  };
-
-  [[nodiscard]] placement present_shares() const {
-    placement shares;
-    for (const task_group& group : context_->layout.groups) shares.shares.push_back(group.shares);
-    return shares;
-  }
-
   void learn_errors() {
     const bool is_replayed = forecast.given.is_replayed;
     errors.forget_old(context_->seconds_run);
@@ -114,7 +111,7 @@ class planner {
     if (unforeseen_seconds() > tuning::planner::surprise * times_.steady)
       goal_epochs_ = std::max(goal_epochs_, static_cast<double>(errors.passes()));
     if (present_ && errors.measured(is_replayed))
-      errors.learn(*present_, forecast.of(present_shares()), last_move_, is_replayed, context_->seconds_run);
+      errors.learn(*present_, forecast.of(context_->present_shares()), last_move_, is_replayed, context_->seconds_run);
   }
 
   [[nodiscard]] epochs_ahead limited(epochs_ahead ahead) const {
@@ -132,7 +129,7 @@ class planner {
         known_speeds != searched_.known_speeds;
     if (present_ && !has_changed && context_->seconds_run < searched_.next_at) {
       search.try_out(*present_);
-      if (goal_) search.try_out(*goal_);
+      search.try_out(fastest_);
       return false;
     }
     const std::size_t walked = forecast.items_walked();
@@ -158,7 +155,7 @@ class planner {
   }
 
   /// If that falls short of the goal, a step from there towards it may be better still.
-  static const candidate& best_within(placement_search& search, const candidate& goal, const limits& allowed) {
+  static const candidate& best_within(placement_search& search, const candidate& goal, const move_limits& allowed) {
     const auto is_affordable = [&](const candidate& each) {
       return each.times.over(allowed.ahead.sure) <= allowed.most_seconds;
     };
@@ -178,8 +175,9 @@ class planner {
   }
 
   void note_goal(const candidate& best, const candidate& goal, double band, bool is_at_rest) {
-    goal_ = goal.times.steady < (1 - band) * best.times.steady ? std::optional(goal.chosen) : std::nullopt;
-    if (!goal_) goal_epochs_ = 0;
+    fastest_ = goal.chosen;
+    has_goal_ = goal.times.steady < (1 - band) * best.times.steady;
+    if (!has_goal_) goal_epochs_ = 0;
     // A gain that is not yet believable may become so, and is then no newer for that.
     if (goal.times.steady >= (1 - tuning::planner::least_gain) * best.times.steady) is_first_goal_ = is_learning_;
     // A lead pays for the next steps of a move, and is not saved up for another.
@@ -203,9 +201,7 @@ class planner {
 
   /// From the fastest candidate that gives the device something.
   static idle_reason reason_to_leave_out(const placement_search& search, const candidate& best, std::size_t device) {
-    const auto has_share = [&](const candidate& each) {
-      return std::ranges::any_of(each.shares.shares, [&](const split& shares) { return !shares[device].empty(); });
-    };
+    const auto has_share = [&](const candidate& each) { return each.shares.uses(device); };
     if (has_share(best)) return idle_reason::none;
     const candidate& with = *std::ranges::min_element(search.found(), {}, [&](const candidate& each) {
       return has_share(each) ? each.times.steady - each.error : forever;
@@ -231,12 +227,14 @@ class planner {
   const schedule_context* context_;
   const share_costs* costs_;
   std::optional<arrangement> present_;
+  std::optional<placement> later_;
   epoch_times times_;
   single_device_forecast alone_;
   std::vector<idle_reason> left_out_;
   double last_move_ = 0;
-  double credit_ = 0;  // In seconds.
-  std::optional<arrangement> goal_;
+  double credit_ = 0;    // In seconds.
+  arrangement fastest_;  // By the last plan, however small its gain.
+  bool has_goal_ = false;
   double goal_epochs_ = 0;
   bool is_first_goal_ = true;  // It dates from the first timings, or from a shift, and so is no passing imbalance.
   bool is_learning_ = true;

@@ -62,9 +62,9 @@ class trials {
     for (const std::size_t id : open_)
       has_begun = (context_->on_trial[id] && !under_way_.contains(id) && begin(id)) || has_begun;
     if (has_begun || under_way_.empty()) return has_begun;
-    const bool is_idle = context_->table().commands.in_flight() == 0;
+    const bool is_idle = context_->table().commands.is_idle();
     if (!is_idle && (is_forever(first_report_) || (is_any_running() && now < first_report_ + budget_))) return false;
-    end_round(is_idle);
+    end_round(is_idle, now);
     return true;
   }
 
@@ -223,7 +223,7 @@ class trials {
     return has_begun;
   }
 
-  void end_round(bool is_idle) {
+  void end_round(bool is_idle, double now) {
     first_report_ = forever;
     if (compare_again()) return;
     const bool is_first = !feedback_->plans().has_plan();
@@ -235,7 +235,7 @@ class trials {
     }
     if (is_first || (surprise_ > tuning::planner::surprise * context_->epoch_seconds &&
                      plans_ < tuning::planner::most_plans_in_an_epoch)) {
-      if (feedback_->replan_during(*epoch_) || is_first) {
+      if (feedback_->replan_during(*epoch_, now) || is_first) {
         feedback_->assign_homes();
         reshares = true;
       }

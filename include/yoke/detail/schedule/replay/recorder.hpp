@@ -41,6 +41,7 @@ class recorder {
       writer.buffers_to_keep_ = lowerer.buffers().size();  // A whole pass leaves its new partial sums zero.
     }
     script.before = memory_snapshot(lowerer.buffers());
+    leave_out_unused_copies(context, script);
     script.keeps_state = script.before == script.after;
     script.chains =
         script.keeps_state && results.empty() && std::ranges::all_of(script.threads, &thread_program::on_gpu);
@@ -63,6 +64,21 @@ class recorder {
     at_start_.move_into_place();
     lowering_->keep_first_buffers(buffers_to_keep_);
     lowering_->empty_scratch_after(buffers_at_start_);
+  }
+
+  /// A device that a pass does not use may prefetch constant rows without outdating the recording.
+  static void leave_out_unused_copies(const schedule_context& context, recording& script) {
+    for (std::size_t device = 0; device < context.devices(); ++device) {
+      const auto uses = [device](const recorded_step& step) {
+        return step.what.device == device || (step.what.what == action::peer && step.what.source_device == device);
+      };
+      if (!context.may_prefetch[device] || std::ranges::any_of(script.steps, uses)) continue;
+      for (std::size_t i = 0; i < context.constant.size(); ++i) {
+        if (!context.constant[i]) continue;
+        for (memory_snapshot* each : {&script.before, &script.after})
+          each->leave_out(*context.graph.buffers[i].data, *context.device(device).traits.memory);
+      }
+    }
   }
 
   [[nodiscard]] const device_traits& traits(std::size_t device) const { return context_->device(device).traits; }

@@ -109,12 +109,15 @@ struct home_choice {
   double headroom = 0;        ///< The memory left over, as a part of what the shares need.
 };
 
-/// For a device with a memory. `choice` is an argument so that its capacity is kept.
-inline void choose_homes(const schedule_context& context, std::size_t device, home_choice& choice) {
+/// For a device with a memory, under the present shares or `later` ones. `choice` is an argument so that its capacity
+/// is kept.
+inline void choose_homes(const schedule_context& context, std::size_t device, home_choice& choice,
+                         const placement* later = nullptr) {
   choice.claims.clear();
-  for (const task_group& group : context.layout.groups) {
-    if (!context.rules().shared_queue && !group.shares[device].empty())
-      add_claims(context, group, group.shares[device], choice.claims);
+  for (std::size_t number = 0; number < context.layout.groups.size(); ++number) {
+    const task_group& group = context.layout.groups[number];
+    const range share = (later != nullptr ? later->shares[number] : group.shares)[device];
+    if (!context.rules().shared_queue && !share.empty()) add_claims(context, group, share, choice.claims);
   }
   const device_memory* const memory = context.device(device).traits.memory.get();
   std::erase_if(choice.claims, [&context, memory](const claim& each) {

@@ -1,0 +1,109 @@
+// Constant rows that cross a narrow link while other devices run the epochs.
+#include <yoke/detail/schedule/replay/recorder.hpp>
+#include <yoke/simulator.hpp>
+#include <yoke/yoke.hpp>
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "../replay_policies.hpp"
+
+TEST_SUITE_BEGIN("prefetch");
+
+namespace {
+
+struct no_body {
+  template <class... Arguments>
+  void operator()(const Arguments&... /*unused*/) const {}
+};
+
+/// A slow card in a wide slot, and one three times as fast on a riser.
+yoke::simulator riser(double kernel_seconds) {
+  yoke::simulator host({.gpus = {{.link_gb_s = 25}, {.speed = 3, .rated_speed = 3, .link_gb_s = 0.5}}});
+  host.cost("scan", kernel_seconds);
+  return host;
+}
+
+constexpr std::size_t rows = 100'000;
+constexpr std::size_t columns = 250;
+constexpr double table_bytes = rows * columns * sizeof(float);
+constexpr double wide_upload = table_bytes / 25e9;
+/// Of the fast card's three quarters.
+constexpr double narrow_upload = 0.75 * table_bytes / 0.5e9;
+constexpr double round_trip = 25e-6;
+
+struct scanning {
+  yoke::buffer<float> table{rows, columns};
+  yoke::graph graph;
+
+  scanning() {
+    (void)table.write();
+    graph.for_each("scan", rows, yoke::read(table), yoke::overwrite(yoke::buffer<float>(rows)), no_body{});
+  }
+};
+
+yoke::report loop(yoke::simulator& host, const yoke::graph& graph, std::size_t epochs) {
+  return host.run_until(graph, [&] { return --epochs == 0; });
+}
+
+}  // namespace
+
+TEST_CASE("a loop that ends before a narrow link has delivered is as fast as without that card") {
+  constexpr double kernel = 5e-3;
+  constexpr std::size_t epochs = 10;
+  const scanning work;
+  yoke::simulator host = riser(kernel);
+  const yoke::report run = loop(host, work.graph, epochs);
+  CHECK(run.seconds() < 1.04 * (wide_upload + epochs * (kernel + round_trip)));
+  CHECK(run.devices()[1].share == 0);
+  CHECK(static_cast<double>(run.devices()[1].bytes_in) > 0.8 * 0.5e9 * run.seconds());
+}
+
+TEST_CASE("a longer run gains the card without having waited for it, however it is called") {
+  for (const double kernel : {1e-3, 5e-3}) {
+    for (const bool is_told : {false, true}) {
+      CAPTURE(kernel);
+      CAPTURE(is_told);
+      const auto epochs = static_cast<std::size_t>(0.5 / kernel);
+      const scanning work;
+      yoke::simulator host = riser(kernel);
+      const yoke::report run = is_told ? host.run(work.graph, epochs) : loop(host, work.graph, epochs);
+      CHECK(run.devices()[1].share == doctest::Approx(0.75).epsilon(0.02));
+      CHECK(run.seconds() < 0.95 * (narrow_upload + static_cast<double>(epochs) * (kernel / 4 + round_trip)));
+      CHECK(static_cast<double>(run.devices()[1].bytes_in) < 0.77 * table_bytes);
+    }
+  }
+}
+
+TEST_CASE("a recording outlasts the uploads beside it") {
+  const scanning work;
+  yoke::simulator host = riser(1e-3);
+  const std::size_t before = yoke::detail::recordings_made;
+  const yoke::report run = loop(host, work.graph, 100);
+  CHECK(run.devices()[1].share == 0);
+  CHECK(run.replayed_epochs() > 90);
+  CHECK(yoke::detail::recordings_made - before < 5);
+}
+
+TEST_CASE("real threads give the right sums beside a prefetch, and after the host has changed its rows") {
+  constexpr std::size_t size = 4096;
+  constexpr std::size_t width = 64;
+  constexpr std::size_t epochs = 40;
+  yoke::buffer<std::size_t> table(size, width);
+  const yoke::buffer<std::size_t> sums(size);
+  yoke::graph graph;
+  graph.for_each("sum", size, yoke::read(table), yoke::overwrite(sums),
+                 [](std::size_t row, yoke::view<const std::size_t> from, yoke::view<std::size_t> to) {
+                   to[row] = 0;
+                   for (std::size_t column = 0; column < width; ++column) to[row] += from(row, column);
+                 });
+  yoke::executor executor({yoke::emulated_device({.slowdown = 3}), yoke::emulated_device({.link_gb_s = 0.02})},
+                          always_replay{});
+  for (std::size_t value = 1; value <= 3; ++value) {
+    std::ranges::fill(table.write(), value);
+    executor.run(graph, epochs);
+    CHECK(std::ranges::count(sums.read(), value * width) == size);
+  }
+}
