@@ -78,8 +78,15 @@ class replay_governor {
     }
   }
 
-  /// The split has moved, so the next windows pay for that, and show whether it was right.
-  void note_move() {
+  /// The split has moved before a dynamic pass, which is then as cold as the first.
+  void forget_dynamic() { dynamic_passes_ = 0; }
+
+  /// The split has moved, so the next windows pay for that, and show whether it was right. `before` and `after` are the
+  /// forecasts of a replayed pass. A dynamic path that has beaten the one is taken to gain as much.
+  void note_move(double before = 0, double after = 0) {
+    if (dynamic_seconds() < before && after < before) {
+      for (double& each : dynamic_) each *= after / before;
+    }
     losses_ = 0;
     sample_closely();
   }

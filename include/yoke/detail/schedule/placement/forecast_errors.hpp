@@ -74,16 +74,17 @@ class forecast_errors {
 
   /// To add to the forecast of an epoch.
   [[nodiscard]] double of(const arrangement& tried, const epoch_times& forecast, bool is_replayed) const {
-    double error = 0;
+    std::optional<double> error;
     for (const entry& each : known_) {
       if (each.is_replayed != is_replayed || forecast.waits == 0) continue;
       if (each.tried == tried) {
         error = each.error;
         break;
       }
-      error = std::max(error, tuning::forecast_errors::inherited_part * each.error * forecast.waits / each.waits);
+      const double inherited = tuning::forecast_errors::inherited_part * each.error * forecast.waits / each.waits;
+      error = std::max(error.value_or(inherited), inherited);
     }
-    return std::max(common(is_replayed) + error, -forecast.steady / 2);
+    return std::max(common(is_replayed) + error.value_or(0), -forecast.steady / 2);
   }
 
  private:

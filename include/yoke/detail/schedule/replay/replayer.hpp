@@ -61,6 +61,8 @@ class replayer {
   [[nodiscard]] double pass_seconds() const { return governor_.pass_seconds(); }
 
   void observe_dynamic(double seconds) {
+    if (has_split_moved()) governor_.forget_dynamic();
+    forecast_ = shared_.context->epoch_seconds;
     const std::size_t explorations = shared_.context->explorations;
     governor_.observe_dynamic(seconds, std::exchange(explorations_, explorations) != explorations || needs_stealing());
     recordings_.clear();
@@ -76,9 +78,10 @@ class replayer {
   /// `is_inspected`: the host may read the results of its pass.
   replay_window* plan(const replay_request& request, bool is_inspected) {
     if (!is_due()) return nullptr;
-    if (std::exchange(moves_, shared_.feedback->move_count()) != moves_) {
+    const double forecast_before = std::exchange(forecast_, shared_.context->epoch_seconds);
+    if (has_split_moved()) {
       recordings_.clear();
-      governor_.note_move();
+      governor_.note_move(forecast_before, forecast_);
     }
     list_results(is_inspected);
     kept_recording* const kept = find_or_record(request);
@@ -134,6 +137,9 @@ class replayer {
     std::vector<step_outcome> outcomes;
     std::size_t passes = 0;  // Played so far.
   };
+
+  /// Since the last call.
+  bool has_split_moved() { return std::exchange(moves_, shared_.feedback->move_count()) != moves_; }
 
   /// Unsplit tasks on a CPU may block, and those behind them can then go elsewhere only on the dynamic path.
   [[nodiscard]] bool needs_stealing() const {
@@ -212,8 +218,9 @@ class replayer {
   double longest_pass_ = 0;  // That is worth replaying. Zero when none can be.
   bool has_gpus_ = false;
   replay_governor governor_;
-  std::size_t explorations_ = 0;  // As last seen, as is the next.
+  std::size_t explorations_ = 0;  // As last seen, as are the next two.
   std::size_t moves_ = 0;
+  double forecast_ = 0;
   std::list<kept_recording> recordings_;
   std::vector<storage*> results_;
   memory_snapshot next_state_;  // Kept for its capacity.
