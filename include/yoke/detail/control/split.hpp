@@ -44,6 +44,29 @@ range longest_prefix(range within, std::size_t grain, Fits fits) {
   return {within.begin, within.begin + good * grain};
 }
 
+/// The same as longest_prefix() for the parts whose `time` meets a deadline. Times are mostly linear, so the first few
+/// guesses interpolate.
+template <class Time>
+range longest_by_deadline(range within, std::size_t grain, double deadline, Time time) {
+  double bad_time = within.empty() ? deadline : time(within);
+  if (bad_time <= deadline) return within;
+  const auto front = [&](std::size_t grains) { return range{within.begin, within.begin + grains * grain}; };
+  std::size_t good = 0;
+  std::size_t bad = std::max<std::size_t>(within.size() / grain, 1);
+  double good_time = 0;
+  for (int guess = 0; bad - good > 1; ++guess) {
+    double part = 0.5;
+    if (guess < tuning::split::interpolations && !is_forever(bad_time))
+      part = good == 0 ? 0 : (deadline - good_time) / (bad_time - good_time);
+    const std::size_t middle =
+        std::clamp(good + static_cast<std::size_t>(part * static_cast<double>(bad - good)), good + 1, bad - 1);
+    const double seconds = time(front(middle));
+    (seconds <= deadline ? good : bad) = middle;
+    (seconds <= deadline ? good_time : bad_time) = seconds;
+  }
+  return front(good);
+}
+
 /// The shares whose slowest finishes soonest. `time(worker, range)` grows with the range, is forever for what a
 /// worker cannot take, and is never asked about an empty one. Empty when there is no way to cover the indices.
 template <class Time>
@@ -52,7 +75,8 @@ split fastest_split(std::size_t size, std::size_t grain, std::size_t workers, Ti
   const auto fill = [&](double deadline) {
     std::size_t next = 0;
     for (std::size_t worker = 0; worker < workers; ++worker) {
-      shares[worker] = longest_prefix({next, size}, grain, [&](range part) { return time(worker, part) <= deadline; });
+      shares[worker] =
+          longest_by_deadline({next, size}, grain, deadline, [&](range part) { return time(worker, part); });
       next = shares[worker].end;
     }
     return next == size;

@@ -4,13 +4,13 @@
 #include <yoke/detail/instruction/recording.hpp>
 #include <yoke/detail/memory/storage.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <span>
-#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -51,13 +51,16 @@ class transfers {
  public:
   explicit transfers(command_pool& commands) : commands_(&commands) {}
 
-  void allow_peer_copies(std::size_t from, std::size_t to) { peers_.emplace(from, to); }
-  [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const { return peers_.contains({from, to}); }
-
-  [[nodiscard]] bool has_peers(std::size_t from) const {
-    const auto next = peers_.lower_bound({from, 0});
-    return next != peers_.end() && next->first == from;
+  void allow_peer_copies(std::size_t from, std::size_t to) {
+    peers_.resize(std::max(peers_.size(), from + 1));
+    peers_[from].resize(std::max(peers_[from].size(), to + 1));
+    peers_[from][to] = true;
   }
+
+  [[nodiscard]] bool are_peers(std::size_t from, std::size_t to) const {
+    return from < peers_.size() && to < peers_[from].size() && peers_[from][to];
+  }
+  [[nodiscard]] bool has_peers(std::size_t from) const { return from < peers_.size() && !peers_[from].empty(); }
 
   /// Whether a device takes rows from a peer that has them, even if the host has them too.
   void set_prefers_peers(std::size_t device, bool prefers) {
@@ -203,7 +206,7 @@ class transfers {
 
   command_pool* commands_;
   std::vector<recorded_step>* recorded_ = nullptr;
-  std::set<std::pair<std::size_t, std::size_t>> peers_;
+  std::vector<std::vector<bool>> peers_;  // By source, then destination.
   std::set<std::size_t> prefer_peers_;
   std::map<const storage*, range_set> uploaded_;  // In this epoch, if any device prefers its peers.
 };

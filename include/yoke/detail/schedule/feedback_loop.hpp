@@ -127,7 +127,7 @@ class feedback_loop {
                               estimates_.surprise() > tuning::planner::change_to_search * planner_.epoch_seconds())) {
       if (estimates_.surprise() > tuning::planner::lasting_shift * planner_.epoch_seconds()) planner_.note_shift();
       replan("a speed has changed", passes);
-    } else if (has_trimmed_) {
+    } else if (has_trimmed_ && is_affordable()) {
       replan("devices keep finishing at different times", passes);
     } else if (is_plan_due()) {
       replan("the timings show a faster split", passes);

@@ -17,6 +17,8 @@ namespace split {
 inline constexpr double lowest_start = 1e-12;
 /// It ends when its bounds are this close, which is well under the least gain that moves a split.
 inline constexpr double precision = 1.0001;
+/// Guesses at a border before it falls back on bisection. Three find it where times are linear.
+inline constexpr int interpolations = 6;
 }  // namespace split
 
 /// Sharing out independent groups by prices.

@@ -19,7 +19,8 @@ inline constexpr double fewest_expected_epochs = 16;
 inline constexpr double expected_times_past = 2;
 /// A run of known length is expected to be followed by this many more.
 inline constexpr double later_runs = 4;
-/// The best device alone, and the places of unsplit tasks, are chosen for at most this many times the sure epochs.
+/// The best device alone is chosen for at most this many times the sure epochs, and so are the places of unsplit tasks
+/// in a run of unknown length.
 inline constexpr double most_times_sure = 1.5;
 }  // namespace horizon
 

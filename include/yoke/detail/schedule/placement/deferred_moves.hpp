@@ -33,13 +33,6 @@ struct deferred_move {
   }
 };
 
-/// What a choice among candidates has to keep to.
-struct move_limits {
-  epochs_ahead ahead;
-  double most_seconds = 0;  ///< For the sure epochs.
-  double band = 0;          ///< The least relative gain to believe.
-};
-
 /// Prices the moves that wait for a prefetch. A narrow link then holds up no epoch, and nothing is lost if the run ends
 /// before the rows have arrived.
 class deferred_moves {

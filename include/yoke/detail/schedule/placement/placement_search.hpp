@@ -25,6 +25,15 @@ struct candidate {
   std::vector<double> constant_seconds;  ///< As the forecast's.
 };
 
+/// What a choice among candidates has to keep to.
+struct move_limits {
+  epochs_ahead ahead;
+  double most_seconds = 0;  ///< For the sure epochs.
+  double band = 0;          ///< The least relative gain to believe.
+
+  [[nodiscard]] bool admit(const epoch_times& times) const { return times.over(ahead.sure) <= most_seconds; }
+};
+
 /// Lists placements worth comparing, with their forecasts: the best devices alone, all of them, and ever fewer.
 class placement_search {
  public:
@@ -108,18 +117,21 @@ class placement_search {
     for (const double other : tuning::search_for_placement::keeping_factors) try_out(arrange(left, other));
   }
 
-  /// Steps towards `goal` whose moves take less time, until one `will_do` and the next is no better.
-  template <class WillDo>
-  void add_steps(const candidate& goal, double epochs, WillDo will_do) {
+  /// Steps towards `goal` whose moves take ever less time, until one is allowed and the next is no better, or their
+  /// epochs are no shorter than `steady`.
+  void add_steps(const candidate& goal, double steady, const move_limits& allowed) {
+    const double epochs = allowed.ahead.expected;
+    const double spare = allowed.most_seconds - allowed.ahead.sure * goal.times.steady;
     double longest = goal.times.move;
-    double best = will_do(goal) ? goal.times.over(epochs) : forever;
+    double best = allowed.admit(goal.times) ? goal.times.over(epochs) : forever;
     for (int step = 0; step < tuning::search_for_placement::most_steps; ++step) {
       longest /= tuning::search_for_placement::step_ratio;
+      if (tuning::forecast::exposed_part_of_move * longest > spare) continue;
       std::optional<placement> shares = solver_.solve(goal.chosen, longest);
       if (!shares) return;
       const candidate& made = add(goal.chosen, std::move(*shares));
-      if (made.times.over(epochs) > best) return;
-      if (will_do(made)) best = made.times.over(epochs);
+      if (made.times.over(epochs) > best || made.times.steady > steady) return;
+      if (allowed.admit(made.times)) best = made.times.over(epochs);
     }
   }
 

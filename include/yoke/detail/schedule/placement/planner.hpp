@@ -156,15 +156,13 @@ class planner {
 
   /// If that falls short of the goal, a step from there towards it may be better still.
   static const candidate& best_within(placement_search& search, const candidate& goal, const move_limits& allowed) {
-    const auto is_affordable = [&](const candidate& each) {
-      return each.times.over(allowed.ahead.sure) <= allowed.most_seconds;
-    };
+    const auto is_affordable = [&](const candidate& each) { return allowed.admit(each.times); };
     const candidate& whole = best_of(search, allowed.ahead.expected, is_affordable);
     if (goal.times.steady >= (1 - allowed.band) * whole.times.steady) return whole;
     const auto is_further = [&](const candidate& each) {
       return each.times.steady <= whole.times.steady && is_affordable(each);
     };
-    search.add_steps(goal, allowed.ahead.expected, is_further);
+    search.add_steps(goal, whole.times.steady, allowed);
     return best_of(search, allowed.ahead.expected, is_further);
   }
 

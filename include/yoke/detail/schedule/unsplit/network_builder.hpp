@@ -63,7 +63,8 @@ class network_builder {
     }
     const epochs_ahead ahead =
         context_->learnt().future.ahead(std::max(std::min(epoch_seconds, least_work), context_->epoch_seconds));
-    network_->epochs = std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
+    const bool is_known = context_->learnt().future.is_known();
+    network_->epochs = is_known ? ahead.sure : std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
     // A backlog passes, so moving away from one has to pay at once.
     if (context_->table().knows_backlogs && context_->learnt().epochs > 0) network_->epochs = 1;
     value_tries(tuning::durations::paying_part * context_->learnt().future.ahead(epoch_seconds).expected);
