@@ -95,6 +95,9 @@ inline constexpr double usual_fixed_seconds = 5e-6;
 inline constexpr double usual_latency = 20e-6;
 /// What a GPU's thread takes to submit the item at a share's edge, its two copies and their events.
 inline constexpr double edge_submission_seconds = 12e-6;
+/// The same for a launch, and for an event.
+inline constexpr double launch_seconds = 2.5e-6;
+inline constexpr double event_seconds = 0.7e-6;
 /// A timing errs by the first part until equal copies have shown by how much, and by no less than the second.
 inline constexpr double guessed_timing_error = 0.05;
 inline constexpr double least_timing_error = 5e-4;

@@ -75,7 +75,11 @@ class link_queues {
       const bool makes_trip = !is_replayed_ || (waits && has_streams(each));
       if (clocks_[each].is_used) end = std::max(end, free_at(each) + (makes_trip ? clocks_[each].latency : 0));
     }
-    return end + (devices_used() > 1 && !waits ? tuning::forecast::handover_seconds : 0);
+    if (devices_used() == 1 || waits) return end;
+    // Each GPU's thread has its stream wait for the last epoch of every other.
+    const double submission =
+        tuning::forecast::launch_seconds + static_cast<double>(devices_used() + 1) * tuning::forecast::event_seconds;
+    return std::max(end + tuning::forecast::handover_seconds, is_replayed_ ? submission : 0);
   }
 
   /// From the end of a task on one device until one that waits for all of it starts on another.
@@ -154,11 +158,17 @@ class link_queues {
     return which.is_halo && (!is_replayed_ || (device(on).has_memory() && !is_inline(which, on)));
   }
 
-  /// What to add to the time of a leg through the host, whose link has shown `fixed` for the smallest copies. Some
-  /// of those were staged, and a replay pins what it can.
-  [[nodiscard]] double staging(const copy& which, std::size_t on, double fixed) const {
-    const double unstaged = is_replayed_ && has_streams(on) ? std::min(device(on).fixed_seconds(), fixed) : fixed;
-    return unstaged - fixed + (which.is_staged ? clocks_[on].latency : 0);
+  /// Of a leg through the host. Some of the small copies that have been timed were staged, and a replay pins what it
+  /// can, so it goes by the rate of large ones.
+  [[nodiscard]] double leg_seconds(const copy& which, std::size_t on, action direction) const {
+    const auto timed = [&](double bytes) {
+      return direction == action::upload ? device(on).upload_seconds(bytes) : device(on).download_seconds(bytes);
+    };
+    constexpr double many_bytes = 1e9;
+    const double seconds = is_replayed_ && has_streams(on)
+                               ? device(on).fixed_seconds() + which.bytes * timed(many_bytes) / many_bytes
+                               : timed(which.bytes);
+    return which.times * (seconds + (which.is_staged ? clocks_[on].latency : 0));
   }
 
   /// Returns when the copy ends. One between kernels holds up only the same task's others, since those of later tasks
@@ -177,9 +187,7 @@ class link_queues {
     const double ready = is_early ? from.edges_ready : from.ready;
     if (!device(source).has_memory() || is_direct(which)) return ready;
     if (contains(from.sent, which.rows)) return from.sent_at;
-    const double seconds = which.times * (device(source).download_seconds(which.bytes) +
-                                          staging(which, source, device(source).download_seconds(1)));
-    const double end = occupy(own.out, which, source, ready, seconds);
+    const double end = occupy(own.out, which, source, ready, leg_seconds(which, source, action::download));
     own.byte_seconds +=
         which.times * (device(source).download_seconds(which.bytes) - device(source).download_seconds(1));
     from.sent = which.rows;
@@ -196,8 +204,8 @@ class link_queues {
       };
       const bool crosses_host = which.source && !is_direct(which);
       if (is_direct(which)) at = std::max(at, clocks_[*which.source].out.free_at);
-      const double staged = crosses_host ? staging(which, which.to, device(which.to).upload_seconds(1)) : 0;
-      at = occupy(own.in, which, which.to, at, seconds(which.bytes) + which.times * staged);
+      at = occupy(own.in, which, which.to, at,
+                  crosses_host ? leg_seconds(which, which.to, action::upload) : seconds(which.bytes));
       if (is_direct(which)) clocks_[*which.source].out.free_at = at;
       own.byte_seconds += seconds(which.bytes) - seconds(1);
     }

@@ -82,6 +82,8 @@ class share_load {
         bytes.whole > budget ? state.upload_seconds(bytes.whole) + state.download_seconds(part * bytes.written) : 0;
     const double out = part * streamed * bytes.written;
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
+    // A replay has one item for a share, which starts when all its rows have arrived.
+    if (streamed == 0 && context_->is_replaying) return fixed + compute + copy;
     const double seconds = fixed + context_->combined_seconds(device_, compute, copy);
     if (streamed == 0) return seconds;
     // Streamed batches are small, and each makes trips through the dispatcher: to be issued, saved and freed.

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -62,6 +63,7 @@ class window_results {
         teach(each, seconds);
       }
     }
+    add_waits_for_the_host(window);
     return cohorts_;
   }
 
@@ -124,6 +126,18 @@ class window_results {
     return on_gpu ? batch_.last_end - batch_.first_start : longest;
   }
 
+  /// An item waits for the rows that the host has rewritten, and for no other device meanwhile.
+  void add_waits_for_the_host(const replay_window& window) {
+    waits_.assign(context_->devices(), 0.0);
+    for (std::size_t number = 0; number < window.outcomes.size(); ++number) {
+      const recorded_step& step = window.script->steps[number];
+      double& waited = waits_[step.what.device];
+      if (step.what.what == action::upload && step.sources.empty()) waited += seconds_of(window.outcomes[number]);
+      if (step.what.what == action::run && context_->job(step.task).split)
+        cohorts_[context_->group(step.task).cohort].finish[step.what.device] += std::exchange(waited, 0.0);
+    }
+  }
+
   void teach(const recorded_batch& from, double seconds) {
     constexpr double resolution = 1e-8;
     task_model& model = context_->model(from.task);
@@ -140,6 +154,7 @@ class window_results {
   epoch_counts* counts_;
   batch batch_;
   std::vector<cohort_epoch> cohorts_;
+  std::vector<double> waits_;  // By device. Kept for its capacity.
 };
 
 }  // namespace yoke::detail
