@@ -72,10 +72,9 @@ class feedback_loop {
 
   /// A replay drains once for each window, which the forecast counts only if that is for each pass.
   void observe_window(std::size_t passes, double seconds) {
-    double drain = 0;
-    for (const device_state& each : context_->table().devices)
-      drain = std::max(drain, each.traits.has_streams() ? each.latency : 0);
-    drain = std::min(drain, tuning::forecast_errors::most_drain_seconds);
+    const auto has_streams = [](const device_state& each) { return each.traits.has_streams(); };
+    const double drain =
+        std::ranges::any_of(context_->table().devices, has_streams) ? tuning::forecast_errors::drain_seconds : 0;
     const bool is_counted = passes == 1 && planner_.forecast.given.waits_each_epoch;
     const double net = std::max(seconds - (is_counted ? 0 : drain), seconds / 2);
     planner_.errors.observe(net / static_cast<double>(passes), passes);
@@ -220,6 +219,7 @@ class feedback_loop {
     given.unsplit_devices.resize(context_->graph.tasks.size());
     for (std::size_t id = 0; id < given.unsplit_devices.size(); ++id)
       given.unsplit_devices[id] = unsplit_->device_of(id);
+    prefetcher_->find_free_links(given.unsplit_devices);
     for (std::size_t cohort = 0; cohort < trims_.size(); ++cohort) {
       for (std::size_t device = 0; device < context_->devices(); ++device)
         costs_.set_factor(cohort, device, trims_[cohort].factor(device));

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -18,13 +19,22 @@ namespace yoke::detail {
 /// Each upload is sized to end before its epoch does, so no command outlasts one.
 class prefetcher {
  public:
-  explicit prefetcher(schedule_context& context) : context_(&context), homes_(context.devices()) {
+  explicit prefetcher(schedule_context& context)
+      : context_(&context), homes_(context.devices()), is_able_(context.devices()) {
     const task_graph& graph = context.graph;
     // A loop's windows wait until no command is in flight.
     if (graph.keeps_homes || graph.is_unrolled() || std::ranges::any_of(graph.tasks, &planned_task::in_loop)) return;
     for (std::size_t device = 0; device < context.devices(); ++device)
-      context.may_prefetch[device] =
-          context.device(device).has_memory() && context.device(device).traits.copies_overlap;
+      is_able_[device] = context.device(device).has_memory() && context.device(device).traits.copies_overlap;
+  }
+
+  /// Before a plan, from the device of each unsplit task. Its inputs would queue behind a prefetch.
+  void find_free_links(std::span<const std::size_t> unsplit_devices) {
+    context_->may_prefetch = is_able_;
+    for (std::size_t id = 0; id < unsplit_devices.size(); ++id) {
+      const task& job = context_->job(id);
+      if (!job.split && job.size > 0 && !job.is_replicable) context_->may_prefetch[unsplit_devices[id]] = false;
+    }
   }
 
   /// Replaces the placement to prefetch for. The present shares have been applied.
@@ -83,7 +93,7 @@ class prefetcher {
       if (std::ranges::count(script.threads, device, &thread_program::device) == 0) {
         load(device, tuning::prefetch::time_beside(seconds));
       } else if (script.keeps_state && homes_of(device) != nullptr) {
-        give_up(device);  // Unsplit tasks have its streams.
+        give_up(device);  // Every pass needs its streams.
       }
     }
     note_progress();
@@ -96,7 +106,7 @@ class prefetcher {
   }
 
   void give_up(std::size_t device) {
-    context_->may_prefetch[device] = false;
+    is_able_[device] = false;
     homes_[device].claims.clear();
   }
 
@@ -135,6 +145,7 @@ class prefetcher {
 
   schedule_context* context_;
   std::vector<home_choice> homes_;  // By device. Only constant rows are claimed.
+  std::vector<bool> is_able_;       // By device.
   bool is_loading_ = false;
   bool has_just_finished_ = false;
 };

@@ -144,8 +144,8 @@ inline constexpr std::size_t dynamic_samples = 3;
 inline constexpr std::size_t replayed_samples = 6;
 /// Fewer windows will do when they hold this many passes.
 inline constexpr std::size_t enough_passes = 32;
-/// The most that is taken off a window for its drain. Too much would make the one with fewest passes seem the fastest.
-inline constexpr double most_drain_seconds = forecast::usual_latency / 2;
+/// What is taken off a window for its drain. Too much would make the one with fewest passes seem the fastest.
+inline constexpr double drain_seconds = forecast::usual_latency / 2;
 /// Epochs say nothing while a move of more than this part of one is under way.
 inline constexpr double negligible_move = 0.1;
 /// A placement that has not run inherits this part of the error of each wait, so that the like of it still gets tried.

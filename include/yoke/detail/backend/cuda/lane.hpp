@@ -46,9 +46,8 @@ class cuda_lane {
   /// Where a kernel with fused merges counts the blocks that have ended. Each leaves it zero.
   [[nodiscard]] unsigned* block_counter() const { return reinterpret_cast<unsigned*>(block_counter_.get()); }
 
-  /// Throws yoke::error when the device has no room.
+  /// It has none yet. Throws yoke::error when the device has no room.
   void create_block_counter(cudaStream_t stream) {
-    if (block_counter_) return;
     unique_block made = borrow_block(*device_.memory, sizeof(unsigned));
     if (!made) throw error(device_.settings.gpu.name + " has no room for a counter");
     health().check(cudaMemsetAsync(made.get(), 0, sizeof(unsigned), stream), "zeroing memory");

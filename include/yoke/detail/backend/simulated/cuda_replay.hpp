@@ -136,10 +136,15 @@ class cuda_replay {
     await_end({&marked}, marked.marked_at + cuda_costs::until_start, [this, &own] { finish_op(own, 0); });
   }
 
+  /// A result goes to pinned memory in one copy.
+  static cuda_calls calls_in_replay(const recorded_step& step) {
+    if (step.is_fused) return {0};
+    return step.is_result ? cuda_calls{1} : calls_for(step.what);
+  }
+
   void work(thread_state& own, const replay_op& op) {
     const recorded_step& step = window_->script->steps[op.step];
-    const cuda_calls made =
-        step.is_result || step.is_fused ? cuda_calls{step.is_fused ? 0U : 1U} : calls_for(step.what);
+    const cuda_calls made = calls_in_replay(step);
     const bool reads_on_host = step.what.what == action::run || (step.what.what == action::upload && made.staged > 0);
     if (step.on_gpu && step.reads_download && reads_on_host) {
       drain(own, {step.stream}, [this, &own, &op, made] { put(own, op, made); });
