@@ -182,7 +182,7 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"no GPU is tried where the present one's link makes that dear", 5748, {0.96, 0.98}, 0.05},
       expectation{"a short loop does not wait for a narrow link", 5754, {0.93, 0.98}},
       expectation{"the PID sees a replay's wait for the host's rows", 5608, {0.97, 0.98}},
-      expectation{"the dynamic path wins back a split that it runs faster", 5733, {1.15, 1.1}},
+      expectation{"the dynamic path wins back a split that it runs faster", 5733, {1.4, 1.5}},
       expectation{"staged copies do not make a third GPU seem useless", 5416, {1.28, 1.28}},
       expectation{"a run of known length does not place layers for later runs", 5333, {0.93, 0.98}},
   };
