@@ -1,4 +1,5 @@
 // Constant rows that cross a narrow link while other devices run the epochs.
+#include <yoke/detail/runtime/window_play.hpp>
 #include <yoke/detail/schedule/replay/recorder.hpp>
 #include <yoke/simulator.hpp>
 #include <yoke/yoke.hpp>
@@ -6,7 +7,11 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstddef>
+#include <memory>
+#include <utility>
 
 #include "../replay_policies.hpp"
 
@@ -85,6 +90,42 @@ TEST_CASE("a recording outlasts the uploads beside it") {
   CHECK(run.devices()[1].share == 0);
   CHECK(run.replayed_epochs() > 90);
   CHECK(yoke::detail::recordings_made - before < 5);
+}
+
+TEST_CASE("rows that are too long to cross beside an epoch move at once after all") {
+  constexpr std::size_t few_rows = 64;
+  yoke::buffer<char> table(few_rows, 1'000'000);
+  (void)table.write();
+  yoke::graph graph;
+  graph.for_each("scan", few_rows, yoke::read(table), no_body{});
+  yoke::simulator host = riser(1e-3);
+  CHECK(loop(host, graph, 100).devices()[1].share > 0.5);
+}
+
+TEST_CASE("a window ends with the pass in which a command beside it has failed") {
+  using namespace yoke::detail;
+  struct failing_run final : completion_sink, step_player {
+    std::size_t items = 0;
+
+    void complete(command& /*done*/, outcome /*result*/) noexcept override {}
+    [[nodiscard]] bool cancelled() const noexcept override { return items >= 3; }
+    void work(const recorded_step& /*step*/, outcome& /*result*/, bool /*is_timed*/) override { ++items; }
+    void end_window(const replay_window& /*window*/, const thread_program& /*program*/) override {}
+  };
+  auto run = std::make_unique<failing_run>();
+  window_play play(*run);
+  replay_member thread{.player = std::move(run)};
+  play.members = {&thread};
+  const task job;
+  const recording script{.steps = {{.what = {.job = &job, .indices = {0, 1}}}}, .threads = {{.ops = {{}}}}};
+  const std::atomic<bool> stop = false;
+  std::array<step_outcome, 1> outcomes;
+  replay_window window{.script = &script, .passes = 100, .stop = &stop, .outcomes = outcomes};
+
+  play.begin(window);
+  play.play(0);
+  play.end();
+  CHECK(window.whole_passes == 3);
 }
 
 TEST_CASE("real threads give the right sums beside a prefetch, and after the host has changed its rows") {

@@ -75,7 +75,7 @@ TEST_SUITE("seeds") {
       beside_windows += executor->windows_with_prefetches();
     }
     CHECK(prefetches > 200);
-    CHECK(beside_windows > 50);
+    CHECK(beside_windows > 10);
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace yoke::detail {
 
-/// Carries out the ops of one thread of a recording on its device. No command is in flight meanwhile. All but the
-/// destructor is called on that thread.
+/// Carries out the ops of one thread of a recording on its device. No command is in flight there meanwhile. All
+/// but the destructor is called on that thread.
 class step_player {
  public:
   step_player() = default;

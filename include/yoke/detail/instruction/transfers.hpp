@@ -134,6 +134,7 @@ class transfers {
 
   /// Uploads rows that the host has, for a later epoch. A peer would give up its own link for them.
   void prefetch(storage& buffer, extent& into, range rows) {
+    note_upload(buffer, rows);
     copy(action::upload, buffer, &buffer.host_extent(), into, rows, /*is_prefetch=*/true);
   }
 
@@ -174,9 +175,13 @@ class transfers {
     }
   }
 
+  void note_upload(const storage& buffer, range rows) {
+    if (!prefer_peers_.empty()) uploaded_[&buffer].insert(rows);
+  }
+
   void carry(storage& buffer, extent& from, extent& to, range rows) {
     if (!from.at->memory) {
-      if (!prefer_peers_.empty()) uploaded_[&buffer].insert(rows);
+      note_upload(buffer, rows);
       copy(action::upload, buffer, &from, to, rows);
     } else if (to.at->memory && are_peers(from.at->device, to.at->device)) {
       copy(action::peer, buffer, &from, to, rows);

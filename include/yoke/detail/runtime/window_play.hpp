@@ -99,7 +99,7 @@ class window_play {
       return !is_over_;
     }
     for (std::size_t other = 1; other < members.size(); ++other) members[other]->progress.await(arrived, has_cores);
-    const bool is_over = is_over_ = has_failed_ || window_->stop->load(std::memory_order_relaxed);
+    const bool is_over = is_over_ = is_halted() || window_->stop->load(std::memory_order_relaxed);
     if (window_->epoch_count != nullptr) ++*window_->epoch_count;
     members.front()->progress.advance_to(arrived + 1);
     return !is_over;

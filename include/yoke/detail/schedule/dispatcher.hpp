@@ -169,7 +169,8 @@ class dispatcher {
   }
 
   void end_window(double seconds) noexcept {
-    if (!failed()) failure_ = window_->failure;
+    if (!window_->failure) window_->failure = failure_;  // Of a prefetch, which halts the window too.
+    failure_ = window_->failure;
     guarded([&] {
       if (epoch_.parked) {
         loops_.finish(*epoch_.parked, *std::exchange(window_, nullptr), seconds);

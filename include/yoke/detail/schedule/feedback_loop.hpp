@@ -104,13 +104,14 @@ class feedback_loop {
     moves_.clear();
     planner_.forecast.given.is_issued.clear();  // A plan within the last epoch may have thrown.
     forecast_end_ = planner_.epoch_seconds();
+    const bool has_prefetched = prefetcher_->begin_epoch();
     if (buffers_.look(epochs_ == 0) && adapts_) {
       costs_.count_bytes();
       replan(epochs_ > 1 ? "the host has begun or ceased to rewrite a buffer" : "the first timings");
     } else if (!planner_.has_plan() && epochs_ == 0 && has_timings()) {
       replan("earlier timings");
       moves_.clear();
-    } else if (prefetcher_->has_just_finished()) {
+    } else if (has_prefetched) {
       replan("a device has prefetched its rows");
     } else {
       retune();
@@ -219,7 +220,7 @@ class feedback_loop {
     given.unsplit_devices.resize(context_->graph.tasks.size());
     for (std::size_t id = 0; id < given.unsplit_devices.size(); ++id)
       given.unsplit_devices[id] = unsplit_->device_of(id);
-    prefetcher_->find_free_links(given.unsplit_devices);
+    prefetcher_->update_may_prefetch(given.unsplit_devices);
     for (std::size_t cohort = 0; cohort < trims_.size(); ++cohort) {
       for (std::size_t device = 0; device < context_->devices(); ++device)
         costs_.set_factor(cohort, device, trims_[cohort].factor(device));

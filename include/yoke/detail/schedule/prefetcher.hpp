@@ -4,6 +4,7 @@
 #include <yoke/detail/schedule/placement/placement.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/split/homes.hpp>
+#include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 
 #include <algorithm>
@@ -16,20 +17,23 @@
 namespace yoke::detail {
 
 /// Uploads the constant rows of a later placement to devices that have no share yet, beside the epochs that others run.
-/// Each upload is sized to end before its epoch does, so no command outlasts one.
+/// An epoch waits for its uploads, so each is sized to end before the epoch would.
 class prefetcher {
  public:
   explicit prefetcher(schedule_context& context)
-      : context_(&context), homes_(context.devices()), is_able_(context.devices()) {
+      : context_(&context),
+        homes_(context.devices()),
+        is_able_(context.devices()),
+        fruitless_epochs_(context.devices()) {
     const task_graph& graph = context.graph;
-    // A loop's windows wait until no command is in flight.
+    // A loop's windows wait until no command is in flight. In the others, rows are meant to stay where they are.
     if (graph.keeps_homes || graph.is_unrolled() || std::ranges::any_of(graph.tasks, &planned_task::in_loop)) return;
     for (std::size_t device = 0; device < context.devices(); ++device)
       is_able_[device] = context.device(device).has_memory() && context.device(device).traits.copies_overlap;
   }
 
-  /// Before a plan, from the device of each unsplit task. Its inputs would queue behind a prefetch.
-  void find_free_links(std::span<const std::size_t> unsplit_devices) {
+  /// Before a plan. The inputs of an unsplit task would queue behind a prefetch to its device.
+  void update_may_prefetch(std::span<const std::size_t> unsplit_devices) {
     context_->may_prefetch = is_able_;
     for (std::size_t id = 0; id < unsplit_devices.size(); ++id) {
       const task& job = context_->job(id);
@@ -58,26 +62,29 @@ class prefetcher {
     return homes_[device].claims.empty() ? nullptr : &homes_[device];
   }
 
-  /// Once: all that can be prefetched has been.
-  [[nodiscard]] bool has_just_finished() { return std::exchange(has_just_finished_, false); }
+  /// Returns true once, when all that can be prefetched has been.
+  bool begin_epoch() {
+    for (std::size_t device = 0; is_loading_ && device < homes_.size(); ++device) {
+      fruitless_epochs_[device] = seconds_left(device) > 0 ? fruitless_epochs_[device] + 1 : 0;
+      if (fruitless_epochs_[device] > tuning::prefetch::most_fruitless_epochs) give_up(device);
+    }
+    return std::exchange(has_just_finished_, false);
+  }
 
   /// Until the last device has its rows, if its link were never idle.
   [[nodiscard]] double seconds_left() const {
     double longest = 0;
-    for (std::size_t device = 0; is_loading_ && device < homes_.size(); ++device) {
-      double seconds = 0;
-      for (const claim& each : homes_[device].claims)
-        seconds += context_->table().fetch_seconds(device, *context_->graph.buffers[each.buffer].data, each.rows);
-      longest = std::max(longest, seconds);
-    }
+    for (std::size_t device = 0; is_loading_ && device < homes_.size(); ++device)
+      longest = std::max(longest, seconds_left(device));
     return longest;
   }
 
   /// During a dynamic epoch that is forecast to end at `end`. Only a part of the time left is queued, since the
-  /// forecast may be wrong, and the next completion calls again.
+  /// forecast may be wrong and a stop cannot cancel a copy. The next completion calls again.
   void top_up(double now, double end) {
     if (!is_loading_) return;
-    const double wanted = tuning::prefetch::part_queued * tuning::prefetch::time_beside(end - now);
+    const double wanted = std::min(tuning::prefetch::part_queued * tuning::prefetch::time_beside(end - now),
+                                   tuning::batch::longest_uninterrupted);
     for (std::size_t device = 0; device < homes_.size(); ++device) {
       double& free_at = context_->device(device).link_free_at;
       const double queued = std::max(free_at - now, 0.0);
@@ -100,6 +107,13 @@ class prefetcher {
   }
 
  private:
+  [[nodiscard]] double seconds_left(std::size_t device) const {
+    double seconds = 0;
+    for (const claim& each : homes_[device].claims)
+      seconds += context_->table().fetch_seconds(device, *context_->graph.buffers[each.buffer].data, each.rows);
+    return seconds;
+  }
+
   void note_progress() {
     is_loading_ = seconds_left() > 0;
     has_just_finished_ = !is_loading_;
@@ -126,7 +140,9 @@ class prefetcher {
       context_->table().copies.fetch_nearby(*wanted.buffer, *wanted.place, each.rows);
       for (const range gap : wanted.place->valid.gaps(each.rows)) {
         const range rows = front_of(gap, *wanted.buffer, device, seconds - spent);
-        if (!rows.empty()) context_->table().copies.prefetch(*wanted.buffer, *wanted.place, rows);
+        if (rows.empty()) return spent;
+        context_->table().copies.prefetch(*wanted.buffer, *wanted.place, rows);
+        fruitless_epochs_[device] = 0;
         spent += context_->device(device).upload_seconds(static_cast<double>(wanted.buffer->bytes_of(rows)));
         if (rows != gap) return spent;
       }
@@ -145,7 +161,8 @@ class prefetcher {
 
   schedule_context* context_;
   std::vector<home_choice> homes_;  // By device. Only constant rows are claimed.
-  std::vector<bool> is_able_;       // By device.
+  std::vector<bool> is_able_;       // By device, as is the next.
+  std::vector<std::size_t> fruitless_epochs_;
   bool is_loading_ = false;
   bool has_just_finished_ = false;
 };

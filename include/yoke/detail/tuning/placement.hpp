@@ -133,6 +133,9 @@ inline constexpr double part_of_epoch = 0.95;
 inline constexpr double round_trip = 30e-6;
 /// The dynamic path queues this part of that at once.
 inline constexpr double part_queued = 0.5;
+/// A device gives up when this many epochs running were too short for one row. The first windows after a move are
+/// short.
+inline constexpr std::size_t most_fruitless_epochs = 16;
 
 inline double time_beside(double seconds) { return std::max(part_of_epoch * seconds - round_trip, 0.0); }
 }  // namespace prefetch

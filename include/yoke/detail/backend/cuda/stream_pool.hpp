@@ -43,7 +43,7 @@ class stream_pool {
   /// The waiter destroys it.
   void post(std::unique_ptr<pending_command> next) noexcept { queued_.post(*next.release()); }
 
-  /// For a player, whose thread has the stream while no command is in flight.
+  /// For a player, whose thread has the stream while no command is in flight on its device.
   command_stream& stream() { return stream_ ? *stream_ : open_stream(); }
 
   [[nodiscard]] std::unique_lock<std::mutex> reserve_partition() {

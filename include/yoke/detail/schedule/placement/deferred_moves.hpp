@@ -49,7 +49,7 @@ class deferred_moves {
     }
   }
 
-  /// Sets the best move to make at once beside all pairs of candidates. `present` may be null.
+  /// Compares the best move to make at once with all pairs of candidates. `present` may be null.
   [[nodiscard]] deferred_move best(const candidate& direct, const candidate* present) const {
     const epochs_ahead ahead = allowed_.ahead;
     deferred_move chosen = best_after(direct);

@@ -52,7 +52,7 @@ class epoch_forecast {
   /// By group, for the latest placement.
   [[nodiscard]] const std::vector<exchange_load>& exchanges() const { return exchanges_; }
 
-  /// The same by device: what its link would take to upload the constant rows that it lacks.
+  /// By device, for the latest placement: what its link would take to upload the constant rows that it lacks.
   [[nodiscard]] const std::vector<double>& constant_seconds() const { return constant_seconds_; }
 
   [[nodiscard]] epoch_times of(const placement& tried) {

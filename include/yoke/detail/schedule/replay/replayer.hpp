@@ -139,7 +139,10 @@ class replayer {
   };
 
   /// Since the last call.
-  bool has_split_moved() { return std::exchange(moves_, shared_.feedback->move_count()) != moves_; }
+  bool has_split_moved() {
+    const std::size_t moves = shared_.feedback->move_count();
+    return std::exchange(moves_, moves) != moves;
+  }
 
   /// Unsplit tasks on a CPU may block, and those behind them can then go elsewhere only on the dynamic path.
   [[nodiscard]] bool needs_stealing() const {
