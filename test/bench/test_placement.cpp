@@ -166,7 +166,7 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
   };
   const std::array cases{
       expectation{"constant rows that are still arriving are not stolen", 1210, {1.95, 1.9}},
-      expectation{"nor are they in a run of known length", 1104, {1, 2.2}},
+      expectation{"nor are they in a run of known length", 1104, {1.2, 2.1}},
       expectation{"an unsplit task is not tried where its inputs cost too much to bring", 1258, {0.93, 0.98}},
       expectation{"nor late in a loop", 1196, {1.2, 1.25}},
       expectation{"a GPU that is rated too low gets an unsplit task to show it", 2273, {0.93, 0.98}},
@@ -176,15 +176,14 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"a losing replay is not blamed on the placement", 1065, {3, 3.1}},
       expectation{"a GPU that noisy trials have wronged gets a try", 1025, {0.97, 0.99}, 0.05},
       expectation{"a GPU that has run no layer is tried with one, and not with all", 4183, {0.93, 0.98}},
-      expectation{"an error of the forecast that long windows show is acted on soon", 4236, {1.3, 1.38}, 0.05},
       expectation{"a placement that has lost is not tried again and again", 5156, {1, 1}},
       expectation{"a loop does not spend a lead that it has yet to earn", 5301, {0.93, 0.98}},
-      expectation{"no GPU is tried where the present one's link makes that dear", 5748, {0.96, 0.98}, 0.05},
       expectation{"a short loop does not wait for a narrow link", 5754, {0.93, 0.98}},
       expectation{"the PID sees a replay's wait for the host's rows", 5608, {0.97, 0.98}},
       expectation{"the dynamic path wins back a split that it runs faster", 5733, {1.4, 1.5}},
       expectation{"staged copies do not make a third GPU seem useless", 5416, {1.28, 1.28}},
       expectation{"a run of known length does not place layers for later runs", 5333, {0.93, 0.98}},
+      expectation{"shares that are running are not charged for new homes", 5011, {4.2, 4.7}},
   };
   for (const expectation& each : cases) {
     INFO(std::string(each.what));

@@ -326,3 +326,19 @@ TEST_CASE("an input is constant until the host changes it, and not at first if i
   CHECK(constants(false) == std::vector{false, true, false});
   CHECK(constants(false) == std::vector{true, true, false});
 }
+
+TEST_CASE("two long windows show the forecast's error, and half of it passes to an arrangement that has not run") {
+  const arrangement pair{{true, true, false}};
+  const arrangement trio{{true, true, true}};
+  const epoch_times forecast{.steady = 100e-6, .waits = 1};
+  for (const double error : {20e-6, -20e-6}) {
+    forecast_errors errors;
+    errors.observe(forecast.steady + error, 16);
+    CHECK_FALSE(errors.measured(true).has_value());
+    errors.observe(forecast.steady + error, 16);
+    REQUIRE(errors.measured(true).has_value());
+    errors.learn(pair, forecast, 0, true, 0);
+    CHECK(errors.of(pair, forecast, true) / error == doctest::Approx(1));
+    CHECK(errors.of(trio, forecast, true) / error == doctest::Approx(0.5));
+  }
+}

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -41,15 +40,15 @@ class prefetcher {
     }
   }
 
-  /// Replaces the placement to prefetch for. The present shares have been applied.
-  void aim_at(const std::optional<placement>& later) {
+  /// Replaces the placement to prefetch for, which may be null. The present shares have been applied.
+  void aim_at(const placement* later) {
     const placement present = context_->present_shares();
     is_loading_ = false;
     for (std::size_t device = 0; device < homes_.size(); ++device) {
       home_choice& own = homes_[device];
       own.claims.clear();
-      if (!later || !context_->may_prefetch[device] || present.uses(device)) continue;
-      choose_homes(*context_, device, own, &*later);
+      if (later == nullptr || !context_->may_prefetch[device] || present.uses(device)) continue;
+      choose_homes(*context_, device, own, later);
       std::erase_if(own.claims, [&](const claim& each) {
         return each.sums || !context_->constant[each.buffer] || own.resident < 1;
       });

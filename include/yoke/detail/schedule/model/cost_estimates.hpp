@@ -104,8 +104,7 @@ class cost_estimates {
     if (std::ranges::count(table.devices, 0.0, &device_state::speed_weight) != untimed) scale_rated_speeds(table);
     for (const std::size_t id : context_->split_tasks) fit_size(id);
     fill_gaps();
-    const double left = spare_seconds - seconds_to_leave_and_return();
-    for (std::size_t device = 0; device < table.listed(); ++device) add_exploration_bonus(device, left);
+    for (std::size_t device = 0; device < table.listed(); ++device) add_exploration_bonus(device, spare_seconds);
   }
 
  private:
@@ -318,27 +317,6 @@ class cost_estimates {
       return;
     for (const std::size_t id : context_->split_tasks)
       cells_[id * devices_ + device].believed.whole /= tuning::forecast::exploration_bonus;
-  }
-
-  /// For the rows that the graph updates, over the links of the devices that have them, if another were tried.
-  [[nodiscard]] double seconds_to_leave_and_return() const {
-    double updated = 0;
-    for (std::size_t buffer = 0; buffer < context_->graph.buffers.size(); ++buffer) {
-      const planned_buffer& each = context_->graph.buffers[buffer];
-      if (context_->carried_over(buffer)) updated += static_cast<double>(each.data->bytes_of(each.data->all()));
-    }
-    double longest = 0;
-    for (std::size_t device = 0; device < devices_; ++device) {
-      double part = 0;
-      for (const task_group& group : context_->layout.groups) {
-        if (!group.shares[device].empty())
-          part = std::max(part, static_cast<double>(group.shares[device].size()) / static_cast<double>(group.size));
-      }
-      const device_state& holder = context_->device(device);
-      if (part > 0)
-        longest = std::max(longest, holder.download_seconds(part * updated) + holder.upload_seconds(part * updated));
-    }
-    return longest;
   }
 
   /// An item that was too short to show a rate still bounds it.

@@ -44,8 +44,8 @@ class planner {
   [[nodiscard]] bool has_goal() const { return has_goal_; }
   /// What the latest plan adds to its first epoch.
   [[nodiscard]] double move_seconds() const { return times_.move; }
-  /// The placement to prefetch for, if any.
-  [[nodiscard]] const std::optional<placement>& later() const { return later_; }
+  /// The placement to prefetch for, or null.
+  [[nodiscard]] const placement* later() const { return later_ ? &later_->shares : nullptr; }
   /// How far the latest epochs were from the forecast.
   [[nodiscard]] double unforeseen_seconds() const {
     return std::abs(errors.measured(forecast.given.is_replayed).value_or(times_.steady) - times_.steady);
@@ -78,6 +78,7 @@ class planner {
     const candidate& single =
         search.add_single_devices(std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure));
     const bool is_thorough = add_shared(search, epoch, ahead);
+    if (later_) search.add(later_->chosen, later_->shares);  // Other borders would waste some of what has arrived.
 
     // Within the first epoch, what has been placed so far is no more to be kept than anything else.
     const bool starts_afresh = present == nullptr || !forecast.given.is_issued.empty();
@@ -91,7 +92,7 @@ class planner {
     if (present != nullptr && !is_worth_moving(*present, *best, ahead, band)) best = present;
     const deferred_move taken = deferred_moves(*context_, *costs_, search.found(), allowed).best(*best, present);
     best = taken.first;
-    later_ = taken.later != nullptr ? std::optional(taken.later->shares) : std::nullopt;
+    later_ = taken.later != nullptr ? std::optional(*taken.later) : std::nullopt;
 
     const double risk = taken.over(ahead.sure) - reference.times.over(ahead.sure);
     // A lead that is yet to come may be spent only if the caller has promised its epochs.
@@ -225,7 +226,7 @@ class planner {
   const schedule_context* context_;
   const share_costs* costs_;
   std::optional<arrangement> present_;
-  std::optional<placement> later_;
+  std::optional<candidate> later_;
   epoch_times times_;
   single_device_forecast alone_;
   std::vector<idle_reason> left_out_;

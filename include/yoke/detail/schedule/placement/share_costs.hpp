@@ -82,8 +82,6 @@ class share_load {
         bytes.whole > budget ? state.upload_seconds(bytes.whole) + state.download_seconds(part * bytes.written) : 0;
     const double out = part * streamed * bytes.written;
     const double copy = std::max(state.upload_seconds(in), state.download_seconds(out));
-    // A replay has one item for a share, which starts when all its rows have arrived.
-    if (streamed == 0 && context_->is_replaying) return fixed + compute + copy;
     const double seconds = fixed + context_->combined_seconds(device_, compute, copy);
     if (streamed == 0) return seconds;
     // Streamed batches are small, and each makes trips through the dispatcher: to be issued, saved and freed.
@@ -187,6 +185,10 @@ class share_costs {
   [[nodiscard]] double rehoming_seconds(const placement& tried, std::size_t device) const {
     const device_state& state = context_->device(device);
     if (!state.has_memory() || all_bytes_ <= static_cast<double>(state.traits.memory->available())) return 0;
+    const auto is_same = [device](const split& shares, const task_group& now) {
+      return shares[device] == now.shares[device];
+    };
+    if (std::ranges::equal(tried.shares, context_->layout.groups, is_same)) return 0;
     std::vector<claim> claims;
     for (std::size_t group = 0; group < bytes_.size(); ++group) {
       if (!tried.shares[group][device].empty())
