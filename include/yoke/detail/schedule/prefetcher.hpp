@@ -25,7 +25,8 @@ class prefetcher {
         is_able_(context.devices()),
         fruitless_epochs_(context.devices()) {
     const task_graph& graph = context.graph;
-    // A loop's windows wait until no command is in flight. In the others, rows are meant to stay where they are.
+    // A part of a larger graph leaves the homes alone, epochs in flight have no forecast end, and a loop's windows wait
+    // until no command is in flight.
     if (graph.keeps_homes || graph.is_unrolled() || std::ranges::any_of(graph.tasks, &planned_task::in_loop)) return;
     for (std::size_t device = 0; device < context.devices(); ++device)
       is_able_[device] = context.device(device).has_memory() && context.device(device).traits.copies_overlap;

@@ -249,8 +249,7 @@ class epoch_forecast {
              .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
              .is_urgent = is_urgent,
              .is_staged = !is_urgent && is_staged(through)});
-        if (context_->constant[buffer] && job.split && overflow_[reader.device] == 1)
-          constant_seconds_[reader.device] += device(reader.device).upload_seconds(bytes);
+        count_if_constant(job, buffer, reader.device, bytes);
         if (!source) return;
         load = {load.copies + times, load.bytes + times * bytes};
         const bool is_between_groups =
@@ -262,6 +261,11 @@ class epoch_forecast {
     }
     waits_ += load.copies / static_cast<double>(items_.size());
     charge(id, load);
+  }
+
+  void count_if_constant(const task& reader, std::size_t buffer, std::size_t to, double bytes) {
+    if (context_->constant[buffer] && reader.split && overflow_[to] == 1)
+      constant_seconds_[to] += device(to).upload_seconds(bytes);
   }
 
   void list_sums(std::size_t merge, std::size_t to, bool is_urgent) {
