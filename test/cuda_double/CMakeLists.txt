@@ -66,18 +66,18 @@ yoke_add_double_program(yoke-double-timed-test timed/clock_test.cpp)
 target_link_libraries(yoke-double-timed-test PRIVATE yoke_cuda_double_timed yoke_doctest_main)
 yoke_add_double_test(timed-clock yoke-double-timed-test --test-suite=clock)
 
+if(YOKE_QUICK)
+  return()
+endif()
+
 yoke_add_double_program(yoke-double-balancing-test timed/balancing_test.cpp timed/busy_kernel.cu timed/solver_test.cu)
 # So that the scale models' sums can be merged on the GPUs.
 set_source_files_properties(timed/balancing_test.cpp PROPERTIES LANGUAGE CUDA)
 target_link_libraries(yoke-double-balancing-test PRIVATE yoke_cuda_double_timed yoke_doctest_main yoke_runtime)
 foreach(suite calls solver equal unequal)
   yoke_add_double_test(timed-${suite} yoke-double-balancing-test --test-suite=${suite})
+  set_property(TEST cuda-double.timed-${suite} APPEND PROPERTY LABELS slow)
 endforeach()
-set_property(TEST cuda-double.timed-equal APPEND PROPERTY LABELS slow)
-
-if(YOKE_QUICK)
-  return()
-endif()
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
