@@ -8,6 +8,9 @@
 build_root=${YOKE_BUILD_ROOT:-build}
 jobs=${YOKE_JOBS:-$(nproc)}
 
+# Huge pages for the heaps of compilers and linters save about a tenth of their time.
+on_huge_pages=(env GLIBC_TUNABLES=glibc.malloc.hugetlb=1)
+
 # The tests choose their own devices, and some check what a run without a trace does.
 clear_run_settings() { unset YOKE_DEVICES YOKE_TRACE; }
 
@@ -47,6 +50,11 @@ install_build_packages() {
     libtbb-dev doctest-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev zlib1g-dev libeigen3-dev "$@"
 }
 
+install_lint_packages() {
+  install_build_packages clang-19 clang-format-19 clang-tidy-19 libclang-19-dev llvm-19-dev libomp-19-dev \
+    libopenmpi-dev:mpicxx openmpi-bin:mpirun jq:jq shellcheck:shellcheck python3-venv python3-dev
+}
+
 has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
 
 # Only this host's GPUs, or the quickest choice when it has none: a full spread takes several times as long to build.
@@ -73,5 +81,5 @@ configure() {
 build() {
   local folder=$1
   shift
-  cmake --build "$folder" --parallel "$jobs" --target "${@:-all}"
+  "${on_huge_pages[@]}" cmake --build "$folder" --parallel "$jobs" --target "${@:-all}"
 }

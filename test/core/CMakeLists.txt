@@ -4,6 +4,7 @@ add_executable(yoke-core-test control.cpp memory.cpp balancing.cpp placement.cpp
 target_link_libraries(yoke-core-test PRIVATE yoke_runtime yoke::json yoke_doctest_main yoke_warnings)
 target_compile_definitions(yoke-core-test PRIVATE YOKE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(yoke-core-test PRIVATE -O0)
+set_target_properties(yoke-core-test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9) # The headers are most of the time.
 
 foreach(suite control memory balancing placement executor control-flow overlapping-runs tiled_matrix stopping aliases
               process policies simulator replay streams jobs prefetch)

@@ -148,3 +148,5 @@ TEST_CASE("real threads give the right sums beside a prefetch, and after the hos
     CHECK(std::ranges::count(sums.read(), value * width) == size);
   }
 }
+
+TEST_SUITE_END();

@@ -214,14 +214,15 @@ TEST_CASE("a stream that makes no sense is refused") {
   CHECK(executor.run(yoke::graph(), 9, yoke::in_flight{2}).epochs() == 9);
 }
 
-TEST_CASE("stages are placed for throughput, and copies overlap kernels (simulated)") {
+// These two use no threads, so they are in a suite that ThreadSanitizer skips.
+TEST_CASE("stages are placed for throughput, and copies overlap kernels" * doctest::test_suite("simulator")) {
   CHECK(seconds_per_frame({1, 1, 1}, {10e-3, 10e-3, 10e-3}, 1) > 30e-3);
   CHECK(seconds_per_frame({1, 1, 1}, {10e-3, 10e-3, 10e-3}, 5) < 10e-3 / 0.9);
   CHECK(seconds_per_frame({1, 2, 4}, {20e-3, 40e-3, 10e-3}, 5) < 10e-3 / 0.9);
   CHECK(seconds_per_frame({4, 2, 1}, {8e-3, 16e-3, 6e-3, 12e-3, 4e-3, 10e-3}, 8) < 8e-3 / 0.9);
 }
 
-TEST_CASE("a split stage fills the gaps that the others leave (simulated)") {
+TEST_CASE("a split stage fills the gaps that the others leave" * doctest::test_suite("simulator")) {
   CHECK(seconds_per_frame({1, 1, 1}, {8e-3, 20e-3, 4e-3}, 4, 1) < 32e-3 / 3 / 0.95);
   CHECK(seconds_per_frame({4, 2, 1}, {20e-3, 30e-3, 10e-3}, 4, 1) < 60e-3 / 7 / 0.95);
 }

@@ -70,9 +70,7 @@ if(YOKE_QUICK)
   return()
 endif()
 
-yoke_add_double_program(yoke-double-balancing-test timed/balancing_test.cpp timed/busy_kernel.cu timed/solver_test.cu)
-# So that the scale models' sums can be merged on the GPUs.
-set_source_files_properties(timed/balancing_test.cpp PROPERTIES LANGUAGE CUDA)
+yoke_add_double_program(yoke-double-balancing-test timed/balancing_test.cu timed/busy_kernel.cu)
 target_link_libraries(yoke-double-balancing-test PRIVATE yoke_cuda_double_timed yoke_doctest_main yoke_runtime)
 foreach(suite calls solver equal unequal)
   yoke_add_double_test(timed-${suite} yoke-double-balancing-test --test-suite=${suite})

@@ -1,4 +1,6 @@
 // Conjugate gradients as real device code on timed GPUs. It prints the table of docs/replay.md.
+#pragma once
+
 #include <yoke/cuda.hpp>
 #include <yoke/detail/runtime/graph_simulation.hpp>
 #include <yoke/simulator.hpp>

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "solver_cases.cuh"
 #include "timed_run.hpp"
 
 using namespace cuda_double::scale_model;
