@@ -1,6 +1,6 @@
 add_executable(yoke-core-test control.cpp memory.cpp balancing.cpp placement.cpp executor.cpp control_flow.cpp
                               overlapping_runs.cpp tiled_matrix.cpp stopping.cpp aliases.cpp process.cpp policies.cpp
-                              simulator.cpp replay.cpp streams.cpp jobs.cpp prefetch.cpp)
+                              simulator.cpp replay.cpp streams.cpp jobs.cpp job_placement.cpp prefetch.cpp)
 target_link_libraries(yoke-core-test PRIVATE yoke_runtime yoke::json yoke_doctest_main yoke_warnings)
 target_compile_definitions(yoke-core-test PRIVATE YOKE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(yoke-core-test PRIVATE -O0)
