@@ -3,6 +3,7 @@
 #   YOKE_BUILD_ROOT   where builds go (default: build)
 #   YOKE_CMAKE_ARGS   more options for CMake, with blanks between them
 #   YOKE_JOBS         how many compilers or checks run at once (default: one for each core)
+#   YOKE_INSTALL_PACKAGES   OFF leaves missing Debian packages missing
 
 # shellcheck disable=SC2034  # The scripts use it.
 build_root=${YOKE_BUILD_ROOT:-build}
@@ -19,7 +20,7 @@ say() { printf '== %s\n' "$*" >&2; }
 # Installs those of the Debian packages that are missing. PACKAGE:COMMAND is skipped when the command is on PATH.
 # Where it cannot install, it goes on: CMake fetches the libraries, and a missing tool names itself.
 install_packages() {
-  command -v apt-get >/dev/null || return 0
+  [[ ${YOKE_INSTALL_PACKAGES:-ON} == ON ]] && command -v apt-get >/dev/null || return 0
   local wanted package missing=() as_root=()
   for wanted in "$@"; do
     package=${wanted%%:*}
