@@ -99,7 +99,8 @@ struct scene {
 
 /// Unsplit tasks that have been timed, by task and then device, with their schedule.
 struct timed_tasks : scene {
-  list_scheduler schedule{context};
+  prefetcher uploads{context};
+  list_scheduler schedule{context, uploads};
   processor_queues queues{context, schedule};
   placer chooser{state, schedule, queues};
 
@@ -215,6 +216,17 @@ TEST_CASE("a thief takes the end of the latest share, as much as makes both fini
   CHECK(static_cast<double>(taken.indices.size()) == roughly(400'000));
   on.group().open_to({true, false});
   CHECK_FALSE(stealer.choose(1));
+}
+
+TEST_CASE("a small batch is not overdue while a long one may have overtaken it") {
+  scene on(one_loop(), {gpu(), gpu()});
+  on.settle({0.1, 0.1}, size / 2);
+  on.table.devices[0].in_flight.push_back({.task = 0, .indices = {0, 100}, .unblocked_at = 1e-3});
+  on.table.devices[0].in_flight.push_back({.task = 0, .indices = {100, 100'000}});
+  on.outlooks.set_time(0.005);
+  CHECK(on.outlooks.of(0).stretch == 1);
+  on.outlooks.set_time(0.04);
+  CHECK(on.outlooks.of(0).stretch > 3);
 }
 
 TEST_CASE("a device that other runs keep for too long gets no item, and even its last index is stolen") {

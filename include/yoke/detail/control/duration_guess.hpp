@@ -153,6 +153,11 @@ class duration_guesser {
                : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
   }
 
+  static double hedged(double slowdown) {
+    const double excess = std::max(slowdown - tuning::durations::safe_slowdown, 0.0);
+    return slowdown - excess + tuning::durations::weight_of_excess * excess;
+  }
+
   void guess(std::span<const float> first_guesses, double epochs, std::span<float> values) const {
     const double fastest = std::ranges::min(by_device_, {}, &factor::level).level;
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
@@ -173,7 +178,7 @@ class duration_guesser {
         const std::size_t cell = task * devices_ + device;
         if (seconds_[cell] > 0) continue;
         if (!size) {
-          seconds_[cell] = static_cast<float>(first_guesses[task] * std::exp(own[device].level - fastest));
+          seconds_[cell] = static_cast<float>(first_guesses[task] * hedged(std::exp(own[device].level - fastest)));
           continue;
         }
         const double deviation = deviation_of(own[device], device, row(typical)[device] > 0);

@@ -98,6 +98,16 @@ class list_schedule {
     return order;
   }
 
+  /// By their starts.
+  [[nodiscard]] std::vector<std::uint32_t> tasks_on(const task_network& network, std::size_t device) const {
+    std::vector<std::uint32_t> tasks;
+    for (std::uint32_t task = 0; task < entries.size(); ++task) {
+      if (network.placed[task] && device_of(network, task) == device) tasks.push_back(task);
+    }
+    std::ranges::sort(tasks, {}, [&](std::uint32_t task) { return std::pair(entries[task].start, task); });
+    return tasks;
+  }
+
  private:
   struct gap {
     double begin = 0;

@@ -30,6 +30,9 @@ class replay_governor {
   /// What a replayed pass is likely to take.
   [[nodiscard]] double pass_seconds() const { return windows_ > 0 ? sampled_seconds_ : dynamic_seconds(); }
 
+  /// The least that a pass has taken since the last dynamic one. Timers lengthen those that are sampled.
+  [[nodiscard]] double shortest_pass_seconds() const { return windows_ > 0 ? shortest_seconds_ : dynamic_seconds(); }
+
   /// The last window was slower than the dynamic path.
   [[nodiscard]] bool is_losing() const { return losses_ > 0; }
 
@@ -58,6 +61,7 @@ class replay_governor {
   /// `has_rivals`: the dynamic path might place the work otherwise.
   void observe_window(std::size_t passes, double seconds, bool has_rivals) {
     const double each = seconds / static_cast<double>(passes);
+    shortest_seconds_ = windows_ > 0 ? std::min(shortest_seconds_, each) : each;
     ++windows_;
     dynamic_streak_ = 0;
     samples(passes) ? note_sample(each) : watch_for_drift(passes, each);
@@ -83,7 +87,7 @@ class replay_governor {
 
   /// The split has moved, so the next windows pay for that, and show whether it was right. `before` and `after` are the
   /// forecasts of a replayed pass. A dynamic path that has beaten the one is taken to gain as much.
-  void note_move(double before = 0, double after = 0) {
+  void note_move(double before, double after) {
     if (dynamic_seconds() < before && after < before) {
       for (double& each : dynamic_) each *= after / before;
     }
@@ -142,6 +146,7 @@ class replay_governor {
   std::size_t losses_ = 0;
   double least_loss_ = 0;  // Of those windows, as a part of a dynamic pass.
   double replayed_seconds_ = 0;
+  double shortest_seconds_ = 0;  // Of a pass.
 
   double sampled_seconds_ = 0;
   std::size_t strays_ = 0;

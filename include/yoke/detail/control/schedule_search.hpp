@@ -31,7 +31,7 @@ class schedule_search {
   /// How many tries have gone by without a gain or a change of the durations.
   [[nodiscard]] std::size_t fruitless() const { return fruitless_; }
 
-  /// A device that best() does not use has been timed.
+  /// A device that best() does not use has been timed, or has got rows.
   void note_news() { fruitless_ = 0; }
 
   /// Returns whether best() has other places or another order.
@@ -59,6 +59,15 @@ class schedule_search {
       reached = seconds;
       best_variation_ = std::move(next);
     }
+    return has_changed_;
+  }
+
+  /// Takes the places and the order of another search, if they are better. Returns whether they were.
+  bool consider(const task_network& network, const list_schedule& other) {
+    has_changed_ = false;
+    trial_ = other;
+    trial_.retime(network);
+    keep_if_better(network);
     return has_changed_;
   }
 

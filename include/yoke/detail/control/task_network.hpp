@@ -1,5 +1,7 @@
 #pragma once
 
+#include <yoke/detail/tuning/placement.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -40,6 +42,7 @@ struct task_network {
   struct resident {
     float bytes = 0;
     std::uint32_t last_writer = nowhere;
+    bool is_constant = false;  ///< They can be prefetched.
   };
   struct use {
     std::uint32_t resident = 0;
@@ -79,6 +82,47 @@ struct task_network {
   }
   [[nodiscard]] std::span<const input> inputs_of(std::size_t task) const {
     return std::span(inputs).subspan(first_input[task], first_input[task + 1] - first_input[task]);
+  }
+
+  /// The copies for running a task there in one epoch only. Rows that tasks write have to come back.
+  [[nodiscard]] double detour_seconds(std::size_t task, std::size_t device) const {
+    double total = 0;
+    for (const use& each : uses_of(task)) {
+      const resident& rows = residents[each.resident];
+      if (rows.last_writer != nowhere) {
+        total += into[device](rows.bytes) + out_of[device](rows.bytes);
+      } else if (each.is_from_before) {
+        total += fetch_seconds[each.resident * devices() + device];
+      }
+    }
+    return total;
+  }
+
+  [[nodiscard]] bool lacks_constant(std::size_t number, std::size_t device) const {
+    return residents[number].is_constant && fetch_seconds[number * devices() + device] > 0;
+  }
+
+  /// Rows that another device has reach it far sooner than those that only the host has.
+  [[nodiscard]] bool is_fed_by_peers(std::size_t device) const {
+    return between_peers && tuning::prefetch::much_faster_peers * between_peers->per_byte < into[device].per_byte;
+  }
+
+  /// The constant residents of those tasks, in their order. None when the device has no room for all that they use.
+  [[nodiscard]] std::vector<std::uint32_t> constants_of(std::span<const std::uint32_t> some_tasks,
+                                                        std::size_t device) const {
+    std::vector<std::uint32_t> found;
+    std::vector<bool> is_seen(residents.size());
+    double bytes = 0;
+    for (const std::uint32_t task : some_tasks) {
+      for (const use& each : uses_of(task)) {
+        if (is_seen[each.resident]) continue;
+        is_seen[each.resident] = true;
+        bytes += residents[each.resident].bytes;
+        if (residents[each.resident].is_constant) found.push_back(each.resident);
+      }
+    }
+    if (bytes > budgets[device]) found.clear();
+    return found;
   }
 
   /// From the end of a task on one processor until its result can be used on another.

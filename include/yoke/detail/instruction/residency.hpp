@@ -90,6 +90,12 @@ class residency {
     return leaving_bytes_[device] > 0 ? reservation::after_a_completion : try_reserve(device, operands);
   }
 
+  /// Rows that a later epoch will want count as used in this one, so that they are not forgotten.
+  void keep(std::size_t device, const storage& buffer, range rows) const {
+    if (const replica* at = replica_of(buffer, device))
+      at->extents.for_each_overlapping(rows, [&](extent& place) { place.last_used = buffer.epochs(); });
+  }
+
   /// Starts write-backs early, so that the next streamed item need not wait for them.
   void keep_free(std::size_t device, std::size_t bytes) {
     while (memories_[device]->available() + leaving_bytes_[device] < bytes && evict_one(device, victims::idle_guests)) {

@@ -132,7 +132,7 @@ class transfers {
               [&](extent& holder, range part) { copy(action::move, buffer, &holder, into, part); });
   }
 
-  /// Uploads rows that the host has, for a later epoch. A peer would give up its own link for them.
+  /// Uploads rows that the host has, ahead of their use. A peer would give up its own link for them.
   void prefetch(storage& buffer, extent& into, range rows) {
     note_upload(buffer, rows);
     copy(action::upload, buffer, &buffer.host_extent(), into, rows, /*is_prefetch=*/true);

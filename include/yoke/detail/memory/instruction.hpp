@@ -64,7 +64,7 @@ struct instruction {
   host_block* host = nullptr;     ///< Holds the host's side of an upload or a download.
   std::size_t source_device = 0;  ///< Of a peer copy.
   scattered_pieces pieces = {};
-  bool is_prefetch = false;  ///< Nothing of this epoch needs it.
+  bool is_prefetch = false;  ///< No item has asked for it.
 
   [[nodiscard]] bool crosses_link() const {
     return what == action::upload || what == action::download || what == action::peer;

@@ -164,8 +164,7 @@ class context_pool {
   void release(slot& idle) {
     idle.context->end_run();
     // On a GPU, users keep handles for each lane, and a new run context would have new lanes.
-    const auto has_streams = [](const device_state& each) { return each.traits.has_streams(); };
-    if (&idle == &slots_.front() || std::ranges::any_of(first().driver().table().devices, has_streams)) return;
+    if (&idle == &slots_.front() || first().driver().table().has_gpus()) return;
     idle.idle_since = clock_seconds();
     alarm_.ring_by(idle.idle_since + tuning::jobs::idle_seconds);
   }

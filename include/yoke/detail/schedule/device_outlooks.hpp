@@ -121,6 +121,21 @@ class device_outlooks {
     double finish = 0;
   };
 
+  [[nodiscard]] double seconds_of(const batch& issued, std::size_t device) const {
+    return context_->job(issued.task).split ? context_->compute_seconds(issued.task, device, issued.indices)
+                                            : issued.seconds;
+  }
+
+  /// While a batch waited for its rows, a later one may have overtaken it. It is not overdue until that one is.
+  [[nodiscard]] double seconds_until_overdue(const batch& first, std::size_t device) const {
+    double longest = seconds_of(first, device);
+    for (const batch& each : context_->device(device).in_flight) {
+      if (each.waits == 0 && each.unblocked_at < first.unblocked_at)
+        longest = std::max(longest, seconds_of(each, device));
+    }
+    return longest;
+  }
+
   [[nodiscard]] outlook compute(std::size_t device) const {
     const device_state& state = context_->device(device);
     outlook result;
@@ -132,13 +147,12 @@ class device_outlooks {
     double end = std::max(state.last_heard, state.backlog);
     for (const batch& each : state.in_flight) {
       const double start = std::max(end, (each.waits > 0 ? std::max(each.unblocked_at, now_) : each.unblocked_at));
-      const double seconds =
-          context_->job(each.task).split ? context_->compute_seconds(each.task, device, each.indices) : each.seconds;
-      end = start + seconds * result.stretch;
+      end = start + seconds_of(each, device) * result.stretch;
       if (&each != &state.in_flight.front() || end >= now_) continue;
       const double elapsed = now_ - start;
-      if (seconds > 0) result.stretch += (elapsed / seconds - 1) * evidence(elapsed, result.queued);
-      end = now_ + (elapsed - seconds) / 2;
+      const double expected = std::min(seconds_until_overdue(each, device), elapsed);
+      if (expected > 0) result.stretch += (elapsed / expected - 1) * evidence(elapsed, result.queued);
+      end = now_ + (elapsed - expected) / 2;
     }
     result.free_at = std::max(end, now_ + state.latency);
     result.queued *= result.stretch;

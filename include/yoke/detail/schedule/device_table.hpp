@@ -101,6 +101,9 @@ struct link_use {
 
 /// What the dispatcher knows of a device, whatever the task.
 struct device_state {
+  /// So many that the fixed cost of their copy is nothing.
+  static constexpr double many_bytes = 1e9;
+
   device_traits traits;
   bool host_tasks_only = false;  ///< Not one of the user's: it stands in when none of those works in host memory.
 
@@ -157,6 +160,9 @@ struct device_state {
   }
   [[nodiscard]] double upload_seconds(double bytes) const { return link_seconds(link_in, link_out, bytes); }
   [[nodiscard]] double download_seconds(double bytes) const { return link_seconds(link_out, link_in, bytes); }
+  /// Without the fixed cost of a copy.
+  [[nodiscard]] double upload_seconds_per_byte() const { return upload_seconds(many_bytes) / many_bytes; }
+  [[nodiscard]] double download_seconds_per_byte() const { return download_seconds(many_bytes) / many_bytes; }
 
  private:
   [[nodiscard]] double link_seconds(const link_model& wanted, const link_model& opposite, double bytes) const {
@@ -204,6 +210,10 @@ class device_table {
     std::list<batch>& list = devices[device].list_for(done);
     spare_batches.splice(spare_batches.begin(), list,
                          std::ranges::find(list, &done, [](const batch& each) { return &each; }));
+  }
+
+  [[nodiscard]] bool has_gpus() const {
+    return std::ranges::any_of(devices, [](const device_state& each) { return each.traits.has_streams(); });
   }
 
   /// How many of the devices are the user's. They come first.

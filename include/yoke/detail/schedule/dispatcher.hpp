@@ -27,7 +27,6 @@
 #include <yoke/detail/util/stopwatch.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <exception>
 #include <optional>
@@ -187,9 +186,10 @@ class dispatcher {
     done.result = std::move(result);
     if (done.result->error && !failure_) failure_ = done.result->error;
     if (done.after.empty()) retirable_.push_front(done);
-    bool has_news = issue_loop_.waits_for_memory();  // Only then can a copy's end let anything start.
+    // Only then can a copy's end let anything start.
+    bool has_news = issue_loop_.waits_for_memory() || prefetcher_.loading_devices() > 0;
     while (command* const next = retirable_.pop_front()) {
-      has_news = has_news || next->part_of != nullptr || next->step().is_prefetch;
+      has_news = has_news || next->part_of != nullptr;
       retire(*next, now);
       retiring(*next);
       context_.table().commands.recycle(*next);
@@ -240,12 +240,10 @@ class dispatcher {
 
   void plan_window(replay_request request) {
     const bool is_inspected = request.most_passes == 1;
-    const double pass = std::min(epochs_.pass_seconds(), plans().epoch_seconds());
-    // The next plan is due as soon as the rows have arrived.
-    if (const double left = prefetcher_.seconds_left(); left > 0) {
-      const double passes = std::ceil((left + tuning::prefetch::round_trip) / tuning::prefetch::part_of_epoch / pass);
-      request.most_passes = static_cast<std::size_t>(std::min(passes, static_cast<double>(request.most_passes)));
-    }
+    if (list_scheduler_.has_prefetch_ended()) return;  // Unsplit tasks move only on the dynamic path.
+    const double forecast = plans().has_plan() ? plans().epoch_seconds() : list_scheduler_.epoch_seconds();
+    const double pass = std::min(epochs_.shortest_pass_seconds(), forecast);
+    request.most_passes = prefetcher_.passes_until_loaded(pass, request.most_passes);
     window_ = epochs_.plan(request, is_inspected);
     if (window_ != nullptr) prefetcher_.issue_beside(*window_->script, static_cast<double>(window_->passes) * pass);
   }
@@ -387,13 +385,14 @@ class dispatcher {
     }
     if (epoch_.finished() || stream_.has_source_ended()) return;
     if (epoch_over()) throw error("the dispatcher has stalled; this is a fault in yoke");
-    prefetcher_.top_up(now, feedback_.forecast_end());
+    if (issue_loop_.waits_for_memory()) return;  // A prefetch would take what is being freed.
+    prefetcher_.top_up(now, plans().has_plan() ? feedback_.forecast_end() : list_scheduler_.forecast_end());
   }
 
   schedule_context context_;
   link_survey survey_{context_.table()};
-  list_scheduler list_scheduler_{context_};
   prefetcher prefetcher_{context_};
+  list_scheduler list_scheduler_{context_, prefetcher_};
   feedback_loop feedback_{context_, list_scheduler_, prefetcher_};
   epoch_state epoch_{context_};
   stream_progress stream_{context_, epoch_};

@@ -72,9 +72,7 @@ class feedback_loop {
 
   /// A replay drains once for each window, which the forecast counts only if that is for each pass.
   void observe_window(std::size_t passes, double seconds) {
-    const auto has_streams = [](const device_state& each) { return each.traits.has_streams(); };
-    const double drain =
-        std::ranges::any_of(context_->table().devices, has_streams) ? tuning::forecast_errors::drain_seconds : 0;
+    const double drain = context_->table().has_gpus() ? tuning::forecast_errors::drain_seconds : 0;
     const bool is_counted = passes == 1 && planner_.forecast.given.waits_each_epoch;
     const double net = std::max(seconds - (is_counted ? 0 : drain), seconds / 2);
     planner_.errors.observe(net / static_cast<double>(passes), passes);
@@ -111,7 +109,7 @@ class feedback_loop {
     } else if (!planner_.has_plan() && epochs_ == 0 && has_timings()) {
       replan("earlier timings");
       moves_.clear();
-    } else if (has_prefetched) {
+    } else if (has_prefetched && adapts_) {
       replan("a device has prefetched its rows");
     } else {
       retune();

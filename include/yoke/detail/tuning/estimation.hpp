@@ -134,6 +134,10 @@ inline constexpr double plainly_faster = 0.5;
 inline constexpr double widest_pace = 1e3;
 /// A typical kernel, for a task that no device has run.
 inline constexpr float first_guess = 100e-6F;
+/// Such a task may be far longer than its guess, and cannot be taken back. So where a device is more than
+/// `safe_slowdown` times as slow as the fastest, the excess counts `weight_of_excess` times.
+inline constexpr double safe_slowdown = 4;
+inline constexpr double weight_of_excess = 32;
 /// A device that has run a task's namesake needs no further try, unless the model's squared errors are over this.
 inline constexpr double no_error = 0.01;
 /// Alternating least squares has converged by then.

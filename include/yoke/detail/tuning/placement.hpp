@@ -36,7 +36,7 @@ inline constexpr double persistence = 4;
 inline constexpr double lasting_shift = 0.5;
 /// The part of the time that may go to moves which only expected epochs repay.
 inline constexpr double time_at_risk = 0.015;
-/// A device whose speed is in doubt is tried when that would take at most this part of the run.
+/// Devices whose speeds are in doubt are tried while that takes at most this part of the run.
 inline constexpr double time_for_exploring = 0.015;
 /// The same for all the devices on which no unsplit task has been timed. Split tasks have trials instead.
 inline constexpr double time_for_untimed = 0.04;
@@ -44,6 +44,8 @@ inline constexpr double time_for_untimed = 0.04;
 /// times the cost of the try, since it seldom is.
 inline constexpr double widest_misrating = 4;
 inline constexpr double gain_over_probe = 4;
+/// A probe costs its time less what the task would take elsewhere. That is a guess, so at least this part counts.
+inline constexpr double least_part_of_probe = 0.25;
 /// The models change for this many epochs, and an imbalance that they then show is no passing one.
 inline constexpr std::size_t learning_epochs = 8;
 /// Later plans take at most this part of the time. After one that changes nothing the pause doubles, up to the limit.
@@ -115,8 +117,10 @@ inline constexpr double least_rate_error = 0.01;
 inline constexpr double errors_to_contradict = 3;
 /// A rated speed counts as a timing with this relative error.
 inline constexpr double rated_speed_error = 2;
-/// A device that has only had poor timings is taken to be this many times as fast, and a try to lose this many epochs.
-inline constexpr double exploration_bonus = 1.6;
+/// A device that has only had poor timings is taken to be faster by this many of their errors, up to the factor.
+inline constexpr double hoped_errors = 2;
+inline constexpr double largest_exploration_bonus = 3;
+/// Trying it is taken to lose this many epochs.
 inline constexpr double epochs_of_a_try = 2;
 /// Before anything is timed, kernels are taken to stream their rows at this rate on the best device.
 inline constexpr double guessed_bytes_per_second = 1e12;
@@ -136,6 +140,14 @@ inline constexpr double part_queued = 0.5;
 /// A device gives up when this many epochs running were too short for one row. The first windows after a move are
 /// short.
 inline constexpr std::size_t most_fruitless_epochs = 16;
+/// It also gives up when this many prefetches have found no room.
+inline constexpr std::size_t most_shortages = 2;
+/// A device whose peers are this many times as fast as its link does not wait for a prefetch, which uses that link.
+inline constexpr double much_faster_peers = 2;
+/// A deferred schedule prices rows that can be prefetched at this part of their time. They still put off its gain.
+inline constexpr double price_over_a_stall = 0.25;
+/// One device runs the first epochs of unsplit tasks alone if that saves this part of the run.
+inline constexpr double least_gain_alone = 0.02;
 
 inline double time_beside(double seconds) { return std::max(part_of_epoch * seconds - round_trip, 0.0); }
 }  // namespace prefetch

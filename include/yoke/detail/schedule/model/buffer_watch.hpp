@@ -14,9 +14,9 @@ namespace yoke::detail {
 class buffer_watch {
  public:
   explicit buffer_watch(schedule_context& context) : context_(&context), buffers_(context.graph.buffers.size()) {
-    for (const std::size_t id : context.split_tasks) {
+    for (std::size_t id = 0; id < context.graph.tasks.size(); ++id) {
       const task& job = context.job(id);
-      for (std::size_t i = 0; i < job.accesses.size(); ++i) {
+      for (std::size_t i = 0; i < context.graph.tasks[id].buffers.size(); ++i) {
         const access& through = job.accesses[i];
         const std::size_t buffer = context.graph.tasks[id].buffers[i];
         if (context.graph.buffers[buffer].written || through.mode != access_mode::read) continue;
@@ -46,7 +46,7 @@ class buffer_watch {
 
  private:
   struct watched {
-    bool is_input = false;  // No task writes it, and a split one needs all the rows of its window.
+    bool is_input = false;  // No task writes it, and one needs all the rows of its window.
     bool may_be_swapped = false;
     std::uint64_t host_writes = 0;
     std::uint64_t version = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/schedule/model/exploration.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/util/finite.hpp>
@@ -32,7 +33,7 @@ class cost_estimates {
         devices_(context.devices()),
         tasks_(context.graph.tasks.size()),
         cells_(tasks_.size() * devices_),
-        has_had_share_(devices_) {
+        exploration_(context) {
     std::map<std::string_view, std::size_t> kinds;
     for (const std::size_t id : context.split_tasks) {
       tasks_[id].kind = kinds.try_emplace(context.job(id).name, kinds.size()).first->second;
@@ -104,7 +105,10 @@ class cost_estimates {
     if (std::ranges::count(table.devices, 0.0, &device_state::speed_weight) != untimed) scale_rated_speeds(table);
     for (const std::size_t id : context_->split_tasks) fit_size(id);
     fill_gaps();
-    for (std::size_t device = 0; device < table.listed(); ++device) add_exploration_bonus(device, spare_seconds);
+    if (const std::optional<exploration::bonus> hoped = exploration_.choose(spare_seconds)) {
+      for (const std::size_t id : context_->split_tasks)
+        cells_[id * devices_ + hoped->device].believed.whole /= hoped->factor;
+    }
   }
 
  private:
@@ -303,22 +307,6 @@ class cost_estimates {
     }
   }
 
-  /// Short trials on a noisy timer can make a good device look poor, and only a share would ever show that. So a device
-  /// that has had none gets the benefit of the doubt, once it is cheap to try.
-  void add_exploration_bonus(std::size_t device, double spare_seconds) {
-    const auto has_share = [&](const task_group& group) { return !group.shares[device].empty(); };
-    if (context_->learnt().epochs == 0) return;
-    if (std::ranges::any_of(context_->layout.groups, has_share)) has_had_share_[device] = true;
-    const device_state& state = context_->device(device);
-    const double a_try = 2 * state.upload_seconds(static_cast<double>(context_->graph.bytes)) +
-                         tuning::forecast::epochs_of_a_try * context_->epoch_seconds;
-    if (has_had_share_[device] || state.speed_weight >= weight_of(tuning::forecast::reliable_error) ||
-        a_try > spare_seconds)
-      return;
-    for (const std::size_t id : context_->split_tasks)
-      cells_[id * devices_ + device].believed.whole /= tuning::forecast::exploration_bonus;
-  }
-
   /// An item that was too short to show a rate still bounds it.
   [[nodiscard]] double largest_unseen_size(std::size_t id) const {
     const task_model& model = context_->model(id);
@@ -338,8 +326,8 @@ class cost_estimates {
   const schedule_context* context_;
   std::size_t devices_;
   std::vector<task_facts> tasks_;
-  std::vector<cell> cells_;          // By task, then device.
-  std::vector<bool> has_had_share_;  // By device, for a whole epoch.
+  std::vector<cell> cells_;  // By task, then device.
+  exploration exploration_;
   std::vector<kind> kinds_;
   std::vector<std::vector<std::size_t>> equally_rated_;
 };

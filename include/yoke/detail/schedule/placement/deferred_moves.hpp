@@ -33,8 +33,8 @@ struct deferred_move {
   }
 };
 
-/// Prices the moves that wait for a prefetch. A narrow link then holds up no epoch, and nothing is lost if the run ends
-/// before the rows have arrived.
+/// Prices the moves that wait for a prefetch. A narrow link then holds up no epoch, even in a run that ends before
+/// the rows have arrived.
 class deferred_moves {
  public:
   deferred_moves(const schedule_context& context, const share_costs& costs, const std::deque<candidate>& found,
@@ -103,7 +103,9 @@ class deferred_moves {
       const double left = uploads - tuning::prefetch::time_beside(first.times.move);
       deferred_move priced{&first, &later, std::max(std::ceil(left / in_an_epoch), 1.0)};
       if (!will_do(priced)) continue;
-      priced.move = move_seconds(first, later, idle);
+      // Links work side by side, so waiting saves no more than one of them carries meanwhile.
+      const double least_left = later.times.move - std::max(uploads, first.times.move);
+      priced.move = std::max(move_seconds(first, later, idle), least_left);
       if (will_do(priced)) visit(priced);
     }
   }

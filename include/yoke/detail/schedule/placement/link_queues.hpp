@@ -161,13 +161,15 @@ class link_queues {
   /// Of a leg through the host. Some of the small copies that have been timed were staged, and a replay pins what it
   /// can, so it goes by the rate of large ones.
   [[nodiscard]] double leg_seconds(const copy& which, std::size_t on, action direction) const {
-    const auto timed = [&](double bytes) {
-      return direction == action::upload ? device(on).upload_seconds(bytes) : device(on).download_seconds(bytes);
-    };
-    constexpr double many_bytes = 1e9;
-    const double seconds = is_replayed_ && has_streams(on)
-                               ? device(on).fixed_seconds() + which.bytes * timed(many_bytes) / many_bytes
-                               : timed(which.bytes);
+    const device_state& own = device(on);
+    const bool is_upload = direction == action::upload;
+    double seconds = 0;
+    if (is_replayed_ && has_streams(on)) {
+      seconds = own.fixed_seconds() +
+                which.bytes * (is_upload ? own.upload_seconds_per_byte() : own.download_seconds_per_byte());
+    } else {
+      seconds = is_upload ? own.upload_seconds(which.bytes) : own.download_seconds(which.bytes);
+    }
     return which.times * (seconds + (which.is_staged ? clocks_[on].latency : 0));
   }
 

@@ -46,11 +46,10 @@ class replayer {
     const schedule_context& context = *shared_.context;
     std::vector<pass_entry> pass;
     if (!context.rules().replay || context.rules().shared_queue || !list_pass(context, tasks, pass)) return;
-    const auto has_streams = [](const device_state& each) { return each.traits.has_streams(); };
-    has_gpus_ = std::ranges::any_of(context.table().devices, has_streams);
+    const bool has_gpus = context.table().has_gpus();
     for (const pass_entry& each : pass) {
       if (context.job(each.task).size > 0 && !context.job(each.task).internal)
-        longest_pass_ += has_gpus_ ? tuning::replay::longest_gpu_task : tuning::replay::longest_cpu_task;
+        longest_pass_ += has_gpus ? tuning::replay::longest_gpu_task : tuning::replay::longest_cpu_task;
     }
   }
 
@@ -59,6 +58,7 @@ class replayer {
   /// Most passes to come are likely to be replayed.
   [[nodiscard]] bool is_expected() const { return governor_.is_expected() && is_short(); }
   [[nodiscard]] double pass_seconds() const { return governor_.pass_seconds(); }
+  [[nodiscard]] double shortest_pass_seconds() const { return governor_.shortest_pass_seconds(); }
 
   void observe_dynamic(double seconds) {
     if (has_split_moved()) governor_.forget_dynamic();
@@ -209,9 +209,9 @@ class replayer {
     // The leaves cross the host between GPUs that are not peers, where staging would stop the submitting thread.
     for (const pass_entry& each : pass) {
       const task& job = context.job(each.task);
-      if (job.fit_leaves != nullptr && has_gpus_) job.accesses.back().buffer->move_to_own_pages();
+      if (job.fit_leaves != nullptr && context.table().has_gpus()) job.accesses.back().buffer->move_to_own_pages();
     }
-    if (has_gpus_) shared_.lowerer->pin_partial_sums();
+    if (context.table().has_gpus()) shared_.lowerer->pin_partial_sums();
     return recorder::record(context, *shared_.lowerer, pass, sites, results_);
   }
 
@@ -219,7 +219,6 @@ class replayer {
   range tasks_;
   storage* flag_;
   double longest_pass_ = 0;  // That is worth replaying. Zero when none can be.
-  bool has_gpus_ = false;
   replay_governor governor_;
   std::size_t explorations_ = 0;  // As last seen, as are the next two.
   std::size_t moves_ = 0;

@@ -95,8 +95,7 @@ class fuser {
     // A short loop on a GPU may still be part of a pipeline whose data must stay spread.
     if (job.split && (limit != SIZE_MAX || !job.limits.ratios.empty())) return false;
     // In a cluster it could not move to the GPUs.
-    const auto has_streams = [](const device_state& each) { return each.traits.has_streams(); };
-    if (job.is_replicable && std::ranges::any_of(context.table().devices, has_streams)) return false;
+    if (job.is_replicable && context.table().has_gpus()) return false;
     return !job.merges && context.graph.tasks[id].other_end == no_task && std::ranges::all_of(job.accesses, is_plain) &&
            footprint_bytes(job, job.indices()) <= limit;
   }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <yoke/detail/control/deferred_schedule.hpp>
 #include <yoke/detail/control/schedule_search.hpp>
 #include <yoke/detail/control/task_network.hpp>
 #include <yoke/detail/schedule/run_info.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/schedule/unsplit/device_probes.hpp>
 #include <yoke/detail/schedule/unsplit/network_builder.hpp>
+#include <yoke/detail/schedule/unsplit/schedule_prefetch.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
 #include <yoke/detail/tuning/streams.hpp>
 
@@ -32,7 +34,8 @@ class list_scheduler {
   std::vector<std::size_t> by_position;                 ///< The tasks.
   std::vector<std::vector<std::size_t>> planned_queue;  ///< The same for each processor.
 
-  explicit list_scheduler(const schedule_context& context) : context_(&context) {
+  list_scheduler(const schedule_context& context, prefetcher& uploads)
+      : context_(&context), prefetch_(context, network_, builder_, uploads) {
     for (std::size_t id = 0; id < context.graph.tasks.size(); ++id) {
       has_tasks_ = has_tasks_ || is_placed(id);
       has_choices_ = has_choices_ || (is_placed(id) && !context.job(id).host_only &&
@@ -48,6 +51,10 @@ class list_scheduler {
   [[nodiscard]] bool has_loops() const { return has_loops_; }
   [[nodiscard]] const std::vector<processor>& processors() const { return network_.processors; }
   [[nodiscard]] double epoch_seconds() const { return search_.best().seconds; }
+  /// Of this epoch, on the dynamic path.
+  [[nodiscard]] double forecast_end() const { return move_seconds_ + epoch_seconds(); }
+  /// On some device, so a search is due.
+  [[nodiscard]] bool has_prefetch_ended() const { return prefetch_.has_ended(); }
   /// Whether the plan covers all that the devices will do, with durations to go by.
   [[nodiscard]] bool complete() const {
     return builder_.durations().all_timed() && !has_loops_ && context_->split_tasks.empty();
@@ -80,7 +87,8 @@ class list_scheduler {
 
   /// Returns whether search() is due. The clock has no say, so the same timings give the same plans.
   bool begin_epoch() {
-    const bool overdue = is_probing_ || epochs_ == 0 || std::has_single_bit(epochs_);
+    move_seconds_ = 0;
+    const bool overdue = is_probing_ || has_prefetch_ended() || epochs_ == 0 || std::has_single_bit(epochs_);
     ++epochs_;
     const bool heeds_backlogs = context_->table().knows_backlogs && has_choices_ && context_->rules().retune &&
                                 network_.tasks() <= tuning::jobs::most_tasks_to_reschedule;
@@ -92,14 +100,17 @@ class list_scheduler {
     builder_.estimate(shortest_epoch_);
     const bool has_probed = std::exchange(is_probing_, false);
     const bool may_probe = context_->rules().retune && !planned_queue.empty();
-    if (has_probed) search_.note_news();
+    if (has_probed || has_prefetch_ended()) {
+      search_.note_news();
+      later_.note_news();
+    }
     const bool searching =
         builder_.durations().all_timed() && processors().size() > 1 && search_.fruitless() < tuning::search::patience;
     const double spare_tries =
         std::clamp(affordable_tries() - tuning::search::tries_for_estimating, 1.0, tuning::search::most_tries);
     const std::size_t tries = searching ? static_cast<std::size_t>(spare_tries) : 1;
     planning_seconds_ = 0;
-    if (search_.improve(network_, tries) || has_probed) adopt(search_.best());
+    if (improve(tries) || has_probed) adopt(search_.best());
     if (may_probe) add_probe(has_probed);
   }
 
@@ -115,7 +126,7 @@ class list_scheduler {
   bool revise() {
     ++revisions_;
     builder_.estimate(shortest_epoch_);
-    const bool has_changed = search_.improve(network_, 1);
+    const bool has_changed = improve(1);
     if (has_changed) adopt(search_.best());
     return has_changed;
   }
@@ -145,10 +156,22 @@ class list_scheduler {
     return false;
   }
 
+  /// Returns whether the best schedule has changed.
+  bool improve(std::size_t tries) {
+    const list_schedule* const awaited = later_.best();
+    later_.plan(prefetch_.idle_devices(search_.best()), search_.best());
+    bool has_changed = search_.improve(later_.meanwhile(), tries);
+    if (awaited != nullptr) has_changed = search_.consider(later_.meanwhile(), *awaited) || has_changed;
+    move_seconds_ = search_.best().move_seconds;
+    prefetch_.aim(search_.best(), later_, probes_);
+    return has_changed;
+  }
+
   /// The other tasks stay where they are, since a probe lasts one epoch.
   void add_probe(bool has_just_probed) {
     std::optional<probe> chosen;
-    if (complete()) chosen = probes_.for_untimed(context_->learnt().future.sure_seconds(epoch_seconds()));
+    const auto is_awaited = [this](const probe& each) { return prefetch_.is_awaited(each); };
+    if (complete()) chosen = probes_.for_untimed(context_->learnt().future.sure_seconds(epoch_seconds()), is_awaited);
     if (!chosen && !has_just_probed) {
       probed_ = (probed_ + 1) % context_->devices();
       if (!is_used(probed_)) chosen = probes_.for_unused(probed_);
@@ -176,7 +199,9 @@ class list_scheduler {
   const schedule_context* context_;
   task_network network_;
   network_builder builder_{*context_, network_};
-  device_probes probes_{network_, builder_};
+  deferred_schedule later_{network_};
+  device_probes probes_{network_, builder_.durations(), later_};
+  schedule_prefetch prefetch_;
   schedule_search search_;
   bool has_tasks_ = false;
   bool has_choices_ = false;
@@ -188,6 +213,7 @@ class list_scheduler {
   std::size_t probed_ = 0;
   double shortest_epoch_ = forever;
   double planning_seconds_ = 0;
+  double move_seconds_ = 0;  // In this epoch.
 };
 
 }  // namespace yoke::detail

@@ -56,6 +56,8 @@ class network_builder {
     }
     for (std::size_t cell = 0; cell < network_->fetch_seconds.size(); ++cell) {
       const auto& [buffer, rows] = resident_rows_[cell / devices];
+      network_->residents[cell / devices].is_constant =
+          context_->constant[buffer] && !wraps(rows, context_->graph.buffers[buffer].data->rows());
       const bool stays = !comes_every_epoch(buffer);
       network_->fetch_seconds[cell] = stays ? static_cast<float>(context_->table().fetch_seconds(
                                                   cell % devices, *context_->graph.buffers[buffer].data, rows))
@@ -70,12 +72,9 @@ class network_builder {
     value_tries(tuning::durations::paying_part * context_->learnt().future.ahead(epoch_seconds).expected);
   }
 
-  /// To bring a device the rows from before the epoch that the task would keep there.
-  [[nodiscard]] double move_seconds(std::size_t rank, std::size_t device) const {
-    double seconds = 0;
-    for (const task_network::use& each : network_->uses_of(rank))
-      seconds += each.is_from_before ? network_->fetch_seconds[each.resident * context_->devices() + device] : 0;
-    return seconds;
+  /// With their buffer.
+  [[nodiscard]] const std::pair<std::size_t, range>& rows_of(std::size_t resident) const {
+    return resident_rows_[resident];
   }
 
  private:
@@ -142,10 +141,14 @@ class network_builder {
     network_->fetch_seconds.resize(network_->residents.size() * context_->devices());
   }
 
-  /// The first epochs of a split task are lengthened by its copies, and its models are not.
+  /// The first epochs of a split task are lengthened by its copies, and its models are not. Before them, it is
+  /// taken to stream its rows.
   [[nodiscard]] double steady_span(std::size_t id) const {
     const double span = context_->records[id].span;
-    if (!context_->job(id).split || span == 0 || !context_->table().has_device_memory) return span;
+    const task& job = context_->job(id);
+    if (!job.split || !context_->table().has_device_memory) return span;
+    if (span == 0)
+      return static_cast<double>(footprint_bytes(job, job.indices())) / tuning::forecast::guessed_bytes_per_second;
     const split& shares = context_->group(id).shares;
     double longest = 0;
     for (std::size_t device = 0; device < shares.size(); ++device) {
@@ -232,7 +235,7 @@ class network_builder {
   }
 
   void estimate_links() {
-    constexpr double many_bytes = 1e9;
+    constexpr double many_bytes = device_state::many_bytes;
     const device_table& table = context_->table();
     std::vector<std::size_t> linked;
     for (processor& each : network_->processors) {
@@ -244,8 +247,8 @@ class network_builder {
       each.backlog = state.backlog;
       each.split_seconds =
           state.traits.has_streams() && !context_->graph.is_unrolled() ? split_seconds(each.device) : 0;
-      network_->into[each.device] = {state.upload_seconds(1), state.upload_seconds(many_bytes) / many_bytes};
-      network_->out_of[each.device] = {state.download_seconds(1), state.download_seconds(many_bytes) / many_bytes};
+      network_->into[each.device] = {state.upload_seconds(1), state.upload_seconds_per_byte()};
+      network_->out_of[each.device] = {state.download_seconds(1), state.download_seconds_per_byte()};
       if (state.has_memory()) linked.push_back(each.device);
     }
     const auto is_peer = [&](std::size_t device) {

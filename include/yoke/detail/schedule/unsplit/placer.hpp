@@ -5,6 +5,7 @@
 #include <yoke/detail/schedule/unsplit/list_scheduler.hpp>
 #include <yoke/detail/schedule/unsplit/processor_queues.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/tuning/estimation.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -69,7 +70,8 @@ class placer {
                             tuning::placement::trips_of_stolen_rows * fetch + seconds_on(id, thief) * pace_of(thief);
         if (fetch > 0 && (!has_room_for(id, thief) || lasting_fetch_to(id, thief) > seconds_on(id, victim))) return;
         // With nothing to go by and nothing to lose, an idle processor is the greater risk.
-        const bool is_blind = !schedule_->timed(id) && backlog_of(thief) + fetch <= at(thief).wake_seconds;
+        const bool is_blind = !schedule_->timed(id) && backlog_of(thief) + fetch <= at(thief).wake_seconds &&
+                              seconds_on(id, thief) <= tuning::durations::safe_slowdown * seconds_on(id, victim);
         const double gain = is_blind ? 1.0 / (1.0 + position) : there - here;
         if (gain <= best_gain) return;
         best = id;
