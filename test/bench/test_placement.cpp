@@ -185,6 +185,7 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"a run of known length does not place layers for later runs", 5333, {0.93, 0.98}},
       expectation{"shares that are running are not charged for new homes", 5011, {4.2, 4.7}},
       expectation{"a plan does not wait for a prefetch that saves nothing", 5011, {4.2, 4.7}, 0.05},
+      expectation{"a GPU does not seem to slow down when its fixed cost becomes known", 8047, {0.98, 0.98}},
       expectation{"GPUs in doubt are tried in turn", 5643, {0.97, 0.98}, 0.05},
       expectation{"an idle GPU is probed with rows that it has prefetched", 5106, {1.1, 0.98}},
       expectation{"a probe that only loaded the code is repeated", 8280, {0.85, 0.98}},

@@ -50,6 +50,13 @@ struct task_cost {
     small_probes = 0;
   }
 
+  /// Until the fixed cost is known it passes for work, so the rate so far is corrected when a small item shows it.
+  void observe(double work, double seconds) {
+    const double gross = recent.known() && !recent.separated() && work < recent.mean_work() ? recent.mean_seconds() : 0;
+    recent.observe(work, seconds);
+    if (gross > 0 && recent.separated()) rate.scale(recent.net(gross) / gross);
+  }
+
   [[nodiscard]] double fixed() const { return recent.fixed(); }
   /// Whether a batch that took so long was mostly work.
   [[nodiscard]] bool shows_rate(double seconds) const { return seconds >= tuning::cost_line::mostly_work * fixed(); }

@@ -127,7 +127,7 @@ inline void learn_from_batch(schedule_context& context, std::size_t device, cons
   const bool usual_width = !done.trial && done.width == cost.streams.streams();
 
   const bool knew_fixed = cost.recent.separated();
-  if (usual_width || done.indices.size() <= grain) cost.recent.observe(amount, seconds);
+  if (usual_width || done.indices.size() <= grain) cost.observe(amount, seconds);
   if (usual_width && shows_rate && cost.rate.known()) {
     using tuning::pace::largest_step, tuning::pace::marked_ratio;
     const double ratio = std::clamp(rate / cost.rate.level(), state.pace / largest_step, state.pace * largest_step);

@@ -145,7 +145,7 @@ class window_results {
     seconds = std::max(seconds, resolution);
     const double predicted = cost.has_rate() ? context_->compute_seconds(from.task, from.device, from.indices) : 0;
     if (!cost.gate.admits(from.indices, seconds, predicted)) return;
-    if (batch_.width == cost.streams.streams()) cost.recent.observe(model.map.work(from.indices), seconds);
+    if (batch_.width == cost.streams.streams()) cost.observe(model.map.work(from.indices), seconds);
     ++cost.timings;
     model.record_whole(from.device, from.indices, seconds, batch_.width);
   }
