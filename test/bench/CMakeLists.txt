@@ -55,10 +55,13 @@ endif()
 yoke_add_command_test(demo RUN demo --size 2000 --epochs 3 EXPECT "\n3  .*Both equal the serial result")
 yoke_add_command_test(demo.json RUN demo --size 2000 --epochs 3 --devices emulated,emulated --json
                       FIELD even epochs 2 devices 1 share EXPECT "^0\\.(49|5)")
-yoke_add_command_test(demo.alone PROGRAM yoke-bench-demo RUN demo --size 2000 --epochs 3
-                      EXPECT "\n3  .*Both equal the serial result")
-yoke_add_command_test(demo.alone.refuses PROGRAM yoke-bench-demo RUN demo "${odd_name}" STATUS 2
-                      EXPECT "\\.mtx: not an IDX file")
+if(NOT YOKE_QUICK)
+  yoke_add_command_test(demo.alone PROGRAM yoke-bench-demo RUN demo --size 2000 --epochs 3
+                        EXPECT "\n3  .*Both equal the serial result")
+  yoke_add_command_test(demo.alone.refuses PROGRAM yoke-bench-demo RUN demo "${odd_name}" STATUS 2
+                        EXPECT "\\.mtx: not an IDX file")
+  set_property(TEST bench.demo.alone bench.demo.alone.refuses APPEND PROPERTY LABELS slow)
+endif()
 yoke_add_command_test(replay RUN replay --steps-us 200 --sides 32 --milliseconds 15 --repetitions 2 EXPECT "sweeps of 200.0 us +[0-9]")
 yoke_add_command_test(cpu RUN cpu --elements 100003 --side 64 --repetitions 2 --json FIELD loops 0 bytes_copied EXPECT "^0$")
 yoke_add_command_test(algorithms RUN algorithms --elements 100003 --keys 20011 --repetitions 2 --json
@@ -75,6 +78,7 @@ yoke_add_command_test(streams RUN streams --stages-ms 1,2,1 --jobs-ms 1,2 --fram
 yoke_add_command_test(workloads RUN workloads EXPECT "22 of 22 keep up with both")
 # Virtual time is exact, so this count moves only when the scheduler does. docs/figures.md has a larger batch.
 yoke_add_command_test(workloads.random RUN workloads --random 20 --json FIELD summary keep_up_with_both EXPECT "^(1[6-9]|20)$")
+set_property(TEST bench.workloads.random APPEND PROPERTY LABELS slow)
 yoke_add_command_test(workloads.refuses RUN workloads --only nonesuch STATUS 2 EXPECT "no case has \"nonesuch\"")
 
 set(chain "${CMAKE_CURRENT_SOURCE_DIR}/graphs/chain.json")

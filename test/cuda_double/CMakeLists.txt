@@ -56,6 +56,9 @@ yoke_add_double_program(yoke-double-backend-test backend_test.cu)
 target_link_libraries(yoke-double-backend-test PRIVATE yoke_doctest_main yoke_failing_new yoke_runtime yoke::json)
 yoke_add_double_test(conformance yoke-double-backend-test --test-suite=conformance)
 set_tests_properties(cuda-double.conformance PROPERTIES TIMEOUT 900) # With the seeds of CI it takes four minutes.
+set_property(TEST cuda-double.conformance APPEND PROPERTY LABELS slow)
+yoke_add_double_test(conformance-few-seeds yoke-double-backend-test --test-suite=conformance)
+set_tests_properties(cuda-double.conformance-few-seeds PROPERTIES ENVIRONMENT YOKE_TEST_SEEDS=4)
 yoke_add_double_test(faults yoke-double-backend-test --test-suite=faults)
 set_property(TEST cuda-double.faults APPEND PROPERTY LABELS slow)
 set_tests_properties(cuda-double.faults PROPERTIES TIMEOUT 900) # It takes two minutes on an idle machine.

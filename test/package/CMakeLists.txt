@@ -38,7 +38,7 @@ set(no_toolkit -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON)
 set(from_source "-DYOKE_SOURCE=${PROJECT_SOURCE_DIR}")
 set(with_runtime -DRUNTIME=${YOKE_INSTALL_RUNTIME})
 
-yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json) # Header-only.
+yoke_add_consumer_test(find OPTIONS ${no_toolkit} -DCOMPONENT=json LABELS slow) # Header-only.
 if(YOKE_INSTALL_RUNTIME)
   yoke_add_consumer_test(find_runtime OPTIONS ${no_toolkit} -DRUNTIME=ON)
   yoke_add_consumer_test(find_runtime_shared OPTIONS ${no_toolkit} -DRUNTIME=ON -DBUILD_SHARED_LIBS=ON)
