@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace yoke::detail {
@@ -67,6 +68,35 @@ range longest_by_deadline(range within, std::size_t grain, double deadline, Time
   return front(good);
 }
 
+/// The earliest deadline, up to one that is `enough`, by which `covered(deadline)` reaches `size`. That is mostly
+/// linear, so a few guesses extrapolate from the last two deadlines that were too early.
+template <class Covered>
+double earliest_deadline(std::size_t size, double enough, Covered covered) {
+  struct attempt {
+    double deadline = 0;
+    double missing = 0;
+  };
+  attempt last{enough * tuning::split::lowest_start, static_cast<double>(size)};
+  attempt before = last;
+  int extrapolations = 0;
+  while (enough > last.deadline * tuning::split::precision) {
+    double next = std::sqrt(enough) * std::sqrt(last.deadline);
+    if (last.missing < before.missing && extrapolations < tuning::split::extrapolations) {
+      const double step = last.missing * (last.deadline - before.deadline) / (before.missing - last.missing);
+      const double guess =
+          std::max(last.deadline + tuning::split::part_of_step * step, last.deadline * tuning::split::precision);
+      extrapolations += guess < enough ? 1 : 0;
+      next = guess < enough ? guess : next;
+    }
+    if (const std::size_t missing = size - covered(next); missing > 0) {
+      before = std::exchange(last, {next, static_cast<double>(missing)});
+    } else {
+      enough = next;
+    }
+  }
+  return enough;
+}
+
 /// The shares whose slowest finishes soonest. `time(worker, range)` grows with the range, is forever for what a
 /// worker cannot take, and is never asked about an empty one. Empty when there is no way to cover the indices.
 template <class Time>
@@ -79,20 +109,15 @@ split fastest_split(std::size_t size, std::size_t grain, std::size_t workers, Ti
           longest_by_deadline({next, size}, grain, deadline, [&](range part) { return time(worker, part); });
       next = shares[worker].end;
     }
-    return next == size;
+    return next;
   };
-  if (!fill(longest_time)) return {};
+  if (fill(longest_time) < size) return {};
 
   double enough = 0;
   for (std::size_t worker = 0; worker < workers; ++worker) {
     if (!shares[worker].empty()) enough = std::max(enough, time(worker, shares[worker]));
   }
-  double too_little = enough * tuning::split::lowest_start;
-  while (enough > too_little * tuning::split::precision) {
-    const double middle = std::sqrt(enough) * std::sqrt(too_little);
-    (fill(middle) ? enough : too_little) = middle;
-  }
-  fill(enough);
+  fill(earliest_deadline(size, enough, fill));
   return shares;
 }
 

@@ -98,7 +98,7 @@ class deferred_moves {
     for (const candidate& later : *found_) {
       if (later.times.steady >= (1 - allowed_.band) * first.times.steady) continue;
       double uploads = 0;
-      for (const std::size_t device : idle) uploads = std::max(uploads, later.constant_seconds[device]);
+      for (const std::size_t device : idle) uploads = std::max(uploads, later.forecast.constant_seconds[device]);
       if (uploads == 0) continue;
       const double left = uploads - tuning::prefetch::time_beside(first.times.move);
       deferred_move priced{&first, &later, std::max(std::ceil(left / in_an_epoch), 1.0)};

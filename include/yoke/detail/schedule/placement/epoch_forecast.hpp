@@ -49,13 +49,7 @@ class epoch_forecast {
   /// Ever. A measure of its cost.
   [[nodiscard]] std::size_t items_walked() const { return items_walked_; }
 
-  /// By group, for the latest placement.
-  [[nodiscard]] const std::vector<exchange_load>& exchanges() const { return exchanges_; }
-
-  /// By device, for the latest placement: what its link would take to upload the constant rows that it lacks.
-  [[nodiscard]] const std::vector<double>& constant_seconds() const { return constant_seconds_; }
-
-  [[nodiscard]] epoch_times of(const placement& tried) {
+  [[nodiscard]] placement_forecast of(const placement& tried) {
     begin(tried);
     const bool has_begun = std::ranges::count(given.is_issued, true) > 0;
     double first = has_begun ? walk(given.is_issued) : 0;
@@ -69,8 +63,9 @@ class epoch_forecast {
       rehoming = std::max(rehoming, costs_->rehoming_seconds(tried, each));
     const double exposed = tuning::forecast::exposed_part_of_move *
                            (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
-    return {steady, std::max({first - unsettled, exposed, 0.0}) + rehoming + return_seconds(),
-            gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
+    const epoch_times times{steady, std::max({first - unsettled, exposed, 0.0}) + rehoming + return_seconds(),
+                            gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
+    return {times, exchanges_, constant_seconds_};
   }
 
  private:

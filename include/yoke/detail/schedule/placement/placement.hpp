@@ -44,4 +44,10 @@ struct epoch_times {
   [[nodiscard]] double over(double epochs) const { return move + epochs * steady; }
 };
 
+struct placement_forecast {
+  epoch_times times;
+  std::vector<exchange_load> exchanges;  ///< By group.
+  std::vector<double> constant_seconds;  ///< By device: what its link would take to upload the constant rows it lacks.
+};
+
 }  // namespace yoke::detail

@@ -20,9 +20,8 @@ namespace yoke::detail {
 struct candidate {
   arrangement chosen;
   placement shares;
-  epoch_times times;                     ///< With the errors that forecasts have shown.
-  double error = 0;                      ///< That part of them.
-  std::vector<double> constant_seconds;  ///< As the forecast's.
+  placement_forecast forecast = {};
+  epoch_times times = {};  ///< The forecast's, with the errors that earlier ones have shown.
 };
 
 /// What a choice among candidates has to keep to.
@@ -57,11 +56,16 @@ class placement_search {
   [[nodiscard]] double seconds_alone() const { return std::ranges::min(devices_, {}, &device_costs::alone).alone; }
 
   const candidate& add(arrangement chosen, placement shares) {
-    epoch_times times = forecast_->of(shares);
-    const double error = errors_->of(chosen, times, forecast_->given.is_replayed);
-    times.steady += error;
-    return found_.emplace_back(
-        candidate{std::move(chosen), std::move(shares), times, error, forecast_->constant_seconds()});
+    candidate made{std::move(chosen), std::move(shares)};
+    // Several arrangements often come to the same shares.
+    if (const auto same = std::ranges::find(found_, made.shares, &candidate::shares); same != found_.end()) {
+      made.forecast = same->forecast;
+    } else {
+      made.forecast = forecast_->of(made.shares);
+    }
+    made.times = made.forecast.times;
+    made.times.steady += errors_->of(made.chosen, made.times, forecast_->given.is_replayed);
+    return found_.emplace_back(std::move(made));
   }
 
   /// With its best borders.
@@ -94,7 +98,7 @@ class placement_search {
     std::vector<device_costs> left = devices_;
     if (left.size() < 2) return;
     const candidate* best = try_out(arrange(left, 0));
-    exchanges_ = forecast_->exchanges();
+    exchanges_ = best->forecast.exchanges;
     const auto consider = [&](const candidate* next) {
       if (next->times.over(epochs) < best->times.over(epochs)) best = next;
     };

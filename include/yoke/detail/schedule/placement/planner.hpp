@@ -112,7 +112,8 @@ class planner {
     if (unforeseen_seconds() > tuning::planner::surprise * times_.steady)
       goal_epochs_ = std::max(goal_epochs_, static_cast<double>(errors.passes()));
     if (present_ && errors.measured(is_replayed))
-      errors.learn(*present_, forecast.of(context_->present_shares()), last_move_, is_replayed, context_->seconds_run);
+      errors.learn(*present_, forecast.of(context_->present_shares()).times, last_move_, is_replayed,
+                   context_->seconds_run);
   }
 
   [[nodiscard]] epochs_ahead limited(epochs_ahead ahead) const {
@@ -203,11 +204,11 @@ class planner {
     const auto has_share = [&](const candidate& each) { return each.shares.uses(device); };
     if (has_share(best)) return idle_reason::none;
     const candidate& with = *std::ranges::min_element(search.found(), {}, [&](const candidate& each) {
-      return has_share(each) ? each.times.steady - each.error : forever;
+      return has_share(each) ? each.forecast.times.steady : forever;
     });
     if (!has_share(with)) return idle_reason::no_gain;
     if (with.times.steady < best.times.steady) return idle_reason::costly_move;
-    if (with.times.steady - with.error < best.times.steady - best.error) return idle_reason::measured_slower;
+    if (with.forecast.times.steady < best.forecast.times.steady) return idle_reason::measured_slower;
     // A row that crosses the host takes two links in turn.
     return with.times.steady - 2 * with.times.exchange < best.times.steady ? idle_reason::costly_exchange
                                                                            : idle_reason::short_tasks;
