@@ -31,6 +31,7 @@ struct task_group {
   std::vector<double> probed_at;  ///< By device, in the seconds that the graph has run.
   std::vector<bool> may_steal;    ///< By device.
   bool has_thieves = false;       ///< More than one may.
+  std::size_t component = 0;      ///< Of the graph. Groups in different ones never wait for each other.
 
   void open_to(const std::vector<bool>& devices) {
     may_steal = pinned.empty() ? devices : std::vector<bool>(devices.size());
@@ -81,10 +82,17 @@ class graph_layout {
     form_groups(graph, own_grains);
     if (find_enlarged(graph, table, own_grains)) form_groups(graph, own_grains);
     form_cohorts(graph);
+    number_components(graph);
     for (task_group& group : groups) {
       group.probed_at.resize(table.devices.size());
       group.open_to(allowed_for(group));
     }
+  }
+
+  /// Whether a group of another cohort has no ties to one that flows in a single stage, so that they can overlap.
+  [[nodiscard]] bool is_independent(const task_group& group, const task_cohort& of) const {
+    const auto is_tied = [this, &group](std::size_t own) { return groups[own].component == group.component; };
+    return of.one_stage && std::ranges::none_of(of.groups, is_tied);
   }
 
   [[nodiscard]] const std::vector<bool>& allowed_for(const task_group& group) const {
@@ -257,6 +265,14 @@ class graph_layout {
       if (group.cohort == cohorts.size()) cohorts.push_back({{}, one_stage && !is_linked, is_linked});
       cohorts[group.cohort].groups.push_back(id);
     }
+  }
+
+  void number_components(const task_graph& graph) {
+    if (cohorts.size() < 2) return;
+    disjoint_sets joined(graph.tasks.size());
+    for (std::size_t id = 0; id < graph.tasks.size(); ++id)
+      graph.for_each_successor(id, [&joined, id](std::size_t later) { joined.unite(id, later); });
+    for (task_group& group : groups) group.component = joined.root(group.tasks.front());
   }
 };
 

@@ -36,7 +36,9 @@ class prefetcher {
 
   /// Before a plan for split tasks. The inputs of an unsplit one would queue behind a prefetch to its device.
   void update_may_prefetch(std::span<const std::size_t> unsplit_devices) {
-    for (std::size_t device = 0; device < devices_.size(); ++device) context_->may_prefetch[device] = is_able(device);
+    const bool may_wait = !std::exchange(has_waited_in_vain_, false);
+    for (std::size_t device = 0; device < devices_.size(); ++device)
+      context_->may_prefetch[device] = may_wait && is_able(device);
     for (std::size_t id = 0; id < unsplit_devices.size(); ++id) {
       const task& job = context_->job(id);
       if (!job.split && job.size > 0 && !job.is_replicable) context_->may_prefetch[unsplit_devices[id]] = false;
@@ -56,6 +58,9 @@ class prefetcher {
       });
     }
     skip_loaded();
+    // The forecast can overlook scattered rows. It would do so again, so the next plan must move without waiting.
+    has_waited_in_vain_ = later != nullptr && loading_devices_ == 0;
+    has_just_finished_ = has_just_finished_ || has_waited_in_vain_;
   }
 
   /// The same for the rows of unsplit tasks, by device and in the order to load them. They have no homes.
@@ -206,6 +211,7 @@ class prefetcher {
   std::vector<device_rows> devices_;
   std::size_t loading_devices_ = 0;
   bool has_just_finished_ = false;
+  bool has_waited_in_vain_ = false;
 };
 
 }  // namespace yoke::detail

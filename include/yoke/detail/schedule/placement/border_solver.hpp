@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <iterator>
 #include <optional>
 #include <span>
 #include <vector>
@@ -27,10 +28,17 @@ class border_solver {
   [[nodiscard]] std::vector<bool> sharers(const arrangement& chosen, std::size_t group) const {
     const std::vector<bool>& allowed = context_->layout.allowed_for(context_->layout.groups[group]);
     std::vector<bool> found(allowed.size());
-    const bool is_kept = chosen.kept[group] && allowed[chosen.lead];
     for (std::size_t device = 0; device < found.size(); ++device)
-      found[device] = allowed[device] && (is_kept ? device == chosen.lead : chosen.devices[device]);
+      found[device] = allowed[device] && (is_kept(chosen, group) ? device == chosen.lead : chosen.devices[device]);
     return std::ranges::count(found, true) > 0 ? found : allowed;
+  }
+
+  /// Whether `overlaps` would change anything.
+  [[nodiscard]] bool can_overlap(const arrangement& chosen) const {
+    const auto is_shared = [this, &chosen](std::size_t group) { return is_free(group) && !is_kept(chosen, group); };
+    return std::ranges::any_of(context_->layout.cohorts, [this, &chosen, &is_shared](const task_cohort& cohort) {
+      return std::ranges::any_of(cohort.groups, is_shared) && !kept_beside(chosen, cohort).empty();
+    });
   }
 
   /// No device's link may take longer than `longest_move` over its new rows. Nothing when that cannot be kept.
@@ -40,16 +48,15 @@ class border_solver {
       std::vector<std::size_t> kept;
       std::vector<std::size_t> shared;
       for (const std::size_t group : cohort.groups) {
-        const task_group& tasks = context_->layout.groups[group];
-        if (!tasks.pinned.empty() || costs_->is_skipped(group)) continue;
-        (chosen.kept[group] && context_->layout.allowed_for(tasks)[chosen.lead] ? kept : shared).push_back(group);
+        if (is_free(group)) (is_kept(chosen, group) ? kept : shared).push_back(group);
       }
       for (const std::size_t group : kept)
         made.shares[group] = all_on(chosen.lead, context_->layout.groups[group].size);
+      if (shared.empty()) continue;
       // Work that runs beside the rest counts against the lead's part of that.
+      if (chosen.overlaps) std::ranges::copy(kept_beside(chosen, cohort), std::back_inserter(kept));
       const double head_start = cohort.one_stage && !kept.empty() ? costs_->load(kept, chosen.lead).seconds(0, 1) : 0;
-      if (!shared.empty() && !solve_cohort({&chosen, head_start, longest_move}, cohort, shared, made))
-        return std::nullopt;
+      if (!solve_cohort({&chosen, head_start, longest_move}, cohort, shared, made)) return std::nullopt;
     }
     return made;
   }
@@ -67,6 +74,25 @@ class border_solver {
     double from;
     double to;
   };
+
+  [[nodiscard]] bool is_free(std::size_t group) const {
+    return context_->layout.groups[group].pinned.empty() && !costs_->is_skipped(group);
+  }
+
+  [[nodiscard]] bool is_kept(const arrangement& chosen, std::size_t group) const {
+    return chosen.kept[group] && context_->layout.allowed_for(context_->layout.groups[group])[chosen.lead];
+  }
+
+  /// The lead's own groups that are independent of a cohort.
+  [[nodiscard]] std::vector<std::size_t> kept_beside(const arrangement& chosen, const task_cohort& cohort) const {
+    std::vector<std::size_t> found;
+    for (std::size_t group = 0; group < chosen.kept.size(); ++group) {
+      if (is_kept(chosen, group) && is_free(group) &&
+          context_->layout.is_independent(context_->layout.groups[group], cohort))
+        found.push_back(group);
+    }
+    return found;
+  }
 
   [[nodiscard]] split all_on(std::size_t device, std::size_t size) const {
     split shares(context_->devices(), range{size, size});

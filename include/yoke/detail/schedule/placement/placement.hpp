@@ -24,6 +24,7 @@ struct arrangement {
   std::vector<bool> devices;
   std::size_t lead = 0;    ///< One of them.
   std::vector<bool> kept;  ///< By group: the lead has all of it.
+  bool overlaps = false;   ///< The others take more of the independent groups while the lead runs those.
 
   friend bool operator==(const arrangement&, const arrangement&) = default;
 };

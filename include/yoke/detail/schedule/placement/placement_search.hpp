@@ -75,7 +75,8 @@ class placement_search {
     return solved_.emplace_back(&add(chosen, solver_.solve(chosen).value()));
   }
 
-  /// The fastest device, the one that ends an epoch soonest, and the best over those epochs, which it returns.
+  /// The fastest device with its copies and without, the one that ends an epoch soonest, and the best over those
+  /// epochs, which it returns.
   const candidate& add_single_devices(double epochs) {
     std::ranges::sort(devices_, {}, [&](const device_costs& each) {
       return std::pair(each.move + epochs * each.alone, each.device);
@@ -84,6 +85,7 @@ class placement_search {
     const auto first_epoch = [](const device_costs& each) { return each.move + each.alone; };
     for (const std::size_t device :
          {devices_.front().device, std::ranges::min(devices_, {}, &device_costs::alone).device,
+          std::ranges::min(devices_, {}, &device_costs::compute).device,
           std::ranges::min(devices_, {}, first_epoch).device}) {
       arrangement alone{std::vector<bool>(context_->devices()), device, std::vector<bool>(groups_.size())};
       alone.devices[device] = true;
@@ -105,7 +107,7 @@ class placement_search {
     double factor = 0;
     for (const double other : tuning::search_for_placement::keeping_factors) {
       const candidate* const before = best;
-      consider(try_out(arrange(left, other)));
+      consider(try_both_ways(arrange(left, other), epochs));
       factor = best != before ? other : factor;
     }
     const auto may_win = [&](const std::vector<device_costs>& devices) {
@@ -113,12 +115,13 @@ class placement_search {
     };
     for (const auto measure : {&device_costs::compute, &device_costs::link}) {
       for (left = without_worst(devices_, measure); may_win(left); left = without_worst(left, measure))
-        consider(try_out(arrange(left, factor)));
+        consider(try_both_ways(arrange(left, factor), epochs));
     }
     left = devices_;
     std::erase_if(left, [&](const device_costs& each) { return !best->chosen.devices[each.device]; });
     try_out(arrange(left, 0));
-    for (const double other : tuning::search_for_placement::keeping_factors) try_out(arrange(left, other));
+    for (const double other : tuning::search_for_placement::keeping_factors)
+      try_both_ways(arrange(left, other), epochs);
   }
 
   /// Steps towards `goal` whose moves take ever less time, until one is allowed and the next is no better, or their
@@ -148,6 +151,16 @@ class placement_search {
     double move = 0;           // The inputs that it lacks.
     std::vector<double> work;  // By group.
   };
+
+  /// With and without `overlaps`, since only the forecast sees whether a late lead holds the others up. Returns the
+  /// better.
+  const candidate* try_both_ways(arrangement chosen, double epochs) {
+    const candidate* const in_turn = try_out(chosen);
+    if (!solver_.can_overlap(chosen)) return in_turn;
+    chosen.overlaps = true;
+    const candidate* const at_once = try_out(chosen);
+    return at_once->times.over(epochs) < in_turn->times.over(epochs) ? at_once : in_turn;
+  }
 
   void add_device(std::size_t device) {
     const device_state& state = context_->device(device);

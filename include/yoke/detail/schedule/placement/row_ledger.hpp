@@ -1,5 +1,6 @@
 #pragma once
 
+#include <yoke/detail/region/range_set.hpp>
 #include <yoke/detail/region/window.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/range.hpp>
@@ -128,20 +129,22 @@ class row_ledger {
   }
 
   /// The most that it has in its home, or else anywhere. Trials and steals leave crumbs elsewhere, and holes that are
-  /// soon filled.
+  /// soon filled. Extents count together, since a copy between them needs no link.
   static range main_range(const replica& held) {
+    range_set valid;
+    for (const auto& place : held.extents) {
+      for (const range rows : place->valid) valid.insert(rows);
+    }
     range best;
     std::pair<std::size_t, std::size_t> most;
-    for (const auto& place : held.extents) {
-      range span;
-      std::size_t count = 0;
-      for (const range rows : place->valid) {
-        const bool is_near = rows.begin - span.end <= std::min(count, rows.size());
-        count = rows.size() + (is_near ? count : 0);
-        span = is_near ? hull(span, rows) : rows;
-        const std::pair size(std::min(count, intersection(span, held.home).size()), count);
-        if (size > most) std::tie(best, most) = std::pair(span, size);
-      }
+    range span;
+    std::size_t count = 0;
+    for (const range rows : valid) {
+      const bool is_near = rows.begin - span.end <= std::min(count, rows.size());
+      count = rows.size() + (is_near ? count : 0);
+      span = is_near ? hull(span, rows) : rows;
+      const std::pair size(std::min(count, intersection(span, held.home).size()), count);
+      if (size > most) std::tie(best, most) = std::pair(span, size);
     }
     return best;
   }
