@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -68,7 +69,7 @@ range longest_by_deadline(range within, std::size_t grain, double deadline, Time
   return front(good);
 }
 
-/// The earliest deadline, up to one that is `enough`, by which `covered(deadline)` reaches `size`. That is mostly
+/// The earliest deadline, up to one that is `enough`, by which `covered(deadline)` reaches `size`. `covered` is mostly
 /// linear, so a few guesses extrapolate from the last two deadlines that were too early.
 template <class Covered>
 double earliest_deadline(std::size_t size, double enough, Covered covered) {
@@ -76,7 +77,8 @@ double earliest_deadline(std::size_t size, double enough, Covered covered) {
     double deadline = 0;
     double missing = 0;
   };
-  attempt last{enough * tuning::split::lowest_start, static_cast<double>(size)};
+  attempt last{std::max(enough * tuning::split::lowest_start, std::numeric_limits<double>::min()),
+               static_cast<double>(size)};
   attempt before = last;
   int extrapolations = 0;
   while (enough > last.deadline * tuning::split::precision) {

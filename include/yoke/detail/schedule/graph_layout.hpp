@@ -89,12 +89,6 @@ class graph_layout {
     }
   }
 
-  /// Whether a group of another cohort has no ties to one that flows in a single stage, so that they can overlap.
-  [[nodiscard]] bool is_independent(const task_group& group, const task_cohort& of) const {
-    const auto is_tied = [this, &group](std::size_t own) { return groups[own].component == group.component; };
-    return of.one_stage && std::ranges::none_of(of.groups, is_tied);
-  }
-
   [[nodiscard]] const std::vector<bool>& allowed_for(const task_group& group) const {
     return allowed[group.tasks.front()];
   }

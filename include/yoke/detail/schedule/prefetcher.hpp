@@ -58,7 +58,7 @@ class prefetcher {
       });
     }
     skip_loaded();
-    // The forecast can overlook scattered rows. It would do so again, so the next plan must move without waiting.
+    // The forecast can overlook scattered rows. It would do so again, so the next plan may not wait.
     has_waited_in_vain_ = later != nullptr && loading_devices_ == 0;
     has_just_finished_ = has_just_finished_ || has_waited_in_vain_;
   }
@@ -79,7 +79,7 @@ class prefetcher {
     return wanted.claims.empty() || context_->split_tasks.empty() ? nullptr : &wanted;
   }
 
-  /// Returns true once, when all that can be prefetched has been.
+  /// Returns true once, when all that can be prefetched has been, which may be nothing.
   bool begin_epoch() {
     if (loading_devices_ > 0) note_progress();
     for (std::size_t device = 0; device < devices_.size(); ++device) {

@@ -19,8 +19,9 @@ inline constexpr double lowest_start = 1e-12;
 inline constexpr double precision = 1.0001;
 /// Guesses at a border before it falls back on bisection. Three find it where times are linear.
 inline constexpr int interpolations = 6;
-/// The same for the deadline. Each goes this part of the way, since only one that falls short tells by how much.
+/// The same for the deadline.
 inline constexpr int extrapolations = 8;
+/// Each of those goes this part of the way, since only a deadline that is too early tells by how much.
 inline constexpr double part_of_step = 0.98;
 }  // namespace split
 

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <iterator>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -33,11 +34,10 @@ class border_solver {
     return std::ranges::count(found, true) > 0 ? found : allowed;
   }
 
-  /// Whether `overlaps` would change anything.
+  /// Whether `overlaps` could change the borders.
   [[nodiscard]] bool can_overlap(const arrangement& chosen) const {
-    const auto is_shared = [this, &chosen](std::size_t group) { return is_free(group) && !is_kept(chosen, group); };
-    return std::ranges::any_of(context_->layout.cohorts, [this, &chosen, &is_shared](const task_cohort& cohort) {
-      return std::ranges::any_of(cohort.groups, is_shared) && !kept_beside(chosen, cohort).empty();
+    return std::ranges::any_of(context_->layout.cohorts, [this, &chosen](const task_cohort& cohort) {
+      return !kept_beside(chosen, cohort).empty();
     });
   }
 
@@ -48,7 +48,7 @@ class border_solver {
       std::vector<std::size_t> kept;
       std::vector<std::size_t> shared;
       for (const std::size_t group : cohort.groups) {
-        if (is_free(group)) (is_kept(chosen, group) ? kept : shared).push_back(group);
+        if (needs_borders(group)) (is_kept(chosen, group) ? kept : shared).push_back(group);
       }
       for (const std::size_t group : kept)
         made.shares[group] = all_on(chosen.lead, context_->layout.groups[group].size);
@@ -75,7 +75,7 @@ class border_solver {
     double to;
   };
 
-  [[nodiscard]] bool is_free(std::size_t group) const {
+  [[nodiscard]] bool needs_borders(std::size_t group) const {
     return context_->layout.groups[group].pinned.empty() && !costs_->is_skipped(group);
   }
 
@@ -83,13 +83,19 @@ class border_solver {
     return chosen.kept[group] && context_->layout.allowed_for(context_->layout.groups[group])[chosen.lead];
   }
 
-  /// The lead's own groups that are independent of a cohort.
+  /// The lead's own groups in other cohorts that can run beside all the shared ones of this.
   [[nodiscard]] std::vector<std::size_t> kept_beside(const arrangement& chosen, const task_cohort& cohort) const {
+    const std::vector<task_group>& groups = context_->layout.groups;
+    std::set<std::size_t> shared_components;
+    for (const std::size_t group : cohort.groups) {
+      if (needs_borders(group) && !is_kept(chosen, group)) shared_components.insert(groups[group].component);
+    }
     std::vector<std::size_t> found;
-    for (std::size_t group = 0; group < chosen.kept.size(); ++group) {
-      if (is_kept(chosen, group) && is_free(group) &&
-          context_->layout.is_independent(context_->layout.groups[group], cohort))
-        found.push_back(group);
+    if (!cohort.one_stage || shared_components.empty()) return found;
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+      const bool is_apart = groups[group].cohort != groups[cohort.groups.front()].cohort &&
+                            !shared_components.contains(groups[group].component);
+      if (is_apart && is_kept(chosen, group) && needs_borders(group)) found.push_back(group);
     }
     return found;
   }
@@ -116,7 +122,8 @@ class border_solver {
     if (are_alike(seconds)) return solve_alike(asked, groups, all_of_each, made);
     const cost_matrix allowances = joint_split(seconds);
     for (std::size_t i = 0; i < groups.size(); ++i) {
-      if (!solve_alike({asked.chosen, 0, asked.longest_move}, groups.subspan(i, 1), allowances[i], made)) return false;
+      const request own{asked.chosen, asked.head_start * allowances[i][asked.chosen->lead], asked.longest_move};
+      if (!solve_alike(own, groups.subspan(i, 1), allowances[i], made)) return false;
     }
     return true;
   }

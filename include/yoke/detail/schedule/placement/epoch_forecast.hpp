@@ -49,7 +49,14 @@ class epoch_forecast {
   /// Ever. A measure of its cost.
   [[nodiscard]] std::size_t items_walked() const { return items_walked_; }
 
+  /// For a placement that has just been forecast. It still counts, since the count also stands for finding its borders.
+  [[nodiscard]] placement_forecast reuse(const placement_forecast& known) {
+    items_walked_ += known.items;
+    return known;
+  }
+
   [[nodiscard]] placement_forecast of(const placement& tried) {
+    const std::size_t walked_before = items_walked_;
     begin(tried);
     const bool has_begun = std::ranges::count(given.is_issued, true) > 0;
     double first = has_begun ? walk(given.is_issued) : 0;
@@ -65,7 +72,7 @@ class epoch_forecast {
                            (copying - queues_.byte_seconds() * unsettled / std::max(steady, 1e-12));
     const epoch_times times{steady, std::max({first - unsettled, exposed, 0.0}) + rehoming + return_seconds(),
                             gpus_.size() + cpus_ > 1 ? waits_ + 1 : 0, queues_.byte_seconds()};
-    return {times, exchanges_, constant_seconds_};
+    return {times, exchanges_, constant_seconds_, items_walked_ - walked_before};
   }
 
  private:

@@ -24,7 +24,7 @@ struct arrangement {
   std::vector<bool> devices;
   std::size_t lead = 0;    ///< One of them.
   std::vector<bool> kept;  ///< By group: the lead has all of it.
-  bool overlaps = false;   ///< The others take more of the independent groups while the lead runs those.
+  bool overlaps = false;   ///< Kept groups count against the lead's part of independent shared ones.
 
   friend bool operator==(const arrangement&, const arrangement&) = default;
 };
@@ -49,6 +49,7 @@ struct placement_forecast {
   epoch_times times;
   std::vector<exchange_load> exchanges;  ///< By group.
   std::vector<double> constant_seconds;  ///< By device: what its link would take to upload the constant rows it lacks.
+  std::size_t items = 0;                 ///< That were walked.
 };
 
 }  // namespace yoke::detail

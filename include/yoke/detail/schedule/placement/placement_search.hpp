@@ -57,14 +57,12 @@ class placement_search {
 
   const candidate& add(arrangement chosen, placement shares) {
     candidate made{std::move(chosen), std::move(shares)};
-    // Several arrangements often come to the same shares.
-    if (const auto same = std::ranges::find(found_, made.shares, &candidate::shares); same != found_.end()) {
-      made.forecast = same->forecast;
-    } else {
-      made.forecast = forecast_->of(made.shares);
-    }
+    // Several arrangements often come to the same shares, and a new name must not hide what those have measured.
+    const auto same = std::ranges::find(found_, made.shares, &candidate::shares);
+    made.forecast = same != found_.end() ? forecast_->reuse(same->forecast) : forecast_->of(made.shares);
     made.times = made.forecast.times;
     made.times.steady += errors_->of(made.chosen, made.times, forecast_->given.is_replayed);
+    if (same != found_.end()) made.times.steady = std::max(made.times.steady, same->times.steady);
     return found_.emplace_back(std::move(made));
   }
 
@@ -75,7 +73,7 @@ class placement_search {
     return solved_.emplace_back(&add(chosen, solver_.solve(chosen).value()));
   }
 
-  /// The fastest device with its copies and without, the one that ends an epoch soonest, and the best over those
+  /// The fastest device, the one with the fastest kernels, the one that ends an epoch soonest, and the best over those
   /// epochs, which it returns.
   const candidate& add_single_devices(double epochs) {
     std::ranges::sort(devices_, {}, [&](const device_costs& each) {
