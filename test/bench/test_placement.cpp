@@ -190,6 +190,11 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
       expectation{"an idle GPU is probed with rows that it has prefetched", 5106, {1.1, 0.98}},
       expectation{"a probe that only loaded the code is repeated", 8280, {0.85, 0.98}},
       expectation{"split tasks that have yet to run shorten the horizon of unsplit ones", 8121, {0.93, 0.98}},
+      expectation{"rows outside a GPU's home are not waited for", 7132, {2.2, 1.2}},
+      expectation{"sums that follow their GPU do not hide the fastest", 8100, {0.98, 0.98}},
+      expectation{"other GPUs run an independent task while the best has its own", 7291, {1.45, 1.45}},
+      expectation{"but not where they would then wait for it", 7056, {1.25, 1.3}},
+      expectation{"a first trial does not send a whole matrix over a narrow link", 8296, {2.4, 2.9}},
   };
   for (const expectation& each : cases) {
     INFO(std::string(each.what));
@@ -200,6 +205,31 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
     const cold_and_warm plain = plain_cuda(drawn, own.source).value();
     CHECK(plain.cold / taken.cold >= each.least.cold);
     CHECK(plain.warm / taken.warm >= each.least.warm);
+  }
+}
+
+TEST_CASE("columns and named rows that have crossed a narrow link stay there") {
+  constexpr size_t side = 4000;
+  constexpr size_t epochs = 200;
+  constexpr double kernel = 10e-3;
+  const yoke::buffer<float> table(side, side);
+  (void)table.write();
+  const yoke::buffer<int> names(side / 2);
+  const auto scattered = names.write();
+  for (size_t i = 0; i < side / 2; ++i) scattered[i] = static_cast<int>(i * 2027 % side);
+  const yoke::buffer<float> sums(side);
+  yoke::graph by_columns;
+  by_columns.for_each("sum", side, yoke::read(table, yoke::transposed), yoke::overwrite(sums), no_result{});
+  yoke::graph by_names;
+  by_names.for_each("sum", side / 2, yoke::read(table, yoke::indexed_by(names)), yoke::overwrite(sums), no_result{});
+  for (const yoke::graph* graph : {&by_columns, &by_names}) {
+    CAPTURE(graph == &by_names);
+    yoke::simulator host({.gpus = {{}, {.speed = 3, .rated_speed = 3, .link_gb_s = 0.5}}});
+    host.cost("sum", kernel);
+    host.run(*graph, epochs);
+    const yoke::report warm = host.run(*graph, epochs);
+    CHECK(bytes_in(warm) == 0);
+    CHECK(warm.seconds() < 1.05 * epochs * kernel / 4);
   }
 }
 

@@ -239,6 +239,23 @@ TEST_CASE("the fastest split counts fixed costs and whole indices") {
   CHECK(with(900, {0, 300}, {1, 1}) == split{{0, 600}, {600, 900}});
   CHECK(with(10, {0, 0}, {30, 2}) == split{{0, 0}, {0, 10}});
   CHECK(with(10, {infinity, infinity}, {1, 1}).empty());
+  CHECK(with(100, {0, 0}, {1e-315, 1e-315}).back().end == 100);
+}
+
+TEST_CASE("the earliest deadline takes few guesses where progress is linear, and is found where it is not") {
+  int guesses = 0;
+  const auto linear = [&](double deadline) {
+    ++guesses;
+    return static_cast<std::size_t>(std::clamp(1e6 * (deadline - 0.01), 0.0, 1e5));
+  };
+  CHECK(earliest_deadline(100'000, 1, linear) == Approx(0.11).scale(0).epsilon(2e-4));
+  CHECK(guesses <= 12);  // Bisection takes 19.
+  for (const double power : {0.05, 20.0}) {
+    const auto curved = [power](double deadline) {
+      return static_cast<std::size_t>(1e5 * std::min(std::pow(deadline / 0.3, power), 1.0));
+    };
+    CHECK(earliest_deadline(100'000, 1, curved) == Approx(0.3).scale(0).epsilon(2e-4));
+  }
 }
 
 TEST_CASE("independent jobs go where their advantage is, and alike ones are split alike") {

@@ -192,14 +192,14 @@ class lowering {
     return found != blocks_.end() ? &found->columns : nullptr;
   }
 
-  /// A transposed access gets a block, unless the device has all of the buffer or wants all of it.
+  /// A transposed access gets a block, unless the device has all of the buffer or its share is all of it.
   void choose_columns(const item_placement& item, const access& through, operand& wanted) {
     storage& buffer = *through.buffer;
     wanted.wants_contents = true;  // Other columns of its rows stay as they are.
     const range columns = through.map.shifted(through.writes() ? item.indices : item.together);
     const replica* const at = memories_->replica_of(buffer, item.device);
     const auto holds_all = [&](const auto& place) { return place->valid.covers(buffer.all()); };
-    if (wanted.window.empty() || columns.size() == buffer.columns() ||
+    if (wanted.window.empty() || item.together.size() == buffer.columns() ||
         (at != nullptr && std::ranges::any_of(at->extents, holds_all)))
       return;
     blocks_.push_back({operands_.size() - 1,

@@ -148,9 +148,9 @@ class feedback_loop {
     for (std::size_t device = 0; device < context_->devices(); ++device) {
       const device_state& state = context_->device(device);
       if (!state.has_memory() || (context_->graph.keeps_homes && state.spare_bytes > 0)) continue;
-      choose_homes(*context_, device, homes_);
-      if (awaits_trials()) homes_.claims.clear();
       const home_choice* const prefetched = prefetcher_->homes_of(device);
+      if (prefetched == nullptr) choose_homes(*context_, device, homes_);
+      if (awaits_trials()) homes_.claims.clear();
       apply_homes(*context_, device, prefetched != nullptr ? *prefetched : homes_);
     }
   }

@@ -226,19 +226,37 @@ class epoch_forecast {
     return through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows();
   }
 
+  /// Only its columns, or the rows that it names, travel.
+  [[nodiscard]] static bool is_packed(const access& through) {
+    return through.map.names || through.map.is_transposed();
+  }
+
+  /// When devices share the columns that a task writes, those go back to whoever holds their rows.
+  [[nodiscard]] bool returns_columns(const task& job, const access& through) const {
+    return job.split && through.map.is_transposed() && through.writes() && items_.size() > 1;
+  }
+
+  /// The ledger cannot hold packed rows. A share that has run has them until it, or the buffer, changes.
+  [[nodiscard]] bool keeps_packed(std::size_t id, const item& reader, std::size_t buffer) const {
+    if (context_->seconds_run == 0 || context_->graph.buffers[buffer].written || context_->fresh[buffer]) return false;
+    return context_->job(id).split && context_->group(id).shares[reader.device] == reader.indices;
+  }
+
   void list_reads(std::size_t id, const item& reader, bool is_urgent) {
     const task& job = context_->job(id);
     exchange_load load;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
       const access& through = job.accesses[i];
-      if (!through.reads()) continue;
+      if (!through.reads() && !through.map.is_transposed()) continue;  // Columns come even to be overwritten.
+      const double trips = returns_columns(job, through) ? 2 : 1;
       const std::size_t buffer = context_->graph.tasks[id].buffers[i];
+      if (is_packed(through) && keeps_packed(id, reader, buffer)) continue;
       const std::size_t writer = rows_.of(buffer).writer;
       // Rows that were written outside a loop travel once for all its passes.
       const double times = writer == no_task ? 1 : std::min(estimates_->passes(id), estimates_->passes(writer));
       const auto copy = [&](std::optional<std::size_t> source, range part) {
         if (through.mode == access_mode::value && (!source || !device(*source).has_memory())) return;
-        const double bytes = job.needed_bytes(through, reader.indices, part);
+        const double bytes = trips * job.needed_bytes(through, reader.indices, part);
         queues_.add_copy(
             {.source = source,
              .from = source ? &rows_.at(buffer, *source) : nullptr,
@@ -258,8 +276,10 @@ class epoch_forecast {
             writer != no_task && (!job.split || context_->layout.group_of[writer] != context_->layout.group_of[id]);
         if (is_between_groups) charge(writer, {times, times * bytes});
       };
+      const range held = rows_.at(buffer, reader.device).valid;
       for (const range rows : unwrap(job.window(through, reader.indices), through.buffer->rows()))
         rows_.read(buffer, reader.device, rows, copy);
+      if (returns_columns(job, through)) rows_.at(buffer, reader.device).valid = held;
     }
     waits_ += load.copies / static_cast<double>(items_.size());
     charge(id, load);
@@ -300,8 +320,7 @@ class epoch_forecast {
 
   /// The host handles each copy of a buffer that is not pinned.
   [[nodiscard]] bool is_staged(const access& through) const {
-    const bool is_packed = through.map.names || through.map.is_transposed();
-    return !is_packed && !through.buffer->host().is_worth_pinning(queues_.is_replayed());
+    return !is_packed(through) && !through.buffer->host().is_worth_pinning(queues_.is_replayed());
   }
 
   void charge(std::size_t id, const exchange_load& load) {
@@ -320,6 +339,8 @@ class epoch_forecast {
       std::ranges::fill(windows_, range{});
       for (const item& each : items_)
         windows_[each.device] = intersection(job.window(through, each.indices), through.buffer->all());
+      for (std::size_t each = 0; returns_columns(job, through) && each < windows_.size(); ++each)
+        windows_[each] = rows_.at(buffer, each).valid;
       rows_.write(buffer, id, windows_);
       for (const item& each : items_) {
         row_ledger::holding& own = rows_.at(buffer, each.device);

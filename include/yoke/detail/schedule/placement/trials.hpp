@@ -82,6 +82,10 @@ class trials {
   }
   [[nodiscard]] bool knows_speed(std::size_t device) const { return feedback_->estimates().knows_speed(device); }
 
+  [[nodiscard]] bool needs_trial(std::size_t id, std::size_t device) const {
+    return !feedback_->estimates().is_timed(id) || !knows_speed(device);
+  }
+
   [[nodiscard]] bool is_in_flight(std::size_t id, std::size_t device) const {
     return std::ranges::count(context_->device(device).in_flight, id, &batch::task) > 0;
   }
@@ -188,15 +192,31 @@ class trials {
     return own.is_comparing = true;
   }
 
+  /// By device: even its least trial costs too much, and another's will do for the first plan.
+  [[nodiscard]] std::vector<bool> list_deferred(std::size_t id) const {
+    std::vector<bool> found(context_->devices());
+    if (feedback_->plans().has_plan()) return found;
+    const double limit = cost_limit();
+    bool is_any_cheap = false;
+    for (std::size_t device = 0; device < found.size(); ++device) {
+      const task_queue& queue = queue_of(id, device);
+      if (queue.ranges.empty() || !needs_trial(id, device)) continue;
+      found[device] = costs_.least(id, device, queue.ranges.front().indices) > limit;
+      is_any_cheap = is_any_cheap || !found[device];
+    }
+    return is_any_cheap ? found : std::vector<bool>(found.size());
+  }
+
   /// Lets each device go on with its share: on trial, or freely. Returns whether the task is still on trial.
   bool advance(std::size_t id, trial& own, bool is_idle) {
-    const cost_estimates& estimates = feedback_->estimates();
+    const std::vector<bool> is_deferred = list_deferred(id);
     for (std::size_t device = 0; device < own.stages.size(); ++device) {
       task_queue& queue = queue_of(id, device);
       stage& at = own.stages[device];
       if (at == stage::running && !is_idle && is_busy(id, device)) continue;
-      if (at == stage::untried && queue.ranges.empty()) continue;  // The next plan may give it a share.
-      const bool is_tried = at == stage::untried && (!estimates.is_timed(id) || !knows_speed(device));
+      // The next plan may give it a share.
+      if (at == stage::untried && (queue.ranges.empty() || is_deferred[device])) continue;
+      const bool is_tried = at == stage::untried && needs_trial(id, device);
       at = is_tried ? stage::running : stage::cleared;
       const auto size_of = [](const pending_range& each) { return each.indices.size(); };
       queue.allowance =
