@@ -8,6 +8,7 @@
 #include <sstream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "simulated_workloads/judge.hpp"
 #include "simulated_workloads/programs.hpp"
@@ -211,7 +212,6 @@ TEST_CASE("drawn cases that once fell short keep their speed over plain CUDA") {
 TEST_CASE("columns and named rows that have crossed a narrow link stay there") {
   constexpr size_t side = 4000;
   constexpr size_t epochs = 200;
-  constexpr double kernel = 10e-3;
   const yoke::buffer<float> table(side, side);
   (void)table.write();
   const yoke::buffer<int> names(side / 2);
@@ -223,13 +223,35 @@ TEST_CASE("columns and named rows that have crossed a narrow link stay there") {
   yoke::graph by_names;
   by_names.for_each("sum", side / 2, yoke::read(table, yoke::indexed_by(names)), yoke::overwrite(sums), no_result{});
   for (const yoke::graph* graph : {&by_columns, &by_names}) {
-    CAPTURE(graph == &by_names);
-    yoke::simulator host({.gpus = {{}, {.speed = 3, .rated_speed = 3, .link_gb_s = 0.5}}});
-    host.cost("sum", kernel);
-    host.run(*graph, epochs);
-    const yoke::report warm = host.run(*graph, epochs);
+    for (const double kernel : {1e-3, 20e-3}) {  // Only the first is replayed.
+      CAPTURE(graph == &by_names);
+      CAPTURE(kernel);
+      yoke::simulator host({.gpus = {{}, {.speed = 3, .rated_speed = 3, .link_gb_s = 0.5}}});
+      host.cost("sum", kernel);
+      host.run(*graph, epochs);
+      const yoke::report warm = host.run(*graph, epochs);
+      CHECK(bytes_in(warm) == 0);
+      CHECK(warm.seconds() < 1.1 * epochs * kernel / 4);
+    }
+  }
+}
+
+TEST_CASE("columns that are written in place stay on one GPU, and do not visit the host") {
+  constexpr size_t side = 4000;
+  constexpr size_t epochs = 100;
+  constexpr double kernel = 1e-3;
+  const yoke::buffer<float> table(side, side);
+  (void)table.write();
+  yoke::graph graph;
+  graph.for_each("scale", side, yoke::update(table, yoke::transposed), no_result{});
+  for (const size_t gpus : {1U, 2U}) {
+    CAPTURE(gpus);
+    yoke::simulator host({.gpus = std::vector<yoke::simulated_gpu>(gpus)});
+    host.cost("scale", kernel);
+    host.run(graph, epochs);
+    const yoke::report warm = host.run(graph, epochs);
     CHECK(bytes_in(warm) == 0);
-    CHECK(warm.seconds() < 1.05 * epochs * kernel / 4);
+    CHECK(warm.seconds() < 1.05 * epochs * kernel);
   }
 }
 

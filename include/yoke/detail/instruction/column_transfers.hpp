@@ -18,6 +18,7 @@ class column_transfers {
     storage* buffer = nullptr;
     range columns;
     storage* packed = nullptr;
+    bool lasts = false;  ///< It is for a share.
   };
 
   column_transfers(transfers& copies, scratch_buffers& scratch) : copies_(&copies), scratch_(&scratch) {}
@@ -25,20 +26,21 @@ class column_transfers {
   [[nodiscard]] block block_for(storage& buffer, range columns, std::size_t device, bool lasts) {
     return {&buffer, columns,
             &scratch_->at({reinterpret_cast<std::uintptr_t>(&buffer), columns.begin, columns.end, device + 1},
-                          {{buffer.rows(), columns.size()}, buffer.element_bytes(), lasts})};
+                          {{buffer.rows(), columns.size()}, buffer.element_bytes(), lasts}),
+            lasts};
   }
 
   /// Makes all of a block current in `into`. Returns the rows that no memory holds, since a device has failed.
   [[nodiscard]] range_set fetch(const block& wanted, extent& into) {
     storage& buffer = *wanted.buffer;
-    range_set missing = buffer.host_extent().packed_for(wanted.packed->scratch_serial).gaps(buffer.all());
+    range_set missing = buffer.host_extent().packed_for(wanted.packed->scratch_serial, wanted.lasts).gaps(buffer.all());
     for (const range gap : into.valid.gaps(buffer.all())) missing.insert(gap);
     for (const auto& [holder, rows] : find_holders(buffer, into, missing)) {
       const auto [whole, packed] = ends_for(wanted, into, *holder, rows);
       move(action::pack, wanted, *whole, *packed, rows);
       wanted.packed->mark_written(*packed, rows);
       static_cast<void>(copies_->fetch(*wanted.packed, into, rows));  // They have just been written.
-      buffer.host_extent().packed_for(wanted.packed->scratch_serial).insert(rows);
+      buffer.host_extent().packed_for(wanted.packed->scratch_serial, wanted.lasts).insert(rows);
     }
     return missing;
   }

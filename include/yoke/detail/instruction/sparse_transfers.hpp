@@ -34,7 +34,7 @@ class sparse_transfers {
     asked.named->runs.for_each_in(asked.window, fetch_plainly);
     if (asked.named->singles.empty()) return lost;
     range_set gaps = asked.into->valid.gaps(asked.window);
-    gaps.erase(asked.into->packed_for(asked.named->serial));
+    gaps.erase(asked.into->packed_for(asked.named->serial, asked.lasts));
     range_set wanted;
     for (const range gap : gaps) wanted.insert(asked.named->span_in(gap));
     take_from_any(*asked.buffer, *asked.into->at, wanted, [&](extent& holder, range part) {
@@ -43,7 +43,7 @@ class sparse_transfers {
       if (is_near || asked.named->is_plain(span) || !send_packed(asked, holder, span)) fetch_plainly(span);
     });
     for (const range gone : wanted) lost.insert(asked.named->span_in(gone));
-    if (lost.empty()) asked.into->packed_for(asked.named->serial).insert(asked.window);
+    if (lost.empty()) asked.into->packed_for(asked.named->serial, asked.lasts).insert(asked.window);
     return lost;
   }
 

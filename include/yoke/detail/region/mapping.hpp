@@ -31,6 +31,8 @@ struct mapping {
   /// In rows. Under `transposed`, indices differ in their columns.
   [[nodiscard]] bool same_for_all() const { return kind == rule::whole || kind == rule::fixed || is_transposed(); }
   [[nodiscard]] bool is_transposed() const { return kind == rule::transposed; }
+  /// Only its columns, or the rows that it names, travel.
+  [[nodiscard]] bool is_packed() const { return names || is_transposed(); }
   /// Its rows depend on the contents of other buffers.
   [[nodiscard]] bool has_structure() const { return kind == rule::segments || kind == rule::indexed; }
   [[nodiscard]] range shifted(range indices) const { return {indices.begin + shift, indices.end + shift}; }

@@ -162,13 +162,22 @@ class schedule_context {
     return costs.on[device].fixed() + costs.rate_now(*table_, device) * costs.map.work(indices);
   }
 
+  /// Whether a device is taken to have the columns, or the named rows, that some indices read through an access. No
+  /// extent shows those, but a share that has run keeps them while the buffer does not change.
+  [[nodiscard]] bool keeps_packed(std::size_t id, std::size_t position, std::size_t device, range indices) const {
+    if (!job(id).accesses[position].map.is_packed() || !job(id).split || seconds_run == 0) return false;
+    const std::size_t buffer = graph.tasks[id].buffers[position];
+    return !graph.buffers[buffer].written && !fresh[buffer] && fetches_as_share(id, device, indices);
+  }
+
   /// What it would take to bring a device the inputs of some indices.
   [[nodiscard]] double fetch_seconds(std::size_t id, std::size_t device, range indices) const {
     if (!table_->has_device_memory) return 0;
     const task& reader = job(id);
     double seconds = 0;
-    for (const access& through : reader.accesses) {
-      if (!through.reads() || through.mode == access_mode::value) continue;
+    for (std::size_t i = 0; i < reader.accesses.size(); ++i) {
+      const access& through = reader.accesses[i];
+      if (!through.reads() || through.mode == access_mode::value || keeps_packed(id, i, device, indices)) continue;
       seconds += table_->fetch_seconds(device, reader, through, indices);
     }
     return seconds;
@@ -181,12 +190,12 @@ class schedule_context {
     double seconds = 0;
     for (std::size_t i = 0; i < reader.accesses.size(); ++i) {
       const access& through = reader.accesses[i];
-      if (!through.reads() || through.mode == access_mode::value) continue;
+      if (!through.reads() || through.mode == access_mode::value || keeps_packed(id, i, device, indices)) continue;
       const range window = reader.window(through, indices);
       const device_state& state = table_->devices[device];
       const replica* at = through.buffer->find_replica(state.traits.memory.get());
       const bool at_home = !state.has_memory() || (at != nullptr && contains(at->home, window));
-      if (!at_home || through.map.names || through.map.is_transposed() || !must_reach_home(graph.tasks[id].buffers[i]))
+      if (!at_home || through.map.is_packed() || !must_reach_home(graph.tasks[id].buffers[i]))
         seconds += table_->fetch_seconds(device, reader, through, indices);
     }
     return seconds;

@@ -20,7 +20,7 @@ class buffer_watch {
         const access& through = job.accesses[i];
         const std::size_t buffer = context.graph.tasks[id].buffers[i];
         if (context.graph.buffers[buffer].written || through.mode != access_mode::read) continue;
-        buffers_[buffer].is_input |= !through.map.names && !through.map.is_transposed();
+        buffers_[buffer].is_input |= !through.map.is_packed();
         buffers_[buffer].may_be_swapped |= overwrites_the_like(job, *through.buffer);
       }
     }

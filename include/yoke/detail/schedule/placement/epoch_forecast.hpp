@@ -226,20 +226,15 @@ class epoch_forecast {
     return through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows();
   }
 
-  /// Only its columns, or the rows that it names, travel.
-  [[nodiscard]] static bool is_packed(const access& through) {
-    return through.map.names || through.map.is_transposed();
-  }
-
   /// When devices share the columns that a task writes, those go back to whoever holds their rows.
   [[nodiscard]] bool returns_columns(const task& job, const access& through) const {
     return job.split && through.map.is_transposed() && through.writes() && items_.size() > 1;
   }
 
-  /// The ledger cannot hold packed rows. A share that has run has them until it, or the buffer, changes.
-  [[nodiscard]] bool keeps_packed(std::size_t id, const item& reader, std::size_t buffer) const {
-    if (context_->seconds_run == 0 || context_->graph.buffers[buffer].written || context_->fresh[buffer]) return false;
-    return context_->job(id).split && context_->group(id).shares[reader.device] == reader.indices;
+  /// Any other share would be packed anew.
+  [[nodiscard]] bool keeps_packed(std::size_t id, std::size_t position, const item& reader) const {
+    return context_->keeps_packed(id, position, reader.device, reader.indices) &&
+           context_->group(id).shares[reader.device] == reader.indices;
   }
 
   void list_reads(std::size_t id, const item& reader, bool is_urgent) {
@@ -250,7 +245,7 @@ class epoch_forecast {
       if (!through.reads() && !through.map.is_transposed()) continue;  // Columns come even to be overwritten.
       const double trips = returns_columns(job, through) ? 2 : 1;
       const std::size_t buffer = context_->graph.tasks[id].buffers[i];
-      if (is_packed(through) && keeps_packed(id, reader, buffer)) continue;
+      if (keeps_packed(id, i, reader)) continue;
       const std::size_t writer = rows_.of(buffer).writer;
       // Rows that were written outside a loop travel once for all its passes.
       const double times = writer == no_task ? 1 : std::min(estimates_->passes(id), estimates_->passes(writer));
@@ -320,7 +315,7 @@ class epoch_forecast {
 
   /// The host handles each copy of a buffer that is not pinned.
   [[nodiscard]] bool is_staged(const access& through) const {
-    return !is_packed(through) && !through.buffer->host().is_worth_pinning(queues_.is_replayed());
+    return !through.map.is_packed() && !through.buffer->host().is_worth_pinning(queues_.is_replayed());
   }
 
   void charge(std::size_t id, const exchange_load& load) {

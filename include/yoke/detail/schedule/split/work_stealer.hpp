@@ -137,7 +137,7 @@ class work_stealer {
         back += std::max(trip - spared, 0.0);
         known->written = hull(known->written, window);
       }
-      if (!through.map.names && !through.map.is_transposed()) known->seen = hull(known->seen, window);
+      if (!through.map.is_packed()) known->seen = hull(known->seen, window);
     }
   }
 
