@@ -255,6 +255,16 @@ TEST_CASE("columns that are written in place stay on one GPU, and do not visit t
   }
 }
 
+TEST_CASE("columns are written a few at a time where the whole matrix has no room beside the sums") {
+  constexpr size_t side = 3400;  // 44 MiB, beside 60.
+  yoke::graph graph;
+  graph.for_each("scale", side, yoke::update(yoke::buffer<float>(side, side), yoke::transposed),
+                 yoke::accumulate(yoke::buffer<float>(15 * mebi)), no_result{});
+  yoke::simulator host({.gpus = {{.memory_bytes = 100 * mebi}}});
+  host.cost("scale", 1e-3);
+  CHECK(host.run(graph, 3).devices()[0].peak_memory_bytes <= 100 * mebi);
+}
+
 TEST_CASE("a short run stays on a CPU that ends it before a GPU could have the data") {
   const test_case short_run{"", {.gpus = {{.link_gb_s = 0.7}}, .cpu_speed = 0.1}, updates(1, 16 * mebi), 10};
   trial own(short_run, std::nullopt);

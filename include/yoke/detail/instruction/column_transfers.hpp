@@ -18,7 +18,7 @@ class column_transfers {
     storage* buffer = nullptr;
     range columns;
     storage* packed = nullptr;
-    bool lasts = false;  ///< It is for a share.
+    bool lasts = false;  ///< It is read again in every epoch.
   };
 
   column_transfers(transfers& copies, scratch_buffers& scratch) : copies_(&copies), scratch_(&scratch) {}

@@ -192,7 +192,7 @@ class lowering {
     return found != blocks_.end() ? &found->columns : nullptr;
   }
 
-  /// A transposed access gets a block, unless the device has all of the buffer or its share is all of it.
+  /// A transposed access gets a block, unless the device has all of the buffer or fetches all its columns together.
   void choose_columns(const item_placement& item, const access& through, operand& wanted) {
     storage& buffer = *through.buffer;
     wanted.wants_contents = true;  // Other columns of its rows stay as they are.

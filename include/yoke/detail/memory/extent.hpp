@@ -22,7 +22,7 @@ struct replica;
 struct packed_rows {
   std::uint64_t reader = 0;
   range_set rows;
-  bool lasts = false;  ///< The reader is a share, and so comes back in every epoch.
+  bool lasts = false;  ///< The reader comes back in every epoch.
 
   friend bool operator==(const packed_rows&, const packed_rows&) = default;
 };
@@ -44,7 +44,10 @@ struct extent {
   /// When there are too many readers, those of single items are forgotten first.
   range_set& packed_for(std::uint64_t reader, bool lasts) {
     const auto found = std::ranges::find(packed, reader, &packed_rows::reader);
-    if (found != packed.end()) return found->rows;
+    if (found != packed.end()) {
+      found->lasts = found->lasts || lasts;
+      return found->rows;
+    }
     std::erase_if(packed, [](const packed_rows& each) { return each.rows.empty(); });
     if (packed.size() == tuning::packing::most_readers)
       packed.erase(std::ranges::min_element(packed, {}, &packed_rows::lasts));

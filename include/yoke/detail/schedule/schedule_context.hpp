@@ -163,11 +163,17 @@ class schedule_context {
   }
 
   /// Whether a device is taken to have the columns, or the named rows, that some indices read through an access. No
-  /// extent shows those, but a share that has run keeps them while the buffer does not change.
+  /// extent shows those, but a share that has run keeps them while the buffer and the names do not change.
   [[nodiscard]] bool keeps_packed(std::size_t id, std::size_t position, std::size_t device, range indices) const {
     if (!job(id).accesses[position].map.is_packed() || !job(id).split || seconds_run == 0) return false;
-    const std::size_t buffer = graph.tasks[id].buffers[position];
-    return !graph.buffers[buffer].written && !fresh[buffer] && fetches_as_share(id, device, indices);
+    const access& packed = job(id).accesses[position];
+    for (std::size_t i = 0; i < job(id).accesses.size(); ++i) {
+      const bool matters =
+          i == position || (packed.map.names && job(id).accesses[i].buffer == packed.map.names->source());
+      const std::size_t buffer = graph.tasks[id].buffers[i];
+      if (matters && (graph.buffers[buffer].written || fresh[buffer])) return false;
+    }
+    return fetches_as_share(id, device, indices);
   }
 
   /// What it would take to bring a device the inputs of some indices.
@@ -206,9 +212,14 @@ class schedule_context {
   [[nodiscard]] bool fetches_as_share(std::size_t id, std::size_t device, range indices) const {
     const range share = group(id).shares[device];
     if (on_trial[id] || rules().shared_queue || !contains(share, indices)) return false;
+    // A share that writes columns may take their whole buffer. No smaller item needs less of that, nor of its like.
+    const bool writes_columns = std::ranges::any_of(
+        job(id).accesses, [](const access& through) { return through.map.is_transposed() && through.writes(); });
     std::size_t bytes = 0;
-    for (const access& through : job(id).accesses)
-      bytes += through.map.is_transposed() ? job(id).window_bytes(through, share) : 0;
+    for (const access& through : job(id).accesses) {
+      if (writes_columns ? through.map.same_for_all() : through.map.is_transposed())
+        bytes += job(id).window_bytes(through, share);
+    }
     const device_state& state = table_->devices[device];
     return !state.has_memory() ||
            static_cast<double>(bytes) <= tuning::packing::columns_of_spare * static_cast<double>(state.spare_bytes);

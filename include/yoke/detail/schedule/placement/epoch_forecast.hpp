@@ -7,6 +7,7 @@
 #include <yoke/detail/schedule/placement/row_ledger.hpp>
 #include <yoke/detail/schedule/placement/share_costs.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
+#include <yoke/detail/tuning/memory.hpp>
 #include <yoke/detail/tuning/placement.hpp>
 #include <yoke/detail/tuning/replay.hpp>
 
@@ -226,13 +227,16 @@ class epoch_forecast {
     return through.map.same_for_all() || !job.split || 2 * through.map.reach >= through.buffer->rows();
   }
 
-  /// When devices share the columns that a task writes, those go back to whoever holds their rows.
+  /// Written columns go back to whoever holds their rows, unless one device writes all of them and has room for that.
   [[nodiscard]] bool returns_columns(const task& job, const access& through) const {
-    return job.split && through.map.is_transposed() && through.writes() && items_.size() > 1;
+    if (!job.split || !through.map.is_transposed() || !through.writes()) return false;
+    const auto bytes = static_cast<double>(through.buffer->bytes_of(through.buffer->all()));
+    return items_.front().indices.size() < through.buffer->columns() ||
+           bytes > tuning::packing::columns_of_spare * context_->capacity(items_.front().device);
   }
 
-  /// Any other share would be packed anew.
-  [[nodiscard]] bool keeps_packed(std::size_t id, std::size_t position, const item& reader) const {
+  /// Only the present share's columns or named rows are kept. Any other's would be packed anew.
+  [[nodiscard]] bool is_already_packed(std::size_t id, std::size_t position, const item& reader) const {
     return context_->keeps_packed(id, position, reader.device, reader.indices) &&
            context_->group(id).shares[reader.device] == reader.indices;
   }
@@ -245,7 +249,7 @@ class epoch_forecast {
       if (!through.reads() && !through.map.is_transposed()) continue;  // Columns come even to be overwritten.
       const double trips = returns_columns(job, through) ? 2 : 1;
       const std::size_t buffer = context_->graph.tasks[id].buffers[i];
-      if (keeps_packed(id, i, reader)) continue;
+      if (is_already_packed(id, i, reader)) continue;
       const std::size_t writer = rows_.of(buffer).writer;
       // Rows that were written outside a loop travel once for all its passes.
       const double times = writer == no_task ? 1 : std::min(estimates_->passes(id), estimates_->passes(writer));

@@ -192,8 +192,8 @@ class trials {
     return own.is_comparing = true;
   }
 
-  /// By device: even its least trial costs too much, and another's will do for the first plan.
-  [[nodiscard]] std::vector<bool> list_deferred(std::size_t id) const {
+  /// By device: whether it waits for the first plan, because its least trial is costly and another device's is not.
+  [[nodiscard]] std::vector<bool> deferred_devices(std::size_t id) const {
     std::vector<bool> found(context_->devices());
     if (feedback_->plans().has_plan()) return found;
     const double limit = cost_limit();
@@ -209,7 +209,7 @@ class trials {
 
   /// Lets each device go on with its share: on trial, or freely. Returns whether the task is still on trial.
   bool advance(std::size_t id, trial& own, bool is_idle) {
-    const std::vector<bool> is_deferred = list_deferred(id);
+    const std::vector<bool> is_deferred = deferred_devices(id);
     for (std::size_t device = 0; device < own.stages.size(); ++device) {
       task_queue& queue = queue_of(id, device);
       stage& at = own.stages[device];
