@@ -13,6 +13,7 @@ TEST_SUITE_END();
 #include "backend/ordering.cuh"
 #include "backend/platforms.cuh"
 #include "backend/sharing.cuh"
+#include "backend/threads.cuh"
 
 std::vector<conformance::platform> conformance::platforms() {
   using wishes = const std::vector<device_wish>&;

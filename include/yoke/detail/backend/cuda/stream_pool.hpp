@@ -43,7 +43,7 @@ class stream_pool {
   /// The waiter destroys it.
   void post(std::unique_ptr<pending_command> next) noexcept { queued_.post(*next.release()); }
 
-  /// For a player, whose thread has the stream while no command is in flight on its device.
+  /// The GPU is current. A player's thread has the stream while no command is in flight on its device.
   command_stream& stream() { return stream_ ? *stream_ : open_stream(); }
 
   [[nodiscard]] std::unique_lock<std::mutex> reserve_partition() {
@@ -70,6 +70,9 @@ class stream_pool {
 
   void submit(pending_command& next) {
     if (health_.lost()) return;
+    // Even if a player has opened the stream, since each thread has a current GPU of its own.
+    if (!submitter_entered_) health_.check(enter_gpu(device_.settings.gpu.ordinal), "selecting the GPU");
+    submitter_entered_ = true;
     command_stream& own = stream();
     // Before the partition is reserved, since a predecessor's submitter may need it.
     for (const auto& earlier : next.after) {
@@ -87,7 +90,6 @@ class stream_pool {
   }
 
   command_stream& open_stream() {
-    health_.check(enter_gpu(device_.settings.gpu.ordinal), "selecting the GPU");
     const auto alone = reserve_partition();
     return stream_.emplace(device_, sink_, partition_, lane_);
   }
@@ -156,6 +158,7 @@ class stream_pool {
   sm_partition* partition_;
   std::size_t lane_;
   std::optional<command_stream> stream_;  // The submitter's own.
+  bool submitter_entered_ = false;        // The same.
   bool waiter_entered_ = false;           // The waiter's own.
   std::mutex spare_mutex_;
   std::vector<event_pair> spare_events_;
