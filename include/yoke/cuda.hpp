@@ -86,8 +86,8 @@ class per_device {
 template <class Make>
 per_device(Make) -> per_device<std::invoke_result_t<Make, cuda_chunk>>;
 
-/// Like per_device, with a T for each stream, such as a library handle. One thread uses it, and it goes before its
-/// stream does.
+/// Like per_device, with a T for each stream, such as a library handle. One thread at a time uses it, and it goes
+/// before its stream does.
 template <class T>
 class per_stream {
  public:

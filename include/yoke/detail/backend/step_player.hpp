@@ -27,7 +27,7 @@ class step_player {
 
   // The rest is for GPUs.
 
-  /// Makes all that the program needs, or throws.
+  /// Makes all that the program needs, or throws. It waits for no body, since the executor is locked meanwhile.
   virtual void prepare(const recording& /*script*/, const thread_program& /*program*/) {}
   virtual void begin_window(const replay_window& /*window*/, const thread_program& /*program*/) noexcept {}
   /// Does the work of all the ops, as one CUDA graph. False when it has done none, for want of a graph.

@@ -41,7 +41,7 @@ struct pending_command : queue_link<pending_command> {
   }
 };
 
-/// A non-blocking stream, and the CUDA calls that put each kind of command on it. It lives on one thread.
+/// A non-blocking stream, and the CUDA calls that put each kind of command on it. One thread at a time uses it.
 class command_stream {
  public:
   /// The device's GPU is current.

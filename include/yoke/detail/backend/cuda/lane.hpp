@@ -31,7 +31,7 @@ struct scratch_block {
   bool in_use = false;
 };
 
-/// What a launcher may ask of the stream that it runs on. Only that stream's submitter uses it.
+/// What a launcher may ask of the stream that it runs on. One thread at a time uses it.
 class cuda_lane {
  public:
   explicit cuda_lane(open_gpu& device) : device_(device) {}

@@ -34,7 +34,7 @@ class cuda_player final : public step_player {
     for (const std::size_t number : program.streams) {
       used_stream& own = streams_[number];
       own.pool = &pool_at_(number);
-      own.pool->stream();
+      own.pool->stream_at_once();
       if (!own.end.sleeping) own.end = make_host_event();
     }
     while (events_.size() < 2 * program.events) events_.push_back(make_event(health_, cudaEventDisableTiming));
@@ -201,7 +201,7 @@ class cuda_player final : public step_player {
   void create_block_counter(used_stream& own) {
     command_stream& stream = own.pool->stream();
     if (stream.lane().block_counter() != nullptr) return;
-    const auto alone = own.pool->reserve_partition();
+    const auto alone = own.pool->reserve_partition_at_once();
     stream.lane().create_block_counter(stream.handle());
     drain(own);
   }

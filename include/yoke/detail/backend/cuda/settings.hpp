@@ -4,6 +4,7 @@
 #include <yoke/detail/backend/cuda/discovery.hpp>
 #include <yoke/detail/backend/cuda/handles.hpp>
 #include <yoke/detail/sync/body_scope.hpp>
+#include <yoke/error.hpp>
 
 #include <memory>
 #include <mutex>
@@ -20,6 +21,13 @@ class sm_partition : public device_right {
 
   /// A green context is for one thread at a time. Hold this to make, feed or destroy one of its streams.
   [[nodiscard]] std::unique_lock<std::mutex> reserve() { return std::unique_lock(mutex_); }
+
+  /// Throws rather than wait for a body, which may block.
+  [[nodiscard]] std::unique_lock<std::mutex> reserve_at_once() {
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) throw error("another run is using the partition");
+    return lock;
+  }
 
   void lend() noexcept override { mutex_.unlock(); }
   void reclaim() noexcept override { mutex_.lock(); }

@@ -44,10 +44,25 @@ class stream_pool {
   void post(std::unique_ptr<pending_command> next) noexcept { queued_.post(*next.release()); }
 
   /// The GPU is current. A player's thread has the stream while no command is in flight on its device.
-  command_stream& stream() { return stream_ ? *stream_ : open_stream(); }
+  command_stream& stream() {
+    if (stream_) return *stream_;
+    const auto alone = reserve_partition();
+    return open_stream();
+  }
+
+  /// Like stream(), but throws rather than wait for the partition.
+  command_stream& stream_at_once() {
+    if (stream_) return *stream_;
+    const auto alone = reserve_partition_at_once();
+    return open_stream();
+  }
 
   [[nodiscard]] std::unique_lock<std::mutex> reserve_partition() {
     return partition_ != nullptr ? partition_->reserve() : std::unique_lock<std::mutex>();
+  }
+
+  [[nodiscard]] std::unique_lock<std::mutex> reserve_partition_at_once() {
+    return partition_ != nullptr ? partition_->reserve_at_once() : std::unique_lock<std::mutex>();
   }
 
  private:
@@ -89,10 +104,7 @@ class stream_pool {
     own.enqueue(next);
   }
 
-  command_stream& open_stream() {
-    const auto alone = reserve_partition();
-    return stream_.emplace(device_, sink_, partition_, lane_);
-  }
+  command_stream& open_stream() { return stream_.emplace(device_, sink_, partition_, lane_); }
 
   void wait_for_all() {
     while (const std::unique_ptr<pending_command> next{submitted_.take()}) {
@@ -157,8 +169,8 @@ class stream_pool {
   completion_sink& sink_;
   sm_partition* partition_;
   std::size_t lane_;
-  std::optional<command_stream> stream_;  // The submitter's own.
-  bool submitter_entered_ = false;        // The same.
+  std::optional<command_stream> stream_;  // The submitter's, or a player's.
+  bool submitter_entered_ = false;        // The submitter's own.
   bool waiter_entered_ = false;           // The waiter's own.
   std::mutex spare_mutex_;
   std::vector<event_pair> spare_events_;
