@@ -245,43 +245,48 @@ class epoch_forecast {
     const task& job = context_->job(id);
     exchange_load load;
     for (std::size_t i = 0; i < job.accesses.size(); ++i) {
-      const access& through = job.accesses[i];
-      if (!through.reads() && !through.map.is_transposed()) continue;  // Columns come even to be overwritten.
-      const double trips = returns_columns(job, through) ? 2 : 1;
-      const std::size_t buffer = context_->graph.tasks[id].buffers[i];
-      if (is_already_packed(id, i, reader)) continue;
-      const std::size_t writer = rows_.of(buffer).writer;
-      // Rows that were written outside a loop travel once for all its passes.
-      const double times = writer == no_task ? 1 : std::min(estimates_->passes(id), estimates_->passes(writer));
-      const auto copy = [&](std::optional<std::size_t> source, range part) {
-        if (through.mode == access_mode::value && (!source || !device(*source).has_memory())) return;
-        const double bytes = trips * job.needed_bytes(through, reader.indices, part);
-        queues_.add_copy(
-            {.source = source,
-             .from = source ? &rows_.at(buffer, *source) : nullptr,
-             .to = reader.device,
-             .rows = part,
-             .bytes = bytes,
-             .times = times,
-             .is_whole = reads_whole(job, through),
-             .is_halo = through.map.reach > 0,
-             .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
-             .is_urgent = is_urgent,
-             .is_staged = !is_urgent && is_staged(through)});
-        count_if_constant(job, buffer, reader.device, bytes);
-        if (!source) return;
-        load = {load.copies + times, load.bytes + times * bytes};
-        const bool is_between_groups =
-            writer != no_task && (!job.split || context_->layout.group_of[writer] != context_->layout.group_of[id]);
-        if (is_between_groups) charge(writer, {times, times * bytes});
-      };
-      const range held = rows_.at(buffer, reader.device).valid;
-      for (const range rows : unwrap(job.window(through, reader.indices), through.buffer->rows()))
-        rows_.read(buffer, reader.device, rows, copy);
-      if (returns_columns(job, through)) rows_.at(buffer, reader.device).valid = held;
+      // Columns come even to be overwritten.
+      const bool needs_rows = job.accesses[i].reads() || job.accesses[i].map.is_transposed();
+      if (needs_rows && !is_already_packed(id, i, reader)) list_read(id, i, reader, is_urgent, load);
     }
     waits_ += load.copies / static_cast<double>(items_.size());
     charge(id, load);
+  }
+
+  /// For the access at that position. The copies from other devices are added to `load`.
+  void list_read(std::size_t id, std::size_t position, const item& reader, bool is_urgent, exchange_load& load) {
+    const task& job = context_->job(id);
+    const access& through = job.accesses[position];
+    const double trips = returns_columns(job, through) ? 2 : 1;
+    const std::size_t buffer = context_->graph.tasks[id].buffers[position];
+    const std::size_t writer = rows_.of(buffer).writer;
+    // Rows that were written outside a loop travel once for all its passes.
+    const double times = writer == no_task ? 1 : std::min(estimates_->passes(id), estimates_->passes(writer));
+    const auto copy = [&](std::optional<std::size_t> source, range part) {
+      if (through.mode == access_mode::value && (!source || !device(*source).has_memory())) return;
+      const double bytes = trips * job.needed_bytes(through, reader.indices, part);
+      queues_.add_copy({.source = source,
+                        .from = source ? &rows_.at(buffer, *source) : nullptr,
+                        .to = reader.device,
+                        .rows = part,
+                        .bytes = bytes,
+                        .times = times,
+                        .is_whole = reads_whole(job, through),
+                        .is_halo = through.map.reach > 0,
+                        .is_hidden = through.map.reach > 0 && job.split && hides_halos_[context_->layout.group_of[id]],
+                        .is_urgent = is_urgent,
+                        .is_staged = !is_urgent && is_staged(through)});
+      count_if_constant(job, buffer, reader.device, bytes);
+      if (!source) return;
+      load = {load.copies + times, load.bytes + times * bytes};
+      const bool is_between_groups =
+          writer != no_task && (!job.split || context_->layout.group_of[writer] != context_->layout.group_of[id]);
+      if (is_between_groups) charge(writer, {times, times * bytes});
+    };
+    const range held = rows_.at(buffer, reader.device).valid;
+    for (const range rows : unwrap(job.window(through, reader.indices), through.buffer->rows()))
+      rows_.read(buffer, reader.device, rows, copy);
+    if (returns_columns(job, through)) rows_.at(buffer, reader.device).valid = held;
   }
 
   void count_if_constant(const task& reader, std::size_t buffer, std::size_t to, double bytes) {

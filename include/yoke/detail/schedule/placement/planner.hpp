@@ -111,9 +111,9 @@ class planner {
     // An error that every sample has shown has already lasted that long.
     if (unforeseen_seconds() > tuning::planner::surprise * times_.steady)
       goal_epochs_ = std::max(goal_epochs_, static_cast<double>(errors.passes()));
-    if (present_ && errors.measured(is_replayed))
-      errors.learn(*present_, forecast.of(context_->present_shares()).times, last_move_, is_replayed,
-                   context_->seconds_run);
+    if (!present_ || !errors.measured(is_replayed)) return;
+    const epoch_times expected = forecast.of(context_->present_shares()).times;
+    errors.learn(*present_, expected, last_move_, is_replayed, context_->seconds_run);
   }
 
   [[nodiscard]] epochs_ahead limited(epochs_ahead ahead) const {
