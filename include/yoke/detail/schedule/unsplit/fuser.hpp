@@ -4,6 +4,7 @@
 #include <yoke/detail/schedule/device_sets.hpp>
 #include <yoke/detail/schedule/schedule_context.hpp>
 #include <yoke/detail/tuning/dispatch.hpp>
+#include <yoke/detail/util/finite.hpp>
 
 #include <algorithm>
 #include <compare>
@@ -19,7 +20,11 @@ namespace yoke::detail {
 class fuser {
  public:
   explicit fuser(const task_graph& whole)
-      : whole_(&whole), seconds_(whole.tasks.size()), is_tiny_(whole.tasks.size()), devices_(whole.tasks.size()) {}
+      : whole_(&whole),
+        seconds_(whole.tasks.size()),
+        timed_on_(whole.tasks.size()),
+        is_tiny_(whole.tasks.size()),
+        devices_(whole.tasks.size()) {}
 
   [[nodiscard]] const std::vector<cluster>& clusters() const { return clusters_; }
 
@@ -31,10 +36,11 @@ class fuser {
       const double took = context.records[id].thread_seconds;
       if (context.records[id].passes == 0 || took == 0) continue;
       if (origin >= seconds_.size()) {
-        has_grown = watch(origin - seconds_.size(), took) || has_grown;
+        has_grown = watch(origin - seconds_.size(), device_of(context, id), took) || has_grown;
         continue;
       }
       seconds_[origin] = static_cast<float>(took);
+      timed_on_[origin] = static_cast<std::uint32_t>(device_of(context, id));
       if (took > tuning::fusion::grown_ratio * tuning::fusion::tiny_seconds) is_tiny_[origin] = false;
       if (took < tuning::fusion::tiny_seconds && !is_tiny_[origin] && can_fuse(context, id)) {
         is_tiny_[origin] = true;
@@ -61,14 +67,27 @@ class fuser {
   };
 
   struct growth {
-    double expected = 0;
+    double seconds = 0;            // Of its tasks, when they ran alone.
+    std::vector<double> expected;  // By device. Endless until the cluster, or one of its tasks, has run there.
     bool suspect = false;
   };
 
-  /// A cluster that runs long twice running comes apart, so that its tasks are timed again.
-  bool watch(std::size_t number, double took) {
+  /// Of a split task, the one with the largest share.
+  static std::size_t device_of(const schedule_context& context, std::size_t id) {
+    if (!context.job(id).split) return context.starts[id].device;
+    const split& shares = context.group(id).shares;
+    return static_cast<std::size_t>(std::ranges::max_element(shares, {}, &range::size) - shares.begin());
+  }
+
+  /// A cluster that runs long for its device twice running comes apart, so that its tasks are timed again.
+  bool watch(std::size_t number, std::size_t device, double took) {
     growth& own = growths_[number];
-    const bool is_long = took > 2 * own.expected + tuning::fusion::grown_ratio * tuning::fusion::tiny_seconds;
+    double& expected = own.expected[device];
+    // One that is new to a device may have been moved there because it has grown.
+    const bool is_long = is_forever(expected)
+                             ? own.suspect
+                             : took > 2 * expected + tuning::fusion::grown_ratio * tuning::fusion::tiny_seconds;
+    expected = std::min(expected, std::max(took, own.seconds));  // A first run may have loaded code.
     if (!std::exchange(own.suspect, is_long) || !is_long) return false;
     for (const std::size_t id : clusters_[number].tasks) is_tiny_[id] = false;
     return true;
@@ -148,13 +167,30 @@ class fuser {
     for (std::size_t device = 0; device < table.listed(); ++device) {
       if (allowed[device]) made.devices.push_back(device);
     }
-    growths_.push_back({seconds});
+    growths_.push_back({seconds, expected_seconds(made.tasks, seconds, table.devices.size())});
     return last;
   }
 
+  /// By device. A slow one may have timed only a few of the tasks, which took `seconds` in all.
+  [[nodiscard]] std::vector<double> expected_seconds(const std::vector<std::size_t>& tasks, double seconds,
+                                                     std::size_t devices) const {
+    std::vector<double> expected(devices);
+    std::vector<double> counts(devices);
+    for (const std::size_t id : tasks) {
+      expected[timed_on_[id]] += seconds_[id];
+      ++counts[timed_on_[id]];
+    }
+    for (std::size_t device = 0; device < devices; ++device) {
+      const double mean = counts[device] > 0 ? expected[device] / counts[device] : 0;
+      expected[device] = mean > 0 ? std::max(seconds, mean * static_cast<double>(tasks.size())) : forever;
+    }
+    return expected;
+  }
+
   const task_graph* whole_;
-  std::vector<float> seconds_;  // By task, when it last ran alone.
-  std::vector<bool> is_tiny_;   // And of a kind that can be fused.
+  std::vector<float> seconds_;           // By task, when it last ran alone.
+  std::vector<std::uint32_t> timed_on_;  // The device that it ran on then.
+  std::vector<bool> is_tiny_;            // And of a kind that can be fused.
   device_sets devices_;
   std::size_t newly_tiny_ = 0;
   std::vector<cluster> clusters_;
