@@ -29,6 +29,14 @@ class cost_line {
     return std::max(seconds - samples * fixed_, tuning::cost_line::least_net_part * seconds);
   }
 
+  /// Seconds for a unit of work, over some samples. If they are nearly all fixed cost, net() is only a bound, which
+  /// overstates the rate of small ones. The line's rate then caps the result.
+  [[nodiscard]] double rate_of(double work, double seconds, double samples) const {
+    const double own = net(seconds, samples) / work;
+    const bool is_bound = seconds - samples * fixed_ < tuning::cost_line::least_net_part * seconds;
+    return is_bound && known() ? std::min(own, rate()) : own;
+  }
+
   void observe(double work, double seconds) {
     if (work <= 0) return;
     least_seconds_ = std::min(least_seconds_, seconds);

@@ -187,7 +187,7 @@ class task_model {
       const bool first = !cost.rate.known() && cost.rough_rate && cost.shows_rate(cost.recent.mean_seconds());
       return first ? cost.rate.restart(cost.recent.rate()) : verdict::steady;
     }
-    const double observed = std::max(cost.recent.net(sum.seconds, sum.batches) / sum.work, 1e-18);
+    const double observed = std::max(cost.recent.rate_of(sum.work, sum.seconds, sum.batches), 1e-18);
     const double rescale = sum.work_before / sum.work;
     if (std::abs(std::log(rescale)) > tuning::task_model::history_breaking_remap) return cost.rate.restart(observed);
     cost.rate.scale(rescale);
