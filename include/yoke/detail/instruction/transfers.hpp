@@ -83,11 +83,9 @@ class transfers {
   void take_from_others(const storage& buffer, std::size_t device, const replica* own, range_set& missing,
                         Visit visit) const {
     if (prefers_peers(device)) {
-      range_set settled = missing;
-      // Rows that were uploaded in this epoch may still be on a narrow link.
-      if (const auto recent = uploaded_.find(&buffer); recent != uploaded_.end()) settled.erase(recent->second);
       for (const auto& at : buffer.replicas()) {
         if (!at->memory || at.get() == own || !are_peers(at->device, device)) continue;
+        range_set settled = without_recent(missing, buffer, at->device);
         take_from(buffer, *at, settled, [&missing, &visit](extent& holder, range rows) {
           visit(holder, rows);
           missing.erase(rows);
@@ -134,7 +132,7 @@ class transfers {
 
   /// Uploads rows that the host has, ahead of their use. A peer would give up its own link for them.
   void prefetch(storage& buffer, extent& into, range rows) {
-    note_upload(buffer, rows);
+    note_upload(buffer, into, rows);
     copy(action::upload, buffer, &buffer.host_extent(), into, rows, /*is_prefetch=*/true);
   }
 
@@ -175,13 +173,20 @@ class transfers {
     }
   }
 
-  void note_upload(const storage& buffer, range rows) {
-    if (!prefer_peers_.empty()) uploaded_[&buffer].insert(rows);
+  void note_upload(const storage& buffer, const extent& to, range rows) {
+    if (!prefer_peers_.empty()) uploaded_[&buffer][to.at->device].insert(rows);
+  }
+
+  /// Rows that were uploaded to the holder in this epoch may still be on its narrow link.
+  [[nodiscard]] range_set without_recent(range_set rows, const storage& buffer, std::size_t holder) const {
+    const auto recent = uploaded_.find(&buffer);
+    if (recent != uploaded_.end() && recent->second.contains(holder)) rows.erase(recent->second.at(holder));
+    return rows;
   }
 
   void carry(storage& buffer, extent& from, extent& to, range rows) {
     if (!from.at->memory) {
-      note_upload(buffer, rows);
+      note_upload(buffer, to, rows);
       copy(action::upload, buffer, &from, to, rows);
     } else if (to.at->memory && are_peers(from.at->device, to.at->device)) {
       copy(action::peer, buffer, &from, to, rows);
@@ -213,7 +218,8 @@ class transfers {
   std::vector<recorded_step>* recorded_ = nullptr;
   std::vector<std::vector<bool>> peers_;  // By source, then destination.
   std::set<std::size_t> prefer_peers_;
-  std::map<const storage*, range_set> uploaded_;  // In this epoch, if any device prefers its peers.
+  // In this epoch, by buffer and then device, if any device prefers its peers.
+  std::map<const storage*, std::map<std::size_t, range_set>> uploaded_;
 };
 
 }  // namespace yoke::detail
