@@ -65,17 +65,18 @@ class duration_guesser {
                                 : std::span(typical_).subspan(kind_of(task) * devices_, devices_);
   }
 
-  /// Until tasks have run on two devices, those that each device happened to get are taken to be alike.
+  /// Until tasks have run on two devices, the kinds that each device happened to get are taken to be alike. Many tasks
+  /// of one kind are only one sample.
   void compare_medians() {
     std::vector<std::optional<double>> medians(devices_);
     double shift = 0;
     double count = 0;
     for (std::size_t device = 0; device < devices_; ++device) {
       std::vector<float> timed;
-      for (std::size_t task = 0; task < kinds_.size(); ++task) {
-        if (row(task)[device] > 0) timed.push_back(row(task)[device]);
+      for (std::size_t cell = device; cell < typical_.size(); cell += devices_) {
+        if (typical_[cell] > 0) timed.push_back(typical_[cell]);
       }
-      if (timed.size() < tuning::durations::fewest_tasks) continue;
+      if (timed.size() < tuning::durations::fewest_kinds) continue;
       const auto middle = timed.begin() + std::ssize(timed) / 2;
       std::ranges::nth_element(timed, middle);
       medians[device] = std::log(double{*middle});
@@ -153,11 +154,6 @@ class duration_guesser {
                : uncertainty(by_device_[device], tuning::durations::few_tasks_of_a_device);
   }
 
-  static double hedged(double slowdown) {
-    const double excess = std::max(slowdown - tuning::durations::safe_slowdown, 0.0);
-    return slowdown - excess + tuning::durations::weight_of_excess * excess;
-  }
-
   void guess(std::span<const float> first_guesses, double epochs, std::span<float> values) const {
     const double fastest = std::ranges::min(by_device_, {}, &factor::level).level;
     for (std::size_t task = 0; task < kinds_.size(); ++task) {
@@ -178,7 +174,7 @@ class duration_guesser {
         const std::size_t cell = task * devices_ + device;
         if (seconds_[cell] > 0) continue;
         if (!size) {
-          seconds_[cell] = static_cast<float>(first_guesses[task] * hedged(std::exp(own[device].level - fastest)));
+          seconds_[cell] = static_cast<float>(first_guesses[task] * std::exp(own[device].level - fastest));
           continue;
         }
         const double deviation = deviation_of(own[device], device, row(typical)[device] > 0);

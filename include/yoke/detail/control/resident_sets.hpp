@@ -45,6 +45,10 @@ class resident_sets {
     return bytes_[device] > network.budgets[device];
   }
 
+  [[nodiscard]] double reload_seconds(const task_network& network, std::size_t device) const {
+    return overflows(network, device) ? network.into[device](bytes_[device]) : 0;
+  }
+
   /// Links work side by side.
   [[nodiscard]] double move_seconds() const { return std::ranges::max(fetch_seconds_); }
 

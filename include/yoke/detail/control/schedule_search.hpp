@@ -111,10 +111,13 @@ class schedule_search {
     attempt(bound_);
     const std::vector<device_total> totals = totals_of(network);
     if (totals.empty()) return;
-    const std::size_t fastest = std::ranges::min(totals, {}, &device_total::seconds).device;
+    const auto best_alone = [&](double device_total::* measure) {
+      return std::ranges::min(totals, {}, [&](const device_total& each) { return each.*measure + each.reload; }).device;
+    };
+    const std::size_t fastest = best_alone(&device_total::seconds);
     alone_ = {fastest, attempt(std::vector(network.tasks(), static_cast<std::uint32_t>(fastest)))};
     if (network.residents.empty()) return;
-    const std::size_t cheapest = std::ranges::min(totals, {}, &device_total::price).device;
+    const std::size_t cheapest = best_alone(&device_total::price);
     if (cheapest != fastest) attempt(std::vector(network.tasks(), static_cast<std::uint32_t>(cheapest)));
     const pipeline_stages stages(network);
     for (const std::vector<std::size_t>& devices : device_subsets(totals, stages.count())) {
@@ -126,6 +129,7 @@ class schedule_search {
     std::size_t device = 0;
     double seconds = 0;  // Of all the tasks.
     double price = 0;    // With its part of their move.
+    double reload = 0;   // In each epoch, if it has no room for them all.
     double per_byte = 0;
   };
 
@@ -146,6 +150,7 @@ class schedule_search {
       }
       own.seconds /= static_cast<double>(std::ranges::count(network.processors, device, &processor::device));
       own.price = own.seconds + held.move_seconds() / network.epochs;
+      own.reload = held.reload_seconds(network, device);
       if (lead > 0) totals.push_back(own);
     }
     return totals;

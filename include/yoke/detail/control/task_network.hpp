@@ -2,6 +2,7 @@
 
 #include <yoke/detail/tuning/placement.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -84,15 +85,19 @@ struct task_network {
     return std::span(inputs).subspan(first_input[task], first_input[task + 1] - first_input[task]);
   }
 
-  /// The copies for running a task there in one epoch only. Rows that tasks write have to come back.
+  /// The copies for running a task there in one epoch only. Rows that tasks write have to go back, to a peer if they
+  /// come from one.
   [[nodiscard]] double detour_seconds(std::size_t task, std::size_t device) const {
     double total = 0;
     for (const use& each : uses_of(task)) {
       const resident& rows = residents[each.resident];
-      if (rows.last_writer != nowhere) {
+      const double fetch = fetch_seconds[each.resident * devices() + device];
+      if (rows.last_writer == nowhere) {
+        total += each.is_from_before ? fetch : 0;
+      } else if (are_peers(device, device)) {
+        total += 2 * std::max((*between_peers)(rows.bytes), fetch);
+      } else {
         total += into[device](rows.bytes) + out_of[device](rows.bytes);
-      } else if (each.is_from_before) {
-        total += fetch_seconds[each.resident * devices() + device];
       }
     }
     return total;

@@ -130,6 +130,8 @@ inline constexpr std::size_t fewest_tasks = 3;
 inline constexpr double changed_ratio = 1.15;
 /// Fewer tasks will do for this gain in speed: if it is false, the next epoch shows that.
 inline constexpr double plainly_faster = 0.5;
+/// Devices that have run different tasks are compared by the medians of at least this many kinds.
+inline constexpr std::size_t fewest_kinds = 3;
 /// A device's pace stays within this factor of 1, so that it can come back.
 inline constexpr double widest_pace = 1e3;
 /// A typical kernel, for a task that no device has run.

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -24,6 +25,10 @@ class believed_durations {
   [[nodiscard]] const std::vector<float>& all() const { return seconds_; }
   [[nodiscard]] double seconds(std::size_t rank, std::size_t device) const {
     return seconds_[rank * context_->devices() + device];
+  }
+  /// The part of seconds() that is only caution, for a task of a kind that has never been timed.
+  [[nodiscard]] double margin(std::size_t rank, std::size_t device) const {
+    return margins_.empty() ? 0 : margins_[rank * context_->devices() + device];
   }
   /// On some device.
   [[nodiscard]] bool is_timed(std::size_t rank) const { return timed_[rank]; }
@@ -42,6 +47,7 @@ class believed_durations {
     network.values.assign(seconds_.size(), 0);
     duration_guesser::fill(seconds_, kinds_, first_speeds(), first_guesses(network), context_->rules().retune ? 1 : 0,
                            network.values);
+    add_margins();
     set_speed_parts(network);
   }
 
@@ -96,6 +102,27 @@ class believed_durations {
     return guesses;
   }
 
+  void add_margins() {
+    const std::size_t devices = context_->devices();
+    std::vector<bool> is_kind_timed(is_guessed_.size() / devices);
+    for (std::size_t rank = 0; rank < kinds_.size(); ++rank) {
+      if (timed_[rank]) is_kind_timed[kinds_[rank]] = true;
+    }
+    margins_.clear();
+    for (std::size_t rank = 0; rank < kinds_.size(); ++rank) {
+      if (is_kind_timed[kinds_[rank]]) continue;
+      const std::span<float> guesses = std::span(seconds_).subspan(rank * devices, devices);
+      const double safe = tuning::durations::safe_slowdown * std::ranges::min(guesses);
+      for (std::size_t device = 0; device < devices; ++device) {
+        if (guesses[device] <= safe) continue;
+        const auto extra = static_cast<float>((tuning::durations::weight_of_excess - 1) * (guesses[device] - safe));
+        margins_.resize(seconds_.size());
+        margins_[rank * devices + device] = extra;
+        guesses[device] += extra;
+      }
+    }
+  }
+
   /// Of one lane of each device.
   [[nodiscard]] std::vector<double> first_speeds() const {
     std::vector<double> speeds = context_->learnt().unsplit_speeds;
@@ -117,6 +144,7 @@ class believed_durations {
 
   const schedule_context* context_;
   std::vector<float> seconds_;
+  std::vector<float> margins_;  // Empty when all are zero.
   std::vector<bool> timed_;
   std::vector<bool> timed_on_;  // By device.
   bool all_timed_ = false;

@@ -31,25 +31,25 @@ class device_probes {
   /// The graph has run that long.
   void earn(double seconds) { earned_ += tuning::search::time_for_probes * seconds; }
 
-  /// A rating may be far off, so devices that have never been timed get a task, the most promising first. The
-  /// `sure_seconds` of the epochs to come pay for that. A probe that `is_awaited` is put off.
+  /// A rating may be far off, so devices that have never been timed get a task, first those that promise most for their
+  /// cost. The `sure_seconds` of the epochs to come pay for that. A probe that `is_awaited` is put off.
   template <class IsAwaited>
   std::optional<probe> for_untimed(double sure_seconds, IsAwaited is_awaited) {
     // A GPU's first item also loads its code, so a probe is paid for once and may run twice.
     if (const auto last = std::exchange(last_untimed_, std::nullopt); last && !durations_->is_timed_on(last->device))
       return last;
-    std::vector<std::size_t> untimed;
+    std::vector<probe> untimed;
     for (std::size_t device = 0; device < network_->devices(); ++device) {
-      if (!durations_->is_timed_on(device)) untimed.push_back(device);
+      if (durations_->is_timed_on(device)) continue;
+      if (const std::optional<probe> cheapest = cheapest_on(device)) untimed.push_back(*cheapest);
     }
-    std::ranges::sort(untimed, {},
-                      [this](std::size_t device) { return std::pair(-network_->speed_parts[device], device); });
-    for (const std::size_t device : untimed) {
-      const std::optional<probe> chosen = cheapest_on(device);
-      if (chosen && !is_awaited(*chosen) &&
-          chosen->cost <= earned_ + tuning::planner::time_for_untimed * sure_seconds &&
-          most_gain(device) >= tuning::planner::gain_over_probe * chosen->cost)
-        return last_untimed_ = pay(*chosen);
+    std::ranges::sort(untimed, {}, [this](const probe& each) {
+      return std::pair(each.cost / network_->speed_parts[each.device], each.device);
+    });
+    for (const probe& each : untimed) {
+      if (!is_awaited(each) && each.cost <= earned_ + tuning::planner::time_for_untimed * sure_seconds &&
+          most_gain(each.device) >= tuning::planner::gain_over_probe * each.cost)
+        return last_untimed_ = pay(each);
     }
     return std::nullopt;
   }

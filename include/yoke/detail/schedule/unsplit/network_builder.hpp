@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -69,6 +70,7 @@ class network_builder {
     network_->epochs = is_known ? ahead.sure : std::min(ahead.expected, tuning::horizon::most_times_sure * ahead.sure);
     // A backlog passes, so moving away from one has to pay at once.
     if (context_->table().knows_backlogs && context_->learnt().epochs > 0) network_->epochs = 1;
+    spread_margins();
     value_tries(tuning::durations::paying_part * context_->learnt().future.ahead(epoch_seconds).expected);
   }
 
@@ -169,19 +171,42 @@ class network_builder {
     return seconds;
   }
 
-  /// Turns what each try may save in an epoch into what it may cost in this one. It has to repay its move first, and
-  /// tasks that read the same rows share that. A device with no timing at all is left to a probe, which moves one task.
+  /// Tasks that read the same rows share their move.
+  [[nodiscard]] double move_seconds(std::size_t rank, std::size_t device) const {
+    double seconds = 0;
+    for (const task_network::use& each : network_->uses_of(rank)) {
+      if (each.is_from_before)
+        seconds += network_->fetch_seconds[each.resident * network_->devices() + device] / readers_[each.resident];
+    }
+    return seconds;
+  }
+
+  /// Only one epoch runs on a guess. So where the copies that a device saves are worth its margin, that counts once, as
+  /// they do.
+  void spread_margins() {
+    const std::size_t devices = context_->devices();
+    for (std::size_t rank = 0; rank < network_->tasks(); ++rank) {
+      if (!network_->placed[rank] || durations_.is_timed(rank)) continue;
+      const std::span<float> seconds = std::span(network_->seconds).subspan(rank * devices, devices);
+      const auto fastest = static_cast<std::size_t>(std::ranges::min_element(seconds) - seconds.begin());
+      for (std::size_t device = 0; device < devices; ++device) {
+        const double margin = durations_.margin(rank, device);
+        if (margin == 0 || seconds[device] == task_network::cannot) continue;
+        if (move_seconds(rank, fastest) - move_seconds(rank, device) > margin)
+          seconds[device] -= static_cast<float>(margin * (1 - 1 / network_->epochs));
+      }
+    }
+  }
+
+  /// Turns what each try may save in an epoch into what it may cost in this one. It has to repay its move first.
+  /// A device with no timing at all is left to a probe, which moves one task.
   void value_tries(double paying_epochs) {
     const std::size_t devices = context_->devices();
     for (std::size_t cell = 0; cell < network_->values.size(); ++cell) {
       if (!durations_.is_timed_on(cell % devices)) network_->values[cell] = 0;
       const double saving = network_->values[cell];
       if (saving == 0) continue;
-      double move = 0;
-      for (const task_network::use& each : network_->uses_of(cell / devices)) {
-        if (each.is_from_before)
-          move += network_->fetch_seconds[each.resident * devices + cell % devices] / readers_[each.resident];
-      }
+      const double move = move_seconds(cell / devices, cell % devices);
       const double part_left = std::max(1 - move / (saving * std::min(paying_epochs, network_->epochs)), 0.0);
       network_->values[cell] =
           static_cast<float>(part_left * saving * std::min(paying_epochs, tuning::durations::most_paying_epochs));
