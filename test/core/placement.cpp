@@ -117,8 +117,8 @@ TEST_CASE("tiny tasks are fused, and come apart when they grow") {
 }
 
 TEST_CASE("clusters stay whole on a device that is slower than the one that timed their tasks") {
-  workflow graph({1, 0.25});
-  for (int i = 0; i < 1000; ++i) graph.add(0.5e-6);
+  workflow graph({1, 0.1});
+  for (int i = 0; i < 1000; ++i) graph.add(2e-6);
   replay run(graph);
   run.after_epochs(10);
   for (int epoch = 0; epoch < 30; ++epoch) CHECK(run.in_an_epoch(action::run) < 50);
